@@ -1,0 +1,1 @@
+"""Better numbers for a table of noisy estimates."""

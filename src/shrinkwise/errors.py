@@ -1,0 +1,23 @@
+"""The one error that bad input raises, and the wording that its messages share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The data or the options can't be used as given. The message says where, and what to do."""
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """Report a column, method or other name that doesn't exist, with the nearest ones that do."""
+    names = [str(each) for each in known]
+    folded = {each.casefold(): each for each in names}
+    nearest = [folded[each] for each in difflib.get_close_matches(str(name).casefold(), folded)]
+    if nearest:
+        return InputError(f'unknown {kind} "{name}"; did you mean {quoted(nearest, " or ")}?')
+    more = ", ..." if len(names) > 20 else ""
+    return InputError(f'unknown {kind} "{name}"; choose from {quoted(names[:20])}{more}')
+
+
+def quoted(names: Iterable[object], separator: str = ", ") -> str:
+    return separator.join(f'"{name}"' for name in names)
