@@ -1,0 +1,75 @@
+"""How covariates become the columns of a regression, and how its coefficients get their names."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Codes, Mask
+from shrinkwise.core.labels import Names
+from shrinkwise.core.matrix import Matrix
+from shrinkwise.core.rows import Rows
+from shrinkwise.core.storage import stored
+
+
+@stored("category")
+@dataclass(frozen=True)
+class Category:
+    levels: Names
+    """Sorted."""
+    shares: Array
+    kept: Mask
+    """Which levels have a column: not the first, nor any that other columns already determine."""
+
+
+@stored("design")
+@dataclass(frozen=True)
+class Design:
+    """Columns of full rank: the intercept, standardised numeric covariates, then a 0/1 column for each level.
+
+    `Design()` is the intercept alone.
+    """
+
+    names: tuple[str, ...] = ()
+    mean: Array = field(default_factory=lambda: np.zeros(0))
+    sd: Array = field(default_factory=lambda: np.zeros(0))
+    origin: Array = field(default_factory=lambda: np.zeros(0))
+    """What is subtracted from each numeric covariate: its mean, unless `centred_on` moved it."""
+    kept: Codes = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The numeric covariates that have a column."""
+    categories: tuple[Category, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return 1 + len(self.kept) + sum(int(category.kept.sum()) for category in self.categories)
+
+    def centred_on(self, row: Rows) -> "Design":
+        """Put one row at the origin. However heavy its weight, it then can't swamp the slopes' sums."""
+        return self if row.covariates is None else replace(self, origin=row.covariates.numbers[0].copy())
+
+    def matrix(self, rows: Rows) -> Matrix:
+        numbers = np.empty((1 + len(self.kept), len(rows)))
+        numbers[0] = 1
+        if rows.covariates is None or not self.names:
+            return Matrix(numbers, (), 1)
+        given = rows.covariates.numbers.T
+        given = given if len(self.kept) == len(given) else given[self.kept]
+        np.subtract(given, self.origin[self.kept, None], out=numbers[1:])
+        numbers[1:] *= 1 / self.sd[self.kept, None]
+        slots, start, width = [], len(numbers), self.width
+        for category, labels in zip(self.categories, rows.covariates.categories, strict=True):
+            columns = np.where(category.kept, start + np.cumsum(category.kept) - 1, width)
+            slots.append(columns[labels.locate(category.levels)])
+            start += int(category.kept.sum())
+        return Matrix(numbers, tuple(slots), width)
+
+    def column_names(self) -> list[str]:
+        categories = zip(self.names[len(self.mean) :], self.categories, strict=True)
+        levels = [f"{name}[{level}]" for name, each in categories for level in each.levels[each.kept]]
+        return ["intercept", *(self.names[j] for j in self.kept), *levels]
+
+    def to_user_units(self) -> Array:
+        """The matrix that turns coefficients of these columns into those of the covariates as given."""
+        change, slopes = np.eye(self.width), np.arange(1, 1 + len(self.kept))
+        change[slopes, slopes] = 1 / self.sd[self.kept]
+        change[0, slopes] = -self.origin[self.kept] / self.sd[self.kept]
+        return change

@@ -1,0 +1,128 @@
+"""A design matrix that keeps its categories as codes, so that its cost doesn't grow with their number."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Codes, Values, sum_by
+
+# With more numeric columns than this, sorting the rows into bins and calling BLAS beats a sum for each pair.
+_FEW_COLUMNS = 8
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Numeric columns, then 0/1 columns.
+
+    Each of `slots` is a categorical covariate, and says which column holds each row's 1.
+    A level with no column of its own has the slot `width`.
+    """
+
+    numbers: Array
+    """Columns × rows, so that each column is contiguous."""
+    slots: tuple[Codes, ...]
+    width: int
+
+    def __matmul__(self, coefficients: Array) -> Array:
+        product = coefficients[: len(self.numbers)] @ self.numbers
+        for slot in self.slots:
+            product += np.append(coefficients, 0)[slot]
+        return product
+
+    def dense(self) -> Array:
+        """Spell the matrix out, as rows × columns."""
+        columns = np.zeros((self.width + 1, self.numbers.shape[1]))
+        columns[: len(self.numbers)] = self.numbers
+        for slot in self.slots:
+            columns[slot, np.arange(len(slot))] = 1
+        return columns[:-1].T
+
+    def quadratic(self, inner: Array) -> Array:
+        """xᵀ·inner·x for each row x, with `inner` symmetric."""
+        numeric, padded = len(self.numbers), np.pad(inner, (0, 1))
+        total = np.einsum("ji,ji->i", inner[:numeric, :numeric] @ self.numbers, self.numbers)
+        for slot in self.slots:
+            total += 2 * np.einsum("ji,ji->i", padded[:numeric, slot], self.numbers)
+            total += sum(padded[slot, other] for other in self.slots)
+        return total
+
+    def cross(self, values: Array) -> Array:
+        """Xᵀ·values."""
+        sums = np.zeros(self.width + 1)
+        sums[: len(self.numbers)] = self.numbers @ values
+        for slot in self.slots:
+            np.add.at(sums, slot, values)
+        return sums[:-1]
+
+    def cross_by(self, bins: Codes, size: int, values: Array) -> Array:
+        """Xᵀ·values over the rows of each bin, as bins × columns."""
+        sums = np.zeros((size, self.width + 1))
+        for j, column in enumerate(self.numbers):
+            sums[:, j] = sum_by(bins, column * values, size)
+        for slot in self.slots:
+            np.add.at(sums.ravel(), bins * (self.width + 1) + slot, values)
+        return sums[:, :-1]
+
+    def gram(self, weights: Array | None = None) -> Array:
+        """Xᵀ·diag(weights)·X."""
+        return self.gram_by(0, 1, weights)[0]
+
+    def gram_by(self, bins: Values, size: int, weights: Array | None = None) -> Array:
+        """Xᵀ·diag(weights)·X over the rows of each bin, as bins × columns × columns."""
+        numeric, side = len(self.numbers), self.width + 1
+        weighted = self.numbers if weights is None else self.numbers * weights
+        grams = np.zeros((size, side, side))
+        grams[:, :numeric, :numeric] = _numeric_grams(weighted, self.numbers, bins, size)
+        for slot in self.slots:
+            start = (bins * side + slot) * side
+            for j, column in enumerate(weighted):
+                np.add.at(grams.ravel(), start + j, column)
+            for other in self.slots:
+                np.add.at(grams.ravel(), start + other, 1.0 if weights is None else weights)
+        grams[:, :numeric, numeric:] = grams[:, numeric:, :numeric].swapaxes(1, 2)
+        return grams[:, :-1, :-1]
+
+
+def _numeric_grams(left: Array, right: Array, bins: Codes, size: int) -> Array:
+    if size == 1:
+        return (left @ right.T)[None]
+    grams = np.zeros((size, len(left), len(left)))
+    if len(left) <= _FEW_COLUMNS:
+        for i in range(len(left)):
+            for j in range(i + 1):
+                grams[:, i, j] = grams[:, j, i] = sum_by(bins, left[i] * right[j], size)
+        return grams
+    order = np.argsort(bins.astype(np.min_scalar_type(size)), kind="stable")
+    sorted_left = left.take(order, axis=1)
+    sorted_right = sorted_left if right is left else right.take(order, axis=1)
+    ends = np.cumsum(np.bincount(bins, minlength=size)).tolist()
+    for gram, start, end in zip(grams, [0, *ends], ends, strict=False):
+        if end > start:
+            np.matmul(sorted_left[:, start:end], sorted_right[:, start:end].T, out=gram)
+    return grams
+
+
+def solve(gram: Array, right: Array) -> Array:
+    """Solve normal equations, or a stack of them, whose columns may be on wildly different scales.
+
+    `right` has a column for each system. A trace of ridge keeps a singular system finite.
+    """
+    if gram.shape[-1] <= 1:
+        return right / np.maximum(gram, np.finfo(float).tiny) if gram.size else right
+    balanced, scale = _balance(gram)
+    return np.linalg.solve(balanced, right / scale[..., None]) / scale[..., None]
+
+
+def inverse(gram: Array) -> Array:
+    return solve(gram, np.eye(len(gram)))
+
+
+def log_determinant(gram: Array) -> Array:
+    balanced, scale = _balance(gram)
+    return np.linalg.slogdet(balanced)[1] + 2 * np.log(scale).sum(axis=-1)
+
+
+def _balance(gram: Array) -> tuple[Array, Array]:
+    diagonal = np.diagonal(gram, axis1=-2, axis2=-1)
+    scale = np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    return gram / scale[..., None] / scale[..., None, :] + 1e-14 * np.eye(gram.shape[-1]), scale

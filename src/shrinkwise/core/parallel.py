@@ -1,0 +1,31 @@
+"""Spread chunks of work over the machine's cores. NumPy releases the interpreter lock in its loops."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+# Beyond this, memory bandwidth and the interpreter lock leave nothing to gain.
+_MOST_THREADS = 4
+
+
+def in_parallel(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """Map `function` over `items` in order, with only a few results waiting at any time."""
+    items = list(items)
+    threads = min(len(items), os.cpu_count() or 1, _MOST_THREADS)
+    if threads < 2:
+        yield from map(function, items)
+        return
+
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future[U]] = deque()
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > 2 * threads:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)

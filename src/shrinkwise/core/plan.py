@@ -1,0 +1,90 @@
+"""Fitting as a series of passes over rows that may be anywhere.
+
+A plan is a generator. For each pass it yields a function that summarises a chunk of rows, and is sent
+the merged summary of all the chunks::
+
+    def mean() -> Plan[float]:
+        total, count = yield lambda rows: (rows.value.sum(), len(rows))
+        return total / count
+
+So one plan serves arrays, streamed files and clusters, and many plans can share each pass.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Mapping
+from functools import partial, reduce
+from typing import Any, TypeAlias, TypeVar
+
+from shrinkwise.core.rows import Rows
+
+T = TypeVar("T")
+Summarise: TypeAlias = Callable[[Rows], Any]
+Scan: TypeAlias = Callable[[Summarise], Any]
+Plan: TypeAlias = Generator[Summarise, Any, T]
+
+
+def merge(first: Any, second: Any) -> Any:
+    """Merge two summaries: tuples by position, dicts by key, others with `+`. None summarises no rows."""
+    if first is None or second is None:
+        return second if first is None else first
+    if isinstance(first, tuple):
+        return tuple(map(merge, first, second))
+    if isinstance(first, dict):
+        return first | {key: merge(first.get(key), summary) for key, summary in second.items()}
+    return first + second
+
+
+def merge_all(summaries: Iterable[Any]) -> Any:
+    return reduce(merge, summaries, None)
+
+
+def run(plan: Plan[T], scan: Scan) -> T:
+    summary = None
+    while True:
+        try:
+            summarise = plan.send(summary)
+        except StopIteration as finished:
+            return finished.value
+        summary = scan(summarise)
+
+
+def gather() -> Plan[Rows]:
+    """Fetch the rows themselves, in no set order. Only for plans that know there are few."""
+    return Rows.concatenate((yield lambda rows: [rows]))
+
+
+def prepared(plan: Plan[T], prepare: Callable[[Rows], Rows]) -> Plan[T]:
+    """Show `plan` each chunk only after `prepare` has changed or filtered it."""
+    summary = None
+    while True:
+        try:
+            summarise = plan.send(summary)
+        except StopIteration as finished:
+            return finished.value
+        summary = yield partial(_summarise_prepared, summarise, prepare)
+
+
+def _summarise_prepared(summarise: Summarise, prepare: Callable[[Rows], Rows], rows: Rows) -> Any:
+    rows = prepare(rows)
+    return summarise(rows) if len(rows) else None
+
+
+def for_each_group(plans: Mapping[str | None, Plan[T]]) -> Plan[dict[str | None, T]]:
+    """Run a plan for each `by` group in step, so that they share passes. The plan under None sees all rows."""
+    results: dict[str | None, T] = {}
+    summaries: dict[str | None, Any] = {}
+    while True:
+        wanted = {}
+        for group in plans.keys() - results.keys():
+            try:
+                wanted[group] = plans[group].send(summaries.get(group))
+            except StopIteration as finished:
+                results[group] = finished.value
+        if not wanted:
+            return results
+        summaries = yield partial(_summarise_groups, wanted)
+
+
+def _summarise_groups(wanted: Mapping[str | None, Summarise], rows: Rows) -> dict[str | None, Any]:
+    assert rows.by is not None
+    parts = {group: rows[at] for group, at in rows.by.groups() if group is not None and group in wanted}
+    return {group: wanted[group](part) for group, part in {**parts, None: rows}.items() if group in wanted}

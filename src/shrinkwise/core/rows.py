@@ -1,0 +1,88 @@
+"""Observations in the one form that every family, method and model works on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Mask, Selection
+from shrinkwise.core.labels import Labels
+
+# A handful of arrays this long fit in a core's cache.
+CHUNK_ROWS = 2**16
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """Numeric columns as a rows × columns array, then categorical ones. `names` lists both, in that order."""
+
+    names: tuple[str, ...]
+    numbers: Array
+    categories: tuple[Labels, ...] = ()
+
+    def __getitem__(self, rows: Selection) -> "Covariates":
+        return Covariates(self.names, self.numbers[rows], tuple(each[rows] for each in self.categories))
+
+    def complete(self) -> Mask:
+        gaps = np.isnan(self.numbers)
+        complete = ~gaps.any(axis=1) if gaps.any() else np.ones(len(gaps), bool)
+        for labels in self.categories:
+            complete &= labels.codes >= 0
+        return complete
+
+    @staticmethod
+    def concatenate(parts: Sequence["Covariates"]) -> "Covariates":
+        categories = zip(*(part.categories for part in parts), strict=True)
+        numbers = np.concatenate([part.numbers for part in parts])
+        return Covariates(parts[0].names, numbers, tuple(map(Labels.concatenate, categories)))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of a table. Methods and rules only see rows with no missing or exact values.
+
+    The arrays may be the caller's own, so nothing writes to them.
+    """
+
+    value: Array
+    noise: Array
+    """1/τ in Var(value) = V(θ)/τ: a normal estimate's variance, 1/trials, 1/exposure."""
+    size: Array | None = None
+    """The sample size behind a normal estimate."""
+    df: Array | None = None
+    """The degrees of freedom of `noise`, if that is itself an estimate."""
+    target: Array | None = None
+    """A given target; for `combine`, the biased estimate, or the mean of several."""
+    target_noise: Array | None = None
+    biased: Array | None = None
+    """For `combine`: every biased estimate, as rows × estimates."""
+    shared_noise: Array | None = None
+    """The covariance of the errors of `value` and `target`. Models take it out before a method looks."""
+    covariates: Covariates | None = None
+    loss_weight: Array | None = None
+    truth: Array | None = None
+    by: Labels | None = None
+    within: Labels | None = None
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __getitem__(self, rows: Selection) -> "Rows":
+        return Rows(**{name: column[rows] for name, column in self.columns().items()})
+
+    def columns(self) -> dict[str, Any]:
+        return {name: column for name, column in vars(self).items() if column is not None}
+
+    def slices(self, size: int = CHUNK_ROWS) -> Iterator[slice]:
+        return (slice(start, start + size) for start in range(0, len(self), size))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Rows"]) -> "Rows":
+        if len(parts) == 1:
+            return parts[0]
+        joined = {
+            name: getattr(column, "concatenate", np.concatenate)([getattr(part, name) for part in parts])
+            for name, column in parts[0].columns().items()
+        }
+        return Rows(**joined)

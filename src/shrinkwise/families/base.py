@@ -1,0 +1,92 @@
+"""What a family is: a range, a quadratic variance function, and a conjugate prior (Morris 1982)."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Values
+from shrinkwise.families.links import IDENTITY, Link
+
+
+class Family(ABC):
+    """Values with mean θ and variance V(θ)·noise, where V(θ) = v₀ + v₁θ + v₂θ².
+
+    A conjugate prior is named by its mean and its `spread`, which is 1/γ for a prior worth γ units of
+    sample size. Its posterior mean shrinks a row by noise/(noise + spread), whatever the family.
+    For normal data `noise` and `spread` are the two variances. All arguments broadcast.
+    """
+
+    name: ClassVar[str]
+    link: ClassVar[Link] = IDENTITY
+    has_likelihood: ClassVar[bool] = True
+    """If not, only the variance is known, and a normal likelihood of that variance stands in."""
+
+    @property
+    @abstractmethod
+    def coefficients(self) -> tuple[float, float, float]:
+        """v₀, v₁ and v₂."""
+
+    @property
+    @abstractmethod
+    def range(self) -> tuple[float, float]:
+        """The least and greatest possible mean."""
+
+    @abstractmethod
+    def log_marginal(self, value: Values, noise: Values, mean: Values, spread: Values) -> Array:
+        """Log density of `value` under a conjugate prior, less terms in `value` and `noise` alone."""
+
+    @abstractmethod
+    def cdf(self, x: Values, mean: Values, variance: Values) -> Array:
+        """The distribution function of the conjugate distribution with this mean and variance."""
+
+    @abstractmethod
+    def quantile(self, probability: Values, mean: Values, variance: Values) -> Array:
+        """The inverse of `cdf`."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, mean: Array, variance: Array) -> Array:
+        """Draw once from each conjugate distribution."""
+
+    @property
+    def has_constant_variance(self) -> bool:
+        """Whether `noise` is simply the variance."""
+        return self.coefficients == (1, 0, 0)
+
+    def variance(self, mean: Values) -> Values:
+        """V(mean)."""
+        v0, v1, v2 = self.coefficients
+        return v0 if v1 == v2 == 0 else v0 + mean * (v1 + v2 * mean)
+
+    def unbiased_variance(self, value: Array, noise: Array) -> Array:
+        """Estimate each value's variance without bias; see `can_estimate_variance`."""
+        if self.has_constant_variance:
+            return noise
+        v2 = self.coefficients[2]
+        return self.variance(value) * (noise / (1 + v2 * noise) if v2 else noise)
+
+    def can_estimate_variance(self, noise: Values) -> Values:
+        """A single binomial trial says nothing about its own variance."""
+        return 1 + self.coefficients[2] * noise > 1e-9
+
+    def prior_variance(self, mean: Values, spread: Values) -> Array:
+        """The variance of a conjugate prior. Where its tail is too heavy to have one, a very large number."""
+        return self.variance(mean) * spread / np.maximum(1 - self.coefficients[2] * spread, 0.01)
+
+    def spread_of(self, mean: Values, variance: Values) -> Array:
+        """The inverse of `prior_variance`."""
+        return variance / np.maximum(self.variance(mean) + self.coefficients[2] * variance, 1e-12 * variance)
+
+    def update(self, value: Values, noise: Values, mean: Values, spread: Values) -> tuple[Array, Array]:
+        """The posterior mean and variance under a conjugate prior."""
+        kept = spread / (noise + spread)
+        posterior_mean = mean + kept * (value - mean)
+        return posterior_mean, self.prior_variance(posterior_mean, kept * noise)
+
+    def inside(self, mean: Values, margin: Values) -> Values:
+        """Keep a mean `margin` away from the ends of the range, where the variance vanishes."""
+        low, high = self.range
+        if low == -np.inf and high == np.inf:
+            return mean
+        margin = np.minimum(margin, (high - low) / 2)
+        return np.clip(mean, low + margin, high - margin)

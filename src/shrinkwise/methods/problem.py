@@ -1,0 +1,38 @@
+"""What a method is told before it looks at the rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from shrinkwise.core.design import Design
+from shrinkwise.core.plan import Plan
+from shrinkwise.families import Family
+from shrinkwise.rules.base import Rule
+from shrinkwise.summaries.overview import Overview
+
+Toward: TypeAlias = Literal["fitted", "ols", "wls", "given", "biased"]
+"""With "given" the rows have a `target`. With "biased", for `combine`, they have `biased` too."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    family: Family
+    toward: Toward
+    overview: Overview
+    design: Design
+
+    @property
+    def margin(self) -> float:
+        """How far targets stay from the ends of a bounded range: half an event in all the rows could hold."""
+        family, overview = self.family, self.overview
+        if family.coefficients[:2] == (0, 0):
+            # The variance is proportional to θ², so only the values themselves set a scale.
+            return 1e-3 * (overview.least_value or 1e-3 * overview.most_value or 1)
+        return 0.5 * overview.least_noise / (overview.count + overview.least_noise * (family.range[1] == 1))
+
+
+class TooFewRows(Exception):
+    """The method can't be fitted to so few rows. They keep their raw values."""
+
+
+Fit: TypeAlias = Callable[[Problem], Plan[Rule]]

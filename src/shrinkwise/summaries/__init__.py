@@ -1,0 +1,1 @@
+"""Mergeable summaries of rows, and the plans that gather them."""
