@@ -1,0 +1,13 @@
+"""Tables in files, read and written a batch at a time.
+
+    bytes ─▶ source ─▶ cells ─▶ values                     cells + new columns ─▶ file
+             delimited, parquet, workbook   parsing, numbers                       writing
+
+A source finds the header and yields every cell as it is. Only the columns that the user named are parsed.
+"""
+
+from shrinkwise.files.source import Columns
+from shrinkwise.files.table import Batch, Table, open_table
+from shrinkwise.files.writing import Layout, output_format, write_table
+
+__all__ = ["Batch", "Columns", "Layout", "Table", "open_table", "output_format", "write_table"]

@@ -1,0 +1,65 @@
+"""Read numbers as people write them: 1,234.5 and 1.234,5, (12) and 12-, 4% and $4."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+_UNIT = r"[%\p{Sc}]"
+_SAMPLE = 2000
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    # Groups of two are the Indian lakh and crore.
+    whole = rf"\d+|[1-9]\d{{0,2}}([{thousands}]\d{{3}})+|[1-9]\d?([{thousands}]\d\d)+[{thousands}]\d{{3}}"
+    return rf"(?i)^[+-]?((({whole})({decimal}\d*)?|{decimal}\d+)(e[+-]?\d+)?|inf|infinity)$"
+
+
+_PATTERNS = {".": _pattern(r"\.", ", '"), ",": _pattern(",", ". '")}
+
+
+def read_numbers(text: pl.Series, decimal: str | None) -> pl.Series:
+    """Convert text to floats, with null for what is not a number. 12% is 0.12, as in a spreadsheet.
+
+    If the decimal mark is not known, a cell whose value depends on it is null too.
+    """
+    if decimal is None:
+        point, comma = read_numbers(text, "."), read_numbers(text, ",")
+        return point.fill_null(comma).set((point != comma).fill_null(False), None)
+    bare = _bare(text)
+    digits = bare.str.replace_all(r"[. ']" if decimal == "," else r"[, ']", "").str.replace(",", ".")
+    numbers = digits.cast(pl.Float64, strict=False)
+    if (percent := units(text) == "%").any():
+        # Moving the exponent, unlike dividing by 100, gives the very float that 0.123 is read as.
+        hundredths = (digits + "e-2").cast(pl.Float64, strict=False).fill_null(numbers / 100)
+        numbers = hundredths.zip_with(percent, numbers)
+    return numbers.set(~bare.str.contains(_PATTERNS[decimal]).fill_null(False), None)
+
+
+def units(text: pl.Series) -> pl.Series:
+    """Give each cell's percent or currency sign, or the empty string."""
+    return text.str.normalize("NFKC").str.extract(_UNIT, 0).fill_null("")
+
+
+def looks_numeric(text: pl.Series) -> pl.Series:
+    """Whether each cell is a number under either decimal mark."""
+    return _bare(text).str.contains(f"{_PATTERNS['.']}|{_PATTERNS[',']}").fill_null(False)
+
+
+def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
+    """Find the decimal mark from the cells that only one mark explains: 0,163 does, and 8.378 does not."""
+    lead = 0
+    for text in columns:
+        bare = _bare(text.filter(text.str.contains("[.,]")).head(_SAMPLE))
+        lead += int(bare.str.contains(_PATTERNS["."]).sum()) - int(bare.str.contains(_PATTERNS[","]).sum())
+    return "." if lead > 0 else "," if lead < 0 else None
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Remove the unit, and put the sign in front."""
+    return (
+        text.str.normalize("NFKC")
+        .str.replace_many(["−", "–", "’", "∞"], ["-", "-", "'", "inf"])
+        .str.replace(rf"^([\s(+-]*){_UNIT}\s*|\s*{_UNIT}([\s)-]*)$", "$1$2")
+        .str.strip_chars()
+        .str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")
+    )

@@ -1,0 +1,154 @@
+"""Write batches of rows to a file, whole or not at all, or to standard output."""
+
+import gzip
+import io
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import IO, cast
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from shrinkwise.atomic import is_stream, replacing
+from shrinkwise.errors import InputError
+from shrinkwise.files.cells import MIXED, as_text, numbers_if_lossless
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the frames to be written can't say for themselves."""
+
+    # May hold empty and repeated names.
+    header: Sequence[str]
+    # Cells pass through as they were written, so new numbers must take the same decimal mark.
+    decimal: str = "."
+    # The columns that came from a text file, where a number is text like any other cell.
+    untyped: Sequence[str] = ()
+
+
+Writer = Callable[[IO[bytes], Layout, Iterable[pl.DataFrame]], None]
+
+
+def write_table(path: Path | None, layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
+    """Write in the format that the extension names, or as CSV to standard output if there is no path."""
+    if path is None:
+        _write_csv(sys.stdout.buffer, layout, frames)
+        sys.stdout.buffer.flush()
+        return
+    write = output_format(path)
+    with replacing(path) as temporary, temporary.open("wb") as stream:
+        write(stream, layout, frames)
+
+
+def output_format(path: Path) -> Writer:
+    """Choose the writer for a path, or refuse its extension."""
+    writers: dict[str, Writer] = {
+        ".csv": _write_csv,
+        ".tsv": _write_tsv,
+        ".txt": _write_tsv,
+        ".csv.gz": partial(_write_gzip, _write_csv),
+        ".tsv.gz": partial(_write_gzip, _write_tsv),
+        ".parquet": _write_parquet,
+        ".xlsx": _write_xlsx,
+    }
+    for extension, write in writers.items():
+        if path.name.lower().endswith(extension):
+            return write
+    if is_stream(path):
+        return _write_csv
+    raise InputError(f'the format of "{path}" is not known; end its name with one of {", ".join(writers)}')
+
+
+def _write_csv(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
+    _write_delimited(";" if layout.decimal == "," else ",", stream, layout, frames)
+
+
+def _write_tsv(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
+    _write_delimited("\t", stream, layout, frames)
+
+
+def _write_delimited(
+    separator: str, stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]
+) -> None:
+    durations = pl.col(pl.Duration).dt.to_string("iso")
+    frames = (_mixed_as_text(_flat(frame, layout)).with_columns(durations) for frame in frames)
+    # The first batch comes before the header, so that an error in it leaves standard output empty.
+    first = next(frames)
+    header = pl.DataFrame([[name or None for name in layout.header]], orient="row")
+    for frame in chain([header, first], frames):
+        for rows in frame.iter_slices(2**17):
+            # Through a buffer, so that a closed pipe or a full disk raises Python's own error.
+            buffer = io.BytesIO()
+            rows.write_csv(
+                buffer, include_header=False, separator=separator, decimal_comma=layout.decimal == ","
+            )
+            stream.write(buffer.getbuffer())
+
+
+def _write_gzip(write: Writer, stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
+    # Level 1 is several times faster than the default, for a tenth more bytes.
+    with gzip.GzipFile(fileobj=stream, mode="wb", compresslevel=1, mtime=0) as zipped:
+        write(cast(IO[bytes], zipped), layout, frames)
+
+
+def _write_parquet(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
+    names = _distinct(layout.header)
+    named = (_mixed_as_text(frame).rename(dict(zip(frame.columns, names, strict=True))) for frame in frames)
+    first = next(named)
+    failures: list[BaseException] = []
+
+    def batches(*_: object) -> Iterator[pl.DataFrame]:
+        # Polars would wrap an error from here in one of its own.
+        try:
+            yield first
+            yield from named
+        except BaseException as failure:
+            failures.append(failure)
+
+    try:
+        register_io_source(batches, schema=first.schema).sink_parquet(stream)
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error)) from error
+    if failures:
+        raise failures[0]
+
+
+def _write_xlsx(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
+    from shrinkwise.files.spreadsheet import one_sheet, write_sheet
+
+    table = one_sheet(_flat(frame, layout) for frame in frames)
+    write_sheet(stream, layout.header, _typed(table, layout))
+
+
+def _flat(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Refuse the columns that only Parquet can hold."""
+    for dtype, name in zip(frame.dtypes, layout.header, strict=True):
+        if (dtype.is_nested() and dtype != MIXED) or dtype == pl.Binary:
+            raise InputError(
+                f'column "{name}" holds {dtype}, which has no place in a cell; write to .parquet'
+            )
+    return frame
+
+
+def _typed(table: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    return table.with_columns(numbers_if_lossless(table[name], layout.decimal) for name in layout.untyped)
+
+
+def _mixed_as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(as_text(column) for column in frame if column.dtype == MIXED)
+
+
+def _distinct(header: Sequence[str]) -> list[str]:
+    """Number the repeats among the names, which Parquet does not allow."""
+    names: list[str] = []
+    for name in header:
+        candidate, count = name, 1
+        while candidate in names or (count > 1 and candidate in header):
+            count += 1
+            candidate = f"{name}_{count}"
+        names.append(candidate)
+    return names

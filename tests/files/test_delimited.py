@@ -1,0 +1,91 @@
+import csv
+import gzip
+import io
+
+import pytest
+
+from shrinkwise.errors import InputError
+from shrinkwise.files import Columns
+
+CLEAN = "town,y,se\nZürich,1234.5,0.25\nGenève,-2,1\n"
+TOWNS = Columns(measures=["y", "se"], labels=["town"])
+
+FORMS = {
+    "clean": CLEAN,
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.strip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": 'town,y,se\nZürich,"1.234,5","0,25"\nGenève,-2,1\n',
+    "spaces after commas": 'town, y, se\nZürich, "1,234.5", 0.25\nGenève, -2, 1\n',
+    "title": 'Sales, by town, in 2024, net\n\n"Source: till"\n' + CLEAN,
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": CLEAN.replace("\nG", "\n\n   \n,,\nG") + ",,\n\n",
+    "header in capitals with spaces": CLEAN.replace("town,y,se", "Town , Y,SE "),
+    "separator after each row": CLEAN.replace("\n", ",\n"),
+    "separator after each row but the header": CLEAN.replace("5\n", "5,\n").replace("1\n", "1,\n"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_like_the_clean_file(form, saved, values):
+    expected = {"y": [1234.5, -2], "se": [0.25, 1], "town": ["Zürich", "Genève"]}
+    assert values(saved(FORMS[form]), TOWNS) == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_into_a_file_decides_its_encoding(encoding, saved, values):
+    text = "town,y,se\n" + "Bern,1,1\n" * 150_000 + "Zürich,1,1\n"
+    assert values(saved(text.encode(encoding)), TOWNS)["town"][-1] == "Zürich"
+
+
+def test_another_code_page_can_be_named(saved, values):
+    path = saved("town,y,se\nТверь,1,1\n".encode("cp1251"))
+    assert values(path, TOWNS, encoding="cp1251")["town"] == ["Тверь"]
+
+
+def test_inch_marks_are_text(saved, values):
+    path = saved('town,y,se\n5" pipe,1,1\nnail,2,1\n6" pipe,3,1\n')
+    assert values(path, TOWNS)["town"] == ['5" pipe', "nail", '6" pipe']
+
+
+def test_cells_with_line_breaks_survive_any_cut_into_blocks(saved, copied, small_batches, rng):
+    pieces = ["a", '"', "\n", "\r\n", ",", " ", "é"]
+    rows = [["".join(rng.choice(pieces, 6)), str(number), "1"] for number in range(200)]
+    text = io.StringIO()
+    csv.writer(text).writerows([["id", "y", "se"], *rows])
+    with copied(saved(text.getvalue())).open(newline="", encoding="utf-8") as output:
+        assert [row[:3] for row in csv.reader(output)][1:] == rows
+
+
+def test_an_exact_header_wins_over_one_in_another_case(saved, values):
+    assert values(saved("Y,y,se\n1,2,3\n"))["y"] == [2]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "the file is empty"),
+        ("y,se\n\n", "a header but no rows"),
+        ("Title\nid;y;ses\n1;2;3\n", 'unknown column "se"; did you mean "ses"'),
+        ("Title\nid;mean;error\n1;2;3\n", 'choose from "id", "mean", "error"'),
+        ("y,se,y\n1,2,3\n", 'column "y" could be any of columns 1 and 3'),
+        ("y,se\n1,1\n1,5,0,2\n", "row 3 has 4 cells and the header has 2"),
+        ('id,y,se\na,1,1\n"b,2,1\nc,3,1\n', "row 3: a quoted cell is not closed"),
+        (gzip.compress(b"y,se\n1,1\n" * 50)[:-9], "damaged or cut short"),
+        (bytes(range(9)) * 50, "not a table"),
+    ],
+)
+def test_a_broken_file_is_refused_with_its_cause(content, message, saved, values):
+    with pytest.raises(InputError, match=message):
+        values(saved(content))
+
+
+def test_an_error_in_a_late_batch_counts_title_and_empty_rows(saved, values, small_batches):
+    with pytest.raises(InputError, match='column "y", row 104: "oops"'):
+        values(saved("Title\ny,se\n\n" + "1,1\n" * 100 + "oops,1\n"))

@@ -1,0 +1,97 @@
+import math
+
+import pytest
+
+from shrinkwise.errors import InputError
+from shrinkwise.files import Columns, open_table
+
+
+@pytest.fixture
+def column(saved, values):
+    """Read cells as the one column of a tab-separated file that is named, in a given role."""
+
+    def read(cells, role="numbers", **options):
+        text = "id\tx\n" + "".join(f"u{row}\t{cell}\n" for row, cell in enumerate(cells))
+        return values(saved(text), Columns(**{role: ["x"]}), **options)["x"]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["1,234.5", "1,234", "12,34,567"], [1234.5, 1234, 1234567]),
+        (["1.234,5", "8.378", "0,5"], [1234.5, 8378, 0.5]),
+        (["1\u00a0234,5", "1\u202f234", "1’234"], [1234.5, 1234, 1234]),
+        (["(1.5)", "2-", "−3", "+4", " 5 ", ".5", "1E3", "４"], [-1.5, -2, -3, 4, 5, 0.5, 1000, 4]),
+        (["12.3%", "-4 %", "0", "(1%)"], [0.123, -0.04, 0, -0.01]),
+        (["$1,200.50", "-$3", "($4)", "7"], [1200.5, -3, -4, 7]),
+        (["1,5 €", "-2 €"], [1.5, -2]),
+        (["Inf", "-inf", "∞"], [math.inf, -math.inf, math.inf]),
+        (["TRUE", "false"], [1, 0]),
+        (["1", "", " ", "NA", "n/a", "#N/A", ".", "-", "NULL"], [1] + [None] * 8),
+    ],
+)
+def test_numbers_are_read_as_people_write_them(cells, numbers, column):
+    assert column(cells) == numbers
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1", "about 5"], 'column "x", row 3: "about 5" is not a number'),
+        (["1", "<5"], "is not a number"),
+        (["1", "3-5"], "is not a number"),
+        (["1.5", "1 2"], "is not a number"),
+        (["1.5", "#REF!"], "is not a number"),
+        (["812", "8.378"], r'row 3: "8\.378" could hold a decimal mark .* --decimal'),
+        (["0.5", "0.25", "1,5"], 'row 4: "1,5" does not fit the decimal point'),
+        (["0.12", "13%"], 'row 3: "13%" is unlike other cells'),
+        (["$5", "€5"], "is unlike other cells"),
+    ],
+)
+def test_a_doubtful_number_is_refused(cells, message, column):
+    with pytest.raises(InputError, match=message):
+        column(cells)
+
+
+def test_the_decimal_mark_can_be_given(column):
+    assert column(["8.378"], decimal=",") == [8378]
+    assert column(["8.378"], decimal=".") == [8.378]
+
+
+def test_other_columns_settle_the_decimal_mark(saved, values):
+    assert values(saved("y;se;share\n8.378;12;0,5\n"))["y"] == [8378]
+
+
+def test_percent_signs_on_an_estimate_alone_are_refused(saved, values):
+    assert values(saved("y,se\n12%,0.5%\n")) == {"y": [0.12], "se": [0.005]}
+    with pytest.raises(InputError, match='"y" has percent signs and column "se" has none'):
+        values(saved("y,se\n12%,0.5\n"))
+
+
+def test_a_covariate_is_numbers_or_labels_by_what_it_holds(column):
+    assert column(["1.5", "NA", "3"], "covariates") == [1.5, None, 3]
+    assert column(["north", "south", "3"], "covariates") == ["north", "south", "3"]
+    with pytest.raises(InputError, match=r'row 4: "ten" .* --category'):
+        column(["1", "2", "ten"], "covariates")
+
+
+def test_labels_keep_their_digits_and_lose_stray_spaces(column):
+    labels = column(["007", "7", " a ", "e\u0301", "None", "n/a", "NA"], "labels")
+    assert labels == ["007", "7", "a", "é", "None", None, None]
+
+
+def test_among_country_codes_na_is_namibia(column):
+    assert column(["ZA", "NA", ""], "labels") == ["ZA", "NA", None]
+
+
+def test_labels_typed_two_ways_are_pointed_out(saved):
+    with open_table(saved("g,y\nNorth,1\nnorth.,2\n"), Columns(labels=["g"])) as table:
+        assert table.notes == ['In column "g", "North" and "north." were taken as different labels.']
+
+
+def test_a_row_of_totals_is_refused_but_a_firm_named_total_is_not(saved, values):
+    with pytest.raises(InputError, match=r'row 4 \("Total"\) is the total of column "y"'):
+        values(saved("firm,y,se\nBP,1,1\nShell,2,1\nTotal,3,\n"))
+    assert values(saved("firm,y,se\nBP,1,1\nShell,2,1\nTotal,4,1\n"))["y"] == [1, 2, 4]
