@@ -49,13 +49,12 @@ def write_sheet(stream: IO[bytes], header: Sequence[str], table: pl.DataFrame) -
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         sheet.set_row(0, None, book.add_format({"bold": True}))
-        write_text = _cell_writer(book, sheet, pl.String())
         for position, name in enumerate(header):
             sheet.set_column(
                 position, position, 19 if table.dtypes[position].is_temporal() else max(len(name) + 2, 10)
             )
             if name:
-                write_text(0, position, name)
+                sheet.write_string(0, position, name)
         writers = [_cell_writer(book, sheet, dtype) for dtype in table.dtypes]
         for row, cells in enumerate(table.iter_rows(), start=1):
             for position, cell in enumerate(cells):
@@ -95,22 +94,15 @@ def _cell_writer(book: Any, sheet: Any, dtype: pl.DataType) -> Callable[[int, in
         elif math.isinf(value):
             sheet.write_string(row, column, str(value))
 
-    def text(row: int, column: int, value: str) -> None:
-        # In this mode XlsxWriter copies "<r>...</r>" into the sheet as markup, unless it comes in pieces.
-        if value.startswith("<r>") and value.endswith("</r>"):
-            sheet.write_rich_string(row, column, value[0], value[1], value[2:])
-        else:
-            sheet.write_string(row, column, value)
-
     def mixed(row: int, column: int, cell: dict[str, Any]) -> None:
         if cell["cell_text"] is None:
             number(row, column, cell["cell_number"])
         else:
-            text(row, column, cell["cell_text"])
+            sheet.write_string(row, column, cell["cell_text"])
 
     if dtype.is_temporal():
         style = book.add_format({"num_format": _TIME_FORMATS[dtype.base_type()]})
         return lambda row, column, value: sheet.write_datetime(row, column, value, style)
     if dtype == pl.Boolean:
         return sheet.write_boolean
-    return number if dtype.is_float() else mixed if dtype == MIXED else text
+    return number if dtype.is_float() else mixed if dtype == MIXED else sheet.write_string
