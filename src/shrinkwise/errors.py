@@ -7,6 +7,11 @@ from collections.abc import Iterable
 class InputError(ValueError):
     """The data or the options can't be used as given. The message says where, and what to do."""
 
+    def __init__(self, message: str, row: int | None = None) -> None:
+        super().__init__(message)
+        self.row = row
+        """The row that the message names, counted from 1."""
+
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     """Report a column, method or other name that doesn't exist, with the nearest ones that do."""

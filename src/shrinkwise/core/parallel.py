@@ -3,19 +3,20 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import copy_context
 from typing import TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
 
-# Beyond this, memory bandwidth and the interpreter lock leave nothing to gain.
-_MOST_THREADS = 4
+# Beyond four, memory bandwidth and the interpreter lock leave nothing to gain.
+_THREADS = min(os.cpu_count() or 1, 4)
 
 
 def in_parallel(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """Map `function` over `items` in order, with only a few results waiting at any time."""
     items = list(items)
-    threads = min(len(items), os.cpu_count() or 1, _MOST_THREADS)
+    threads = min(len(items), _THREADS)
     if threads < 2:
         yield from map(function, items)
         return
@@ -25,7 +26,8 @@ def in_parallel(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[U]] = deque()
         for item in items:
-            waiting.append(pool.submit(function, item))
+            # The context carries NumPy's error state.
+            waiting.append(pool.submit(copy_context().run, function, item))
             if len(waiting) > 2 * threads:
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)

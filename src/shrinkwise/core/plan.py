@@ -14,6 +14,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from functools import partial, reduce
 from typing import Any, TypeAlias, TypeVar
 
+from shrinkwise.core.parallel import in_parallel
 from shrinkwise.core.rows import Rows
 
 T = TypeVar("T")
@@ -35,6 +36,11 @@ def merge(first: Any, second: Any) -> Any:
 
 def merge_all(summaries: Iterable[Any]) -> Any:
     return reduce(merge, summaries, None)
+
+
+def scan_rows(rows: Rows, summarise: Summarise) -> Any:
+    """Make one pass over rows in memory, a cache-sized chunk at a time."""
+    return merge_all(in_parallel(lambda at: summarise(rows[at]), rows.slices()))
 
 
 def run(plan: Plan[T], scan: Scan) -> T:
@@ -69,7 +75,7 @@ def _summarise_prepared(summarise: Summarise, prepare: Callable[[Rows], Rows], r
 
 
 def for_each_group(plans: Mapping[str | None, Plan[T]]) -> Plan[dict[str | None, T]]:
-    """Run a plan for each `by` group in step, so that they share passes. The plan under None sees all rows."""
+    """Run a plan for each `by` group in step, sharing passes. The plan under None sees every row."""
     results: dict[str | None, T] = {}
     summaries: dict[str | None, Any] = {}
     while True:
@@ -86,5 +92,8 @@ def for_each_group(plans: Mapping[str | None, Plan[T]]) -> Plan[dict[str | None,
 
 def _summarise_groups(wanted: Mapping[str | None, Summarise], rows: Rows) -> dict[str | None, Any]:
     assert rows.by is not None
-    parts = {group: rows[at] for group, at in rows.by.groups() if group is not None and group in wanted}
-    return {group: wanted[group](part) for group, part in {**parts, None: rows}.items() if group in wanted}
+    summaries: dict[str | None, Any] = {None: wanted[None](rows)} if None in wanted else {}
+    for group, at in rows.by.groups():
+        if group is not None and group in wanted:
+            summaries[group] = wanted[group](rows[at])
+    return summaries

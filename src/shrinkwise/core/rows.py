@@ -26,7 +26,9 @@ class Covariates:
 
     def complete(self) -> Mask:
         gaps = np.isnan(self.numbers)
-        complete = ~gaps.any(axis=1) if gaps.any() else np.ones(len(gaps), bool)
+        complete = np.ones(len(gaps), bool)
+        if gaps.any():
+            complete &= ~gaps.any(axis=1)
         for labels in self.categories:
             complete &= labels.codes >= 0
         return complete
@@ -81,7 +83,7 @@ class Rows:
     def concatenate(parts: Sequence["Rows"]) -> "Rows":
         if len(parts) == 1:
             return parts[0]
-        joined = {
+        joined: dict[str, Any] = {
             name: getattr(column, "concatenate", np.concatenate)([getattr(part, name) for part in parts])
             for name, column in parts[0].columns().items()
         }

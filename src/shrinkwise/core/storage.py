@@ -18,7 +18,7 @@ _DTYPES = {"f": "float64", "i": "int64", "u": "int64", "b": "bool", "U": "str"}
 
 
 def stored(tag: str) -> Callable[[type[T]], type[T]]:
-    """Let a dataclass be saved. Its fields may be None, numbers, text, arrays, tuples, dicts or stored classes."""
+    """Let a dataclass of numbers, text, arrays, tuples, dicts and other stored classes be saved."""
 
     def register(cls: type[T]) -> type[T]:
         _CLASSES[tag], _TAGS[cls] = cls, tag

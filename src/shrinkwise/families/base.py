@@ -63,7 +63,7 @@ class Family(ABC):
         if self.has_constant_variance:
             return noise
         v2 = self.coefficients[2]
-        return self.variance(value) * (noise / (1 + v2 * noise) if v2 else noise)
+        return self.variance(value) * (noise / np.maximum(1 + v2 * noise, 1e-9) if v2 else noise)
 
     def can_estimate_variance(self, noise: Values) -> Values:
         """A single binomial trial says nothing about its own variance."""
@@ -72,6 +72,17 @@ class Family(ABC):
     def prior_variance(self, mean: Values, spread: Values) -> Array:
         """The variance of a conjugate prior. Where its tail is too heavy to have one, a very large number."""
         return self.variance(mean) * spread / np.maximum(1 - self.coefficients[2] * spread, 0.01)
+
+    def widest(self, mean: float) -> float:
+        """The limit of `prior_variance` as the spread grows."""
+        v2 = self.coefficients[2]
+        return self.variance(mean) / -v2 if v2 < 0 else np.inf
+
+    def marginal_variance(self, noise: Values, mean: Values, spread: Values) -> Array:
+        """The variance of a value about its conjugate prior's mean."""
+        if self.has_constant_variance:
+            return noise + spread
+        return self.variance(mean) * (noise + spread) / np.maximum(1 - self.coefficients[2] * spread, 0.01)
 
     def spread_of(self, mean: Values, variance: Values) -> Array:
         """The inverse of `prior_variance`."""

@@ -1,0 +1,48 @@
+"""Bins of precision."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.storage import stored
+
+_MANTISSA_BITS = 52
+_BITS_OF_ONE = int(np.float64(1).view(np.int64))
+# Keeps round ratios, such as that of 1/10 to 1/20, off the edges, where rounding would decide their bin.
+_NUDGE = 1 + math.pi * 1e-5
+
+
+@stored("grid")
+@dataclass(frozen=True)
+class Grid:
+    """Bins of nearly equal width in log noise, read off the top bits of the float: no log, no search."""
+
+    least: float
+    shift: int
+    size: int
+
+    @staticmethod
+    def spanning(least: float, most: float, most_bins: int) -> "Grid":
+        """The finest grid of at most `most_bins` bins, and at most 1,024 to an octave."""
+        span = int(np.float64(min(most * (_NUDGE / least), 1e300)).view(np.int64)) - _BITS_OF_ONE
+        shift = max(_MANTISSA_BITS - 10, (span // most_bins).bit_length())
+        return Grid(least, shift, (span >> shift) + 1)
+
+    def locate(self, noise: Array) -> Codes:
+        bits = (noise * (_NUDGE / self.least)).view(np.int64)
+        bits -= _BITS_OF_ONE
+        bits >>= self.shift
+        return np.clip(bits, 0, self.size - 1, out=bits)
+
+
+@stored("edges")
+@dataclass(frozen=True)
+class Edges:
+    """Bins that end at any given values."""
+
+    edges: Array
+
+    def locate(self, noise: Array) -> Codes:
+        return np.searchsorted(self.edges, noise)
