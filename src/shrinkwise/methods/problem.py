@@ -1,5 +1,6 @@
 """What a method is told before it looks at the rows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -20,6 +21,8 @@ class Problem:
     toward: Toward
     overview: Overview
     design: Design
+    common_df: float = math.inf
+    """If every row has one variance, which was estimated: its degrees of freedom."""
 
     @property
     def margin(self) -> float:

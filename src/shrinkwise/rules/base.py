@@ -33,10 +33,10 @@ class Coefficients:
     link: str = "identity"
 
     @staticmethod
-    def of(design: Design, values: Array, root: Array, link: str = "identity") -> "Coefficients":
-        """Name the coefficients of a design's columns, whose covariance is root·rootᵀ."""
+    def of(design: Design, values: Array, covariance: Array, link: str = "identity") -> "Coefficients":
+        """Name the coefficients of a design's columns."""
         change = design.to_user_units()
-        se = np.hypot.reduce(change @ root, axis=1, initial=0)
+        se = np.sqrt(np.maximum(np.vecdot(change @ covariance, change), 0))
         return Coefficients(tuple(design.column_names()), change @ values, se, link)
 
 

@@ -43,6 +43,13 @@ class Posterior:
             return self.variances[:, 0]
         return np.vecdot(self.weights, self.variances + (self.means - self.mean[:, None]) ** 2)
 
+    def stretched(self, factor: Array) -> "Posterior":
+        """The same beliefs, `factor` times as wide about each row's mean."""
+        centre, factor = self.mean[:, None], factor[:, None]
+        return Posterior(
+            self.family, self.weights, centre + factor * (self.means - centre), factor**2 * self.variances
+        )
+
     def cdf(self, x: Values) -> Array:
         """The chance that each true value is at most `x`, which is a number or has one for each row."""
         return np.vecdot(self.weights, self.family.cdf(np.asarray(x)[..., None], self.means, self.variances))

@@ -1,0 +1,1 @@
+"""The methods whose estimate is a weighted mean of the value and a target."""

@@ -1,0 +1,111 @@
+"""Maximum likelihood for a conjugate prior whose mean is linear on the family's link scale.
+
+Newton's method, one pass a step. The derivatives are central differences of the family's marginal
+likelihood, so a new family needs to supply none.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.matrix import Matrix, inverse
+from shrinkwise.core.plan import Plan
+from shrinkwise.core.rows import Rows
+from shrinkwise.methods.linear import fitting
+from shrinkwise.methods.linear.fitting import Fitted
+from shrinkwise.methods.linear.pooled import least_squares
+from shrinkwise.methods.problem import Problem
+from shrinkwise.rules.linear import LinearRule
+from shrinkwise.rules.target import Target
+
+_DELTA = 1e-3
+_LEAST = 2 * _DELTA
+_MOST = 40
+_LONGEST_STEP = 3
+_MOST_STEPS = 60
+# In log likelihood. Newton's last step is still taken, and squares this error.
+_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class _Likelihood:
+    """Its parameters are the target's coefficients, then u, where spread = unit·(eᵘ − 1)."""
+
+    target: Target
+    unit: float
+
+    def expand(self, parameters: Array, rows: Rows) -> tuple[float, Array, Array]:
+        """The log likelihood of some rows, its gradient and its information."""
+        family, target = self.target.family, replace(self.target, coefficients=parameters[:-1])
+        matrix = target.matrix(rows)
+        predictor = target.predictor(rows, matrix) if target.width else family.link.forward(target.at(rows))
+
+        def at(mean_step: int, spread_step: int) -> Values:
+            mean = family.link.inverse(predictor + mean_step * _DELTA)
+            spread = self.unit * np.expm1(parameters[-1] + spread_step * _DELTA)
+            return family.log_marginal(rows.value, rows.noise, mean, spread)
+
+        here, wider, narrower = at(0, 0), at(0, 1), at(0, -1)
+        gradient, curvature = np.zeros(len(parameters)), np.zeros((len(parameters), len(parameters)))
+        gradient[-1], curvature[-1, -1] = (wider - narrower).sum() / 2, (wider - 2 * here + narrower).sum()
+        if target.width:
+            matrix = matrix or Matrix(np.ones((1, len(rows))), (), 1)
+            higher, lower = at(1, 0), at(-1, 0)
+            gradient[:-1] = matrix.cross(higher - lower) / 2
+            curvature[:-1, :-1] = matrix.gram(higher - 2 * here + lower)
+            curvature[-1, :-1] = curvature[:-1, -1] = matrix.cross(at(1, 1) - higher - wider + here)
+        return float(here.sum()), gradient / _DELTA, -curvature / _DELTA**2
+
+
+def conjugate_ml(problem: Problem) -> Plan[LinearRule]:
+    typical = yield from fitting.typical_mean(problem)
+    rough = yield from fitting.fit_on_bins(problem, partial(least_squares, "wls"))
+    rough_spread = fitting.assemble(problem, rough, typical).working.spreads[1]
+
+    target = replace(
+        rough.target, linked=bool(rough.target.width), design=rough.target.design and problem.design
+    )
+    likelihood = _Likelihood(target, problem.overview.least_noise / 2)
+    start = np.zeros(target.width + 1)
+    start[0] = problem.family.link.forward(typical)
+    start[-1] = max(np.log1p(min(rough_spread, 1e3 * problem.overview.most_noise) / likelihood.unit), _LEAST)
+    best, information = yield from _climb(likelihood, start)
+
+    target = replace(target, coefficients=best[:-1], covariance=inverse(information[:-1, :-1]))
+    spread = float(likelihood.unit * np.expm1(best[-1])) if best[-1] > _LEAST else 0.0
+    bins = yield from fitting.bin_rows(problem, target, fitting.residual_terms, 0)
+    solution = fitting.conjugate(bins, spread, power=0)
+    tuned = solution.tuned + target.width / 2 * bins.count / bins.count.sum()
+    return fitting.assemble(
+        problem, Fitted(target, bins, bins.squares, replace(solution, tuned=tuned)), typical
+    )
+
+
+def _climb(likelihood: _Likelihood, best: Array) -> Plan[tuple[Array, Array]]:
+    height, gradient, information = yield partial(likelihood.expand, best)
+    step = _newton_step(best, gradient, information)
+    for _ in range(_MOST_STEPS):
+        trial = best + step
+        trial[-1] = np.clip(trial[-1], _LEAST, _MOST)
+        if gradient @ step < _TOLERANCE:
+            return trial, information
+        expansion = yield partial(likelihood.expand, trial)
+        if expansion[0] >= height:
+            best, (height, gradient, information) = trial, expansion
+            step = _newton_step(best, gradient, information)
+        else:
+            step = step / 3
+    return best, information
+
+
+def _newton_step(parameters: Array, gradient: Array, information: Array) -> Array:
+    """Go uphill even where the likelihood isn't concave, and hold the spread if it presses on a bound."""
+    pinned = parameters[-1] <= _LEAST if gradient[-1] < 0 else parameters[-1] >= _MOST
+    free = slice(None, -1 if pinned else None)
+    scale = np.sqrt(np.abs(information.diagonal()[free])) + 1e-12
+    values, vectors = np.linalg.eigh(information[free, free] / np.outer(scale, scale))
+    step = np.zeros(len(parameters))
+    step[free] = vectors @ (vectors.T @ (gradient[free] / scale) / np.maximum(np.abs(values), 1e-10)) / scale
+    return step / max(1, np.abs(step).max() / _LONGEST_STEP)

@@ -1,0 +1,89 @@
+"""estimate = value − shrinkage·(value − target)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array
+from shrinkwise.core.rows import Rows
+from shrinkwise.core.storage import stored
+from shrinkwise.rules.base import Coefficients, Description, Rule
+from shrinkwise.rules.posterior import Posterior
+from shrinkwise.rules.shrinkage import Shrinkage
+from shrinkwise.rules.target import Target
+
+
+@stored("working-prior")
+@dataclass(frozen=True)
+class WorkingPrior:
+    """A few plausible spreads of the true values about the target, and their weights."""
+
+    spreads: Array
+    weights: Array
+
+
+@stored("linear-rule")
+@dataclass(frozen=True)
+class LinearRule(Rule):
+    """The shrinkage may be 0 or 1, so it can't say how uncertain a row is. The working prior does that."""
+
+    target: Target
+    shrinkage: Shrinkage
+    working: WorkingPrior
+    spread: float
+    fitting_bias: float
+
+    def estimate(self, rows: Rows) -> Array:
+        move = rows.value - self.target.at(rows)
+        move *= self.shrinkage.at(rows)
+        return np.subtract(rows.value, move, out=move)
+
+    def describe(self, rows: Rows) -> Description:
+        shrinkage = np.broadcast_to(self.shrinkage.at(rows), len(rows))
+        target = np.broadcast_to(self.target.at(rows), len(rows))
+        return Description(np.sqrt(self._squared_error(rows)), target, shrinkage, 1 - shrinkage)
+
+    def posterior(self, rows: Rows) -> Posterior:
+        """One conjugate distribution with the mean and variance of the average over spreads (Morris 1983)."""
+        family, weights, spreads = self.target.family, self.working.weights, self.working.spreads[:, None]
+        target = self.target.at(rows)
+        means, variances = family.update(rows.value, rows.noise, target, spreads)
+        mean = means[0] + weights @ (means - means[0])
+        trust = weights @ (rows.noise / (rows.noise + spreads))
+        variance = weights @ (variances + (means - mean) ** 2) + trust**2 * self.target.variance(rows)
+        return Posterior.single(family, mean, variance)
+
+    def prior(self, rows: Rows) -> Posterior:
+        family, target = self.target.family, np.broadcast_to(self.target.at(rows), len(rows))
+        between = self.working.weights @ family.prior_variance(target, self.working.spreads[:, None])
+        return Posterior.single(
+            family, target, np.broadcast_to(between + self.target.variance(rows), len(rows))
+        )
+
+    def true_variance(self) -> float:
+        return self.spread
+
+    def coefficients(self) -> Coefficients | None:
+        return self.target.named()
+
+    def optimism(self) -> float:
+        return self.fitting_bias
+
+    def _squared_error(self, rows: Rows) -> Array:
+        posterior = self.posterior(rows)
+        return posterior.variance + (posterior.mean - self.estimate(rows)) ** 2
+
+
+@stored("reml-rule")
+@dataclass(frozen=True)
+class RemlRule(LinearRule):
+    """Its `se` is the one that official statistics publish (Prasad & Rao 1990; Datta & Lahiri 2000)."""
+
+    spread_se: float
+
+    def _squared_error(self, rows: Rows) -> Array:
+        total = rows.noise + self.spread
+        shrinkage = rows.noise / total
+        from_target = self.target.variance(rows)
+        from_spread = self.spread_se * (self.spread_se / total)
+        return shrinkage * self.spread + shrinkage**2 * (from_target + 2 * from_spread)
