@@ -1,0 +1,111 @@
+"""The model of a whole table: one fit, or one for each `by` group."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from shrinkwise.core.arrays import Selection
+from shrinkwise.core.parallel import in_parallel
+from shrinkwise.core.plan import Plan, for_each_group, run, scan_rows
+from shrinkwise.core.rows import CHUNK_ROWS, Rows
+from shrinkwise.core.storage import stored
+from shrinkwise.methods.problem import Fit
+from shrinkwise.models.adjustments import Limited
+from shrinkwise.models.group import GroupModel, Part, fit_group
+from shrinkwise.models.settings import Settings
+from shrinkwise.models.status import Status
+from shrinkwise.rules.base import Coefficients
+
+T = TypeVar("T")
+
+
+@stored("table")
+@dataclass(frozen=True)
+class TableModel:
+    settings: Settings
+    overall: GroupModel
+    """With `by`, it serves the rows whose group is missing or new."""
+    groups: dict[str, GroupModel]
+
+    def coefficients(self, group: GroupModel) -> Coefficients | None:
+        """A group's regression, for results in the user's units."""
+        found, scale = group.rule and group.rule.coefficients(), self.settings.scale
+        if not found or found.link != "identity":
+            return found or None
+        link = "log" if scale.log else found.link
+        return replace(found, values=found.values * scale.per, se=found.se * scale.per, link=link)
+
+    def map_parts(self, function: Callable[[Part], T], rows: Rows) -> Iterator[T]:
+        """Call `function` on each set of rows that are treated alike, a chunk at most, on every core."""
+
+        def on_chunk(chunk: tuple[str | None, Selection]) -> list[T]:
+            with np.errstate(all="ignore"):
+                return [function(part) for part in self._parts(*chunk, rows)]
+
+        # Small groups spend their time in the interpreter, where threads only get in each other's way.
+        chunks = list(_chunks(rows))
+        spread = in_parallel if len(rows) > len(chunks) * CHUNK_ROWS / 8 else map
+        return (result for results in spread(on_chunk, chunks) for result in results)
+
+    def _parts(self, group: str | None, at: Selection, rows: Rows) -> Iterator[Part]:
+        settings, model = (
+            self.settings,
+            self.groups.get(group, self.overall) if group is not None else self.overall,
+        )
+        for part in model.parts(settings.family, rows[at]):
+            if rows.by is not None and model is self.overall and part.status == Status.OK:
+                part = replace(part, status=Status.UNSEEN_GROUP)
+            if settings.bounds != (-math.inf, math.inf) or settings.max_move < math.inf:
+                part = replace(
+                    part, rule=Limited(part.rule, settings.family, settings.bounds, settings.max_move)
+                )
+            yield replace(part, at=_within(at, part.at))
+
+
+def _chunks(rows: Rows) -> Iterator[tuple[str | None, Selection]]:
+    if rows.by is None:
+        return ((None, at) for at in rows.slices())
+    return (
+        (group, at[i : i + CHUNK_ROWS])
+        for group, at in rows.by.groups()
+        for i in range(0, len(at), CHUNK_ROWS)
+    )
+
+
+def _within(chunk: Selection, part: Selection) -> Selection:
+    if isinstance(part, slice):
+        return chunk
+    return part + chunk.start if isinstance(chunk, slice) else chunk[part]
+
+
+def fit_in_passes(settings: Settings, fit: Fit, grouped: bool) -> Plan[TableModel]:
+    """Fit rows that may be anywhere. All groups share each pass."""
+    overall = fit_group(settings, fit, whole_table=True)
+    if not grouped:
+        return TableModel(settings, (yield from overall), {})
+    counts = yield lambda rows: rows.by and rows.by.counts()
+    fits = yield from for_each_group(
+        {None: overall} | {name: fit_group(settings, fit, False) for name in counts}
+    )
+    return TableModel(settings, fits[None], {name: fits[name] for name in sorted(counts)})
+
+
+def fit_in_memory(settings: Settings, fit: Fit, rows: Rows) -> TableModel:
+    """Fit rows that are all at hand. One sort then splits the groups for every pass."""
+
+    def fit_rows(part: Rows) -> GroupModel:
+        return run(fit_group(settings, fit, whole_table=part is rows), partial(scan_rows, part))
+
+    overall = fit_rows(rows)
+    if rows.by is None:
+        return TableModel(settings, overall, {})
+
+    from tqdm import tqdm
+
+    groups = sorted((name, at) for name, at in rows.by.groups() if name is not None)
+    progress = tqdm(groups, desc="Fitting", unit=" groups", delay=2, disable=None, leave=False)
+    return TableModel(settings, overall, {name: fit_rows(rows[at]) for name, at in progress})
