@@ -1,0 +1,1 @@
+"""What the user observed, and how it is read from a table into rows."""

@@ -1,0 +1,70 @@
+"""What every kind of observation has in common."""
+
+import math
+from abc import ABC, abstractmethod
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.rows import Rows
+from shrinkwise.errors import InputError
+from shrinkwise.families import Family
+from shrinkwise.models.settings import Scale
+from shrinkwise.tables.columns import Columns
+
+
+class Observed(ABC):
+    """A stored dataclass. Each data argument is an array, a single value, or the name of a column."""
+
+    is_rate: ClassVar[bool] = False
+    is_ratio: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def distribution(self) -> Family: ...
+
+    @abstractmethod
+    def read(self, columns: Columns, scale: Scale) -> Rows:
+        """Check the arguments, and turn them into a value and a noise for each row."""
+
+    @property
+    def estimated_variances(self) -> bool:
+        """Whether each row's variance was estimated from that row's own sample."""
+        return False
+
+    @property
+    def common_df(self) -> float:
+        """If all rows share one estimated variance, its degrees of freedom."""
+        return math.inf
+
+
+def as_rows(columns: Columns, value: Values, noise: Values, **others: Array | None) -> Rows:
+    """Spread single values over every row."""
+    given = {"value": value, "noise": noise, **others}
+    spread: dict[str, Any] = {
+        name: None if each is None else full(each, columns) for name, each in given.items()
+    }
+    return Rows(**spread)
+
+
+def full(values: Values, columns: Columns) -> Array:
+    return values if np.ndim(values) else np.full(len(columns), values, float)
+
+
+def number(value: Any, name: str, low: float = 0, high: float = math.inf) -> float:
+    """Check an option that is one number, strictly between `low` and `high`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
+        wanted = f"above {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+        raise InputError(
+            f"{name} must be a {'finite number' if low == -math.inf else 'number ' + wanted}, not {value!r}"
+        )
+    return float(value)
+
+
+def exactly_one(kind: str, **ways: Any) -> None:
+    given = [name for name, value in ways.items() if value is not None]
+    if len(given) != 1:
+        problem = f"got {' and '.join(given)}" if given else "got none"
+        raise InputError(f"{kind} needs exactly one of {', '.join(ways)}; {problem}")

@@ -1,0 +1,98 @@
+"""Counts. Their results are rates."""
+
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from shrinkwise.core.rows import Rows
+from shrinkwise.core.storage import stored
+from shrinkwise.errors import InputError
+from shrinkwise.families import BinomialFamily, Family, NegativeBinomialFamily, PoissonFamily
+from shrinkwise.models.settings import Scale
+from shrinkwise.observations.base import Observed, as_rows, exactly_one, number
+from shrinkwise.tables.columns import Column, Columns
+
+
+@stored("binomial-observed")
+@dataclass(frozen=True, eq=False)
+class Binomial(Observed):
+    """Successes out of trials. A `rate` may stand in for the successes."""
+
+    is_rate = True
+
+    successes: Column = None
+    trials: Column = None
+    _: KW_ONLY
+    rate: Column = None
+
+    def __post_init__(self) -> None:
+        exactly_one("Binomial", successes=self.successes, rate=self.rate)
+        if self.trials is None:
+            raise InputError("Binomial needs the number of trials")
+
+    @property
+    def distribution(self) -> Family:
+        return BinomialFamily()
+
+    def read(self, columns: Columns, scale: Scale) -> Rows:
+        trials = columns.numbers(self.trials, "trials")
+        size = trials.amount("a number of trials")
+        if self.rate is not None:
+            advice = f"is not a rate from 0 to {scale.per:g}; for percentages, set per to 100"
+            rate = scale.from_user(columns.numbers(self.rate, "rate").within(0, scale.per, advice))
+        else:
+            successes = columns.numbers(self.successes, "successes")
+            successes.refuse(
+                successes.not_negative("a count") > size, f"is more than its trials in {trials.where}"
+            )
+            rate = successes.values / size
+        return as_rows(columns, rate, 1 / size)
+
+
+@stored("poisson-observed")
+@dataclass(frozen=True, eq=False)
+class Poisson(Observed):
+    """Counts of events over an exposure, such as person-years. A `rate` may stand in for the count."""
+
+    is_rate = True
+
+    count: Column = None
+    exposure: Column = 1
+    _: KW_ONLY
+    rate: Column = None
+
+    def __post_init__(self) -> None:
+        exactly_one(type(self).__name__, count=self.count, rate=self.rate)
+
+    @property
+    def distribution(self) -> Family:
+        return PoissonFamily()
+
+    def read(self, columns: Columns, scale: Scale) -> Rows:
+        exposure = columns.numbers(self.exposure, "exposure").amount("an exposure")
+        if self.rate is not None:
+            rate = scale.from_user(columns.numbers(self.rate, "rate").amount("a rate"))
+        else:
+            rate = np.divide(columns.numbers(self.count, "count").amount("a count"), exposure)
+        return as_rows(columns, rate, 1 / exposure)
+
+
+@stored("negative-binomial-observed")
+@dataclass(frozen=True, eq=False)
+class NegativeBinomial(Poisson):
+    """Counts whose rate has variance (θ + dispersion·θ²)/exposure.
+
+    The dispersion is that of one unit of exposure, unlike a GLM's, which is that of the whole count.
+    """
+
+    _: KW_ONLY
+    dispersion: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dispersion != 0:
+            number(self.dispersion, "dispersion")
+
+    @property
+    def distribution(self) -> Family:
+        return NegativeBinomialFamily(float(self.dispersion)) if self.dispersion else PoissonFamily()

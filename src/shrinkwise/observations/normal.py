@@ -1,0 +1,141 @@
+"""Estimates with normal errors, however their precision is stated."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array
+from shrinkwise.core.rows import Rows
+from shrinkwise.core.storage import stored
+from shrinkwise.errors import InputError
+from shrinkwise.families import Family, NormalFamily
+from shrinkwise.families.special import special
+from shrinkwise.models.settings import Scale
+from shrinkwise.observations.base import Observed, as_rows, exactly_one, number
+from shrinkwise.tables.columns import Column, Columns, Numbers
+
+
+@stored("normal-observed")
+@dataclass(frozen=True, eq=False)
+class Normal(Observed):
+    """Estimates and their precision.
+
+    Give the precision in one way: `se`; `variance`; `sd` with `n`; the confidence limits `lower` and
+    `upper`; or a survey's `margin` of error. `level` is the confidence level of the last two.
+
+    `n` is the sample size behind each estimate. `df` says that each variance is itself an estimate, with so
+    many degrees of freedom. One variance with one `df` is an unknown scale that all rows share.
+    """
+
+    estimate: Column
+    se: Column = None
+    _: KW_ONLY
+    variance: Column = None
+    sd: Column = None
+    lower: Column = None
+    upper: Column = None
+    margin: Column = None
+    level: float = 0.95
+    n: Column = None
+    df: Column = None
+
+    def __post_init__(self) -> None:
+        if (self.lower is None) != (self.upper is None):
+            raise InputError("confidence limits need both lower and upper")
+        exactly_one(
+            "Normal", se=self.se, variance=self.variance, sd=self.sd, lower=self.lower, margin=self.margin
+        )
+        if self.sd is not None and self.n is None:
+            raise InputError(
+                "sd is the scatter of single observations, so it needs n; for a standard error use se"
+            )
+        number(self.level, "level", 0, 1)
+
+    @property
+    def distribution(self) -> Family:
+        return NormalFamily()
+
+    @property
+    def estimated_variances(self) -> bool:
+        return (self.n is not None or self.df is not None) and self.common_df == math.inf
+
+    @property
+    def common_df(self) -> float:
+        shared = any(isinstance(each, Real) for each in (self.se, self.variance, self.sd, self.margin))
+        return float(self.df) if shared and isinstance(self.df, Real) else math.inf
+
+    def read(self, columns: Columns, scale: Scale) -> Rows:
+        value = columns.numbers(self.estimate, "estimate").finite("an estimate")
+        size = None if self.n is None else columns.numbers(self.n, "n").amount("a sample size")
+        df = None if self.df is None else columns.numbers(self.df, "df").not_negative("degrees of freedom")
+        if self.common_df == 0:
+            raise InputError("df is 0, so the variance is unknown; df must be above 0")
+        df = None if df is None else np.nan_to_num(df, nan=np.inf, posinf=np.inf)
+        noise = self._variance(columns, size, df)
+        return as_rows(
+            columns, value, noise if size is None else np.where(size == 0, np.inf, noise), size=size, df=df
+        )
+
+    def _variance(self, columns: Columns, size: Array | None, df: Array | None) -> Array:
+        if self.variance is not None:
+            return columns.numbers(self.variance, "variance").not_negative("a variance")
+        if self.se is not None:
+            return np.square(columns.numbers(self.se, "se").not_negative("a standard error"))
+        if self.sd is not None:
+            sd = columns.numbers(self.sd, "sd").not_negative("a standard deviation")
+            # One observation has no sd of its own, so it borrows the others'.
+            return np.where(np.isnan(sd) & (size == 1), 0, sd**2 / size)
+        if self.margin is not None:
+            margin = columns.numbers(self.margin, "margin").not_negative("a margin of error")
+        else:
+            lower, upper = read_limits(columns, self.estimate, self.lower, self.upper)
+            margin = (upper.values - lower.values) / 2
+        return variance_from_margin(margin, self.level, df)
+
+
+@stored("ratio-observed")
+@dataclass(frozen=True, eq=False)
+class Ratio(Observed):
+    """Odds, risk or hazard ratios with their confidence limits. They are shrunk on the log scale."""
+
+    is_ratio = True
+
+    estimate: Column
+    lower: Column
+    upper: Column
+    _: KW_ONLY
+    level: float = 0.95
+
+    def __post_init__(self) -> None:
+        number(self.level, "level", 0, 1)
+
+    @property
+    def distribution(self) -> Family:
+        return NormalFamily()
+
+    def read(self, columns: Columns, scale: Scale) -> Rows:
+        ratio = columns.numbers(self.estimate, "estimate").positive("a ratio")
+        lower, upper = read_limits(columns, self.estimate, self.lower, self.upper)
+        margin = (np.log(upper.values) - np.log(lower.not_negative("the limit of a ratio"))) / 2
+        return as_rows(columns, np.log(ratio), variance_from_margin(margin, self.level, None))
+
+
+def read_limits(columns: Columns, estimate: Column, lower: Column, upper: Column) -> tuple[Numbers, Numbers]:
+    value = columns.numbers(estimate, "estimate")
+    low, high = columns.numbers(lower, "lower"), columns.numbers(upper, "upper")
+    low.refuse(low.values > high.values, f"is above its upper limit in {high.where}; are the two swapped?")
+    # Published limits are rounded, so allow a little slack.
+    slack = (high.values - low.values) / 4
+    outside = (value.values < low.values - slack) | (value.values > high.values + slack)
+    value.refuse(outside, f"is outside its limits in {low.where} and {high.where}")
+    return low, high
+
+
+def variance_from_margin(margin: Array, level: float, df: Array | None) -> Array:
+    probability = (1 + level) / 2
+    quantile = (
+        NormalFamily().quantile(probability, 0, 1) if df is None else special().stdtrit(df, probability)
+    )
+    return np.square(margin / quantile)

@@ -1,0 +1,50 @@
+"""Read a whole table into memory, safe from later changes to the caller's arrays."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.core.rows import Rows
+from shrinkwise.errors import InputError
+from shrinkwise.models.settings import Scale
+from shrinkwise.observations.layout import Layout
+from shrinkwise.tables.columns import Columns
+from shrinkwise.tables.frames import Frame, as_frame
+
+# Up to this many numbers, a copy costs nothing that anyone would notice.
+_COPIED_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: "Frame | None"
+    rows: Rows
+    borrowed: bool
+    """Whether the rows are the caller's own arrays, too large to be worth copying."""
+
+    def columns(self) -> Columns:
+        """For reading more arguments that go with these rows."""
+        columns = Columns(self.frame)
+        columns.require_length(len(self.rows), "the result")
+        return columns
+
+
+def columns_of(data: Any) -> Columns:
+    return Columns(None if data is None else as_frame(data))
+
+
+def read_table(layout: Layout, columns: Columns, scale: Scale) -> Table:
+    rows = layout.read(columns, scale)
+    if not len(rows):
+        raise InputError("the table has no rows")
+    arrays = {name: each for name, each in rows.columns().items() if isinstance(each, np.ndarray)}
+    cells = sum(each.size for each in arrays.values()) + (
+        rows.covariates.numbers.size if rows.covariates else 0
+    )
+    if cells > _COPIED_CELLS:
+        return Table(columns.frame, rows, borrowed=True)
+    copies: dict[str, Any] = {name: each.copy() for name, each in arrays.items()}
+    if rows.covariates:
+        copies["covariates"] = replace(rows.covariates, numbers=rows.covariates.numbers.copy(order="K"))
+    return Table(columns.frame, replace(rows, **copies), borrowed=False)

@@ -1,0 +1,1 @@
+"""Data frames of any library, read as arrays and written back."""

@@ -1,0 +1,187 @@
+"""Read the arguments that stand for columns, and say exactly where they are wrong."""
+
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Mask
+from shrinkwise.core.labels import Labels
+from shrinkwise.errors import InputError, unknown
+from shrinkwise.tables.factorise import as_labels
+from shrinkwise.tables.frames import Frame
+
+Column: TypeAlias = Any
+"""The name of a column, an array with a value for each row, or one value for all."""
+
+# Its square still fits in a float.
+_LARGEST = 1e150
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column of numbers, NaN where one is missing. A single value for all rows has no dimension."""
+
+    values: Array
+    where: str
+    first_row: int
+
+    def refuse(self, bad: Mask, complaint: str) -> None:
+        """Raise for the first row that is `bad`, if there is one. Rows are counted from 1."""
+        if not bad.any():
+            return
+        first = int(np.argmax(bad))
+        value = np.broadcast_to(self.values, bad.shape).flat[first]
+        raise _bad_cell(self.where, self.first_row + first if bad.ndim else None, f"{value:.12g} {complaint}")
+
+    def within(self, low: float, high: float, complaint: str) -> Array:
+        """The values, once they are known to lie from `low` to `high`. Missing ones pass."""
+        below = low > -np.inf and np.fmin.reduce(self.values, axis=None, initial=np.inf) < low
+        if below or (high < np.inf and np.fmax.reduce(self.values, axis=None, initial=-np.inf) > high):
+            self.refuse((self.values < low) | (self.values > high), complaint)
+        return self.values
+
+    def finite(self, what: str) -> Array:
+        return self.within(
+            -_LARGEST, _LARGEST, f"is too large; {what} must be finite and below 1e150 in size"
+        )
+
+    def not_negative(self, what: str) -> Array:
+        return self.within(0, np.inf, f"is negative; {what} must be 0 or more")
+
+    def amount(self, what: str) -> Array:
+        """Finite, and 0 or more."""
+        self.not_negative(what)
+        return self.within(-np.inf, _LARGEST, f"is too large; {what} must be finite")
+
+    def positive(self, what: str) -> Array:
+        self.refuse(self.values <= 0, f"is not positive; {what} must be above 0")
+        return self.amount(what)
+
+
+class Columns:
+    """A table, or none, against which arguments are read. It checks that all are of one length."""
+
+    def __init__(self, frame: "Frame | None" = None, first_row: int = 1) -> None:
+        self.frame = frame
+        self.first_row = first_row
+        self._length = None if frame is None else (len(frame), "the table")
+
+    def __len__(self) -> int:
+        """One row, if every argument so far was a single value."""
+        return 1 if self._length is None else self._length[0]
+
+    def has(self, name: str) -> bool:
+        return self.frame is not None and name in self.frame.columns
+
+    def is_text(self, column: Column) -> bool:
+        if isinstance(column, str):
+            series = self._series(column)
+            if series.dtype.is_numeric() or series.dtype.is_boolean():
+                return False
+            if str(series.dtype) != "Object":
+                return True
+            column = series.to_numpy()
+        values = np.asarray(column)
+        if values.dtype.kind == "O":
+            return not all(
+                each is None or isinstance(each, Number) or str(each) == "<NA>" for each in values.flat
+            )
+        return values.dtype.kind not in "fiub"
+
+    def numbers(self, column: Column, argument: str) -> Numbers:
+        where = f'column "{column}"' if isinstance(column, str) else argument
+        if isinstance(column, str):
+            series = self._series(column)
+            plain = series.dtype.is_numeric() and not series.dtype.is_decimal()
+            column = series.to_numpy() if plain else np.array(series.to_list(), object)
+        values = self._floats(column, where)
+        if values.ndim > 1:
+            raise InputError(f"{where} must have one value for each row, but its shape is {values.shape}")
+        if values.ndim:
+            self.require_length(len(values), where)
+        return Numbers(values, where, self.first_row)
+
+    def matrix(self, values: Any, argument: str) -> Array:
+        """A rows × columns array of finite or missing numbers."""
+        matrix = self._floats(values, argument)
+        if matrix.ndim not in (1, 2):
+            raise InputError(
+                f"{argument} must be column names or a 2-D array, but its shape is {matrix.shape}"
+            )
+        matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+        self.require_length(len(matrix), argument)
+        if (
+            matrix.size
+            and max(-np.fmin.reduce(matrix, axis=None), np.fmax.reduce(matrix, axis=None)) > _LARGEST
+        ):
+            for j, column in enumerate(matrix.T):
+                Numbers(column, f"{argument}, column {j + 1}", self.first_row).finite("a covariate")
+        return matrix
+
+    def labels(self, column: Column, argument: str) -> Labels:
+        """Read one column of labels, or a list of column names as one."""
+        return as_labels([self.native(each, argument) for each in self.keys(column)])
+
+    def keys(self, column: Column) -> list[Column]:
+        """Tell a list of column names from a list with a label for each row."""
+        names = isinstance(column, list | tuple) and column and all(isinstance(each, str) for each in column)
+        several = (
+            names and self.frame is not None and (len(column) != len(self) or all(map(self.has, column)))
+        )
+        return list(column) if several else [column]
+
+    def native(self, column: Column, argument: str) -> Any:
+        """A column as its own library holds it, or else as an array."""
+        if isinstance(column, str):
+            return self._series(column).to_native()
+        if isinstance(column, list | tuple):
+            column = np.array(column, None if all(type(each) is int for each in column) else object)
+        if np.isscalar(column) or getattr(column, "ndim", 1) != 1 or not hasattr(column, "__len__"):
+            raise InputError(f"{argument} must be a column name, or have one label for each row")
+        self.require_length(len(column), argument)
+        return np.asarray(column) if isinstance(column, range) else column
+
+    def require_length(self, length: int, where: str) -> None:
+        self._length = self._length or (length, where)
+        if length != len(self):
+            raise InputError(
+                f"unequal lengths: {where} has {length:,} rows, but {self._length[1]} has {len(self):,}"
+            )
+
+    def _series(self, name: str) -> Any:
+        if self.frame is None:
+            raise InputError(f'"{name}" is taken as the name of a column, but no table was passed as data')
+        if not self.has(name):
+            raise unknown("column", name, self.frame.columns)
+        return self.frame.get_column(name)
+
+    def _floats(self, column: Any, where: str) -> Array:
+        if isinstance(column, np.ma.MaskedArray):
+            return np.where(np.ma.getmaskarray(column), np.nan, self._floats(column.data, where))
+        try:
+            values = np.asarray(column)
+        except ValueError as error:
+            raise InputError(f"{where} must be numbers, in rows of equal length") from error
+        if values.dtype.kind in "fiub":
+            return values.astype(float, copy=False)
+        cells = values.astype(str if values.dtype.kind in "Mmc" else object).reshape(-1)
+        width = values.size // max(len(values), 1) if values.ndim else 1
+        numbers = [
+            self._float(cell, where, i // width if values.ndim else None) for i, cell in enumerate(cells)
+        ]
+        return np.array(numbers, float).reshape(values.shape)
+
+    def _float(self, cell: Any, where: str, row: int | None) -> float:
+        if cell is None or str(cell).strip() in ("", "<NA>"):
+            return np.nan
+        try:
+            return float(cell)
+        except (TypeError, ValueError):
+            complaint = f'"{cell}" is not a number; correct it, or leave it empty'
+            raise _bad_cell(where, None if row is None else self.first_row + row, complaint) from None
+
+
+def _bad_cell(where: str, row: int | None, complaint: str) -> InputError:
+    return InputError(f"{where}: {complaint}" if row is None else f"{where}, row {row}: {complaint}", row)

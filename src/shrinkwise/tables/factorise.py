@@ -1,0 +1,91 @@
+"""Turn a column of labels into codes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.core.arrays import Codes
+from shrinkwise.core.labels import Labels, Names
+
+
+def factorise(column: Any) -> tuple[Codes, np.ndarray]:
+    """Each row's place among the distinct values, -1 if it is missing; and those values, in no set order.
+
+    `column` is a NumPy array, or a pandas, Polars or Arrow column.
+    """
+    if hasattr(column, "factorize"):
+        codes, distinct = column.factorize()
+        return codes.astype(np.intp, copy=False), np.asarray(distinct)
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and len(column):
+        least, span = column.min(), int(column.max()) - int(column.min())
+        if span < max(len(column), 1024):
+            offsets = np.subtract(column, least, dtype=column.dtype if column.itemsize == 8 else np.intp)
+            present = np.bincount(offsets.astype(np.intp, copy=False)) > 0
+            return (np.cumsum(present) - 1)[offsets], np.flatnonzero(present).astype(offsets.dtype) + least
+    return _factorise_in_polars(column)
+
+
+def _factorise_in_polars(column: Any) -> tuple[Codes, np.ndarray]:
+    import polars as pl
+
+    if isinstance(column, np.ndarray) and column.dtype.kind in "OT":
+        column = pl.Series([None if _is_missing(each) else _name(each) for each in column], dtype=pl.String)
+    series = pl.Series(column)
+    if series.dtype.is_integer() and not series.null_count():
+        values = series.to_numpy()
+        if len(values) and int(values.max()) - int(values.min()) < len(values):
+            return factorise(values)
+    if series.dtype.is_float():
+        series = series.fill_nan(None)
+    elif series.dtype in (pl.Categorical, pl.Enum, pl.Null):
+        series = series.cast(pl.String)
+    distinct = series.unique().drop_nulls()
+    if series.dtype == pl.String:
+        codes = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
+    else:
+        codes = series.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int64)
+    return codes.to_numpy(), distinct.to_numpy()
+
+
+def as_labels(columns: Sequence[Any]) -> Labels:
+    """Label each row by one column, or by several together.
+
+    Labels are text, so that 7, 7.0 and "7" name one group whichever library or file they came from.
+    """
+    codes, distinct = factorise(columns[0])
+    labels = _merge_equal(codes, _names(distinct))
+    if len(columns) == 1:
+        return labels
+    rest = as_labels(columns[1:])
+    pairs = np.where((labels.codes < 0) | (rest.codes < 0), -1, labels.codes * len(rest.names) + rest.codes)
+    used, codes = np.unique(np.append(pairs, -1), return_inverse=True)
+    first, second = np.divmod(used[1:], max(len(rest.names), 1))
+    # Escaped, so that ("a, b", "c") and ("a", "b, c") stay apart.
+    escaped = [name.replace("\\", "\\\\").replace(",", "\\,") for name in labels.names.tolist()]
+    return Labels(codes[:-1] - 1, np.array(escaped, str)[first] + ", " + rest.names[second])
+
+
+def _merge_equal(codes: Codes, names: Names) -> Labels:
+    distinct, place = np.unique(names, return_inverse=True)
+    return (
+        Labels(codes, names) if len(distinct) == len(names) else Labels(np.append(place, -1)[codes], distinct)
+    )
+
+
+def _names(distinct: np.ndarray) -> Names:
+    if distinct.dtype.kind in "iuU":
+        return distinct.astype(str)
+    if distinct.dtype.kind == "M":
+        return np.datetime_as_string(distinct, unit="auto")
+    return np.array([_name(each) for each in distinct.tolist()], str)
+
+
+def _name(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _is_missing(value: Any) -> bool:
+    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")

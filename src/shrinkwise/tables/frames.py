@@ -1,0 +1,83 @@
+"""Eager data frames, through narwhals. It is imported on first use, so arrays never pay for it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from shrinkwise.errors import InputError
+
+if TYPE_CHECKING:
+    import narwhals as nw
+
+Frame: TypeAlias = "nw.DataFrame[Any]"
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A text column with few distinct values, which is far quicker to build from their codes."""
+
+    codes: np.ndarray
+    names: list[str]
+
+
+def as_frame(data: Any) -> Frame:
+    """Wrap a table as it is now: later changes to the caller's own don't reach the wrapped one."""
+    import narwhals as nw
+
+    try:
+        if isinstance(data, Mapping):
+            import polars as pl
+
+            data = pl.DataFrame(dict(data), strict=False)
+        elif nw.dependencies.is_pandas_like_dataframe(data):
+            data = data.copy(deep=int(nw.get_native_namespace(data).__version__.split(".")[0]) < 3)
+        elif nw.dependencies.is_polars_dataframe(data):
+            data = data.clone()
+        return nw.from_native(data, eager_only=True)
+    except Exception as error:
+        raise InputError(
+            f"data must be a pandas, Polars or Arrow table, or a dict of columns. This {type(data).__name__} "
+            f"can't be read as one ({error}). For a lazy table, use fit_model and model.transform"
+        ) from error
+
+
+def new_frame(columns: Mapping[str, Any], like: "Frame | None") -> Any:
+    """Build a table in the library of `like`, or else in Polars."""
+    import narwhals as nw
+
+    backend = nw.Implementation.POLARS if like is None else like.implementation
+    series = {name: _series(name, values, backend) for name, values in columns.items()}
+    return nw.from_dict(series, backend=backend).to_native()  # type: ignore[arg-type]
+
+
+def with_columns(frame: "Frame | None", columns: Mapping[str, Any]) -> Any:
+    """Add columns to a table, keeping its library, rows, order and index."""
+    if frame is None:
+        return new_frame(columns, None)
+    require_free(frame.columns, list(columns))
+    added = (_series(name, values, frame.implementation) for name, values in columns.items())
+    return frame.with_columns(*added).to_native()
+
+
+def require_free(taken: list[str], wanted: list[str]) -> None:
+    for name in wanted:
+        if name in taken:
+            raise InputError(
+                f'the table already has a column "{name}"; choose another prefix with the "name" option'
+            )
+
+
+def _series(name: str, values: Any, backend: Any) -> "nw.Series[Any]":
+    import narwhals as nw
+
+    if isinstance(values, Coded):
+        names = nw.new_series(name, values.names, nw.String(), backend=backend)
+        return nw.maybe_reset_index(names[values.codes])
+    if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+        if backend.is_pandas_like():
+            return nw.new_series(name, values.copy(), backend=backend)
+        series = nw.new_series(name, values, backend=backend)
+        return series.fill_nan(None) if len(values) and np.isnan(values.min()) else series
+    return nw.new_series(name, values, backend=backend)
