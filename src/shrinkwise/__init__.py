@@ -1,1 +1,33 @@
-"""Better numbers for a table of noisy estimates."""
+"""Better numbers for a table of noisy estimates. Start with `shrink`."""
+
+from shrinkwise import demo, theory
+from shrinkwise.api.model import Model, Result, load
+from shrinkwise.api.shrink import combine, fit_model, shrink
+from shrinkwise.errors import InputError
+from shrinkwise.observations.counts import Binomial, NegativeBinomial, Poisson
+from shrinkwise.observations.means import Gamma, LocationScale, Quadratic
+from shrinkwise.observations.normal import Normal, Ratio
+from shrinkwise.tables.sources import Batches
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Batches",
+    "Binomial",
+    "Gamma",
+    "InputError",
+    "LocationScale",
+    "Model",
+    "NegativeBinomial",
+    "Normal",
+    "Poisson",
+    "Quadratic",
+    "Ratio",
+    "Result",
+    "combine",
+    "demo",
+    "fit_model",
+    "load",
+    "shrink",
+    "theory",
+]

@@ -1,0 +1,151 @@
+"""Check the options of any call, and run its fit."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.api.model import Model, Result
+from shrinkwise.core.plan import Summarise, run, scan_rows
+from shrinkwise.errors import InputError, unknown
+from shrinkwise.methods.problem import Toward
+from shrinkwise.methods.registry import Method
+from shrinkwise.models.settings import Scale, Settings
+from shrinkwise.models.table import fit_in_memory, fit_in_passes
+from shrinkwise.observations.base import Observed, number
+from shrinkwise.observations.layout import Layout
+from shrinkwise.observations.table import columns_of, read_table
+from shrinkwise.tables.columns import Columns
+from shrinkwise.tables.sources import Source, as_source
+
+Bounds = tuple[float | None, float | None]
+_KEYWORDS: tuple[Toward, ...] = ("fitted", "ols", "wls")
+
+
+class DefaultTarget(str):
+    """The word "fitted" when the caller didn't say it, and so can't have meant a column."""
+
+
+FITTED = DefaultTarget("fitted")
+
+
+@dataclass(frozen=True)
+class Request:
+    """A call's arguments, apart from its table. `layout.toward` may still be a keyword."""
+
+    method: Method
+    layout: Layout
+    level: float = 0.95
+    per: float | None = None
+    bounds: Bounds | None = None
+    max_move: float | None = None
+
+    def result(self, data: Any) -> Result:
+        """Fit a table in memory, and shrink its rows."""
+        columns = columns_of(data)
+        layout, settings = self._checked(columns)
+        table = read_table(layout, columns, settings.scale)
+        with np.errstate(all="ignore"):
+            fitted = fit_in_memory(settings, self.method.fit, table.rows)
+        return Result(Model(fitted, layout.without_arrays(columns)), table, in_sample=True)
+
+    def model(self, data: Any) -> Model:
+        """Fit a table wherever it is."""
+        source = as_source(data)
+        if source is None:
+            return self.result(data).model
+        columns = Columns(source.sample())
+        layout, settings = self._checked(columns)
+        plan = fit_in_passes(settings, self.method.fit, grouped=layout.by is not None)
+        with np.errstate(all="ignore"):
+            fitted = run(plan, partial(_scan, source, layout, settings.scale))
+        return Model(fitted, layout.without_arrays(columns))
+
+    def _checked(self, columns: Columns) -> tuple[Layout, Settings]:
+        observed = self.layout.observed
+        if not isinstance(observed, Observed):
+            raise InputError(
+                "the first argument says what was observed, such as sw.Normal(estimate, se) or "
+                f"sw.Binomial(successes, trials); got a {type(observed).__name__}"
+            )
+        toward = _kind_of_target(self.layout, columns)
+        layout = replace(self.layout, toward=self.layout.toward if toward == "given" else None).resolved(
+            columns
+        )
+        family = observed.distribution
+        self.method.check(family, toward)
+        if toward == "given" and layout.has_covariates:
+            raise InputError("a given target leaves nothing for covariates to fit; drop one, or use combine")
+        if layout.error_covariance is not None and not family.has_constant_variance:
+            raise InputError(
+                f"error_covariance is for estimates with known variances, not {family.name} data"
+            )
+        if self.per is not None and not observed.is_rate:
+            raise InputError("per is for counts, whose results are rates")
+        scale = Scale(1 if self.per is None else number(self.per, "per"), observed.is_ratio)
+        return layout, Settings(
+            family,
+            self.method.name,
+            toward,
+            scale,
+            observed.is_rate,
+            number(self.level, "level", 0, 1),
+            _checked_bounds(self.bounds, scale, family.range),
+            math.inf if self.max_move is None else number(self.max_move, "max_move"),
+            observed.estimated_variances,
+            observed.common_df,
+        )
+
+
+def _scan(source: Source, layout: Layout, scale: Scale, summarise: Summarise) -> Any:
+    def summarise_piece(columns: Columns) -> Any:
+        with np.errstate(all="ignore"):
+            return len(columns), scan_rows(layout.read(columns, scale), summarise)
+
+    count, summary = source.scan(summarise_piece) or (0, None)
+    if not count:
+        raise InputError("the table has no rows")
+    return summary
+
+
+def _kind_of_target(layout: Layout, columns: Columns) -> Toward:
+    if layout.biased is not None:
+        return "biased"
+    for keyword in _KEYWORDS:
+        if layout.toward is None or (isinstance(layout.toward, str) and layout.toward == keyword):
+            # The default must work whatever the table's columns are called.
+            if (
+                columns.has(keyword)
+                and layout.toward is not None
+                and not isinstance(layout.toward, DefaultTarget)
+            ):
+                raise InputError(f'toward="{keyword}" is both a keyword and a column; rename the column')
+            return keyword
+    if isinstance(layout.toward, str) and not columns.has(layout.toward):
+        raise unknown(
+            "target",
+            layout.toward,
+            [*_KEYWORDS, *(columns.frame.columns if columns.frame is not None else ())],
+        )
+    if isinstance(layout.toward, Real):
+        number(layout.toward, "toward", -math.inf)
+    return "given"
+
+
+def _checked_bounds(
+    bounds: Bounds | None, scale: Scale, possible: tuple[float, float]
+) -> tuple[float, float]:
+    if bounds is None:
+        return -math.inf, math.inf
+    if not isinstance(bounds, tuple | list) or len(bounds) != 2:
+        raise InputError(f"bounds must be a pair such as (0, None), not {bounds!r}")
+    low, high = (
+        end if given in (None, end) else float(scale.from_user(number(given, "a bound", -math.inf)))
+        for given, end in zip(bounds, (-math.inf, math.inf), strict=True)
+    )
+    if not max(low, possible[0]) < min(high, possible[1]):
+        raise InputError(f"bounds {bounds!r} leave no possible value; give the lower bound first")
+    return low, high

@@ -1,0 +1,151 @@
+"""A fitted model, and the result of applying it."""
+
+import math
+import os
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from shrinkwise.api.model_file import read_model, write_model
+from shrinkwise.errors import InputError, unknown
+from shrinkwise.models.group import GroupModel
+from shrinkwise.models.status import Status
+from shrinkwise.models.table import TableModel
+from shrinkwise.observations.base import Observed
+from shrinkwise.observations.layout import Layout, Unsaved
+from shrinkwise.observations.table import Table, columns_of, read_table
+from shrinkwise.present.views import Views
+from shrinkwise.tables.columns import Column
+from shrinkwise.tables.frames import Coded, with_columns
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What a fit learnt. It holds none of the rows, and can be saved and applied to others."""
+
+    fitted: TableModel
+    layout: Layout
+
+    def __repr__(self) -> str:
+        family, count = self.fitted.settings.family, self.fitted.overall.count
+        return f'<Model: {family.name}, method "{self.method}", from {count:,} rows>'
+
+    @property
+    def method(self) -> str:
+        return self.fitted.settings.method
+
+    @property
+    def spread(self) -> float:
+        """The variance of the true values about their targets: λ, or metafor's τ². NaN with too few rows."""
+        rule = self.fitted.overall.rule
+        return rule.true_variance() * self.fitted.settings.scale.per**2 if rule else math.nan
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        """The target's coefficients by name. A category's are relative to its first level."""
+        found = self.fitted.coefficients(self.fitted.overall)
+        return dict(zip(found.names, found.values.tolist(), strict=True)) if found else {}
+
+    @property
+    def coefficient_se(self) -> dict[str, float]:
+        found = self.fitted.coefficients(self.fitted.overall)
+        return dict(zip(found.names, found.se.tolist(), strict=True)) if found else {}
+
+    @property
+    def groups(self) -> dict[str, "Model"]:
+        """With `by`, each group's own model. The model itself then describes the fit to all rows together."""
+
+        def alone(group: GroupModel) -> Model:
+            return Model(replace(self.fitted, overall=group, groups={}), replace(self.layout, by=None))
+
+        return {name: alone(group) for name, group in self.fitted.groups.items()}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_model(path, self.fitted, self.layout)
+
+    def apply(self, observed: Observed | None = None, data: Any = None, **columns: Column) -> "Result":
+        """Shrink other rows without fitting again.
+
+        Columns have the names that they had in the fit, `observed` too if it is None. Pass `covariates`,
+        `toward`, `biased`, `by` and so on again only if they were arrays, or have other names now.
+        """
+        layout = self.layout_for(observed, **columns)
+        table = read_table(layout, columns_of(data), self.fitted.settings.scale)
+        self._require_same_shape(table)
+        return Result(self, table, in_sample=False)
+
+    def transform(
+        self, observed: Observed | None, data: Any, *, name: str = "shrunk", **columns: Column
+    ) -> Any:
+        """Like `apply`, but return `data` with the new columns."""
+        return self.apply(observed, data, **columns).to_frame(name)
+
+    def layout_for(self, observed: Observed | None, **columns: Column) -> Layout:
+        """Which columns to read for new rows."""
+        parts = [
+            field.name for field in fields(Layout) if field.name not in ("observed", "categories", "truth")
+        ]
+        for name in columns.keys() - parts:
+            raise unknown("argument", name, parts)
+        for name, column in columns.items():
+            if column is not None and getattr(self.layout, name) is None and name != "loss_weights":
+                raise InputError(f"the model was fitted without {name}")
+        layout = replace(self.layout, observed=observed or self.layout.observed, truth=None, **columns)
+        if isinstance(layout.loss_weights, Unsaved) and self.method != "minimax":
+            layout = replace(layout, loss_weights=None)
+        if not isinstance(layout.observed, Observed):
+            raise InputError(
+                "the first argument says what was observed, such as sw.Normal(...); the table comes second"
+            )
+        if any(isinstance(each, Unsaved) for each in vars(layout.observed).values()):
+            raise InputError("the model was fitted on arrays, so say what was observed in the new rows")
+        for name in parts:
+            if isinstance(getattr(layout, name), Unsaved):
+                raise InputError(
+                    f"the model was fitted with {name} as an array, so pass {name} for the new rows too"
+                )
+        settings, given = self.fitted.settings, layout.observed
+        if (given.distribution, given.is_ratio) != (settings.family, settings.scale.log):
+            fitted_on = "ratios" if settings.scale.log else f"{settings.family.name} data"
+            raise InputError(
+                f"the model was fitted on {fitted_on}; these {type(given).__name__} rows don't match it"
+            )
+        return layout
+
+    def _require_same_shape(self, table: Table) -> None:
+        design, covariates = self.fitted.overall.design, table.rows.covariates
+        if design.names and (covariates is None or len(covariates.names) != len(design.names)):
+            given = len(covariates.names) if covariates else 0
+            raise InputError(f"the model has {len(design.names)} covariates, but these rows have {given}")
+        if covariates and covariates.names != design.names and set(covariates.names) == set(design.names):
+            raise InputError(f"give the covariates in the order of the fit: {', '.join(design.names)}")
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote."""
+    return Model(*read_model(path))
+
+
+class Result(Views):
+    """Shrunken estimates for each row, with their errors, and the model behind them."""
+
+    model: Model
+
+    def __init__(self, model: Model, table: Table, *, in_sample: bool) -> None:
+        super().__init__(model.fitted, table, in_sample=in_sample)
+        vars(self).update(model=model)
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        return self.model.coefficients
+
+    def new_columns(self, name: str = "shrunk") -> dict[str, Any]:
+        columns: dict[str, Any] = {f"{name}_raw": self.raw} if self.settings.scale.per != 1 else {}
+        columns[name] = self.estimate
+        columns |= {
+            f"{name}_{part}": getattr(self, part) for part in ("se", "lower", "upper", "target", "shrinkage")
+        }
+        return columns | {f"{name}_status": Coded(self.status_codes, [each.label for each in Status])}
+
+    def to_frame(self, name: str = "shrunk") -> Any:
+        """The input table, in its own library and order, with the new columns. For arrays, a Polars table."""
+        return with_columns(self.table.frame, self.new_columns(name))

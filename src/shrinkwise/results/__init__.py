@@ -1,0 +1,1 @@
+"""What a model says about some rows: estimates, errors, and the decisions that rest on them."""

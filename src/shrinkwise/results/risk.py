@@ -1,0 +1,82 @@
+"""How large the errors of the estimates are likely to be, and how large those of the raw values.
+
+There are two estimates to hand. The rule's own mean `se`² is steady and allows for the fitting, but trusts
+its prior. Stein's needs no prior, but is noisy, and too hopeful by the rule's `optimism`. The risk is the
+first, moved just enough to lie within a standard error of the second.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array
+from shrinkwise.families import Family
+from shrinkwise.models.group import Part
+from shrinkwise.models.status import Status
+
+
+@dataclass(frozen=True)
+class Risk:
+    """Mean squared errors over the observed rows, weighted by any loss weights."""
+
+    shrunk: float
+    naive: float
+    se: float
+    """The standard error of either `shrunk` or the difference between the two."""
+
+    @property
+    def gain(self) -> float:
+        """The share of the raw values' squared error that shrinking removes."""
+        return 1 - self.shrunk / self.naive if self.naive > 0 else 0.0
+
+
+@dataclass(frozen=True)
+class RiskSums:
+    weight: float = 0
+    naive: float = 0
+    believed: float = 0
+    stein: float = 0
+    stein_norm: float = 0
+    """The root of a sum of squares: the squares themselves could overflow."""
+    floor: float = 0
+
+    @staticmethod
+    def of(
+        family: Family, part: Part, se: Array, slope: Array, estimate: Array, optimism: float
+    ) -> "RiskSums":
+        rows = part.rows
+        weight = np.ones(len(rows)) if rows.loss_weight is None else rows.loss_weight
+        if part.status == Status.EXACT:
+            return RiskSums(float(weight.sum()))
+        if not np.isfinite(rows.noise[0]):
+            return RiskSums()
+        # Under the rule's beliefs, E V(θ) = V(estimate) + v₂·se².
+        expected = np.maximum(family.variance(estimate) + family.coefficients[2] * se**2, 0) * rows.noise
+        expected = np.where(
+            (slope == 1) & (estimate == rows.value) & (rows.shared_noise is None), se**2, expected
+        )
+        shared = 0 if rows.shared_noise is None else rows.shared_noise
+        stein = weight * ((estimate - rows.value) ** 2 + expected * (2 * slope - 1) + shared + optimism)
+        surprise = stein - weight * se**2
+        largest = np.abs(surprise).max() or 1
+        sums = (
+            weight @ (expected + shared),
+            weight @ se**2,
+            stein.sum(),
+            largest * np.linalg.norm(surprise / largest),
+        )
+        floor = weight @ (expected * np.clip(slope, 0, 1) ** 2)
+        return RiskSums(float(weight.sum()), *map(float, sums), float(floor))
+
+    def __add__(self, other: "RiskSums") -> "RiskSums":
+        summed = {name: value + getattr(other, name) for name, value in vars(self).items()}
+        return RiskSums(**summed | {"stein_norm": math.hypot(self.stein_norm, other.stein_norm)})
+
+    def risk(self) -> Risk:
+        if not self.weight:
+            return Risk(math.nan, math.nan, math.nan)
+        held = min(max(self.believed, self.stein - self.stein_norm), self.stein + self.stein_norm)
+        # No rule escapes the noise that it lets through.
+        total = max(held, min(self.floor, self.believed), self.believed / 10)
+        return Risk(total / self.weight, self.naive / self.weight, self.stein_norm / self.weight)
