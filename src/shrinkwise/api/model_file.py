@@ -21,9 +21,7 @@ def write_model(path: str | os.PathLike[str], fitted: TableModel, layout: Layout
     content = {"layout": encode(layout), "fitted": encode(fitted)}
     text = json.dumps({"format": _FORMAT, "version": _VERSION, "sha256": _checksum(content), **content})
     if len(text) > limits.MODEL_FILE_BYTES:
-        raise InputError(
-            f"this model takes {len(text) >> 20:,} MB; the limit is {limits.MODEL_FILE_BYTES >> 20} MB"
-        )
+        raise InputError(f"this model is over the limit for a model file, {limits.MODEL_FILE_BYTES >> 20} MB")
     with replacing(Path(path)) as temporary:
         temporary.write_text(text + "\n", encoding="utf-8")
 

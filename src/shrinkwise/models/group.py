@@ -59,7 +59,7 @@ class GroupModel:
             causes[~_has_target(rows)] = Status.NO_TARGET
         seen = _seen(rows)
         exact = seen & (rows.noise == 0)
-        for cause in map(Status, np.flatnonzero(np.bincount(causes))):
+        for cause in map(Status, np.flatnonzero(np.bincount(causes)).tolist()):
             rule, these = self._rule_for(cause, family), causes == cause
             if len(at := np.flatnonzero(these & seen & ~exact)):
                 yield _observed(at, cause, rule, rows[at])

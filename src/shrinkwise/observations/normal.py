@@ -83,7 +83,7 @@ class Normal(Observed):
             return columns.numbers(self.variance, "variance").not_negative("a variance")
         if self.se is not None:
             return np.square(columns.numbers(self.se, "se").not_negative("a standard error"))
-        if self.sd is not None:
+        if self.sd is not None and size is not None:
             sd = columns.numbers(self.sd, "sd").not_negative("a standard deviation")
             # One observation has no sd of its own, so it borrows the others'.
             return np.where(np.isnan(sd) & (size == 1), 0, sd**2 / size)

@@ -20,6 +20,14 @@ class WorkingPrior:
 
     spreads: Array
     weights: Array
+    noises: Array
+    extra_spreads: Array
+    """What is added to every spread for a row with each of `noises`."""
+
+    def at(self, rows: Rows) -> Array:
+        """The spreads as a column, or with a column for each row."""
+        extra = np.interp(rows.noise, self.noises, self.extra_spreads) if self.extra_spreads.any() else 0
+        return self.spreads[:, None] + extra
 
 
 @stored("linear-rule")
@@ -45,7 +53,7 @@ class LinearRule(Rule):
 
     def posterior(self, rows: Rows) -> Posterior:
         """One conjugate distribution with the mean and variance of the average over spreads (Morris 1983)."""
-        family, weights, spreads = self.target.family, self.working.weights, self.working.spreads[:, None]
+        family, weights, spreads = self.target.family, self.working.weights, self.working.at(rows)
         target = self.target.at(rows)
         means, variances = family.update(rows.value, rows.noise, target, spreads)
         mean = means[0] + weights @ (means - means[0])
@@ -55,7 +63,7 @@ class LinearRule(Rule):
 
     def prior(self, rows: Rows) -> Posterior:
         family, target = self.target.family, np.broadcast_to(self.target.at(rows), len(rows))
-        between = self.working.weights @ family.prior_variance(target, self.working.spreads[:, None])
+        between = self.working.weights @ family.prior_variance(target, self.working.at(rows))
         return Posterior.single(
             family, target, np.broadcast_to(between + self.target.variance(rows), len(rows))
         )

@@ -55,6 +55,7 @@ class Minimax:
 @dataclass(frozen=True)
 class InverseVariance:
     def at(self, rows: Rows) -> Values:
+        assert rows.target_noise is not None
         return rows.noise / (rows.noise + rows.target_noise)
 
 

@@ -42,6 +42,7 @@ class Target:
         if not self.blended:
             return matrix
         assert rows.biased is not None
+        assert rows.target is not None
         contrasts = rows.biased.T[: self.blended] - rows.target
         if matrix is None:
             return Matrix(contrasts, (), self.blended)
@@ -52,7 +53,7 @@ class Target:
         """The target before its link and its limits: a number, if that is the same for every row."""
         if not self.width:
             return rows.target
-        regression = self.coefficients[0] if matrix is None else matrix @ self.coefficients
+        regression: Values = self.coefficients[0] if matrix is None else matrix @ self.coefficients
         return rows.target + regression if self.given else regression
 
     def at(self, rows: Rows) -> Values:

@@ -48,6 +48,8 @@ class Bins:
     count: Array
     weight: Array
     variance: Array
+    total: Array
+    """Of the residuals."""
     squares: Array
     cross: Array
     """Xᵀ·residual, as bins × columns."""
@@ -73,6 +75,11 @@ class Bins:
         """Each bin's sum of squares once X·coefficients is taken from the residuals."""
         fitted = self.grams.traces(np.outer(coefficients, coefficients))
         return np.maximum(self.squares - 2 * (self.cross @ coefficients) + fitted, 0)
+
+    def total_after(self, coefficients: Array, intercept: int) -> Array:
+        """The same for the sum of the residuals, given which column is the intercept."""
+        product = np.outer(np.arange(self.width) == intercept, coefficients)
+        return self.total - self.grams.traces(product + product.T) / 2
 
     def lookup(self, values: Array) -> tuple[Grid | Edges, Array]:
         """Turn a value for each bin into a step function of any row's noise."""
@@ -158,8 +165,8 @@ def _distinct(noise: Array) -> tuple[Array, Codes]:
 
 def _sums(
     rows: Rows, terms: Terms, bins: Codes, size: int, width: int
-) -> tuple[Array, Array, Array, Array, Array, Array]:
-    """Noise, count, weight, variance, squares and cross products, never summing the same thing twice."""
+) -> tuple[Array, Array, Array, Array, Array, Array, Array]:
+    """The sums that `Bins` holds, in its order, never summing the same thing twice."""
     noise, count = sum_by(bins, rows.noise, size), np.bincount(bins, minlength=size).astype(float)
     if terms.weight is None:
         weight, weighted = count, terms.residual
@@ -167,11 +174,9 @@ def _sums(
     else:
         weight, weighted = sum_by(bins, terms.weight, size), terms.weight * terms.residual
         variance = sum_by(bins, terms.weight * terms.variance, size)
-    if terms.matrix is not None:
-        cross = terms.matrix.cross_by(bins, size, weighted)
-    else:
-        cross = sum_by(bins, weighted, size)[:, None] if width else np.zeros((size, 0))
-    return noise, count, weight, variance, sum_by(bins, weighted * terms.residual, size), cross
+    total = sum_by(bins, weighted, size)
+    cross = total[:, None][:, :width] if terms.matrix is None else terms.matrix.cross_by(bins, size, weighted)
+    return noise, count, weight, variance, total, sum_by(bins, weighted * terms.residual, size), cross
 
 
 def _grams(terms: Terms, bins: Codes, weight: Array, width: int) -> Array:
@@ -181,5 +186,5 @@ def _grams(terms: Terms, bins: Codes, weight: Array, width: int) -> Array:
 
 
 def _occupied(sums: list[Array], grams: Grams, grid: Grid, cells: Codes) -> Bins:
-    noise, count, weight, variance, squares, cross = (each[cells] for each in sums)
-    return Bins(noise / count, count, weight, variance, squares, cross, grams, grid, cells)
+    noise, count, weight, variance, total, squares, cross = (each[cells] for each in sums)
+    return Bins(noise / count, count, weight, variance, total, squares, cross, grams, grid, cells)

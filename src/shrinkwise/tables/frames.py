@@ -49,7 +49,7 @@ def new_frame(columns: Mapping[str, Any], like: "Frame | None") -> Any:
 
     backend = nw.Implementation.POLARS if like is None else like.implementation
     series = {name: _series(name, values, backend) for name, values in columns.items()}
-    return nw.from_dict(series, backend=backend).to_native()  # type: ignore[arg-type]
+    return nw.from_dict(series, backend=backend).to_native()
 
 
 def with_columns(frame: "Frame | None", columns: Mapping[str, Any]) -> Any:

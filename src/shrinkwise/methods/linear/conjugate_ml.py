@@ -78,9 +78,7 @@ def conjugate_ml(problem: Problem) -> Plan[LinearRule]:
     bins = yield from fitting.bin_rows(problem, target, fitting.residual_terms, 0)
     solution = fitting.conjugate(bins, spread, power=0)
     tuned = solution.tuned + target.width / 2 * bins.count / bins.count.sum()
-    return fitting.assemble(
-        problem, Fitted(target, bins, bins.squares, replace(solution, tuned=tuned)), typical
-    )
+    return fitting.assemble(problem, Fitted(target, bins, replace(solution, tuned=tuned)), typical)
 
 
 def _climb(likelihood: _Likelihood, best: Array) -> Plan[tuple[Array, Array]]:

@@ -47,8 +47,7 @@ class Solution:
 class Fitted:
     target: Target
     bins: Bins
-    squares: Array
-    """Each bin's sum of squares about the fitted target."""
+    """With `total` and `squares` taken about the fitted target."""
     solution: Solution
 
 
@@ -112,9 +111,8 @@ def _solved(target: Target, bins: Bins, solve: Solve) -> Fitted:
         raise TooFewRows
     solution = solve(bins)
     step, _ = bins.regress(solution.weights)
-    return Fitted(
-        replace(target, coefficients=target.coefficients + step), bins, bins.squares_after(step), solution
-    )
+    about = replace(bins, total=bins.total_after(step, target.blended), squares=bins.squares_after(step))
+    return Fitted(replace(target, coefficients=target.coefficients + step), about, solution)
 
 
 def _on_grid(fitted: Fitted, grid: Grid) -> Array:
@@ -144,7 +142,7 @@ def typical_mean(problem: Problem) -> Plan[float]:
 def assemble(problem: Problem, fitted: Fitted, typical: float) -> LinearRule:
     """Add to the estimates' rule all that its errors need: the doubt in the spread and in the target."""
     family, target, bins, solution = problem.family, fitted.target, fitted.bins, fitted.solution
-    working = working_prior(family, typical, bins, fitted.squares, target.width)
+    working = working_prior(family, typical, bins, target.width)
     spread = solution.shrinkage.spread if isinstance(solution.shrinkage, Conjugate) else working.spreads[1]
     if target.width == 1 and not target.given:
         typical = float(target.at(problem.overview.anchor))

@@ -99,4 +99,4 @@ def _multiple_shrinkage(problem: Problem, ceiling: float) -> Plan[LinearRule]:
     bins = yield from fitting.bin_rows(problem, target, fitting.residual_terms, 0)
     ones, factor = np.ones(len(bins.noise)), float(pulls.sum())
     solution = Solution(Constant(factor), factor * ones, ones, bins.count / bins.count.sum())
-    return fitting.assemble(problem, Fitted(target, bins, bins.squares, solution), typical=0)
+    return fitting.assemble(problem, Fitted(target, bins, solution), typical=0)

@@ -1,0 +1,67 @@
+"""Large tables are binned. That must not show in the answers."""
+
+import numpy as np
+import pytest
+
+import shrinkwise as sw
+from shrinkwise.methods.linear import fitting
+from shrinkwise.summaries.bins import exact_bins
+
+NOISES = {
+    "narrow": lambda rng, p: rng.uniform(0.1, 1, p),
+    "few values": lambda rng, p: 1 / rng.integers(1, 8, p),
+    "wide": lambda rng, p: np.exp(rng.uniform(-8, 8, p)),
+}
+
+
+@pytest.fixture
+def binned_and_exact(monkeypatch):
+    def fit_both(*arguments, **options):
+        binned = sw.shrink(*arguments, **options)
+        with monkeypatch.context() as patch:
+            patch.setattr(fitting, "grid_bins", lambda overview, terms, width: exact_bins(terms, width))
+            return binned, sw.shrink(*arguments, **options)
+
+    return fit_both
+
+
+@pytest.mark.parametrize("noises", NOISES)
+@pytest.mark.parametrize(
+    ("method", "toward"),
+    [("ure", "fitted"), ("ure", "wls"), ("reml", "fitted"), ("moments", "fitted"), ("james-stein", "fitted")],
+)
+@pytest.mark.parametrize("covariates", [0, 3])
+def test_binning_moves_no_estimate_by_a_thousandth_of_its_se(
+    rng, binned_and_exact, noises, method, toward, covariates
+):
+    p = 20_000
+    noise, x = NOISES[noises](rng, p), rng.normal(size=(p, covariates))
+    y = rng.normal(5 * x.sum(axis=1) + rng.standard_t(3, p), np.sqrt(noise))
+    binned, exact = binned_and_exact(sw.Normal(y, variance=noise), method=method, toward=toward, covariates=x)
+    assert np.abs((binned.estimate - exact.estimate) / np.sqrt(noise)).max() < 1e-3
+
+
+@pytest.mark.parametrize("noises", ["narrow", "wide"])
+@pytest.mark.parametrize("method", ["ure", "reml"])
+def test_a_wide_design_with_rare_categories_is_refined_to_the_exact_fit(
+    rng, binned_and_exact, noises, method
+):
+    p = 12_000
+    noise, group = NOISES[noises](rng, p), np.minimum(rng.geometric(0.08, p), 70)
+    y = rng.normal(rng.normal(0, 20, 71)[group] + rng.normal(size=p), np.sqrt(noise))
+    binned, exact = binned_and_exact(
+        sw.Normal(y, variance=noise), {"g": group}, method=method, categories=["g"]
+    )
+    assert np.abs((binned.estimate - exact.estimate) / np.sqrt(noise)).max() < 1e-3
+
+
+@pytest.mark.parametrize("noises", NOISES)
+def test_binning_moves_the_monotone_risk_by_under_a_thousandth(rng, binned_and_exact, noises):
+    p = 120_000
+    noise = NOISES[noises](rng, p)
+    y = rng.normal(rng.normal(size=p), np.sqrt(noise))
+    binned, exact = (
+        np.sum((fit.estimate - y) ** 2 + noise * (1 - 2 * fit.shrinkage))
+        for fit in binned_and_exact(sw.Normal(y, variance=noise), method="ure-monotone")
+    )
+    assert binned == pytest.approx(exact, rel=1e-3)
