@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from shrinkwise.errors import InputError, quoted, unknown
 from shrinkwise.families import Family
+from shrinkwise.methods.auto import auto, npmle
 from shrinkwise.methods.linear.likelihood import ml, reml
 from shrinkwise.methods.linear.moments import moments
 from shrinkwise.methods.linear.monotone import ure_monotone
@@ -57,6 +58,8 @@ def _normal(family: Family) -> bool:
 METHODS = {
     method.name: method
     for method in (
+        Method("auto", auto),
+        Method("npmle", npmle),
         Method("ure", ure, _ANY),
         Method("ure-monotone", ure_monotone, _ANY),
         Method("ml", ml, suits=_likelihood),

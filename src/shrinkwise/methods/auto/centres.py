@@ -1,0 +1,113 @@
+"""Fit a centre and the scatter about it, by turns, on the normal model that stands in for any family."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array
+from shrinkwise.methods.auto.regression import Sums, regress
+from shrinkwise.methods.auto.sample import Residuals, Sample, natural_variance, quantile
+from shrinkwise.rules.centre import Centre
+
+_MOST_STEPS = 30
+SETTLED = 0.02
+GROWTH = {"variance": 0.5, "odds": 0.3}
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Squared error up to `cutoff`; beyond it, a row's weight falls as a power of its squared residual."""
+
+    cutoff: float
+    power: float
+    normal_mean: float
+    """The mean of a χ²₁ variable capped at the cutoff."""
+
+    def weights(self, at: Residuals) -> Array:
+        return self._inside(at) ** self.power
+
+    def squares(self, at: Residuals) -> Array:
+        return self._inside(at) * at.squared / self.normal_mean
+
+    def _inside(self, at: Residuals) -> Array:
+        return self.cutoff / np.maximum(at.surprise, self.cutoff)
+
+
+MEAN = Loss(cutoff=4**2, power=0.5, normal_mean=1.0)
+MODE = Loss(cutoff=1.5**2, power=1, normal_mean=0.778)
+
+
+def fit_centre(centre: Centre, sample: Sample, loss: Loss, fixed: bool) -> Centre:
+    for _ in range(_MOST_STEPS):
+        before, at = centre, sample.against(centre)
+        typical = typical_noise(sample, at) + centre.variance
+        sums = regression_sums(centre, sample, at, loss, typical)
+        centre = move(centre, sums, typical, fixed)
+        centre = rescale(centre, sample, loss)
+        if change(before, centre, sums, typical) < SETTLED:
+            break
+    return centre
+
+
+def typical_noise(sample: Sample, at: Residuals) -> float:
+    return float(quantile(at.noise, sample.count, 0.5))
+
+
+def regression_sums(centre: Centre, sample: Sample, at: Residuals, loss: Loss, typical: float) -> Sums:
+    weights = sample.count * loss.weights(at) * (typical / at.total)
+    score = sample.matrix.cross(weights * (at.gap / np.sqrt(typical)))
+    squares, noise_share = sample.count @ loss.squares(at), sample.count @ (at.noise / at.total)
+    return Sums(sample.matrix.gram(weights), score, float(squares), float(noise_share), sample.size)
+
+
+def move(centre: Centre, sums: Sums, typical: float, fixed: bool) -> Centre:
+    coefficients, covariance = regress(centre, sums, typical, fixed)
+    step = coefficients - centre.coefficients
+    # Far from the answer, a full step on a log scale overshoots.
+    step /= max(1.0, np.abs(step).max() / np.sqrt(natural_variance(centre.terms.family)))
+    return replace(centre, coefficients=centre.coefficients + step, covariance=covariance)
+
+
+def change(before: Centre, after: Centre, sums: Sums, typical: float) -> float:
+    """How far a step moved the centre and the scatter, in a typical row's total standard deviations."""
+    step = (after.coefficients - before.coefficients) / np.sqrt(typical)
+    moved = np.sqrt(max(step @ sums.gram @ step, 0) / sums.count)
+    widened = abs(after.variance - before.variance) / typical + abs(after.growth - before.growth) / 2
+    return float(moved + widened / 2)
+
+
+def leverage(centre: Centre, sample: Sample, at: Residuals, loss: Loss) -> Array:
+    return (loss.weights(at) * sample.matrix.quadratic(centre.covariance) / at.total).clip(0, 0.95)
+
+
+def rescale(centre: Centre, sample: Sample, loss: Loss) -> Centre:
+    """A step of Fisher scoring on the restricted likelihood, for the variance and for its growth."""
+    at = sample.against(centre)
+    squares = loss.squares(at)
+    excess = squares + leverage(centre, sample, at, loss) - 1
+    share = centre.variance * at.exposure / at.total
+    weights = sample.count * share**2
+    information = weights.sum() / 2 + 1e-12
+    likeliest = 1 + sample.count @ (share * excess) / (2 * information)
+    # The prior keeps the variance above 0 by about its own standard error.
+    noise = typical_noise(sample, at)
+    push = noise / (noise + centre.variance) / information
+    factor = np.clip((likeliest + np.sqrt(likeliest**2 + 4 * push)) / 2, 1e-3, 1e3)
+    variance = min(centre.variance * factor, 9 * natural_variance(centre.terms.family))
+
+    middle = weights @ sample.position / (2 * information)
+    position = sample.position - middle
+    # Heavy tails make squared residuals noisier than the normal model thinks.
+    caution = max(1.0, sample.count @ excess**2 / (2 * sample.size))
+    precision = weights @ position**2 / (2 * caution)
+    pull = centre.growth * precision + sample.count @ (share * excess * position) / (2 * caution)
+    growth = (centre.growth + _spike_and_slab(pull, precision)) / 2
+    variance *= np.exp((centre.growth - growth) * middle)
+    return replace(centre, variance=float(variance), growth=growth)
+
+
+def _spike_and_slab(pull: float, precision: float) -> float:
+    """The posterior mean of a slope that is either 0 or normal, given its estimate times its precision."""
+    variance = 1 / (precision + 1 / GROWTH["variance"])
+    log_odds = np.log(GROWTH["odds"]) + 0.5 * (pull**2 * variance + np.log(variance / GROWTH["variance"]))
+    return float(np.clip(pull * variance / (1 + np.exp(-log_odds)), -2.5, 2.5))

@@ -1,0 +1,63 @@
+"""Choose the columns that the centre may depend on, and a robust centre to start from."""
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array
+from shrinkwise.core.design import Design
+from shrinkwise.core.rows import Rows
+from shrinkwise.methods.auto.sample import Sample, natural_variance, quantile
+from shrinkwise.methods.problem import Problem
+from shrinkwise.rules.centre import Centre, Terms, Trend, log_size
+
+_ROWS_FOR_TREND = 10
+_ROWS_FOR_BENDS = 40
+_MEDIAN_CHI_SQUARED = 0.455
+
+
+def choose_terms(problem: Problem, rows: Rows, count: Array) -> Terms:
+    family = problem.family
+    biased = np.zeros((len(rows), 0)) if rows.biased is None or problem.toward != "biased" else rows.biased
+    biased = family.link.forward(family.inside(biased, problem.margin))
+    mean = np.average(biased, axis=0, weights=count) if biased.size else np.zeros(0)
+    sd = np.sqrt(count @ (biased - mean) ** 2 / count.sum())
+    # A biased estimate that is constant but for rounding has no slope to find.
+    sd[sd <= 1e-14 * np.abs(mean)] = np.inf
+    design = Design() if problem.toward == "given" else problem.design
+    origin = family.link.forward(family.inside(_middle(problem, rows, count), problem.margin))
+    follows_target = problem.toward in ("given", "biased")
+    return Terms(family, problem.margin, design, _trend(rows, count), follows_target, float(origin), mean, sd)
+
+
+def starting_centre(terms: Terms, sample: Sample) -> Centre:
+    """The offset as it is, with the scatter that the median residual suggests."""
+    nothing = np.zeros(terms.width), np.zeros((terms.width, terms.width))
+    at = sample.against(Centre(terms, *nothing, 0.0))
+    excess = quantile(at.gap**2 / _MEDIAN_CHI_SQUARED - at.noise, sample.count, 0.5)
+    variance = max(excess, 0.2 * quantile(at.noise, sample.count, 0.5))
+    return Centre(terms, *nothing, float(min(variance, natural_variance(terms.family))))
+
+
+def _middle(problem: Problem, rows: Rows, count: Array) -> float:
+    """The median; but most of a table of counts may be 0, so there the mean, with half an event added."""
+    if np.isinf(natural_variance(problem.family)):
+        return float(quantile(rows.value, count, 0.5))
+    weights = count / np.maximum(rows.noise, quantile(rows.noise, count, 0.5))
+    mean = weights @ rows.value / weights.sum()
+    _, v1, v2 = problem.family.coefficients
+    return float(mean + v1 * (0.5 + min(v2, 0) * mean) / (weights.sum() + 1 * (v2 < 0)))
+
+
+def _trend(rows: Rows, count: Array) -> Trend | None:
+    # A unit's own standard error moves with its mean, so its sample size is the safer measure of precision.
+    uses_size = rows.size is not None and bool(np.isfinite(log_size(rows, True)).all())
+    sizes = log_size(rows, uses_size)
+    low, lower, upper, high = quantile(sizes, count, [0.1, 0.3, 0.7, 0.9])
+    if count.sum() < _ROWS_FOR_TREND or high - low < 1e-6:
+        return None
+    ends = np.array([low, high]) + 0.6 * (high - low) * np.array([-1, 1])
+    sizes = sizes.clip(*ends)
+    middle = np.average(sizes, weights=count)
+    sd = np.sqrt(np.average((sizes - middle) ** 2, weights=count))
+    knots = np.array([low, lower, upper] if count.sum() >= _ROWS_FOR_BENDS else [])
+    low, high = (np.array([sizes.min(), sizes.max()]) - middle) / sd
+    return Trend(uses_size, float(middle), float(sd), float(low), float(high), (knots - middle) / sd)
