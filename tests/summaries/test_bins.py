@@ -41,6 +41,14 @@ def test_binning_moves_no_estimate_by_a_thousandth_of_its_se(
     assert np.abs((binned.estimate - exact.estimate) / np.sqrt(noise)).max() < 1e-3
 
 
+@pytest.mark.parametrize("method", ["ure", "reml", "james-stein", "minimax"])
+def test_binning_is_as_close_when_one_outlier_decides_the_fit(rng, binned_and_exact, method):
+    noise = rng.uniform(0.1, 1, 50_000)
+    y = np.append(700, rng.normal(0, np.sqrt(1 + noise[1:])))
+    binned, exact = binned_and_exact(sw.Normal(y, variance=noise), method=method, toward=0)
+    assert np.abs((binned.estimate - exact.estimate) / np.sqrt(noise)).max() < 1e-3
+
+
 @pytest.mark.parametrize("noises", ["narrow", "wide"])
 @pytest.mark.parametrize("method", ["ure", "reml"])
 def test_a_wide_design_with_rare_categories_is_refined_to_the_exact_fit(

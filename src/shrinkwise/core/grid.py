@@ -26,15 +26,16 @@ class Grid:
     @staticmethod
     def spanning(least: float, most: float, most_bins: int) -> "Grid":
         """The finest grid of at most `most_bins` bins, and at most 1,024 to an octave."""
-        span = int(np.float64(min(most * (_NUDGE / least), 1e300)).view(np.int64)) - _BITS_OF_ONE
+        span = int(np.float64(most * (_NUDGE / least)).view(np.int64)) - _BITS_OF_ONE
         shift = max(_MANTISSA_BITS - 10, (span // most_bins).bit_length())
         return Grid(least, shift, (span >> shift) + 1)
 
     def locate(self, noise: Array) -> Codes:
+        """Each row's bin. A noise beyond the grid's span gets a number beyond its ends."""
         bits = (noise * (_NUDGE / self.least)).view(np.int64)
         bits -= _BITS_OF_ONE
         bits >>= self.shift
-        return np.clip(bits, 0, self.size - 1, out=bits)
+        return bits
 
 
 @stored("edges")

@@ -40,7 +40,7 @@ def merge_all(summaries: Iterable[Any]) -> Any:
 
 def scan_rows(rows: Rows, summarise: Summarise) -> Any:
     """Make one pass over rows in memory, a cache-sized chunk at a time."""
-    return merge_all(in_parallel(lambda at: summarise(rows[at]), rows.slices()))
+    return merge_all(in_parallel(summarise, (chunk for _, chunk in rows.chunks)))
 
 
 def run(plan: Plan[T], scan: Scan) -> T:

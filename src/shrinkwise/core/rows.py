@@ -1,7 +1,8 @@
 """Observations in the one form that every family, method and model works on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -74,10 +75,23 @@ class Rows:
         return Rows(**{name: column[rows] for name, column in self.columns().items()})
 
     def columns(self) -> dict[str, Any]:
-        return {name: column for name, column in vars(self).items() if column is not None}
+        return {name: column for name in self.__match_args__ if (column := getattr(self, name)) is not None}
 
-    def slices(self, size: int = CHUNK_ROWS) -> Iterator[slice]:
-        return (slice(start, start + size) for start in range(0, len(self), size))
+    @cached_property
+    def extremes(self) -> tuple[float, float, float, float]:
+        """The least and greatest noise, then value. They are NaN if any is missing."""
+        return (
+            float(self.noise.min()),
+            float(self.noise.max()),
+            float(self.value.min()),
+            float(self.value.max()),
+        )
+
+    @cached_property
+    def chunks(self) -> list[tuple[slice, "Rows"]]:
+        """The same pieces for every pass, so that what one pass learns of a piece is kept."""
+        slices = [slice(start, start + CHUNK_ROWS) for start in range(0, len(self), CHUNK_ROWS)]
+        return [(at, self[at]) for at in slices]
 
     @staticmethod
     def concatenate(parts: Sequence["Rows"]) -> "Rows":

@@ -88,7 +88,8 @@ class GroupModel:
 
 
 def _observed(at: Selection, status: Status, rule: Rule, rows: Rows) -> Part:
-    rows = replace(rows, shared_noise=None) if isinstance(rule, RawRule) else _unshared(rows)
+    if rows.shared_noise is not None:
+        rows = replace(rows, shared_noise=None) if isinstance(rule, RawRule) else _unshared(rows)
     return Part(at, status, rule if rows.df is None and rows.shared_noise is None else Widened(rule), rows)
 
 
@@ -140,10 +141,10 @@ def _moderated(variances: VariancePrior | None, rows: Rows) -> Rows:
 
 def _all_usable(rows: Rows) -> bool:
     """The usual case, found without building a mask. A NaN fails each comparison."""
+    least_noise, most_noise, _, most_value = rows.extremes
     return bool(
-        rows.noise.min() > 0
-        and rows.noise.max() < np.inf
-        and rows.value.max() < np.inf
+        0 < least_noise <= most_noise < np.inf
+        and most_value < np.inf
         and (rows.target is None or _has_target(rows).all())
         and (rows.covariates is None or rows.covariates.complete().all())
     )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from shrinkwise.models.status import Status
 from shrinkwise.rules.base import Coefficients
 
 T = TypeVar("T")
+_Chunk: TypeAlias = tuple[str | None, Selection, Rows | None]
+"""A group, the positions of some of its rows, and those rows if they are already cut out."""
 
 
 @stored("table")
@@ -42,21 +44,17 @@ class TableModel:
     def map_parts(self, function: Callable[[Part], T], rows: Rows) -> Iterator[T]:
         """Call `function` on each set of rows that are treated alike, a chunk at most, on every core."""
 
-        def on_chunk(chunk: tuple[str | None, Selection]) -> list[T]:
+        def on_chunk(chunk: _Chunk) -> list[T]:
+            group, at, piece = chunk
             with np.errstate(all="ignore"):
-                return [function(part) for part in self._parts(*chunk, rows)]
+                return [function(part) for part in self._parts(group, at, piece or rows[at])]
 
-        # Small groups spend their time in the interpreter, where threads only get in each other's way.
-        chunks = list(_chunks(rows))
-        spread = in_parallel if len(rows) > len(chunks) * CHUNK_ROWS / 8 else map
-        return (result for results in spread(on_chunk, chunks) for result in results)
+        return (result for results in in_parallel(on_chunk, _chunks(rows)) for result in results)
 
     def _parts(self, group: str | None, at: Selection, rows: Rows) -> Iterator[Part]:
-        settings, model = (
-            self.settings,
-            self.groups.get(group, self.overall) if group is not None else self.overall,
-        )
-        for part in model.parts(settings.family, rows[at]):
+        settings = self.settings
+        model = self.overall if group is None else self.groups.get(group, self.overall)
+        for part in model.parts(settings.family, rows):
             if rows.by is not None and model is self.overall and part.status == Status.OK:
                 part = replace(part, status=Status.UNSEEN_GROUP)
             if settings.bounds != (-math.inf, math.inf) or settings.max_move < math.inf:
@@ -66,13 +64,12 @@ class TableModel:
             yield replace(part, at=_within(at, part.at))
 
 
-def _chunks(rows: Rows) -> Iterator[tuple[str | None, Selection]]:
+def _chunks(rows: Rows) -> Iterator[_Chunk]:
     if rows.by is None:
-        return ((None, at) for at in rows.slices())
+        return ((None, at, piece) for at, piece in rows.chunks)
+    groups = rows.by.groups()
     return (
-        (group, at[i : i + CHUNK_ROWS])
-        for group, at in rows.by.groups()
-        for i in range(0, len(at), CHUNK_ROWS)
+        (name, at[i : i + CHUNK_ROWS], None) for name, at in groups for i in range(0, len(at), CHUNK_ROWS)
     )
 
 

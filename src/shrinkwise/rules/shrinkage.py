@@ -27,7 +27,7 @@ class Monotone:
     values: Array
 
     def at(self, rows: Rows) -> Values:
-        return self.values.take(self.bins.locate(rows.noise))
+        return self.values.take(self.bins.locate(rows.noise), mode="clip")
 
 
 @stored("constant-shrinkage")

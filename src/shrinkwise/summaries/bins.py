@@ -5,12 +5,12 @@ for any number of rows. A small table gets a bin for each distinct precision, an
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, sum_by
+from shrinkwise.core.arrays import Array, Codes, Selection, sum_by
 from shrinkwise.core.grid import Edges, Grid
 from shrinkwise.core.matrix import Matrix, solve
 from shrinkwise.core.plan import Plan, gather
@@ -37,6 +37,7 @@ class Terms:
 
 
 FindTerms: TypeAlias = Callable[[Rows], Terms]
+_Sums: TypeAlias = dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Bins:
     """Sums over the rows of each bin, most precise first. Row weights multiply each sum but the count."""
 
     noise: Array
-    """The mean, not the sum."""
+    """A mean, not a sum. Rows count by their squared residuals, so that an outlier is treated exactly."""
     count: Array
     weight: Array
     variance: Array
@@ -81,6 +82,15 @@ class Bins:
         product = np.outer(np.arange(self.width) == intercept, coefficients)
         return self.total - self.grams.traces(product + product.T) / 2
 
+    def first(self, size: int) -> "Bins":
+        """Only the `size` most precise bins."""
+        arrays = {name: each[:size] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        return Bins(**vars(self) | arrays | {"grams": self.grams.first(size)})
+
+    def without_columns(self) -> "Bins":
+        """The same residuals, with nothing left to regress them on."""
+        return replace(self, cross=self.cross[:, :0], grams=BinGrams(np.zeros((len(self.noise), 0, 0))))
+
     def lookup(self, values: Array) -> tuple[Grid | Edges, Array]:
         """Turn a value for each bin into a step function of any row's noise."""
         if self.grid is None or self.cells is None:
@@ -105,28 +115,27 @@ def exact_bins(find_terms: FindTerms, width: int) -> Plan[Bins]:
     rows = yield from gather()
     terms = find_terms(rows)
     noise, bins = _distinct(rows.noise)
-    sums = _sums(rows, terms, bins, len(noise), width)
+    sums = _sums(rows, terms, bins, len(noise), 1 / noise[0])
     grams: Grams
     if terms.matrix is not None and len(noise) * width**2 > _GRAM_CELLS:
         weight = np.ones(len(rows)) if terms.weight is None else terms.weight
         grams = RowGrams(terms.matrix, bins, weight, len(noise))
     else:
-        grams = BinGrams(_grams(terms, bins, sums[2], width))
-    return Bins(noise, *sums[1:], grams)
+        grams = _bin_grams(sums, _stack(terms, bins, len(noise)), width, slice(None))
+    return _as_bins(sums, noise, width, grams)
 
 
 def grid_bins(overview: Overview, find_terms: FindTerms, width: int) -> Plan[Bins]:
     """Bin finely, or for a wide design coarsely: a first fit, for `refined_bins` to improve on."""
     grid = _coarse_grid(overview, width) if is_wide(overview, width) else fine_grid(overview)
 
-    def summarise(rows: Rows) -> tuple[Array, ...]:
+    def summarise(rows: Rows) -> tuple[_Sums, Array | None]:
         terms, bins = find_terms(rows), grid.locate(rows.noise)
-        sums = _sums(rows, terms, bins, grid.size, width)
-        return *sums, _grams(terms, bins, sums[2], width)
+        return _sums(rows, terms, bins, grid.size, 1 / grid.least), _stack(terms, bins, grid.size)
 
-    *sums, stack = yield summarise
-    cells = np.flatnonzero(sums[1])
-    return _occupied(sums, BinGrams(stack[cells]), grid, cells)
+    sums, stack = yield summarise
+    cells = np.flatnonzero(sums["count"])
+    return _occupied(sums, width, _bin_grams(sums, stack, width, cells), grid, cells)
 
 
 def refined_bins(overview: Overview, find_terms: FindTerms, width: int, expected: Array) -> Plan[Bins]:
@@ -134,18 +143,18 @@ def refined_bins(overview: Overview, find_terms: FindTerms, width: int, expected
     grid, coarse = fine_grid(overview), _coarse_grid(overview, width)
     run = np.arange(grid.size) >> (coarse.shift - grid.shift)
 
-    def summarise(rows: Rows) -> tuple[Array, ...]:
+    def summarise(rows: Rows) -> tuple[_Sums, Array]:
         terms, bins = find_terms(rows), grid.locate(rows.noise)
         assert terms.matrix is not None
         weights = expected[bins] if terms.weight is None else expected[bins] * terms.weight
         stack = terms.matrix.gram_by(run[bins], coarse.size, weights)
-        return *_sums(rows, terms, bins, grid.size, width), stack
+        return _sums(rows, terms, bins, grid.size, 1 / grid.least), stack
 
-    *sums, stack = yield summarise
-    cells = np.flatnonzero(sums[1])
-    run_weights = sum_by(run, sums[2] * expected, coarse.size)[run[cells]]
-    shares = sums[2][cells] / np.where(run_weights > 0, run_weights, 1)
-    return _occupied(sums, SharedGrams(BinGrams(stack), run[cells], shares), grid, cells)
+    sums, stack = yield summarise
+    cells, weight = np.flatnonzero(sums["count"]), sums.get("weight", sums["count"])
+    run_weights = sum_by(run, weight * expected, coarse.size)[run[cells]]
+    shares = weight[cells] / np.where(run_weights > 0, run_weights, 1)
+    return _occupied(sums, width, SharedGrams(BinGrams(stack), run[cells], shares), grid, cells)
 
 
 def _coarse_grid(overview: Overview, width: int) -> Grid:
@@ -163,28 +172,44 @@ def _distinct(noise: Array) -> tuple[Array, Codes]:
     return ordered[np.append(rises, True)], bins
 
 
-def _sums(
-    rows: Rows, terms: Terms, bins: Codes, size: int, width: int
-) -> tuple[Array, Array, Array, Array, Array, Array, Array]:
-    """The sums that `Bins` holds, in its order, never summing the same thing twice."""
-    noise, count = sum_by(bins, rows.noise, size), np.bincount(bins, minlength=size).astype(float)
-    if terms.weight is None:
-        weight, weighted = count, terms.residual
-        variance = noise if terms.variance is rows.noise else sum_by(bins, terms.variance, size)
-    else:
-        weight, weighted = sum_by(bins, terms.weight, size), terms.weight * terms.residual
-        variance = sum_by(bins, terms.weight * terms.variance, size)
-    total = sum_by(bins, weighted, size)
-    cross = total[:, None][:, :width] if terms.matrix is None else terms.matrix.cross_by(bins, size, weighted)
-    return noise, count, weight, variance, total, sum_by(bins, weighted * terms.residual, size), cross
+def _sums(rows: Rows, terms: Terms, bins: Codes, size: int, per_noise: float) -> _Sums:
+    """Sum only what can't be had from the other sums. `per_noise` keeps a product from overflowing."""
+    weighted = terms.residual if terms.weight is None else terms.weight * terms.residual
+    squares = weighted * terms.residual
+    # Rows that sit right on the target must still give their bin a noise.
+    squares += 1e-300
+    sums = {"count": sum_by(bins, 1.0, size), "total": sum_by(bins, weighted, size)}
+    sums["squares"] = sum_by(bins, squares, size)
+    squares *= rows.noise * per_noise
+    sums["noise"] = sum_by(bins, squares, size)
+    if terms.weight is not None:
+        sums["weight"] = sum_by(bins, terms.weight, size)
+    if terms.variance is not rows.noise:
+        sums["variance"] = sum_by(
+            bins, terms.variance if terms.weight is None else terms.weight * terms.variance, size
+        )
+    if terms.matrix is not None:
+        sums["cross"] = terms.matrix.cross_by(bins, size, weighted)
+    return sums
 
 
-def _grams(terms: Terms, bins: Codes, weight: Array, width: int) -> Array:
-    if terms.matrix is None:
-        return weight[:, None, None][:, :width, :width]
-    return terms.matrix.gram_by(bins, len(weight), terms.weight)
+def _stack(terms: Terms, bins: Codes, size: int) -> Array | None:
+    return terms.matrix and terms.matrix.gram_by(bins, size, terms.weight)
 
 
-def _occupied(sums: list[Array], grams: Grams, grid: Grid, cells: Codes) -> Bins:
-    noise, count, weight, variance, total, squares, cross = (each[cells] for each in sums)
-    return Bins(noise / count, count, weight, variance, total, squares, cross, grams, grid, cells)
+def _bin_grams(sums: _Sums, stack: Array | None, width: int, cells: Selection) -> BinGrams:
+    if stack is None:
+        stack = sums.get("weight", sums["count"])[:, None, None][:, :width, :width]
+    return BinGrams(stack[cells])
+
+
+def _occupied(sums: _Sums, width: int, grams: Grams, grid: Grid, cells: Codes) -> Bins:
+    sums = {name: each[cells] for name, each in sums.items()}
+    bins = _as_bins(sums, sums["noise"] / sums["squares"] * grid.least, width, grams)
+    return replace(bins, grid=grid, cells=cells)
+
+
+def _as_bins(sums: _Sums, noise: Array, width: int, grams: Grams) -> Bins:
+    weight, total = sums.get("weight", sums["count"]), sums["total"]
+    variance, cross = sums.get("variance", weight * noise), sums.get("cross", total[:, None][:, :width])
+    return Bins(noise, sums["count"], weight, variance, total, sums["squares"], cross, grams)

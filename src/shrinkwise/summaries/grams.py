@@ -24,6 +24,9 @@ class BinGrams:
         """Σ xᵀ·inner·x over the rows of each bin."""
         return self.stack.reshape(len(self.stack), -1) @ inner.ravel()
 
+    def first(self, size: int) -> "BinGrams":
+        return BinGrams(self.stack[:size])
+
 
 @dataclass(frozen=True)
 class RowGrams:
@@ -41,6 +44,11 @@ class RowGrams:
 
     def traces(self, inner: Array) -> Array:
         return sum_by(self.bins, self.row_weights * self.matrix.quadratic(inner), self.size)
+
+    def first(self, size: int) -> "RowGrams":
+        return RowGrams(
+            self.matrix, np.minimum(self.bins, size - 1), self.row_weights * (self.bins < size), size
+        )
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,9 @@ class SharedGrams:
 
     def traces(self, inner: Array) -> Array:
         return self.runs.traces(inner)[self.run] * self.shares
+
+    def first(self, size: int) -> "SharedGrams":
+        return SharedGrams(self.runs, self.run[:size], self.shares[:size])
 
     def _run_weights(self, weights: Array) -> Array:
         return sum_by(self.run, weights * self.shares, len(self.runs.stack))

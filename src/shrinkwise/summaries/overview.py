@@ -30,7 +30,6 @@ class Overview:
 
     @staticmethod
     def of(rows: Rows) -> "Overview":
-        best = int(rows.noise.argmin())
         least = most = None
         levels: tuple[dict[str, int], ...] = ()
         if rows.covariates is not None:
@@ -38,11 +37,8 @@ class Overview:
             least, most = columns.min(axis=1), columns.max(axis=1)
             levels = tuple(labels.counts() for labels in rows.covariates.categories)
             _check_width(rows.covariates, levels)
-        extremes = rows.noise[best], rows.noise.max(), rows.value.min(), rows.value.max()
-        least_noise, most_noise, least_value, most_value = map(float, extremes)
-        anchor = rows[np.array([best])]
         return Overview(
-            len(rows), least_noise, most_noise, least_value, most_value, anchor, least, most, levels
+            len(rows), *rows.extremes, rows[rows.noise.argmin(keepdims=True)], least, most, levels
         )
 
     def __add__(self, other: "Overview") -> "Overview":

@@ -12,6 +12,7 @@ from shrinkwise.core.grid import Grid
 from shrinkwise.core.matrix import inverse
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
+from shrinkwise.families import Family
 from shrinkwise.methods.linear.working_prior import working_prior
 from shrinkwise.methods.problem import Problem, TooFewRows
 from shrinkwise.rules.linear import LinearRule
@@ -88,31 +89,43 @@ def bin_rows(
 
 
 def fit_on_bins(
-    problem: Problem, solve: Solve, terms: RowTerms = plain_terms, exact: int = EXACT_ROWS
+    problem: Problem,
+    solve: Solve,
+    terms: RowTerms = plain_terms,
+    exact: int = EXACT_ROWS,
+    *,
+    needs_variances: bool = False,
 ) -> Plan[Fitted]:
     """Fit the target and the shrinkage together. One pass is enough unless the design is wide."""
+
+    def solved(target: Target, bins: Bins) -> Fitted:
+        bins = with_variances(problem.family, bins) if needs_variances else bins
+        solution = solve(bins)
+        step, _ = bins.regress(solution.weights)
+        about = replace(bins, total=bins.total_after(step, target.blended), squares=bins.squares_after(step))
+        return Fitted(replace(target, coefficients=target.coefficients + step), about, solution)
+
     overview, target = problem.overview, starting_target(problem)
     require_rows(problem, target.width + 1)
-    fitted = _solved(target, (yield from bin_rows(problem, target, terms, target.width, exact)), solve)
+    fitted = solved(target, (yield from bin_rows(problem, target, terms, target.width, exact)))
     if fitted.bins.grid is None or not is_wide(overview, target.width):
         return fitted
     for _ in range(_MOST_REFINEMENTS):
         expected = _on_grid(fitted, fine_grid(overview))
         bins = yield from refined_bins(overview, partial(terms, fitted.target), target.width, expected)
-        fitted = _solved(fitted.target, bins, solve)
-        surprise = np.log(np.maximum(fitted.solution.weights, 1e-300) / expected[bins.cells])
+        fitted = solved(fitted.target, bins)
+        surprise = np.log(np.maximum(fitted.solution.weights, 1e-300) / expected[fitted.bins.cells])
         if np.abs(np.diff(surprise)).sum() < 0.1:
             break
     return fitted
 
 
-def _solved(target: Target, bins: Bins, solve: Solve) -> Fitted:
-    if bins.count[bins.weight > 0].sum() <= bins.width:
+def with_variances(family: Family, bins: Bins) -> Bins:
+    """Leave out the rows, such as single trials, whose variance has no unbiased estimate."""
+    size = int(np.sum(family.can_estimate_variance(bins.noise)))
+    if bins.count[:size][bins.weight[:size] > 0].sum() <= bins.width:
         raise TooFewRows
-    solution = solve(bins)
-    step, _ = bins.regress(solution.weights)
-    about = replace(bins, total=bins.total_after(step, target.blended), squares=bins.squares_after(step))
-    return Fitted(replace(target, coefficients=target.coefficients + step), about, solution)
+    return bins if size == len(bins.noise) else bins.first(size)
 
 
 def _on_grid(fitted: Fitted, grid: Grid) -> Array:

@@ -1,31 +1,25 @@
 """The method of moments: true values vary by as much as the residuals' scatter exceeds the noise."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.plan import Plan
-from shrinkwise.core.rows import Rows
 from shrinkwise.methods.linear import fitting
 from shrinkwise.methods.linear.fitting import Solution
-from shrinkwise.methods.linear.ure import usable_rows
 from shrinkwise.methods.problem import Problem
 from shrinkwise.methods.search import first_root, in_batches
 from shrinkwise.rules.linear import LinearRule
-from shrinkwise.rules.target import Target
-from shrinkwise.summaries.bins import Bins, Terms
+from shrinkwise.summaries.bins import Bins
 
 
 def moments(problem: Problem) -> Plan[LinearRule]:
     typical = yield from fitting.typical_mean(problem)
-    fitted = yield from fitting.fit_on_bins(problem, partial(_match_scatter, problem, typical), _terms)
-    return fitting.assemble(problem, fitted, typical)
-
-
-def _terms(target: Target, rows: Rows) -> Terms:
-    return replace(fitting.plain_terms(target, rows), weight=usable_rows(target.family, rows))
+    solve = partial(_match_scatter, problem, typical)
+    return fitting.assemble(
+        problem, (yield from fitting.fit_on_bins(problem, solve, needs_variances=True)), typical
+    )
 
 
 def _match_scatter(problem: Problem, typical: float, bins: Bins) -> Solution:

@@ -25,7 +25,10 @@ def best_monotone(bins: Bins) -> Solution:
     weights = best_conjugate(bins).weights if bins.width else np.ones(len(bins.noise))
     factors = np.zeros(len(bins.noise))
     for _ in range(_MOST_ROUNDS):
-        previous, factors = factors, _isotonic(bins.variance, bins.squares_after(bins.regress(weights)[0]))
+        previous, factors = (
+            factors,
+            isotonic_shrinkage(bins.variance, bins.squares_after(bins.regress(weights)[0])),
+        )
         if not bins.width or not factors.any():
             break
         # The floor decides the target only where no row is shrunk at all.
@@ -36,7 +39,7 @@ def best_monotone(bins: Bins) -> Solution:
     return Solution(Monotone(*bins.lookup(factors)), factors, weights, starts_step.astype(float))
 
 
-def _isotonic(variance: Array, squares: Array) -> Array:
+def isotonic_shrinkage(variance: Array, squares: Array) -> Array:
     """Minimise Σ[b²·squares − 2b·variance] over rising b: a weighted isotonic regression, clipped."""
     from scipy.optimize import isotonic_regression
 

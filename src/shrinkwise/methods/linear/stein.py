@@ -14,7 +14,8 @@ from shrinkwise.methods.linear.fitting import Fitted, Solution
 from shrinkwise.methods.problem import Problem
 from shrinkwise.rules.linear import LinearRule
 from shrinkwise.rules.shrinkage import Constant, Minimax
-from shrinkwise.summaries.bins import Bins
+from shrinkwise.rules.target import Target
+from shrinkwise.summaries.bins import Bins, Terms
 
 
 def james_stein(problem: Problem) -> Plan[LinearRule]:
@@ -49,26 +50,28 @@ def _scale_correction(problem: Problem) -> float:
 
 def minimax(problem: Problem) -> Plan[LinearRule]:
     """min(1, (p − 2)/(A·Σr²/A²)): precise rows move most, and the plain total squared error falls."""
-    target, unit = fitting.starting_target(problem), problem.overview.least_noise
-    if target.width:
+    if fitting.starting_target(problem).width:
         raise InputError('method "minimax" needs a fixed target: one biased estimate, and no covariates')
     fitting.require_rows(problem, 3)
+    fitted = yield from fitting.fit_on_bins(problem, partial(_minimax, problem), _minimax_terms)
+    return fitting.assemble(problem, fitted, typical=0)
 
-    def summarise(rows: Rows) -> tuple[float, int]:
-        scaled = (rows.value - target.at(rows)) * np.sqrt(unit) / rows.noise
-        if rows.loss_weight is None:
-            return float(scaled @ scaled), len(rows)
-        counted = rows.loss_weight > 0
-        return float(scaled[counted] ** 2 @ (1 / rows.loss_weight[counted])), int(counted.sum())
 
-    distance, count = yield summarise
-    full_below = max(count - 2, 1e-9) * _scale_correction(problem) * unit / max(distance, 1e-30)
+def _minimax_terms(target: Target, rows: Rows) -> Terms:
+    """Under loss weights w, the rule is min(1, (p − 2)/(wA·Σr²/wA²))."""
+    if rows.loss_weight is not None and not rows.loss_weight.all():
+        raise InputError('method "minimax" needs every loss weight to be above 0')
+    return replace(
+        fitting.plain_terms(target, rows), weight=None if rows.loss_weight is None else 1 / rows.loss_weight
+    )
 
-    def solve(bins: Bins) -> Solution:
-        factors = np.minimum(1, full_below / bins.noise)
-        return Solution(Minimax(full_below), factors, np.ones(len(factors)), bins.count / bins.count.sum())
 
-    return (yield from fitting.fit_linear(problem, solve))
+def _minimax(problem: Problem, bins: Bins) -> Solution:
+    rows, relative = bins.count.sum(), bins.noise[0] / bins.noise
+    distance = max((bins.squares / bins.noise) @ relative / _scale_correction(problem), 1e-30)
+    full_below = float((rows - 2) * bins.noise[0] / distance)
+    factors = np.minimum(1, full_below / bins.noise * bins.weight / bins.count)
+    return Solution(Minimax(full_below), factors, np.ones(len(factors)), bins.count / rows)
 
 
 def _multiple_shrinkage(problem: Problem, ceiling: float) -> Plan[LinearRule]:

@@ -13,11 +13,10 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.core.matrix import inverse
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
-from shrinkwise.families import Family
 from shrinkwise.methods.linear import fitting
-from shrinkwise.methods.linear.fitting import Solution, Solve
+from shrinkwise.methods.linear.fitting import Fitted, Solution, Solve
 from shrinkwise.methods.linear.pooled import least_squares
-from shrinkwise.methods.problem import Problem, TooFewRows
+from shrinkwise.methods.problem import Problem
 from shrinkwise.methods.search import in_batches, minimise
 from shrinkwise.rules.linear import LinearRule
 from shrinkwise.rules.target import Target
@@ -48,16 +47,11 @@ def minimise_risk(problem: Problem, solve: Solve, exact: int = EXACT_ROWS) -> Pl
     """Fit by `solve`, which minimises the risk over some class of shrinkage, toward the problem's target."""
     typical = yield from fitting.typical_mean(problem)
     if problem.toward not in ("ols", "wls"):
-        fitted = yield from fitting.fit_on_bins(problem, solve, _loss_terms, exact)
+        fitted = yield from fitting.fit_on_bins(problem, solve, _loss_terms, exact, needs_variances=True)
         return fitting.assemble(problem, fitted, typical)
 
     regression = yield from fitting.fit_on_bins(problem, partial(least_squares, problem.toward), exact=exact)
-    bread = inverse(regression.bins.grams.weighted(regression.solution.weights))
-    least_noise = regression.bins.noise[0] if problem.toward == "wls" else None
-    terms = partial(_projected_terms, bread, least_noise)
-    bins = yield from fitting.bin_rows(problem, regression.target, terms, 0, exact)
-    if not bins.weight.any():
-        raise TooFewRows
+    bins = fitting.with_variances(problem.family, (yield from _about_projection(problem, regression, exact)))
     solution = solve(bins)
     # The working prior and the target's errors come from the regression's own, unweighted bins.
     factors = np.interp(regression.bins.noise, bins.noise, solution.factors)
@@ -66,28 +60,26 @@ def minimise_risk(problem: Problem, solve: Solve, exact: int = EXACT_ROWS) -> Pl
     return fitting.assemble(problem, replace(regression, solution=both), typical)
 
 
-def usable_rows(family: Family, rows: Rows) -> Array | None:
-    """A weight of 0 for each row whose variance has no unbiased estimate; None if there is no such row."""
-    if family.coefficients[2] >= 0 or family.can_estimate_variance(rows.noise.max()):
-        return None
-    return family.can_estimate_variance(rows.noise).astype(float)
-
-
-def _loss_weights(target: Target, rows: Rows) -> Array | None:
-    usable = usable_rows(target.family, rows)
-    if usable is None or rows.loss_weight is None:
-        return rows.loss_weight if usable is None else usable
-    return usable * rows.loss_weight
-
-
 def _loss_terms(target: Target, rows: Rows) -> Terms:
-    return replace(fitting.plain_terms(target, rows), weight=_loss_weights(target, rows))
+    return replace(fitting.plain_terms(target, rows), weight=rows.loss_weight)
 
 
-def _projected_terms(bread: Array, least_noise: float | None, target: Target, rows: Rows) -> Terms:
+def _about_projection(problem: Problem, regression: Fitted, exact: int) -> Plan[Bins]:
     """A row is part of its own target, so its variance counts for only 1 − leverage."""
-    terms, matrix = fitting.residual_terms(target, rows), target.matrix(rows)
-    leverage = bread.sum() if matrix is None else matrix.quadratic(bread)
-    if least_noise is not None:
-        leverage = leverage * least_noise / rows.noise
-    return Terms(terms.residual, terms.variance * (1 - leverage), _loss_weights(target, rows))
+    bins, weights = regression.bins, regression.solution.weights
+    bread = inverse(bins.grams.weighted(weights))
+    if problem.overview.anchor.loss_weight is None and (
+        problem.family.has_constant_variance or bins.width == 1
+    ):
+        # The rows of a bin share their variance or their leverage, so no second pass is needed.
+        leverage = weights * bins.grams.traces(bread) / bins.count
+        return replace(bins.without_columns(), variance=bins.variance * (1 - leverage))
+
+    def terms(target: Target, rows: Rows) -> Terms:
+        plain, matrix = fitting.residual_terms(target, rows), target.matrix(rows)
+        leverage = bread.sum() if matrix is None else matrix.quadratic(bread)
+        if problem.toward == "wls":
+            leverage = leverage * bins.noise[0] / rows.noise
+        return Terms(plain.residual, plain.variance * (1 - leverage), rows.loss_weight)
+
+    return (yield from fitting.bin_rows(problem, regression.target, terms, 0, exact))
