@@ -2,7 +2,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from shrinkwise.files import Columns, Layout, open_table, write_table
+from shrinkwise.files import Columns, open_table, write_table
 
 NORMAL = Columns(measures=["y", "se"])
 
@@ -53,9 +53,8 @@ def copied(tmp_path):
 
     def copy(path, name="out.csv"):
         with open_table(path, NORMAL) as table:
-            untyped = [str(place) for place in range(len(table.header))] if table.separator else []
             frames = (batch.cells.with_columns(half=batch.values["y"] / 2) for batch in table.batches())
-            write_table(tmp_path / name, Layout([*table.header, "half"], table.decimal, untyped), frames)
+            write_table(tmp_path / name, table.layout(["half"]), frames)
         return tmp_path / name
 
     return copy

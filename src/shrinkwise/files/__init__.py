@@ -8,6 +8,6 @@ A source finds the header and yields every cell as it is. Only the columns that 
 
 from shrinkwise.files.source import Columns
 from shrinkwise.files.table import Batch, Table, open_table
-from shrinkwise.files.writing import Layout, output_format, write_table
+from shrinkwise.files.writing import Layout, keeps_types, output_format, write_table
 
-__all__ = ["Batch", "Columns", "Layout", "Table", "open_table", "output_format", "write_table"]
+__all__ = ["Batch", "Columns", "Layout", "Table", "keeps_types", "open_table", "output_format", "write_table"]

@@ -49,7 +49,9 @@ class Delimited:
                 cells = self._regular(block)
                 if cells is None:
                     cells = self._irregular(block, text, row)
-                yield without_empty_rows(cells.with_row_index(ROW, offset=row))
+                filled = without_empty_rows(cells.with_row_index(ROW, offset=row))
+                if filled.height:
+                    yield filled
                 row += cells.height
 
     # Only a row split in full shows that it has too many cells.

@@ -26,7 +26,7 @@ class Parser:
     ) -> None:
         self._places = places
         self._measures = columns.measures
-        self._required = {*columns.measures, *columns.numbers}
+        self._required = {*columns.measures, *columns.numbers} & places.keys()
         self._numeric = self._required | {
             name
             for name in columns.covariates
@@ -39,8 +39,12 @@ class Parser:
         self.decimal = decimal or self._decimal_mark(first, separator)
 
     @property
+    def percentages(self) -> list[str]:
+        return [name for name, sign in self._units.items() if sign == "%"]
+
+    @property
     def notes(self) -> list[str]:
-        percent = [name for name, sign in self._units.items() if sign == "%"]
+        percent = self.percentages
         return [f"Percentages in {quoted(percent)} were read as fractions: 12% is 0.12."] if percent else []
 
     def parse(self, cells: pl.DataFrame) -> pl.DataFrame:

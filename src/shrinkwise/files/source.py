@@ -20,10 +20,13 @@ class Columns:
     labels: Sequence[str] = ()
     # Numbers if they look like numbers, and otherwise labels.
     covariates: Sequence[str] = ()
+    # Those of the above that mean a column only if a header is just so: "2019" may be a number.
+    optional: Sequence[str] = ()
 
     @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.measures, *self.numbers, *self.covariates, *self.labels]))
+    def required(self) -> list[str]:
+        names = dict.fromkeys([*self.measures, *self.numbers, *self.covariates, *self.labels])
+        return [name for name in names if name not in self.optional]
 
 
 class Source(Protocol):

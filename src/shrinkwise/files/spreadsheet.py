@@ -8,6 +8,7 @@ from typing import IO, Any
 
 import polars as pl
 import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
 
 from shrinkwise.errors import InputError
 from shrinkwise.files.cells import MIXED, as_text
@@ -42,25 +43,29 @@ def one_sheet(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
 def write_sheet(stream: IO[bytes], header: Sequence[str], table: pl.DataFrame) -> None:
     table = pl.DataFrame([_storable(column, name) for column, name in zip(table, header, strict=True)])
     packed = io.BytesIO()
-    with (
-        TemporaryDirectory(prefix="shrinkwise-") as scratch,
-        xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch}) as book,
-    ):
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        sheet.set_row(0, None, book.add_format({"bold": True}))
-        for position, name in enumerate(header):
-            sheet.set_column(
-                position, position, 19 if table.dtypes[position].is_temporal() else max(len(name) + 2, 10)
-            )
-            if name:
-                sheet.write_string(0, position, name)
-        writers = [_cell_writer(book, sheet, dtype) for dtype in table.dtypes]
-        for row, cells in enumerate(table.iter_rows(), start=1):
-            for position, cell in enumerate(cells):
-                if cell is not None:
-                    writers[position](row, position, cell)
+    with TemporaryDirectory(prefix="shrinkwise-") as scratch:
+        book = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        _fill(book, header, table)
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
     stream.write(packed.getbuffer())
+
+
+def _fill(book: Any, header: Sequence[str], table: pl.DataFrame) -> None:
+    sheet = book.add_worksheet()
+    sheet.freeze_panes(1, 0)
+    bold = book.add_format({"bold": True})
+    for position, (name, dtype) in enumerate(zip(header, table.dtypes, strict=True)):
+        sheet.set_column(position, position, max(len(name) + 2, 19 if dtype.is_temporal() else 10))
+        if name:
+            sheet.write_string(0, position, name, bold)
+    writers = [_cell_writer(book, sheet, dtype) for dtype in table.dtypes]
+    for row, cells in enumerate(table.iter_rows(), start=1):
+        for position, cell in enumerate(cells):
+            if cell is not None:
+                writers[position](row, position, cell)
 
 
 def _storable(column: pl.Series, name: str) -> pl.Series:

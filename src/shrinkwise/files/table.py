@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +12,16 @@ import polars as pl
 
 from shrinkwise.atomic import is_stream
 from shrinkwise.errors import InputError
+from shrinkwise.files.header import locate
 from shrinkwise.files.oddities import totals_row, twin_labels
 from shrinkwise.files.parsing import Parser
-from shrinkwise.files.source import ROW, Columns, Source
+from shrinkwise.files.source import ROW, Columns, Source, positions
+from shrinkwise.files.writing import Layout
 
 # A table up to this size is read once and kept, as a single batch.
 MAX_KEPT_BYTES = 2**26
+# Text is slow to parse, so up to this much of its parsed values is kept from pass to pass.
+MAX_KEPT_VALUE_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -34,25 +38,57 @@ class Table:
     def __init__(self, source: Source, columns: Columns, decimal: str | None = None) -> None:
         self._source = source
         self.header = source.header
-        start, self.in_memory = _start(source)
-        self._parser = Parser(start, source.places, columns, source.separator, decimal)
-        self.decimal = self._parser.decimal or "."
+        source.places |= locate(self.header, [name for name in columns.optional if name in self.header])
         self.places = source.places
-        self.separator = source.separator
+        start, self.in_memory = _start(source)
+        self._parser = Parser(start, self.places, columns, source.separator, decimal)
         first = self._batch(start)
-        self.schema = first.values.schema
+        self._kept = [first] if self.in_memory else []
+        self._kept_values = self._kept
+        self.percentages = self._parser.percentages
         self.notes = [*source.notes, *twin_labels(first.values), *self._parser.notes]
         if self.in_memory:
             self.notes += totals_row(start, first.values)
-        self._kept = [first] if self.in_memory else []
 
     def batches(self) -> Iterator[Batch]:
         """Go through every row with all its cells, to write them out again."""
-        return iter(self._kept) if self.in_memory else map(self._batch, self._source.read())
+        return iter(self._kept) if self._kept else map(self._batch, self._source.read())
 
     def named_batches(self) -> Iterator[Batch]:
-        """Go through the same rows for their values alone, which some formats can read faster."""
-        return iter(self._kept) if self.in_memory else map(self._batch, self._source.read_named())
+        """Go through the same rows for their values alone, which is faster."""
+        if self._kept_values:
+            yield from self._kept_values
+            return
+        kept, size = [], 0.0
+        for batch in map(self._batch, self._source.read_named()):
+            yield batch
+            size += batch.values.estimated_size()
+            kept.append(Batch(pl.DataFrame(), batch.values, batch.rows))
+            if size > MAX_KEPT_VALUE_BYTES or not self._source.separator:
+                kept.clear()
+        self._kept_values = kept
+
+    def typed_cells(self, batch: Batch) -> pl.DataFrame:
+        """Give a batch's cells, with the parsed numbers in place of the text that they were read from."""
+        numbers = batch.values.select(pl.col(pl.Float64)) if self._source.separator else []
+        return batch.cells.with_columns(column.alias(self.places[column.name]) for column in numbers)
+
+    def row_number(self, index: int) -> int:
+        """Say where in the file the row at `index` is, given that titles and empty rows were left out."""
+        for batch in self.named_batches():
+            if index < len(batch.rows):
+                return batch.rows[index]
+            index -= len(batch.rows)
+        raise IndexError(index)
+
+    def layout(self, new_names: Sequence[str]) -> Layout:
+        """Describe this table's cells with more columns after them."""
+        untyped = positions(self.header) if self._source.separator else []
+        return Layout([*self.header, *new_names], self.decimal, untyped)
+
+    @property
+    def decimal(self) -> str:
+        return self._parser.decimal or "."
 
     def _batch(self, cells: pl.DataFrame) -> Batch:
         return Batch(cells.drop(ROW), self._parser.parse(cells), cells[ROW])
@@ -71,7 +107,7 @@ def open_table(
     with ExitStack() as stack:
         if path == Path("-") or is_stream(path):
             path = stack.enter_context(_spooled(path))
-        yield Table(_source(path, columns.names, sheet, encoding), columns, decimal)
+        yield Table(_source(path, columns.required, sheet, encoding), columns, decimal)
 
 
 def _source(path: Path, names: list[str], sheet: str | None, encoding: str | None) -> Source:

@@ -44,6 +44,11 @@ def write_table(path: Path | None, layout: Layout, frames: Iterable[pl.DataFrame
         write(stream, layout, frames)
 
 
+def keeps_types(path: Path | None) -> bool:
+    """Whether the format tells numbers from text."""
+    return path is not None and output_format(path) in (_write_parquet, _write_xlsx)
+
+
 def output_format(path: Path) -> Writer:
     """Choose the writer for a path, or refuse its extension."""
     writers: dict[str, Writer] = {
@@ -135,7 +140,8 @@ def _flat(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 
 
 def _typed(table: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    return table.with_columns(numbers_if_lossless(table[name], layout.decimal) for name in layout.untyped)
+    untyped = [name for name in layout.untyped if table[name].dtype == pl.String]
+    return table.with_columns(numbers_if_lossless(table[name], layout.decimal) for name in untyped)
 
 
 def _mixed_as_text(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,3 @@
+from shrinkwise.cli import main
+
+main(prog_name="shrinkwise")

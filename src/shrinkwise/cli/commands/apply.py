@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import click
+
+import shrinkwise as sw
+from shrinkwise.cli.delivery import deliver_in_batches, deliver_whole
+from shrinkwise.cli.inputs import open_input
+from shrinkwise.cli.observed import observed_from
+from shrinkwise.cli.options import BIASED, OBSERVED, READING, STRUCTURE, WRITING, file_argument
+from shrinkwise.cli.outputs import Outputs
+from shrinkwise.cli.sections import Given, command
+from shrinkwise.observations.layout import Layout
+
+
+@command(*OBSERVED, STRUCTURE.without("covariates", "categories"), BIASED, READING, WRITING.without("save"))
+@click.argument("model_file", metavar="MODEL", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@file_argument
+def apply(
+    model_file: Path, file: Path, observed: Given, columns: Given, reading: Given, writing: Given
+) -> None:
+    """Shrink new rows with a model that --save wrote.
+
+    The model knows its columns. Name them again only if they have other names in FILE.
+
+    \b
+    shrinkwise apply model.json rookies.csv -o shrunk.csv
+    """
+    outputs = Outputs(**writing).check(file, model_file)
+    model = sw.load(model_file)
+    given = _columns_read(model.layout_for(observed_from(observed) if observed else None, **columns))
+    with open_input(file, given, reading, quiet=outputs.quiet) as source:
+        source.check_per(model.fitted.settings.scale.per, given)
+        rows = observed_from(source.arguments(observed)) if observed else None
+        arguments = source.arguments(columns)
+        if source.table.in_memory:
+            deliver_whole(model.apply(rows, source.all_values(), **arguments), source, outputs)
+        else:
+            deliver_in_batches(model, model.layout_for(rows, **arguments), source, outputs, in_sample=False)
+
+
+def _columns_read(layout: Layout) -> Given:
+    """Give a layout as options. Which covariates are numbers was settled by the fit."""
+    given = vars(layout.observed) | vars(layout)
+    covariates = given.pop("covariates") or ()
+    names = [covariates] if isinstance(covariates, str) else covariates
+    return given | {"numeric_covariates": [name for name in names if name not in (layout.categories or ())]}

@@ -1,0 +1,37 @@
+"""End a run that can't go on with one message and no traceback."""
+
+import os
+import signal
+import sys
+from functools import partial
+from typing import Any
+
+import click
+
+from shrinkwise.errors import InputError
+
+
+class Refusal(click.ClickException):
+    exit_code = 2
+
+
+class Program(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        # Treat `kill` like Ctrl-C, so that a half-written file is cleared away.
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        context.call_on_close(partial(signal.signal, signal.SIGTERM, before))
+        try:
+            return super().invoke(context)
+        except InputError as error:
+            raise Refusal(str(error)) from None
+        except BrokenPipeError:
+            # The reader, such as `head`, has all that it wants. Python would complain on flushing at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            context.exit(0)
+        except OSError as error:
+            where = f'"{error.filename}": ' if error.filename else ""
+            raise Refusal(f"{where}{error.strerror or error}") from None
+        except MemoryError:
+            raise Refusal("there is not enough memory for this table with these options") from None
+        except KeyboardInterrupt:
+            context.exit(130)

@@ -1,0 +1,128 @@
+"""The options that several commands share. Each has the name of its Python argument."""
+
+from pathlib import Path
+
+import click
+
+from shrinkwise.cli.sections import Section, option
+from shrinkwise.cli.types import bounds, noise, numbers
+from shrinkwise.methods.registry import METHODS
+
+INPUT_PATH = click.Path(exists=True, allow_dash=True, path_type=Path)
+OUTPUT_PATH = click.Path(dir_okay=False, readable=False, path_type=Path)
+
+file_argument = click.argument("file", type=INPUT_PATH)
+
+ESTIMATES = Section(
+    "observed",
+    "Estimates, and their precision in one way (C is a column; X is a column or a number)",
+    [
+        option("--estimate", "C", "Estimates with normal errors."),
+        option("--ratio", "C", "Odds, risk or hazard ratios, with --lower and --upper."),
+        option("--se", "X", "Standard errors."),
+        option("--variance", "X", "Squared standard errors."),
+        option("--sd", "X", "Standard deviations of single observations, with --n."),
+        option("--lower", "X", "Lower confidence limits, with --upper."),
+        option("--upper", "X", "Upper confidence limits."),
+        option("--margin", "X", "Margins of error."),
+        option(
+            "--input-level", "P", "Confidence level of the limits or margins.  [default: 0.95]", type=float
+        ),
+        option("--n", "X", "The sample size behind each estimate or mean."),
+        option("--df", "X", "Degrees of freedom, if the variances are themselves estimates."),
+    ],
+)
+
+COUNTS = Section(
+    "observed",
+    "Or counts",
+    [
+        option("--successes", "C", "Successes, with --trials."),
+        option("--trials", "X", "Binomial trials."),
+        option("--count", "C", "Poisson counts of events."),
+        option("--exposure", "X", "What the counts are out of, such as person-years.  [default: 1]"),
+        option("--rate", "C", "Rates, in place of --successes or --count."),
+        option("--dispersion", "NUMBER", "Makes the counts negative binomial.", type=float),
+    ],
+)
+
+MEANS = Section(
+    "observed",
+    "Or means of --n observations, with one kind of noise",
+    [
+        option("--mean", "C", "The means."),
+        option("--shape", "NUMBER", "Gamma observations of this shape.", type=float),
+        option("--noise", "NAME(...)", "A SciPy distribution, such as t(5) or laplace(scale=2).", type=noise),
+        option("--coefficients", "V0,V1,V2", "A variance of V0 + V1*mean + V2*mean^2.", type=numbers),
+    ],
+)
+
+OBSERVED = (ESTIMATES, COUNTS, MEANS)
+
+STRUCTURE = Section(
+    "columns",
+    "What to shrink toward",
+    [
+        option("--toward", "X", "fitted, ols, wls, a number or a column.  [default: fitted]"),
+        option(
+            "--covariate covariates", "C", "A column that predicts the truth. Repeat for more.", multiple=True
+        ),
+        option("--category categories", "C", "A covariate whose numbers are codes.", multiple=True),
+        option(
+            "--within", "C", "Groups that the rows are nested in, and that are shrunk too.", multiple=True
+        ),
+        option("--by", "C", "Groups that each get a separate fit.", multiple=True),
+        option("--loss-weights", "X", "How much each row's error matters."),
+    ],
+)
+
+BIASED = Section(
+    "columns",
+    "The estimates that may be biased",
+    [
+        option("--biased", "C", "Such as a model's predictions. Repeat for more.", multiple=True),
+        option("--biased-se", "X", "Their standard errors, for inverse-variance.", multiple=True),
+        option("--error-covariance", "X", "The covariance of the two errors, if they share a sample."),
+    ],
+)
+
+FITTING = Section(
+    "settings",
+    "How to fit",
+    [
+        option("--method", "NAME", f"One of {', '.join(METHODS)}.  [default: auto]"),
+        option("--level", "P", "Coverage of the intervals.  [default: 0.95]", type=float),
+        option("--per", "NUMBER", "Give rates per so many, such as 100000.", type=float),
+        option("--bounds", "LOW,HIGH", "The possible range. One end may be left out, as in 0,", type=bounds),
+        option("--max-move", "NUMBER", "The farthest that a row may move, in standard errors.", type=float),
+    ],
+)
+
+READING = Section(
+    "reading",
+    "Input",
+    [
+        option("--sheet", "NAME", "A workbook's sheet, by name or number."),
+        option(
+            "--decimal", None, "The decimal mark, if it is in doubt.", type=click.Choice(["point", "comma"])
+        ),
+        option("--encoding", "NAME", "For text that is not UTF-8, UTF-16 or Windows-1252."),
+    ],
+)
+
+WRITING = Section(
+    "writing",
+    "Output",
+    [
+        option(
+            "-o --output",
+            "PATH",
+            "A .csv, .tsv, .gz, .parquet or .xlsx file.  [default: standard output]",
+            type=OUTPUT_PATH,
+        ),
+        option("--name", "PREFIX", "What the new columns start with.  [default: shrunk]"),
+        option("--save", "PATH", "Save the model as JSON, for `shrinkwise apply`.", type=OUTPUT_PATH),
+        option("--overwrite", None, "Let --output replace the input.", is_flag=True),
+        option("-q --quiet", None, "Print no summary and no progress bar.", is_flag=True),
+    ],
+)

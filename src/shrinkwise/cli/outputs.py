@@ -1,0 +1,103 @@
+"""Where a run's files go: checked before any work is done, and put in place together at the end."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain, combinations
+from pathlib import Path
+
+import click
+import polars as pl
+
+from shrinkwise.atomic import is_stream, replacing
+from shrinkwise.errors import InputError
+from shrinkwise.files import Batch, Layout, Table, keeps_types, output_format, write_table
+
+Rows = tuple[Layout, Iterable[pl.DataFrame]]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    output: Path | None = None
+    name: str = "shrunk"
+    save: Path | None = None
+    report: Path | None = None
+    plot: Path | None = None
+    overwrite: bool = False
+    quiet: bool = False
+
+    def __post_init__(self) -> None:
+        if self.output == Path("-"):
+            object.__setattr__(self, "output", None)
+
+    def check(self, *inputs: Path | None) -> "Outputs":
+        """Refuse paths that would lose an input or each other. Only the first input may be overwritten."""
+        paths = {f"--{key}": path for key, path in vars(self).items() if isinstance(path, Path)}
+        for (flag, path), (other_flag, other) in combinations(paths.items(), 2):
+            if _same(path, other):
+                raise InputError(f'{flag} and {other_flag} are both "{path}"; give each its own file')
+        for flag, path in paths.items():
+            if not path.resolve().parent.is_dir() and not is_stream(path):
+                raise InputError(f'{flag}: the folder "{path.parent}" does not exist')
+            for source in filter(None, inputs):
+                allowable = flag == "--output" and source is inputs[0] and not source.is_dir()
+                if _overlaps(path, source) and not (allowable and self.overwrite):
+                    advice = "choose another path" + ", or give --overwrite" * allowable
+                    raise InputError(f'{flag} "{path}" would change the input "{source}"; {advice}')
+        if self.output:
+            output_format(self.output)
+        return self
+
+    def beside(self, table: Table, pieces: Iterable[tuple[Batch, pl.DataFrame]]) -> Rows:
+        """Put each batch's new columns after its own cells."""
+        pieces = iter(pieces)
+        first = next(pieces)
+        for name in first[1].columns:
+            if name in table.header:
+                raise InputError(
+                    f'the table already has a column "{name}"; choose another prefix with --name'
+                )
+        typed = keeps_types(self.output)
+
+        def frames() -> Iterator[pl.DataFrame]:
+            for batch, new in chain([first], pieces):
+                cells = table.typed_cells(batch) if typed else batch.cells
+                yield cells.hstack(new.rename(lambda name: f"new {name}"))
+
+        return table.layout(first[1].columns), frames()
+
+    def write(self, rows: Rows, others: Mapping[Path | None, Callable[[Path], object]]) -> None:
+        """Write the table and the other files that were asked for: all of them, or none."""
+        closed_pipe = None
+        with ExitStack() as stack:
+            for path, write in others.items():
+                if path:
+                    write(stack.enter_context(replacing(path)))
+            try:
+                write_table(self.output, *rows)
+            except BrokenPipeError as error:
+                closed_pipe = error  # `| head` is no reason to lose the model.
+        if closed_pipe:
+            raise closed_pipe
+
+    def say(self, *lines: str) -> None:
+        if not self.quiet:
+            click.echo("\n".join(lines), err=True)
+
+
+def alone(frame: pl.DataFrame, decimal: str = ".") -> Rows:
+    """A table that is not the input's own rows."""
+    return Layout(frame.columns, decimal), [frame]
+
+
+def _same(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.is_file() and first.samefile(second)
+    return os.path.normcase(first.resolve()) == os.path.normcase(second.resolve())
+
+
+def _overlaps(path: Path, source: Path) -> bool:
+    if source.is_dir():
+        return path.suffix.lower() == ".parquet" and path.resolve().is_relative_to(source.resolve())
+    return _same(path, Path("/dev/stdin") if source == Path("-") else source)

@@ -1,0 +1,39 @@
+from pathlib import Path
+
+import pytest
+from polars.testing import assert_frame_equal
+
+FIT = "shrink in.csv --estimate y --se se --method reml --save model.json"
+
+
+@pytest.mark.parametrize(
+    "options", ["", "--covariate guess --category code", "--by region", "--toward guess"]
+)
+def test_a_saved_model_gives_the_rows_that_it_was_fitted_on_the_same_results(
+    options, table, printed, request
+):
+    fitted = printed(f"{FIT} {options}")
+    assert_frame_equal(printed("apply model.json in.csv"), fitted)
+    request.getfixturevalue("streamed")
+    assert_frame_equal(printed("apply model.json in.csv"), fitted)
+
+
+def test_columns_may_have_other_names(table, printed):
+    fitted = printed(f"{FIT} --by region")
+    table.rename({"y": "score", "region": "area"}).write_csv("new.csv")
+    applied = printed("apply model.json new.csv --estimate score --se se --by area")
+    assert applied["shrunk"].equals(fitted["shrunk"])
+
+
+def test_a_category_stays_one_where_the_new_rows_hold_only_digits(table, printed):
+    table.with_columns(table["region"].replace("west", "07")).write_csv("in.csv")
+    fitted = printed(f"{FIT} --covariate region").filter(region="07")
+    fitted.select(table.columns).write_csv("new.csv")
+    assert printed("apply model.json new.csv")["shrunk"].to_list() == pytest.approx(
+        fitted["shrunk"].to_list()
+    )
+
+
+def test_a_damaged_model_is_refused(table, refused):
+    Path("model.json").write_text("{")
+    assert "damaged" in refused("apply model.json in.csv")
