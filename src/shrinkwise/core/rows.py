@@ -65,6 +65,8 @@ class Rows:
     covariates: Covariates | None = None
     loss_weight: Array | None = None
     truth: Array | None = None
+    move: Array | None = None
+    """A step on the link scale that makes the estimates add up to a known total."""
     by: Labels | None = None
     within: Labels | None = None
 
@@ -85,6 +87,18 @@ class Rows:
             float(self.noise.max()),
             float(self.value.min()),
             float(self.value.max()),
+        )
+
+    @cached_property
+    def are_ordinary(self) -> bool:
+        """Whether nothing is missing or exact, found without a mask. A NaN fails each comparison."""
+        least_noise, most_noise, _, most_value = self.extremes
+        return bool(
+            0 < least_noise <= most_noise < np.inf
+            and most_value < np.inf
+            and (self.target is None or self.target.max() < np.inf)
+            and (self.shared_noise is None or (self.shared_noise < self.noise).all())
+            and (self.covariates is None or self.covariates.complete().all())
         )
 
     @cached_property

@@ -47,7 +47,7 @@ class GroupModel:
         rows = _moderated(self.variances, rows)
         known = self._knows_categories(rows)
         cause = Status.TOO_FEW if self.rule is None else Status.OK
-        if _all_usable(rows) and known.all():
+        if rows.are_ordinary and known.all():
             yield _observed(slice(None), cause, self._rule_for(cause, family), rows)
             return
 
@@ -98,7 +98,7 @@ def fit_group(settings: Settings, fit: Fit, whole_table: bool) -> Plan[GroupMode
 
     def usable(rows: Rows) -> Rows:
         rows = _moderated(variances, rows)
-        if not _all_usable(rows):
+        if not rows.are_ordinary:
             keep = _seen(rows) & (rows.noise > 0) & _has_target(rows)
             rows = rows[
                 np.flatnonzero(keep if rows.covariates is None else keep & rows.covariates.complete())
@@ -137,17 +137,6 @@ def _reject_ids(overview: Overview) -> None:
 
 def _moderated(variances: VariancePrior | None, rows: Rows) -> Rows:
     return variances.moderate(rows) if variances else rows
-
-
-def _all_usable(rows: Rows) -> bool:
-    """The usual case, found without building a mask. A NaN fails each comparison."""
-    least_noise, most_noise, _, most_value = rows.extremes
-    return bool(
-        0 < least_noise <= most_noise < np.inf
-        and most_value < np.inf
-        and (rows.target is None or _has_target(rows).all())
-        and (rows.covariates is None or rows.covariates.complete().all())
-    )
 
 
 def _seen(rows: Rows) -> Mask:

@@ -93,11 +93,8 @@ class Layout:
                 "loss_weight": self._loss_weights(columns),
                 "truth": None if self.truth is None else self._means(columns, scale, self.truth, "truth"),
             }
-        if len(rows) != len(columns):
-            raise InputError(
-                f"unequal lengths: the observations have 1 row, but others have {len(columns):,}"
-            )
-        return replace(rows, **more)
+        # Observations that were all single values are spread over the rows that later arguments brought.
+        return replace(rows if len(rows) == len(columns) else rows[np.zeros(len(columns), np.intp)], **more)
 
     def _means(self, columns: Columns, scale: Scale, column: Column, argument: str) -> Array:
         """Read numbers that are in the results' units."""
@@ -114,9 +111,8 @@ class Layout:
                 {} if self.toward is None else {"target": self._means(columns, scale, self.toward, "toward")}
             )
         several = _named_columns(self.biased) or {"biased": self.biased}
-        biased = np.array(
-            [self._means(columns, scale, each, "biased") for each in several.values()], copy=None
-        )
+        each_biased = [self._means(columns, scale, each, "biased") for each in several.values()]
+        biased = np.array(each_biased) if len(each_biased) > 1 else each_biased[0][None]
         found = {"target": biased[0], "biased": biased.T}
         weights = np.ones((len(biased), 1))
         if self.biased_se is not None:

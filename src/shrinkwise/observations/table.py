@@ -38,6 +38,8 @@ def read_table(layout: Layout, columns: Columns, scale: Scale) -> Table:
     rows = layout.read(columns, scale)
     if not len(rows):
         raise InputError("the table has no rows")
+    if not columns.took_arrays:
+        return Table(columns.frame, rows, borrowed=False)
     arrays = {name: each for name, each in rows.columns().items() if isinstance(each, np.ndarray)}
     cells = sum(each.size for each in arrays.values()) + (
         rows.covariates.numbers.size if rows.covariates else 0

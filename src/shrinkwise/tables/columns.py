@@ -37,15 +37,18 @@ class Numbers:
 
     def within(self, low: float, high: float, complaint: str) -> Array:
         """The values, once they are known to lie from `low` to `high`. Missing ones pass."""
-        below = low > -np.inf and np.fmin.reduce(self.values, axis=None, initial=np.inf) < low
-        if below or (high < np.inf and np.fmax.reduce(self.values, axis=None, initial=-np.inf) > high):
+        if not low <= self.values.min(initial=high) or not (
+            high == np.inf or self.values.max(initial=low) <= high
+        ):
             self.refuse((self.values < low) | (self.values > high), complaint)
         return self.values
 
     def finite(self, what: str) -> Array:
-        return self.within(
-            -_LARGEST, _LARGEST, f"is too large; {what} must be finite and below 1e150 in size"
-        )
+        if not _surely_finite(self.values):
+            self.refuse(
+                np.abs(self.values) > _LARGEST, f"is too large; {what} must be finite and below 1e150 in size"
+            )
+        return self.values
 
     def not_negative(self, what: str) -> Array:
         return self.within(0, np.inf, f"is negative; {what} must be 0 or more")
@@ -53,7 +56,7 @@ class Numbers:
     def amount(self, what: str) -> Array:
         """Finite, and 0 or more."""
         self.not_negative(what)
-        return self.within(-np.inf, _LARGEST, f"is too large; {what} must be finite")
+        return self.finite(what)
 
     def positive(self, what: str) -> Array:
         self.refuse(self.values <= 0, f"is not positive; {what} must be above 0")
@@ -66,6 +69,8 @@ class Columns:
     def __init__(self, frame: "Frame | None" = None, first_row: int = 1) -> None:
         self.frame = frame
         self.first_row = first_row
+        self.took_arrays = False
+        """Whether any numbers came from outside the table, where the caller can still change them."""
         self._length = None if frame is None else (len(frame), "the table")
 
     def __len__(self) -> int:
@@ -96,6 +101,8 @@ class Columns:
             series = self._series(column)
             plain = series.dtype.is_numeric() and not series.dtype.is_decimal()
             column = series.to_numpy() if plain else np.array(series.to_list(), object)
+        else:
+            self.took_arrays |= not np.isscalar(column)
         values = self._floats(column, where)
         if values.ndim > 1:
             raise InputError(f"{where} must have one value for each row, but its shape is {values.shape}")
@@ -105,17 +112,14 @@ class Columns:
 
     def matrix(self, values: Any, argument: str) -> Array:
         """A rows × columns array of finite or missing numbers."""
-        matrix = self._floats(values, argument)
+        matrix, self.took_arrays = self._floats(values, argument), True
         if matrix.ndim not in (1, 2):
             raise InputError(
                 f"{argument} must be column names or a 2-D array, but its shape is {matrix.shape}"
             )
         matrix = matrix[:, None] if matrix.ndim == 1 else matrix
         self.require_length(len(matrix), argument)
-        if (
-            matrix.size
-            and max(-np.fmin.reduce(matrix, axis=None), np.fmax.reduce(matrix, axis=None)) > _LARGEST
-        ):
+        if not _surely_finite(matrix):
             for j, column in enumerate(matrix.T):
                 Numbers(column, f"{argument}, column {j + 1}", self.first_row).finite("a covariate")
         return matrix
@@ -181,6 +185,12 @@ class Columns:
         except (TypeError, ValueError):
             complaint = f'"{cell}" is not a number; correct it, or leave it empty'
             raise _bad_cell(where, None if row is None else self.first_row + row, complaint) from None
+
+
+def _surely_finite(values: Array) -> bool:
+    """One quick pass that clears the usual case."""
+    flat = values.ravel(order="K")
+    return bool(flat @ flat < _LARGEST**2)
 
 
 def _bad_cell(where: str, row: int | None, complaint: str) -> InputError:
