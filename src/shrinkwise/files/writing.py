@@ -1,14 +1,15 @@
 """Write batches of rows to a file, whole or not at all, or to standard output."""
 
-import gzip
-import io
+import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Literal
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -36,11 +37,11 @@ Writer = Callable[[IO[bytes], Layout, Iterable[pl.DataFrame]], None]
 def write_table(path: Path | None, layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
     """Write in the format that the extension names, or as CSV to standard output if there is no path."""
     if path is None:
-        _write_csv(sys.stdout.buffer, layout, frames)
-        sys.stdout.buffer.flush()
+        with _system_errors(None):
+            _write_csv(sys.stdout.buffer, layout, frames)
         return
     write = output_format(path)
-    with replacing(path) as temporary, temporary.open("wb") as stream:
+    with replacing(path) as temporary, _system_errors(path), temporary.open("wb") as stream:
         write(stream, layout, frames)
 
 
@@ -53,10 +54,9 @@ def output_format(path: Path) -> Writer:
     """Choose the writer for a path, or refuse its extension."""
     writers: dict[str, Writer] = {
         ".csv": _write_csv,
-        ".tsv": _write_tsv,
-        ".txt": _write_tsv,
-        ".csv.gz": partial(_write_gzip, _write_csv),
-        ".tsv.gz": partial(_write_gzip, _write_tsv),
+        ".tsv": partial(_write_csv, separator="\t"),
+        ".csv.gz": partial(_write_csv, compression="gzip"),
+        ".tsv.gz": partial(_write_csv, separator="\t", compression="gzip"),
         ".parquet": _write_parquet,
         ".xlsx": _write_xlsx,
     }
@@ -68,36 +68,39 @@ def output_format(path: Path) -> Writer:
     raise InputError(f'the format of "{path}" is not known; end its name with one of {", ".join(writers)}')
 
 
-def _write_csv(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
-    _write_delimited(";" if layout.decimal == "," else ",", stream, layout, frames)
+@contextmanager
+def _system_errors(path: Path | None) -> Iterator[None]:
+    """Raise a full disk or a closed pipe as Python would. Polars gives only their text."""
+    try:
+        yield
+    except (OSError, pl.exceptions.ComputeError) as error:
+        if not (found := re.search(r"\(os error (\d+)\)", str(error))):
+            raise
+        raise OSError(int(found[1]), os.strerror(int(found[1])), path and str(path)) from None
 
 
-def _write_tsv(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
-    _write_delimited("\t", stream, layout, frames)
-
-
-def _write_delimited(
-    separator: str, stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]
+def _write_csv(
+    stream: IO[bytes],
+    layout: Layout,
+    frames: Iterable[pl.DataFrame],
+    separator: str | None = None,
+    compression: Literal["uncompressed", "gzip"] = "uncompressed",
 ) -> None:
     durations = pl.col(pl.Duration).dt.to_string("iso")
     frames = (_mixed_as_text(_flat(frame, layout)).with_columns(durations) for frame in frames)
-    # The first batch comes before the header, so that an error in it leaves standard output empty.
+    # The first batch is made before the header is written, so that an error in it leaves no output.
     first = next(frames)
     header = pl.DataFrame([[name or None for name in layout.header]], orient="row")
     for frame in chain([header, first], frames):
-        for rows in frame.iter_slices(2**17):
-            # Through a buffer, so that a closed pipe or a full disk raises Python's own error.
-            buffer = io.BytesIO()
-            rows.write_csv(
-                buffer, include_header=False, separator=separator, decimal_comma=layout.decimal == ","
-            )
-            stream.write(buffer.getbuffer())
-
-
-def _write_gzip(write: Writer, stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
-    # Level 1 is several times faster than the default, for a tenth more bytes.
-    with gzip.GzipFile(fileobj=stream, mode="wb", compresslevel=1, mtime=0) as zipped:
-        write(cast(IO[bytes], zipped), layout, frames)
+        frame.write_csv(
+            stream,
+            include_header=False,
+            separator=separator or (";" if layout.decimal == "," else ","),
+            decimal_comma=layout.decimal == ",",
+            compression=compression,
+            compression_level=None if compression == "uncompressed" else 3,
+            check_extension=False,
+        )
 
 
 def _write_parquet(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
@@ -114,10 +117,7 @@ def _write_parquet(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFr
         except BaseException as failure:
             failures.append(failure)
 
-    try:
-        register_io_source(batches, schema=first.schema).sink_parquet(stream)
-    except pl.exceptions.ComputeError as error:
-        raise OSError(str(error)) from error
+    register_io_source(batches, schema=first.schema).sink_parquet(stream)
     if failures:
         raise failures[0]
 
