@@ -104,8 +104,10 @@ class Rows:
     @cached_property
     def chunks(self) -> list[tuple[slice, "Rows"]]:
         """The same pieces for every pass, so that what one pass learns of a piece is kept."""
-        slices = [slice(start, start + CHUNK_ROWS) for start in range(0, len(self), CHUNK_ROWS)]
-        return [(at, self[at]) for at in slices]
+        return [(at, self[at]) for at in self.slices(CHUNK_ROWS)]
+
+    def slices(self, size: int) -> list[slice]:
+        return [slice(start, start + size) for start in range(0, len(self), size)]
 
     @staticmethod
     def concatenate(parts: Sequence["Rows"]) -> "Rows":

@@ -65,7 +65,16 @@ class Posterior:
         return self.family.draw(rng, self.means.ravel()[part], self.variances.ravel()[part])
 
     def interval(self, level: float) -> tuple[Array, Array]:
-        return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+        lower, upper = self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+        low, high = self.family.range
+        if low == -np.inf and high == np.inf:
+            return lower, upper
+        # Pressed hard against an end of the range, as when no row has an event, a beta or gamma puts even
+        # its far quantiles at that end. Such a row's interval reaches out by its standard deviation instead.
+        sd = np.sqrt(self.variance)
+        reach = sd * special().ndtri((1 + level) / 2)
+        upper = np.where(self.mean - low < sd / 2, np.clip(self.mean + reach, upper, high), upper)
+        return np.where(high - self.mean < sd / 2, np.clip(self.mean - reach, low, lower), lower), upper
 
     def quantile(self, probability: float) -> Array:
         guess = self.family.quantile(probability, self.mean, self.variance)
