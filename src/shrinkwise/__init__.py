@@ -1,12 +1,17 @@
 """Better numbers for a table of noisy estimates. Start with `shrink`."""
 
 from shrinkwise import demo, theory
+from shrinkwise.api.compare import compare
 from shrinkwise.api.model import Model, Result, load
+from shrinkwise.api.oracle import oracle
+from shrinkwise.api.regress import regress
 from shrinkwise.api.shrink import combine, fit_model, shrink
 from shrinkwise.errors import InputError
 from shrinkwise.observations.counts import Binomial, NegativeBinomial, Poisson
 from shrinkwise.observations.means import Gamma, LocationScale, Quadratic
 from shrinkwise.observations.normal import Normal, Ratio
+from shrinkwise.simulation.problems import Draw
+from shrinkwise.simulation.simulate import simulate
 from shrinkwise.tables.sources import Batches
 
 __version__ = "0.1.0"
@@ -14,6 +19,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Batches",
     "Binomial",
+    "Draw",
     "Gamma",
     "InputError",
     "LocationScale",
@@ -25,9 +31,13 @@ __all__ = [
     "Ratio",
     "Result",
     "combine",
+    "compare",
     "demo",
     "fit_model",
     "load",
+    "oracle",
+    "regress",
     "shrink",
+    "simulate",
     "theory",
 ]

@@ -13,7 +13,9 @@ from shrinkwise.models.table import TableModel
 from shrinkwise.observations.base import Observed
 from shrinkwise.observations.layout import Layout, Unsaved
 from shrinkwise.observations.table import Table, columns_of, read_table
+from shrinkwise.observations.unobserved import Unobserved
 from shrinkwise.present.views import Views
+from shrinkwise.results.benchmark import moved_table
 from shrinkwise.tables.columns import Column
 from shrinkwise.tables.frames import Coded, with_columns
 
@@ -72,6 +74,10 @@ class Model:
         table = read_table(layout, columns_of(data), self.fitted.settings.scale)
         self._require_same_shape(table)
         return Result(self, table, in_sample=False)
+
+    def predict(self, data: Any = None, **columns: Column) -> "Result":
+        """Like `apply`, for rows that have covariates but no observation."""
+        return self.apply(Unobserved(self.layout.observed), data, **columns)
 
     def transform(
         self, observed: Observed | None, data: Any, *, name: str = "shrunk", **columns: Column
@@ -137,6 +143,14 @@ class Result(Views):
     @property
     def coefficients(self) -> dict[str, float]:
         return self.model.coefficients
+
+    def adding_up_to(self, total: Any, *, weights: Column = None, by: Column = None) -> "Result":
+        """The result with its rows moved so that the weighted estimates add up to a known total.
+
+        With `by`, each group has a total: give a dict, or a column that holds it on each of the group's rows.
+        "raw" is the weighted total of the raw values.
+        """
+        return Result(self.model, moved_table(self, total, weights, by), in_sample=self.in_sample)
 
     def new_columns(self, name: str = "shrunk") -> dict[str, Any]:
         columns: dict[str, Any] = {f"{name}_raw": self.raw} if self.settings.scale.per != 1 else {}

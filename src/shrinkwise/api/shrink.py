@@ -5,6 +5,7 @@ from typing import Any
 
 from shrinkwise.api.fitting import FITTED, Bounds, Request
 from shrinkwise.api.model import Model, Result
+from shrinkwise.api.regress import REGRESSIONS, regression_request
 from shrinkwise.errors import InputError
 from shrinkwise.methods.registry import find_method
 from shrinkwise.observations.base import Observed
@@ -27,6 +28,9 @@ def shrink(
     per: float | None = None,
     bounds: Bounds | None = None,
     max_move: float | None = None,
+    total: Any = None,
+    total_weights: Column = None,
+    total_by: Column = None,
 ) -> Result:
     """Give each row a better estimate, by borrowing from the others.
 
@@ -59,6 +63,9 @@ def shrink(
         The least and greatest possible values; None for no bound.
     max_move
         The farthest that a row may move, in its own standard errors.
+    total, total_weights, total_by
+        A known total that the weighted estimates must add up to, overall or in each group. See
+        `Result.adding_up_to`.
 
     Examples
     --------
@@ -76,7 +83,8 @@ def shrink(
         by=by,
         loss_weights=loss_weights,
     )
-    return Request(find_method(method), layout, level, per, bounds, max_move).result(data)
+    result = Request(find_method(method), layout, level, per, bounds, max_move).result(data)
+    return _with_total(result, total, total_weights, total_by)
 
 
 def combine(
@@ -98,11 +106,23 @@ def combine(
     if biased is None:
         raise InputError("combine needs a biased estimate")
     options |= {"biased": biased, "biased_se": biased_se, "error_covariance": error_covariance}
-    return request(observed, method=method, **options).result(data)
+    known_total = [options.pop(name, None) for name in ("total", "total_weights", "total_by")]
+    return _with_total(request(observed, method=method, **options).result(data), *known_total)
+
+
+def _with_total(result: Result, total: Any, weights: Column, by: Column) -> Result:
+    if total is None and not (weights is None and by is None):
+        raise InputError('total_weights and total_by need the total itself, or total="raw"')
+    return result if total is None else result.adding_up_to(total, weights=weights, by=by)
 
 
 def fit_model(observed: Observed, data: Any = None, **options: Any) -> Model:
-    """Fit a table that may be lazy or larger than memory, with the options of `shrink` or `combine`."""
+    """Fit a table that may be lazy or larger than memory, with the options of `shrink` or `combine`.
+
+    The methods "regress" and "regress-monotone" take the options of `regress`.
+    """
+    if (method := str(options.get("method"))) in REGRESSIONS:
+        return regression_request(observed, **options | {"method": REGRESSIONS[method]}).model(data)
     return request(observed, **options).model(data)
 
 

@@ -16,6 +16,7 @@ from shrinkwise.core.storage import stored
 from shrinkwise.methods.problem import Fit
 from shrinkwise.models.adjustments import Limited
 from shrinkwise.models.group import GroupModel, Part, fit_group
+from shrinkwise.models.moved import Moved
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
 from shrinkwise.rules.base import Coefficients
@@ -61,6 +62,8 @@ class TableModel:
                 part = replace(
                     part, rule=Limited(part.rule, settings.family, settings.bounds, settings.max_move)
                 )
+            if rows.move is not None:
+                part = replace(part, rule=Moved(part.rule, settings.family, settings.bounds))
             yield replace(part, at=_within(at, part.at))
 
 

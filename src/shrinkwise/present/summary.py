@@ -5,8 +5,15 @@ from collections.abc import Iterator
 
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
+from shrinkwise.results.checks import (
+    ErrorsFollowEstimates,
+    Failure,
+    Misfits,
+    OnlySignificantRows,
+    TooLittleScatter,
+    failures,
+)
 from shrinkwise.results.tally import Tally
-from shrinkwise.rules.base import Coefficients
 
 _MOST_COEFFICIENTS = 12
 _STATUS_NOTES = {
@@ -21,10 +28,14 @@ _STATUS_NOTES = {
 
 
 def summary(model: TableModel, tally: Tally) -> str:
+    failed = failures(model, tally.evidence)
     lines = [
         what_was_done(model, tally),
-        *_what_was_found(model, tally),
-        the_gain(tally),
+        *what_was_found(model, tally),
+        *_coefficient_table(model),
+        *limits_applied(model, tally),
+        the_gain(tally, failed),
+        *(f"Check: {explain(failure, model)}" for failure in failed),
         *rows_to_look_at(tally),
     ]
     return "\n".join(lines)
@@ -46,12 +57,14 @@ def what_was_done(model: TableModel, tally: Tally) -> str:
     return f'Shrank {rows} ({kind}) toward {target}{groups}, by method "{settings.method}".'
 
 
-def the_gain(tally: Tally) -> str:
+def the_gain(tally: Tally, failed: list[Failure]) -> str:
     risk = tally.sums.risk()
     if not risk.naive > 0 or not risk.se > 1e-9 * risk.naive:
         return "No gain: nothing was shrunk."
     doubt = 2 * risk.se / risk.naive
     low, high = risk.gain - doubt, min(risk.gain + doubt, 1)
+    if failed and high >= 0:
+        return f"No gain is claimed, as {_count(len(failed), 'check')} of the assumptions failed."
     if low > 0:
         span = f"{_percent(low)} to {_percent(high)}"
         return f"Squared error is about {_percent(risk.gain)} lower than the raw values' (likely {span})."
@@ -67,7 +80,7 @@ def rows_to_look_at(tally: Tally) -> Iterator[str]:
             yield f'{_count(count, "row")} with status "{status.label}": {note}.'
 
 
-def _what_was_found(model: TableModel, tally: Tally) -> Iterator[str]:
+def what_was_found(model: TableModel, tally: Tally) -> Iterator[str]:
     settings, rule = model.settings, model.overall.rule
     if settings.is_rate and tally.exposure:
         unit = f" per {settings.scale.per:,.12g}" if settings.scale.per != 1 else ""
@@ -79,11 +92,54 @@ def _what_was_found(model: TableModel, tally: Tally) -> Iterator[str]:
     if math.isfinite(variance := rule.true_variance() * settings.scale.per**2):
         values = "True log ratios" if settings.scale.log else "True values"
         yield f"{values} vary about the target with sd {variance**0.5:.4g} (variance {variance:.4g})."
-    if coefficients := model.coefficients(model.overall):
-        yield from _coefficient_table(coefficients)
 
 
-def _coefficient_table(coefficients: Coefficients) -> Iterator[str]:
+def limits_applied(model: TableModel, tally: Tally) -> Iterator[str]:
+    settings = model.settings
+    ends = zip(("least", "most"), settings.bounds, strict=True)
+    limits = [f"is at {word} {settings.scale.to_user(end):,.6g}" for word, end in ends if math.isfinite(end)]
+    if math.isfinite(settings.max_move):
+        limits.append(f"moved at most {settings.max_move:g} times its own standard error")
+    if limits:
+        yield f"Each estimate {' and '.join(limits)}."
+    if tally.moved:
+        yield f"Adjusted {_count(tally.moved, 'row')} to add up to the known total."
+
+
+def explain(failure: Failure, model: TableModel) -> str:
+    match failure:
+        case TooLittleScatter(ratio):
+            return (
+                f"the values scatter only {ratio:.0%} as much as their errors alone would make them. "
+                "The errors may be overstated, or the values already smoothed; if so, rows are shrunk too far."
+            )
+        case ErrorsFollowEstimates(correlation):
+            advice = "shrink the counts or raw data instead"
+            advice += "" if model.settings.estimated_variances else "; if only sample sizes differ, give n"
+            return (
+                f"standard errors {'rise' if correlation > 0 else 'fall'} as the estimates rise (correlation "
+                f"{correlation:.2f}). If each was worked out from its own estimate, {advice}."
+            )
+        case OnlySignificantRows(level):
+            return (
+                f"the table seems to hold only rows that are significant at {level:g}. Without the others, "
+                "the winner's curse can't be removed; shrink the whole table, then select."
+            )
+        case Misfits(count, worst):
+            listed = ", ".join(map(str, worst)) + (
+                f" and {count - len(worst):,} more" if count > len(worst) else ""
+            )
+            return (
+                f"the model fits {'row' if count == 1 else 'rows'} {listed} badly: too far from the target "
+                "for chance to explain. Look for a mistake in the data, or a real exception that was "
+                "shrunk too far."
+            )
+
+
+def _coefficient_table(model: TableModel) -> Iterator[str]:
+    coefficients = model.coefficients(model.overall)
+    if model.groups or not coefficients:
+        return
     heading = "coefficient" if coefficients.link == "identity" else f"coefficient ({coefficients.link} scale)"
     shown = coefficients.names[:_MOST_COEFFICIENTS]
     width = max(map(len, (heading, *shown)))

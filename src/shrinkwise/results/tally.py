@@ -7,6 +7,7 @@ import numpy as np
 from shrinkwise.core.plan import merge
 from shrinkwise.models.group import Part
 from shrinkwise.models.status import Status
+from shrinkwise.results.evidence import Evidence
 from shrinkwise.results.risk import RiskSums
 
 
@@ -17,6 +18,9 @@ class Tally:
     events: float = 0
     exposure: float = 0
     """For counts, the overall rate is `events` over `exposure`."""
+    evidence: Evidence = field(default_factory=Evidence)
+    moved: int = 0
+    """How many rows were moved so as to add up to a known total."""
 
     @staticmethod
     def of(part: Part, sums: RiskSums) -> "Tally":

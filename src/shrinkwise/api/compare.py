@@ -1,0 +1,129 @@
+"""`compare`: which method suits this table, and whether the data can tell."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.api.shrink import request
+from shrinkwise.core.arrays import Array
+from shrinkwise.core.rows import Rows
+from shrinkwise.errors import InputError
+from shrinkwise.families.special import special
+from shrinkwise.methods.registry import Method, find_method, usable_methods
+from shrinkwise.models.table import fit_in_memory
+from shrinkwise.observations.base import Observed, full
+from shrinkwise.results.estimates import Estimates
+from shrinkwise.results.scores import cross_fitted_errors, holdout_errors
+from shrinkwise.tables.columns import Column
+from shrinkwise.tables.frames import new_frame
+
+
+def compare(
+    observed: Observed,
+    data: Any = None,
+    *,
+    methods: Sequence[str] | None = None,
+    holdout: Observed | Column = None,
+    **options: Any,
+) -> Any:
+    """Score methods on one table, and return a table with a row for each, best first.
+
+    Parameters
+    ----------
+    methods
+        By default, every method that suits the data and the options.
+    holdout
+        Later observations of the same rows, such as `Binomial("next_hits", "next_at_bats")`, or a column or
+        array of them. Without it, each row is scored by Stein's estimate under a fit to other rows.
+    options
+        Those of `shrink`, or with `biased`, those of `combine`.
+
+    Returns
+    -------
+    A table with the columns `method`; `risk`, the mean squared error; `relative_risk`, the same over that of
+    the raw values; `difference` from the best and `difference_se`; and `verdict`, which is "best", "worse",
+    or "can't tell" if the difference could be chance.
+    """
+    if "method" in options:
+        raise InputError("compare takes a list of methods, not one method")
+    raw = request(observed, method="naive", **options).result(data)
+    later = None if holdout is None else _later_rows(raw, observed, holdout)
+    errors = {}
+    for method in _chosen(raw, methods):
+        try:
+            errors[method.name] = _errors(raw, method, later)
+        except InputError:
+            # A method that needs another option is left out, unless it was asked for.
+            if methods is not None:
+                raise
+    baseline = errors["naive"] if "naive" in errors else _errors(raw, find_method("naive"), later)
+    return new_frame(_league_table(raw, errors, baseline), raw.table.frame)
+
+
+def _chosen(raw: Estimates, names: Sequence[str] | None) -> list[Method]:
+    family, toward = raw.settings.family, raw.settings.toward
+    if names is None:
+        return usable_methods(family, toward)
+    methods = [find_method(name) for name in dict.fromkeys([names] if isinstance(names, str) else names)]
+    if not methods:
+        raise InputError("methods is empty; name some, or leave it out to compare them all")
+    for method in methods:
+        method.check(family, toward)
+    return methods
+
+
+def _later_rows(raw: Estimates, observed: Observed, holdout: Observed | Column) -> Rows:
+    columns, scale = raw.table.columns(), raw.settings.scale
+    with np.errstate(all="ignore"):
+        if not isinstance(holdout, Observed):
+            given = columns.numbers(holdout, "holdout")
+            values = given.positive("a ratio") if scale.log else given.finite("a hold-out value")
+            return Rows(full(scale.from_user(values), columns), np.zeros(len(columns)))
+        if (holdout.distribution, holdout.is_ratio) != (raw.settings.family, scale.log):
+            raise InputError(
+                f"holdout must be the same kind of observation as the data ({type(observed).__name__}), "
+                f"or a column of values, not {type(holdout).__name__}"
+            )
+        return holdout.read(columns, scale)
+
+
+def _errors(raw: Estimates, method: Method, later: Rows | None) -> Array:
+    fit = partial(fit_in_memory, replace(raw.settings, method=method.name), method.fit)
+    with np.errstate(all="ignore"):
+        if later is None:
+            return cross_fitted_errors(fit, raw.rows)
+        return holdout_errors(Estimates(fit(raw.rows), raw.table, in_sample=True), later)
+
+
+def _league_table(raw: Estimates, by_method: dict[str, Array], baseline: Array) -> dict[str, Any]:
+    errors = np.array([*by_method.values(), baseline])
+    weight = np.ones(len(raw)) if raw.rows.loss_weight is None else raw.rows.loss_weight
+    scored = np.isfinite(errors).all(axis=0) & (weight > 0)
+    if scored.sum() < 2:
+        raise InputError(
+            "fewer than 2 rows can be scored: a row needs a value and its variance (more than one trial), "
+            "or else a hold-out value"
+        )
+    # In this unit no square overflows.
+    largest = np.abs(errors[:, scored]).max() or 1
+    errors, weight, count = errors[:, scored] / largest, weight[scored] / weight[scored].sum(), scored.sum()
+    risks, raw_risk = errors[:-1] @ weight, errors[-1] @ weight
+    order = np.argsort(risks.round(12), kind="stable")
+    risks, gaps = risks[order], errors[order] - errors[order[0]]
+    difference = np.maximum(gaps @ weight, 0)
+    se = np.linalg.norm((gaps - difference[:, None]) * weight, axis=1) * np.sqrt(count / (count - 1))
+    worse = difference > np.maximum(special().stdtrit(count - 1, 0.975) * se, 1e-9 * abs(raw_risk))
+    unit, names = largest * raw.settings.scale.per**2, list(by_method)
+    # An unbiased estimate of an error near 0 is often below it.
+    risks = np.maximum(risks, 0)
+    return {
+        "method": [names[each] for each in order],
+        "risk": unit * risks,
+        "relative_risk": risks / raw_risk if raw_risk > 0 else np.full(len(risks), np.nan),
+        "difference": unit * difference,
+        "difference_se": unit * se,
+        "verdict": ["best", *("worse" if each else "can't tell" for each in worse[1:])],
+    }

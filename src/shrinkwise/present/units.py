@@ -1,0 +1,21 @@
+"""What the summary says of raw rows that were gathered into units."""
+
+from collections.abc import Iterator
+
+from shrinkwise.errors import quoted
+from shrinkwise.observations.units import Units
+
+_MOST_IDS = 5
+
+
+def about_units(units: Units) -> Iterator[str]:
+    census, unmatched = units.census, units.unmatched
+    yield f"Each row is a unit; together they hold {int(units.count.sum()):,} of {census.rows:,} raw rows."
+    if census.without_value:
+        yield f"Raw rows left out for having no value or no weight: {census.without_value:,}."
+    if census.without_unit:
+        yield f"Raw rows left out for having no id: {census.without_unit:,}."
+    if len(unmatched):
+        ids = quoted(", ".join(map(str, row)) for row in unmatched.head(_MOST_IDS).iter_rows())
+        more = ", ...; all are in result.unmatched" if len(unmatched) > _MOST_IDS else ""
+        yield f"Ids left out because they don't match the table of units: {len(unmatched):,} ({ids}{more})."

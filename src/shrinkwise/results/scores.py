@@ -1,0 +1,76 @@
+"""Each row's squared error under a method, estimated in ways that no fitting can flatter."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.rows import Rows
+from shrinkwise.families import Family
+from shrinkwise.models.group import Part
+from shrinkwise.models.table import TableModel
+from shrinkwise.observations.table import Table
+from shrinkwise.results.estimates import Estimates
+
+
+def cross_fitted_errors(fit: Callable[[Rows], TableModel], rows: Rows) -> Array:
+    """Stein's unbiased estimate for each row, under the fit to the other folds. NaN if it has none."""
+    folds, errors = _folds(rows), np.full(len(rows), np.nan)
+    for fold in range(folds.max() + 1):
+        held = np.flatnonzero(folds == fold)
+        model = fit(rows[np.flatnonzero(folds != fold)])
+        result = Estimates(model, Table(None, rows[held], borrowed=False), in_sample=False)
+        errors[held] = _stein_errors(result)
+    return errors
+
+
+def holdout_errors(result: Estimates, later: Rows) -> Array:
+    """The squared distance from a later observation, less that observation's own variance."""
+    settings = result.settings
+    distance = settings.scale.from_user(result.estimate) - later.value
+    errors = distance**2 - settings.family.unbiased_variance(later.value, later.noise)
+    return np.where(np.isfinite(errors), errors, np.nan)
+
+
+def _folds(rows: Rows) -> Codes:
+    """A fixed shuffle of the sorted rows. Dealt out in sorted order, each fold would mirror the others."""
+    seen = np.flatnonzero(np.isfinite(rows.value + rows.noise))
+    # Holding rows out costs a short table the most, and saves a long one the most time.
+    count = 10 if len(seen) <= 100 else 5 if len(seen) <= 50_000 else 2
+    folds = np.full(len(rows), -1)
+    order = seen[np.lexsort((rows.value[seen], rows.noise[seen]))]
+    folds[order] = np.random.default_rng(0).permutation(len(seen)) % count
+    return folds
+
+
+def _stein_errors(result: Estimates) -> Array:
+    family = result.settings.family
+
+    def errors(part: Part) -> tuple[Array]:
+        rows, estimate = part.rows, result.settings.scale.from_user(result.estimate[part.at])
+        variance, shared = family.unbiased_variance(rows.value, rows.noise), rows.shared_noise
+        error = (estimate - rows.value) ** 2 + variance * (2 * _slope(family, part, estimate) - 1)
+        return (
+            np.where(
+                family.can_estimate_variance(rows.noise), error + (0 if shared is None else shared), np.nan
+            ),
+        )
+
+    return result.collect(errors, 1)[0]
+
+
+def _slope(family: Family, part: Part, estimate: Array) -> Array:
+    """How an estimate follows its own value: for counts, by whole events (Hudson 1978)."""
+    rows, (v0, v1, v2) = part.rows, family.coefficients
+    if v0 or not v1 or not family.has_likelihood or not rows.noise[0]:
+        return part.rule.describe(rows).slope
+
+    def over(events: int) -> Array:
+        value = np.clip(rows.value + events * rows.noise, *family.range)
+        return np.nan_to_num(
+            (part.rule.estimate(replace(rows, value=value)) - estimate) / (value - rows.value)
+        )
+
+    # A success can be undone as a failure can, so a binomial row looks both ways.
+    return over(-1) if v2 >= 0 else (1 - rows.value) * over(-1) + rows.value * over(1)
