@@ -1,49 +1,62 @@
 """Write out a result: from memory, or a batch at a time for a table that does not fit there."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+import click
 import polars as pl
 
 import shrinkwise as sw
 from shrinkwise.cli.inputs import Input
 from shrinkwise.cli.outputs import Outputs
+from shrinkwise.cli.questions import Questions
 from shrinkwise.files import Batch
 from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.table import read_table
 from shrinkwise.present.summary import summary
 from shrinkwise.results.tally import Tally
 from shrinkwise.tables.columns import Columns
-from shrinkwise.tables.frames import as_frame, new_frame
+from shrinkwise.tables.frames import as_frame
 
 
-def deliver_whole(result: sw.Result, source: Input, outputs: Outputs) -> None:
-    new = new_frame(result.new_columns(outputs.name), None)
+@dataclass(frozen=True)
+class Delivery:
+    source: Input
+    questions: Questions
+    outputs: Outputs
 
-    def pieces() -> Iterator[tuple[Batch, pl.DataFrame]]:
-        start = 0
-        for batch in source.batches():
-            yield batch, new.slice(start, len(batch.rows))
-            start += len(batch.rows)
+    @property
+    def can_stream(self) -> bool:
+        """Otherwise the named columns are held in memory, though the others still pass through in batches."""
+        return not (self.source.table.in_memory or self.questions.need_all_rows)
 
-    outputs.write(outputs.beside(source.table, pieces()), {outputs.save: result.model.save})
-    outputs.say(*source.table.notes, str(result))
+    def whole(self, result: sw.Result) -> None:
+        source, outputs = self.source, self.outputs
+        new, answers = self.questions.new_columns(result, outputs.name), list(self.questions.answers(result))
 
+        def pieces() -> Iterator[tuple[Batch, pl.DataFrame]]:
+            start = 0
+            for batch in source.batches():
+                yield batch, new.slice(start, len(batch.rows))
+                start += len(batch.rows)
 
-def deliver_in_batches(
-    model: sw.Model, layout: Layout, source: Input, outputs: Outputs, *, in_sample: bool
-) -> None:
-    tallies = []
+        outputs.write(outputs.beside(source.table, pieces()), {outputs.save: result.model.save})
+        outputs.say(*source.table.notes, str(result))
+        for answer in answers:
+            click.echo(answer, err=True)
 
-    def pieces() -> Iterator[tuple[Batch, pl.DataFrame]]:
-        first_row = 1
-        for batch in source.batches():
-            table = read_table(
-                layout, Columns(as_frame(batch.values), first_row), model.fitted.settings.scale
-            )
-            result = sw.Result(model, table, in_sample=in_sample)
-            yield batch, new_frame(result.new_columns(outputs.name), None)
-            tallies.append(result.tally)
-            first_row += len(result)
+    def in_batches(self, model: sw.Model, layout: Layout, *, in_sample: bool) -> None:
+        source, outputs, tallies = self.source, self.outputs, []
 
-    outputs.write(outputs.beside(source.table, pieces()), {outputs.save: model.save})
-    outputs.say(*source.table.notes, summary(model.fitted, sum(tallies, Tally())))
+        def pieces() -> Iterator[tuple[Batch, pl.DataFrame]]:
+            first_row = 1
+            for batch in source.batches():
+                columns = Columns(as_frame(batch.values), first_row)
+                table = read_table(layout, columns, model.fitted.settings.scale)
+                result = sw.Result(model, table, in_sample=in_sample)
+                yield batch, self.questions.new_columns(result, outputs.name)
+                tallies.append(result.tally)
+                first_row += len(result)
+
+        outputs.write(outputs.beside(source.table, pieces()), {outputs.save: model.save})
+        outputs.say(*source.table.notes, summary(model.fitted, sum(tallies, Tally())))

@@ -1,28 +1,40 @@
-"""Fit a file and write the result: the whole of `shrink` and of `combine`."""
+"""Fit a file and write the result, for every command that fits."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import shrinkwise as sw
-from shrinkwise.api.shrink import request
-from shrinkwise.cli.delivery import deliver_in_batches, deliver_whole
+from shrinkwise.cli.delivery import Delivery
 from shrinkwise.cli.inputs import open_input
 from shrinkwise.cli.observed import check_levels, observed_from
 from shrinkwise.cli.outputs import Outputs
+from shrinkwise.cli.questions import Questions
 from shrinkwise.cli.sections import Given
 
 
 def fit_file(
-    file: Path, observed: Given, columns: Given, settings: Given, reading: Given, writing: Given
+    in_memory: Callable[..., sw.Result],
+    in_passes: Callable[..., sw.Model] | None,
+    file: Path,
+    *,
+    observed: Given,
+    columns: Given,
+    settings: Given,
+    questions: Given,
+    reading: Given,
+    writing: Given,
 ) -> None:
     outputs = Outputs(**writing).check(file)
-    check_levels(observed, settings)
     # Options that contradict each other are reported before a large file is read.
-    request(observed_from(observed), **settings)
-    with open_input(file, observed | columns, reading, quiet=outputs.quiet) as source:
-        source.check_per(settings.get("per"), observed | columns)
-        asked = request(observed_from(source.arguments(observed)), **source.arguments(columns), **settings)
-        if source.table.in_memory:
-            deliver_whole(asked.result(source.all_values()), source, outputs)
+    check_levels(observed, settings)
+    observed_from(observed)
+    given = observed | columns | questions
+    with open_input(file, given, reading, quiet=outputs.quiet) as source:
+        source.check_per(settings.get("per"), given)
+        delivery = Delivery(source, Questions(**source.arguments(questions)), outputs)
+        rows, options = observed_from(source.arguments(observed)), source.arguments(columns) | settings
+        if in_passes and delivery.can_stream:
+            model = in_passes(rows, sw.Batches(source.values), **options)
+            delivery.in_batches(model, model.layout, in_sample=True)
         else:
-            model = asked.model(sw.Batches(source.values))
-            deliver_in_batches(model, model.layout, source, outputs, in_sample=True)
+            delivery.whole(in_memory(rows, data=source.all_values(), **options))

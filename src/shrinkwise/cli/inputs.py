@@ -1,6 +1,6 @@
 """Open the user's file for the columns that the options name."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,12 +27,13 @@ _OTHER_MEASURES = (
     "above",
     "below",
 )
-_MAIN_NUMBERS = ("successes", "count", "numeric_covariates")
-_OTHER_NUMBERS = ("n", "df", "trials", "exposure", "weight", "loss_weights", "error_covariance")
+_MAIN_NUMBERS = ("successes", "count", "numeric_covariates", "total_over", "mean_over")
+_OTHER_NUMBERS = ("n", "df", "trials", "exposure", "weight", "weights", "loss_weights", "error_covariance")
 _LABELS = ("by", "within", "unit", "categories", "label")
 # These may be given one number for all rows instead.
 _COLUMN_OR_NUMBER = (*_OTHER_MEASURES, *_OTHER_NUMBERS)
-_TARGET_KEYWORDS = ("fitted", "ols", "wls")
+# A column of the same name wins over these, or for --toward is an error.
+_KEYWORDS = {"toward": ("fitted", "ols", "wls"), "total_over": ("all", "top"), "mean_over": ("all", "top")}
 
 
 @dataclass(frozen=True)
@@ -41,16 +42,7 @@ class Input:
     progress: Progress
 
     def arguments(self, given: Given) -> Given:
-        """Turn options into Python arguments, now that the header tells numbers from columns."""
-
-        def argument(name: str, value: Any) -> Any:
-            if isinstance(value, tuple) and name != "coefficients":
-                several = [argument(name, each) for each in value]
-                return several[0] if len(several) == 1 else several
-            is_number = name in _COLUMN_OR_NUMBER and value not in self.table.places and _is_number(value)
-            return float(value) if is_number else value
-
-        return {name: argument(name, value) for name, value in given.items()}
+        return arguments(given, self.table.places)
 
     def values(self) -> Iterator[pl.DataFrame]:
         """One pass over the named columns."""
@@ -88,8 +80,21 @@ def open_input(path: Path, given: Given, reading: Given, *, quiet: bool) -> Iter
             raise InputError(str(error).replace(f"row {error.row}:", f"row {in_file}:", 1)) from None
 
 
+def arguments(given: Given, columns: Container[str]) -> Given:
+    """Turn options into Python arguments, once the table's `columns` tell a number from a name."""
+
+    def argument(name: str, value: Any) -> Any:
+        if isinstance(value, tuple) and name != "coefficients":
+            several = [argument(name, each) for each in value]
+            return several[0] if len(several) == 1 else several
+        is_number = name in _COLUMN_OR_NUMBER and value not in columns and _is_number(value)
+        return float(value) if is_number else value
+
+    return {name: argument(name, value) for name, value in given.items()}
+
+
 def _columns(given: Given) -> Columns:
-    keywords = [name for name in _named(given, ["toward"]) if name in _TARGET_KEYWORDS]
+    keywords = [given[option] for option, words in _KEYWORDS.items() if given.get(option) in words]
     return Columns(
         measures=_named(given, (*_MAIN_MEASURES, *_OTHER_MEASURES)),
         numbers=_named(given, (*_MAIN_NUMBERS, *_OTHER_NUMBERS)),

@@ -86,6 +86,10 @@ BIASED = Section(
     ],
 )
 
+TRUTH = Section("columns", "The truth", [option("--truth", "C", "Each row's true value.")])
+
+METHOD_LIST = option("--method methods", "NAME", "A method to try. Repeat for more.", multiple=True)
+
 FITTING = Section(
     "settings",
     "How to fit",

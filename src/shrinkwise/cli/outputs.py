@@ -82,7 +82,7 @@ class Outputs:
             raise closed_pipe
 
     def say(self, *lines: str) -> None:
-        if not self.quiet:
+        if lines and not self.quiet:
             click.echo("\n".join(lines), err=True)
 
 

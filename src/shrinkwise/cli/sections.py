@@ -23,6 +23,9 @@ class Section:
     def without(self, *names: str) -> "Section":
         return replace(self, options=[option for option in self.options if option.name not in names])
 
+    def replacing(self, new: click.Option) -> "Section":
+        return replace(self, options=[new if option.name == new.name else option for option in self.options])
+
 
 class SectionedCommand(click.Command):
     sections: Sequence[Section]

@@ -33,3 +33,15 @@ def noise(text: str) -> Any:
     except TypeError:
         shapes = distribution.shapes or "no shape"
         raise click.BadParameter(f"{name} takes {shapes}, then loc and scale") from None
+
+
+def coefficients(text: str) -> Any:
+    """Read one number, a list, a list by name, or the rows of a matrix."""
+    if text == "fitted":
+        return text
+    if "=" in text:
+        pairs = (each.rpartition("=") for each in text.split(","))
+        return {name.strip(): click.FLOAT(number) for name, _, number in pairs}
+    if ";" in text:
+        return list(map(numbers, text.split(";")))
+    return numbers(text) if "," in text else click.FLOAT(text)

@@ -3,20 +3,34 @@ from pathlib import Path
 import click
 
 import shrinkwise as sw
-from shrinkwise.cli.delivery import deliver_in_batches, deliver_whole
+from shrinkwise.cli.delivery import Delivery
 from shrinkwise.cli.inputs import open_input
 from shrinkwise.cli.observed import observed_from
 from shrinkwise.cli.options import BIASED, OBSERVED, READING, STRUCTURE, WRITING, file_argument
 from shrinkwise.cli.outputs import Outputs
+from shrinkwise.cli.questions import QUESTIONS, Questions
 from shrinkwise.cli.sections import Given, command
 from shrinkwise.observations.layout import Layout
 
 
-@command(*OBSERVED, STRUCTURE.without("covariates", "categories"), BIASED, READING, WRITING.without("save"))
+@command(
+    *OBSERVED,
+    STRUCTURE.without("covariates", "categories"),
+    BIASED,
+    QUESTIONS,
+    READING,
+    WRITING.without("save"),
+)
 @click.argument("model_file", metavar="MODEL", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @file_argument
 def apply(
-    model_file: Path, file: Path, observed: Given, columns: Given, reading: Given, writing: Given
+    model_file: Path,
+    file: Path,
+    observed: Given,
+    columns: Given,
+    questions: Given,
+    reading: Given,
+    writing: Given,
 ) -> None:
     """Shrink new rows with a model that --save wrote.
 
@@ -27,15 +41,18 @@ def apply(
     """
     outputs = Outputs(**writing).check(file, model_file)
     model = sw.load(model_file)
-    given = _columns_read(model.layout_for(observed_from(observed) if observed else None, **columns))
+    given = (
+        _columns_read(model.layout_for(observed_from(observed) if observed else None, **columns)) | questions
+    )
     with open_input(file, given, reading, quiet=outputs.quiet) as source:
         source.check_per(model.fitted.settings.scale.per, given)
         rows = observed_from(source.arguments(observed)) if observed else None
         arguments = source.arguments(columns)
-        if source.table.in_memory:
-            deliver_whole(model.apply(rows, source.all_values(), **arguments), source, outputs)
+        delivery = Delivery(source, Questions(**source.arguments(questions)), outputs)
+        if delivery.can_stream:
+            delivery.in_batches(model, model.layout_for(rows, **arguments), in_sample=False)
         else:
-            deliver_in_batches(model, model.layout_for(rows, **arguments), source, outputs, in_sample=False)
+            delivery.whole(model.apply(rows, source.all_values(), **arguments))
 
 
 def _columns_read(layout: Layout) -> Given:

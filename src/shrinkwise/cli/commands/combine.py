@@ -1,12 +1,13 @@
 from pathlib import Path
 
+import shrinkwise as sw
 from shrinkwise.cli.fitting import fit_file
 from shrinkwise.cli.options import BIASED, FITTING, OBSERVED, READING, STRUCTURE, WRITING, file_argument
+from shrinkwise.cli.questions import QUESTIONS
 from shrinkwise.cli.sections import Given, command
-from shrinkwise.errors import InputError
 
 
-@command(*OBSERVED, BIASED, STRUCTURE.without("toward"), FITTING, READING, WRITING)
+@command(*OBSERVED, BIASED, STRUCTURE.without("toward"), FITTING, QUESTIONS, READING, WRITING)
 @file_argument
 def combine(file: Path, **sections: Given) -> None:
     """Improve unbiased estimates with others that may be biased.
@@ -15,5 +16,5 @@ def combine(file: Path, **sections: Given) -> None:
     shrinkwise combine stands.csv --estimate plots --se plots_se --biased lidar
     """
     if "biased" not in sections["columns"]:
-        raise InputError("combine needs a column of biased estimates; give --biased")
-    fit_file(file, **sections)
+        raise sw.InputError("combine needs a column of biased estimates; give --biased")
+    fit_file(sw.combine, sw.fit_model, file, **sections)

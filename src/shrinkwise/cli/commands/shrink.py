@@ -1,11 +1,13 @@
 from pathlib import Path
 
+import shrinkwise as sw
 from shrinkwise.cli.fitting import fit_file
 from shrinkwise.cli.options import FITTING, OBSERVED, READING, STRUCTURE, WRITING, file_argument
+from shrinkwise.cli.questions import QUESTIONS
 from shrinkwise.cli.sections import Given, command
 
 
-@command(*OBSERVED, STRUCTURE, FITTING, READING, WRITING)
+@command(*OBSERVED, STRUCTURE, FITTING, QUESTIONS, READING, WRITING)
 @file_argument
 def shrink(file: Path, **sections: Given) -> None:
     """Give each row a better estimate, by borrowing from the others.
@@ -17,4 +19,4 @@ def shrink(file: Path, **sections: Given) -> None:
     shrinkwise shrink schools.csv --estimate score --se score_se -o shrunk.csv
     shrinkwise shrink players.csv --successes hits --trials at_bats --covariate position
     """
-    fit_file(file, **sections)
+    fit_file(sw.shrink, sw.fit_model, file, **sections)

@@ -1,0 +1,77 @@
+"""What a user may ask of a result besides its estimates: chances, ranks and totals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import click
+import numpy as np
+import polars as pl
+
+import shrinkwise as sw
+from shrinkwise.cli.sections import Section, option
+from shrinkwise.tables.columns import Column
+from shrinkwise.tables.frames import new_frame
+
+QUESTIONS = Section(
+    "questions",
+    "Decisions",
+    [
+        option("--above", "X", "Add the probability that each true value is above this."),
+        option("--below", "X", "Or below this. With both, between the two."),
+        option(
+            "--ranks", None, "Add expected ranks, their intervals and the chance of the top.", is_flag=True
+        ),
+        option("--top", "K", "How many rows the top is. Implies --ranks.", type=click.IntRange(1)),
+        option("--lowest", None, "Rank the lowest value first. Implies --ranks.", is_flag=True),
+        option("--total-over", "ROWS", "Print the total over: all, top, or a true-or-false column."),
+        option("--mean-over", "ROWS", "Print the mean, likewise."),
+        option("--weights", "X", "Weights for that total or mean, such as areas."),
+    ],
+)
+
+
+@dataclass(frozen=True)
+class Questions:
+    above: Column = None
+    below: Column = None
+    ranks: bool = False
+    top: int | None = None
+    lowest: bool = False
+    total_over: str | None = None
+    mean_over: str | None = None
+    weights: Column = None
+
+    def __post_init__(self) -> None:
+        if self.weights is not None and not (self.total_over or self.mean_over):
+            raise sw.InputError("--weights goes with --total-over or --mean-over; for raw rows, use --weight")
+        if "top" in (self.total_over, self.mean_over) and not self.top:
+            raise sw.InputError("say how many rows the top is, with --top")
+
+    @property
+    def need_all_rows(self) -> bool:
+        return bool(self._ranked or self.total_over or self.mean_over)
+
+    @property
+    def _ranked(self) -> bool:
+        return bool(self.ranks or self.top or self.lowest)
+
+    def new_columns(self, result: sw.Result, name: str) -> pl.DataFrame:
+        columns = result.new_columns(name)
+        if self.above is not None or self.below is not None:
+            columns[f"{name}_probability"] = result.probability(above=self.above, below=self.below)
+        if self._ranked:
+            prefix = "rank" if name == "shrunk" else f"{name}_rank"
+            columns |= result.rank_columns(self.top, lowest=self.lowest, name=prefix)
+        return new_frame(columns, None)
+
+    def answers(self, result: sw.Result) -> Iterator[str]:
+        for rows, summed in ((self.total_over, result.total), (self.mean_over, result.mean)):
+            if rows:
+                yield str(summed(self._chosen(result, rows), weights=self.weights))
+
+    def _chosen(self, result: sw.Result, rows: str) -> Column:
+        if result.table.columns().has(rows):
+            return rows
+        if rows == "top":
+            return np.argsort(result.estimate if self.lowest else -result.estimate, kind="stable")[: self.top]
+        return None

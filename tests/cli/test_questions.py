@@ -1,0 +1,45 @@
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import shrinkwise as sw
+
+SHRINK = "shrink in.csv --estimate y --se se --method reml"
+
+
+@pytest.fixture
+def fit(table):
+    return sw.shrink(sw.Normal("y", "se"), table, method="reml")
+
+
+@pytest.mark.parametrize(
+    ("options", "limits"),
+    [("--above 5", {"above": 5}), ("--above 0 --below guess", {"above": 0, "below": "guess"})],
+)
+def test_probabilities_are_those_of_python_in_memory_and_streamed(options, limits, fit, printed, request):
+    expected = pytest.approx(fit.probability(**limits))
+    assert printed(f"{SHRINK} {options}")["shrunk_probability"].to_numpy() == expected
+    request.getfixturevalue("streamed")
+    assert printed(f"{SHRINK} {options}")["shrunk_probability"].to_numpy() == expected
+
+
+def test_ranks_are_among_all_rows_of_a_streamed_file(fit, printed, streamed):
+    expected = pl.DataFrame(fit.rank_columns(5, lowest=True))
+    assert_frame_equal(printed(f"{SHRINK} --top 5 --lowest").select(expected.columns), expected)
+
+
+def test_totals_are_printed_even_when_the_summary_is_not(fit, table, run):
+    table.with_columns(shipped=pl.col("y") > 6).write_csv("in.csv")
+    cases = {
+        "--total-over all --weights n": fit.total(weights="n"),
+        "--mean-over shipped": fit.mean(table["y"].to_numpy() > 6),
+        "--total-over top --top 3": fit.total(np.argsort(fit.estimate)[-3:]),
+    }
+    for options, expected in cases.items():
+        assert run(f"{SHRINK} -q {options}").stderr.strip() == str(expected)
+
+
+def test_a_question_that_is_half_asked_is_refused(table, refused):
+    assert "--top" in refused(f"{SHRINK} --total-over top")
+    assert "--total-over" in refused(f"{SHRINK} --weights n")
