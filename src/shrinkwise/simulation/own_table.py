@@ -1,0 +1,113 @@
+"""A problem with the rows, precisions and covariates of the user's table."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from shrinkwise.api.model import Result
+from shrinkwise.core.arrays import Array
+from shrinkwise.errors import InputError
+from shrinkwise.families import BinomialFamily
+from shrinkwise.observations.base import Observed
+from shrinkwise.observations.counts import Binomial, NegativeBinomial, Poisson
+from shrinkwise.observations.means import Gamma, LocationScale, Quadratic
+from shrinkwise.observations.normal import Normal, Ratio
+from shrinkwise.simulation.problems import Draw
+
+_WITHIN_ONE_SE = math.erf(0.5**0.5)
+
+
+def like(observed: Observed, fit: Result) -> Callable[[Generator, int], Draw]:
+    """Observe the table afresh. Without a `truth` column, each draw's true values come from the posterior.
+
+    Stated errors are taken as exact. Rows with no estimate or no error stay unobserved, and are not scored.
+    """
+    if type(observed) not in _OBSERVERS:
+        raise InputError(f"{type(observed).__name__} rows can't be simulated; give one row for each unit")
+    rows, family = fit.rows, observed.distribution
+    usable = np.isfinite(rows.value) & (rows.noise > 0) & (rows.noise < np.inf)
+    if not usable.any():
+        raise InputError("no row has both an estimate and an error, so there is nothing to simulate")
+    if rows.truth is not None and (gaps := usable & np.isnan(rows.truth)).any():
+        raise InputError(
+            f"truth, row {gaps.argmax() + 1}: the value is missing; fill it in, or leave the row out"
+        )
+    beliefs = list(fit.map_parts(lambda part: (part.at, part.rule.posterior(part.rows))))
+    size = np.divide(1, rows.noise, out=np.zeros(len(rows)), where=usable)
+
+    def problem(rng: Generator, p: int) -> Draw:
+        truth = rows.truth
+        if truth is None:
+            truth = np.zeros(p)
+            for at, belief in beliefs:
+                truth[at] = belief.draw(rng, 1)[0] if usable[at].any() else 0
+        filled = np.clip(np.where(usable, truth, truth[usable.argmax()]), *family.range)
+        with np.errstate(all="ignore"):
+            again = _OBSERVERS[type(observed)](observed, rng, filled, size)
+        return Draw(again, fit.settings.scale.to_user(np.where(usable, filled, np.nan)))
+
+    return problem
+
+
+def _normal(_: Observed, rng: Generator, truth: Array, size: Array) -> Observed:
+    return Normal(_noisy(rng, truth, size), variance=1 / size)
+
+
+def _ratio(_: Ratio, rng: Generator, truth: Array, size: Array) -> Observed:
+    ratio, factor = np.exp(_noisy(rng, truth, size)), np.exp(size**-0.5)
+    return Ratio(ratio, ratio / factor, ratio * factor, level=_WITHIN_ONE_SE)
+
+
+def _noisy(rng: Generator, truth: Array, size: Array) -> Array:
+    return np.where(size > 0, rng.normal(truth, size**-0.5), np.nan)
+
+
+def _binomial(_: Binomial, rng: Generator, truth: Array, size: Array) -> Observed:
+    trials = np.where(size > 0, np.maximum(np.rint(size), 1), 0)
+    return Binomial(rng.binomial(trials.astype(np.int64), truth), trials)
+
+
+def _poisson(_: Poisson, rng: Generator, truth: Array, size: Array) -> Observed:
+    return Poisson(rng.poisson(truth * size), size)
+
+
+def _negative_binomial(observed: NegativeBinomial, rng: Generator, truth: Array, size: Array) -> Observed:
+    dispersion = observed.dispersion
+    expected = rng.gamma(size / dispersion, truth * dispersion) if dispersion else truth * size
+    return NegativeBinomial(rng.poisson(expected), size, dispersion=dispersion)
+
+
+def _gamma(observed: Gamma, rng: Generator, truth: Array, size: Array) -> Observed:
+    shape = size * observed.shape
+    return replace(observed, mean=np.maximum(rng.gamma(shape) / shape, 1e-100) * truth, n=size)
+
+
+def _quadratic(observed: Quadratic, rng: Generator, truth: Array, size: Array) -> Observed:
+    """Only the mean and variance are known, so any distribution that has them and keeps in range serves."""
+    low, high = observed.distribution.range
+    variance = np.maximum(observed.distribution.variance(truth) / np.where(size > 0, size, 1), 1e-300)
+    if math.isfinite(high - low):
+        share = np.clip((truth - low) / (high - low), 1e-12, 1 - 1e-12)
+        mean = low + (high - low) * BinomialFamily().draw(rng, share, variance / (high - low) ** 2)
+    elif math.isfinite(end := min(low, high, key=abs)):
+        shape = np.maximum((truth - end) ** 2 / variance, 1e-300)
+        mean = end + (truth - end) * rng.gamma(shape) / shape
+    else:
+        mean = rng.normal(truth, np.sqrt(variance))
+    return replace(observed, mean=np.clip(mean, low, high), n=size)
+
+
+_OBSERVERS: dict[type, Callable[[Any, Generator, Array, Array], Observed]] = {
+    Normal: _normal,
+    LocationScale: _normal,
+    Ratio: _ratio,
+    Binomial: _binomial,
+    Poisson: _poisson,
+    NegativeBinomial: _negative_binomial,
+    Gamma: _gamma,
+    Quadratic: _quadratic,
+}

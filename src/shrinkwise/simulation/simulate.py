@@ -1,0 +1,194 @@
+"""Each method's mean squared error over many draws of a problem."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import product
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.api.model import Result
+from shrinkwise.api.oracle import ORACLES, oracle
+from shrinkwise.api.regress import REGRESSIONS, regression_request
+from shrinkwise.api.shrink import request
+from shrinkwise.core.arrays import Array
+from shrinkwise.errors import InputError, unknown
+from shrinkwise.methods.registry import METHODS
+from shrinkwise.observations.base import Observed, number
+from shrinkwise.simulation.own_table import like
+from shrinkwise.simulation.problems import PROBLEMS, Draw
+from shrinkwise.tables.columns import Column
+from shrinkwise.tables.frames import as_frame, new_frame
+
+_USUAL = ("auto", "moments", "ure", "ure-monotone", "oracle-ure", "oracle-ure-monotone")
+_USUAL_FOR = {
+    "combine": ("auto", "james-stein", "inverse-variance", "oracle-ure"),
+    "regression": ("pooled", "regress", "regress-monotone", "oracle-regress", "oracle-regress-monotone"),
+}
+_PRIOR_OPTIONS = ("prior_mean", "prior_covariance", "intercept")
+
+
+def simulate(
+    problem: str | Callable[..., Draw] | Observed = "normal",
+    data: Any = None,
+    *,
+    methods: Sequence[str] | Mapping[str, Any] | None = None,
+    p: int | Iterable[int] | None = None,
+    bias: float | Iterable[float] | None = None,
+    truth: Column = None,
+    draws: int = 200,
+    seed: int = 0,
+    **options: Any,
+) -> Any:
+    """Measure each method's risk by Monte Carlo. All methods see the same draws.
+
+    Parameters
+    ----------
+    problem
+        "normal", "dependent", "groups", "covariates", "regression", "binomial", "poisson" or "combine";
+        a function of a NumPy generator and `p` that returns a `Draw`; or what was observed in a table of
+        your own, which is then observed afresh in each draw.
+    methods
+        Those of `shrink`; "regress" and "regress-monotone"; and "oracle-" before any class of `oracle`.
+        Or a dict from labels to options, such as {"method": "ure", "toward": 0}, or to functions that turn
+        a `Draw` into estimates.
+    p, bias
+        The numbers of units to try (100 by default) and, if the problem has that argument, the biases.
+    truth
+        For your own table, its true values. By default they are drawn from the posterior of "auto".
+    options
+        Passed to every method.
+
+    Returns
+    -------
+    A table with a row for each `p`, `bias` and `method`: its mean squared error, `risk`; that over the raw
+    values', `relative_risk`; and their Monte Carlo standard errors, `risk_se` and `relative_risk_se`.
+    """
+    from tqdm import tqdm
+
+    rules = _rules(_USUAL_FOR.get(str(problem), _USUAL) if methods is None else methods)
+    generate, sizes = _generator(problem, data, p, truth, options)
+    if bias is not None and "bias" not in inspect.signature(generate).parameters:
+        raise InputError('bias is for the problem "combine", or for a function that has that argument')
+    biases = (
+        [{}] if bias is None else [{"bias": number(each, "bias", -np.inf)} for each in _listed(bias, "bias")]
+    )
+    cases, draws, seed = list(product(sizes, biases)), _whole(draws, "draws", 2), _whole(seed, "seed", 0)
+
+    records: list[dict[str, Any]] = []
+    with tqdm(total=len(cases) * draws, desc="Simulating", unit=" draws", disable=None, leave=False) as bar:
+        for size, varied in cases:
+            # Every bias reuses the same noise, so that curves are smooth.
+            rng, losses = np.random.default_rng([seed, size]), np.empty((draws, 1 + len(rules)))
+            for row in losses:
+                row[:] = _losses(generate(rng, size, **varied), data, options, rules.values())
+                bar.update()
+            for label, loss in zip(rules, losses.T[1:], strict=True):
+                records.append({"p": size, **varied, "method": label, **_risk(loss, losses[:, 0])})
+    columns = {name: [record[name] for record in records] for name in records[0]}
+    return new_frame(columns, None if data is None else as_frame(data))
+
+
+def _generator(
+    problem: Any, data: Any, p: Any, truth: Column, options: Mapping[str, Any]
+) -> tuple[Callable[..., Draw], list[int]]:
+    if isinstance(problem, Observed):
+        if p is not None:
+            raise InputError("a table of your own sets the number of units, so p can't be given")
+        fit = _shrink(problem, data, {**options, "truth": truth}, "auto" if truth is None else "naive")
+        return like(problem, fit), [len(fit)]
+    if data is not None or truth is not None:
+        raise InputError("data and truth go with a table of your own; say first what was observed in it")
+    if not callable(problem) and str(problem) not in PROBLEMS:
+        raise unknown("problem", problem, PROBLEMS)
+    sizes = [_whole(each, "p", 1) for each in _listed(100 if p is None else p, "p")]
+    return problem if callable(problem) else PROBLEMS[problem], sizes
+
+
+def _rules(methods: Any) -> dict[str, Any]:
+    rules = (
+        methods
+        if isinstance(methods, Mapping)
+        else {name: {"method": name} for name in _listed(methods, "methods")}
+    )
+    known = [*METHODS, *REGRESSIONS, *(f"oracle-{name}" for name in ORACLES)]
+    for label, rule in rules.items():
+        if not callable(rule) and not isinstance(rule, Mapping):
+            raise InputError(f'method "{label}" must be a dict of options or a function, not {rule!r}')
+        if not callable(rule) and rule.get("method", "auto") not in known:
+            raise unknown("method", rule["method"], known)
+    if not rules:
+        raise InputError("methods is empty; give at least one")
+    return dict(rules)
+
+
+def _losses(draw: Draw, data: Any, options: Mapping[str, Any], rules: Iterable[Any]) -> list[float]:
+    """The loss of the raw values, then of each rule. Ratios are scored on the log scale."""
+    if not isinstance(draw, Draw):
+        raise InputError(f"the problem must return sw.Draw(observed, truth), not a {type(draw).__name__}")
+    options = {**draw.options, **options}
+    raw = _shrink(draw.observed, data, {**options, "truth": draw.truth}, "naive")
+    truth, weight, scale = raw.rows.truth, raw.rows.loss_weight, raw.settings.scale
+    assert truth is not None
+    scored = np.isfinite(truth) & np.isfinite(raw.raw)
+
+    def loss(estimate: Any) -> float:
+        if np.shape(estimate) != truth.shape:
+            raise InputError(
+                f"a method gave estimates of shape {np.shape(estimate)} for {len(truth):,} units"
+            )
+        errors = (scale.from_user(np.asarray(estimate)) - truth)[scored] * scale.per
+        return float(np.average(errors**2, weights=None if weight is None else weight[scored]))
+
+    run = partial(_estimate, draw, data)
+    return [
+        loss(raw.raw),
+        *(loss(rule(draw) if callable(rule) else run(**options | dict(rule))) for rule in rules),
+    ]
+
+
+def _estimate(draw: Draw, data: Any, method: str = "auto", **options: Any) -> Array:
+    name = method.removeprefix("oracle-")
+    if name not in REGRESSIONS:
+        options = _without_prior(options)
+    if name != method:
+        return oracle(draw.observed, draw.truth, data, method=name, **options).estimate
+    if name in REGRESSIONS:
+        return regression_request(draw.observed, method=REGRESSIONS[name], **options).result(data).estimate
+    return _shrink(draw.observed, data, options, method).estimate
+
+
+def _shrink(observed: Observed, data: Any, options: Mapping[str, Any], method: str) -> Result:
+    return request(observed, method=method, **_without_prior(options)).result(data)
+
+
+def _without_prior(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name not in _PRIOR_OPTIONS}
+
+
+def _risk(loss: Array, raw_loss: Array) -> dict[str, float]:
+    """The ratio's standard error is the delta method's, which gains from the draws being shared."""
+    with np.errstate(all="ignore"):
+        unit = raw_loss.mean()
+        ratio, root_draws = loss.mean() / unit, np.sqrt(len(loss))
+        return {
+            "risk": float(loss.mean()),
+            "risk_se": float(unit * np.std(loss / unit, ddof=1) / root_draws),
+            "relative_risk": float(ratio),
+            "relative_risk_se": float(np.std((loss - ratio * raw_loss) / unit, ddof=1) / root_draws),
+        }
+
+
+def _listed(given: Any, name: str) -> list[Any]:
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not values:
+        raise InputError(f"{name} is empty; give at least one")
+    return values
+
+
+def _whole(value: Any, name: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    return int(value)
