@@ -1,0 +1,139 @@
+"""The member of a class of linear rules that has the least loss, given the true values.
+
+With error e = value − truth and residual r, the loss Σ(e − b·r)² is Σ[b²r² − 2b·e·r] and a constant:
+the unbiased estimate of risk, with e·r in place of the variance. A fitted target adds a term in Xᵀe.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array
+from shrinkwise.core.matrix import solve
+from shrinkwise.core.plan import Plan, gather
+from shrinkwise.core.rows import Rows
+from shrinkwise.methods.linear.fitting import widest_spread
+from shrinkwise.methods.linear.monotone import isotonic_shrinkage, ure_monotone
+from shrinkwise.methods.linear.ure import ure
+from shrinkwise.methods.problem import Problem
+from shrinkwise.methods.search import in_batches, minimise
+from shrinkwise.rules.linear import LinearRule
+from shrinkwise.rules.oracle import OracleRule
+from shrinkwise.rules.shrinkage import Conjugate, Monotone, Shrinkage
+from shrinkwise.rules.target import Target
+from shrinkwise.summaries.bins import Bins, Terms, exact_bins
+
+_MOST_ROUNDS = 500
+
+
+@dataclass(frozen=True)
+class _Loss:
+    """The loss, less that of the raw values, for any shrinkage of each bin and any step in the target."""
+
+    bins: Bins
+    errors: Array
+    """Xᵀe, as bins × columns."""
+    reach: tuple[float, float]
+    """How far a lone intercept can step before it leaves the family's range."""
+
+    def profile(self, shrinkage: Array) -> tuple[Array, Array]:
+        """The best step and the loss there, for a shrinkage or each of a stack of them."""
+        bins, weights = self.bins, shrinkage**2
+        gram, pull = bins.grams.weighted(weights), weights @ bins.cross - shrinkage @ self.errors
+        step = np.clip(solve(gram, pull[..., None])[..., 0], *self.reach)
+        gain = np.vecdot(step, 2 * pull - (gram @ step[..., None])[..., 0])
+        return step, weights @ bins.squares - 2 * (shrinkage @ bins.variance) - gain
+
+
+_Search: TypeAlias = Callable[[_Loss], Iterator[tuple[Shrinkage, Array]]]
+
+
+def conjugate_oracle(problem: Problem) -> Plan[OracleRule]:
+    return (yield from _least_loss(problem, (yield from ure(problem)), _conjugate))
+
+
+def monotone_oracle(problem: Problem) -> Plan[OracleRule]:
+    parametric = yield from conjugate_oracle(problem)
+    return (yield from _least_loss(problem, (yield from ure_monotone(problem)), _monotone, parametric))
+
+
+def _least_loss(
+    problem: Problem, estimated: LinearRule, search: _Search, *rivals: LinearRule
+) -> Plan[OracleRule]:
+    """The sums don't see a target being clipped to its range, so candidates are judged on the rows."""
+    target = estimated.target
+    width = target.width if problem.toward == "fitted" else 0
+    bins = yield from exact_bins(partial(_terms, target, width), width)
+    errors = yield from exact_bins(
+        lambda rows: replace(_terms(target, width, rows), residual=_error(rows)), width
+    )
+    reach = -np.inf, np.inf
+    if width == 1:
+        low, high = problem.family.inside(np.array(reach), problem.margin) - target.coefficients[0]
+        reach = low, high
+
+    candidates = [estimated, *rivals]
+    for shrinkage, step in search(_Loss(bins, errors.cross, reach)):
+        moved = replace(target, coefficients=target.coefficients + step) if width else target
+        candidates.append(replace(estimated, target=moved, shrinkage=shrinkage))
+    best = min(candidates, key=partial(_true_loss, (yield from gather())))
+    spread = estimated.spread
+    if isinstance(best.shrinkage, Conjugate):
+        spread = float(
+            np.mean(
+                problem.family.prior_variance(best.target.at(problem.overview.anchor), best.shrinkage.spread)
+            )
+        )
+    return OracleRule(best.target, best.shrinkage, estimated.working, spread, 0.0, estimated)
+
+
+def _conjugate(loss: _Loss) -> Iterator[tuple[Shrinkage, Array]]:
+    bins = loss.bins
+    spread = _best_spread(loss)
+    yield Conjugate(spread), loss.profile(bins.noise / (bins.noise + spread))[0]
+    yield Conjugate(np.inf), np.zeros(bins.width)
+
+
+def _best_spread(loss: _Loss) -> float:
+    noise = loss.bins.noise
+    profile = in_batches(lambda spreads: loss.profile(noise / (noise + spreads[:, None]))[1], len(noise))
+    unit_variance = np.abs(loss.bins.variance).sum() / (loss.bins.weight @ noise)
+    return minimise(profile, noise[0], 1e3 * widest_spread(loss.bins, unit_variance or 1))
+
+
+def _monotone(loss: _Loss) -> Iterator[tuple[Shrinkage, Array]]:
+    """Alternate between shrinkage and target. That can stop at a local minimum, so start more than once."""
+    bins, starts = loss.bins, [np.zeros(loss.bins.width)]
+    if bins.width:
+        spreads = _best_spread(loss), 0, 10 * bins.noise[-1]
+        starts += [loss.profile(bins.noise / (bins.noise + spread))[0] for spread in spreads]
+    for step in starts:
+        factors = np.zeros(len(bins.noise))
+        for _ in range(_MOST_ROUNDS):
+            previous, factors = (
+                factors,
+                isotonic_shrinkage(bins.variance - loss.errors @ step, bins.squares_after(step)),
+            )
+            if not bins.width or not factors.any() or np.abs(factors - previous).max() < 1e-9:
+                break
+            step = loss.profile(factors)[0]
+        yield Monotone(*bins.lookup(factors)), step
+
+
+def _terms(target: Target, width: int, rows: Rows) -> Terms:
+    matrix = target.matrix(rows) if width else None
+    residual = rows.value - (target.predictor(rows, matrix) if width else target.at(rows))
+    return Terms(residual, residual * _error(rows), rows.loss_weight, matrix)
+
+
+def _error(rows: Rows) -> Array:
+    assert rows.truth is not None
+    return rows.value - rows.truth
+
+
+def _true_loss(rows: Rows, rule: LinearRule) -> float:
+    assert rows.truth is not None
+    return float(np.average(np.square(rule.estimate(rows) - rows.truth), weights=rows.loss_weight))
