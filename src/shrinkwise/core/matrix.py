@@ -118,6 +118,8 @@ def inverse(gram: Array) -> Array:
 
 
 def log_determinant(gram: Array) -> Array:
+    if gram.shape[-1] <= 1:
+        return np.log(gram).sum(axis=(-2, -1))
     balanced, scale = _balance(gram)
     return np.linalg.slogdet(balanced)[1] + 2 * np.log(scale).sum(axis=-1)
 

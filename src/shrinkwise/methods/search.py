@@ -23,18 +23,24 @@ _DENSE = np.linspace(-1, 1, 257)
 _INTERPOLATE = np.vander(_DENSE, len(_NODES)) @ np.linalg.inv(np.vander(_NODES))
 
 
-def minimise(criterion: Criterion, least: float, most: float) -> float:
-    """Find the global minimum over spreads from 0 to `most`, for noises no smaller than `least`."""
+def minimise(criterion: Criterion, least: float, most: float, sketch: Criterion | None = None) -> float:
+    """Find the global minimum over spreads from 0 to `most`, for noises no smaller than `least`.
+
+    `sketch` is a cheap approximation of the criterion, good enough to find its basins.
+    """
     floor, grid = _grid(least, most)
 
     def height(u: Array) -> Array:
         return criterion(floor * np.sinh(u))
 
-    heights = np.concatenate([[np.inf], height(grid), [np.inf]])
+    def rough_height(u: Array) -> Array:
+        return (sketch or criterion)(floor * np.sinh(u))
+
+    heights = np.concatenate([[np.inf], rough_height(grid), [np.inf]])
     basins = np.flatnonzero((heights[1:-1] < heights[:-2]) & (heights[1:-1] <= heights[2:]))
     deepest = basins[np.argsort(heights[basins + 1], kind="stable")[:_MOST_BASINS]]
-    _, rough = min(_polish(height, grid[basin], _STEP) for basin in deepest)
-    return float(floor * np.sinh(_polish(height, rough, _STEP / 25)[1]))
+    _, best = min(_descend(height, _polish(rough_height, grid[basin], _STEP)[1]) for basin in deepest)
+    return float(floor * np.sinh(best))
 
 
 def first_root(function: Criterion, least: float, most: float) -> float:
@@ -64,6 +70,16 @@ def in_batches(criterion: Criterion, cells: int) -> Criterion:
 def _grid(least: float, most: float) -> tuple[float, Array]:
     floor = least / 4
     return floor, np.arange(0, np.log(2) + np.log(most) - np.log(floor) + _STEP, _STEP)
+
+
+def _descend(height: Criterion, start: float) -> tuple[float, float]:
+    """Polish near `start`, and follow the slope if the minimum turns out to lie farther off."""
+    for reach in _STEP / 25, _STEP, _STEP, _STEP:
+        lowest, place = _polish(height, start, reach)
+        if abs(place - start) < 0.99 * reach:
+            break
+        start = place
+    return (lowest, place) if reach < _STEP else _polish(height, place, _STEP / 25)
 
 
 def _polish(height: Criterion, centre: float, reach: float) -> tuple[float, float]:

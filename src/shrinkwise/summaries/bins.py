@@ -87,6 +87,27 @@ class Bins:
         arrays = {name: each[:size] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
         return Bins(**vars(self) | arrays | {"grams": self.grams.first(size)})
 
+    def sketch(self) -> "Bins":
+        """Neighbouring bins merged to about 32 an octave, if there are enough for that to save time."""
+        if len(self.noise) < 500 or not isinstance(self.grams, BinGrams):
+            return self
+        cell = np.floor(46 * (np.log(self.noise) - np.log(self.noise[0])))
+        starts = np.flatnonzero(np.append(True, cell[1:] > cell[:-1]))
+        sums = (
+            self.noise * self.count,
+            self.count,
+            self.weight,
+            self.variance,
+            self.total,
+            self.squares,
+            self.cross,
+        )
+        noise, count, weight, variance, total, squares, cross = (
+            np.add.reduceat(each, starts) for each in sums
+        )
+        grams = BinGrams(np.add.reduceat(self.grams.stack, starts))
+        return Bins(noise / count, count, weight, variance, total, squares, cross, grams)
+
     def without_columns(self) -> "Bins":
         """The same residuals, with nothing left to regress them on."""
         return replace(self, cross=self.cross[:, :0], grams=BinGrams(np.zeros((len(self.noise), 0, 0))))

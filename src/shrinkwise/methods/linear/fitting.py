@@ -15,6 +15,7 @@ from shrinkwise.core.rows import Rows
 from shrinkwise.families import Family
 from shrinkwise.methods.linear.working_prior import working_prior
 from shrinkwise.methods.problem import Problem, TooFewRows
+from shrinkwise.methods.search import in_batches, minimise
 from shrinkwise.rules.linear import LinearRule
 from shrinkwise.rules.shrinkage import Conjugate, Shrinkage
 from shrinkwise.rules.target import Target
@@ -180,6 +181,12 @@ def fit_linear(problem: Problem, solve: Solve) -> Plan[LinearRule]:
     """The whole of a method that needs only its own solver."""
     fitted = yield from fit_on_bins(problem, solve)
     return assemble(problem, fitted, (yield from typical_mean(problem)))
+
+
+def best_spread(criterion: Callable[[Bins, Array], Array], bins: Bins, most: float) -> float:
+    """Minimise a criterion of the bins over every spread up to `most`."""
+    exact, sketch = (in_batches(partial(criterion, each), len(each.noise)) for each in (bins, bins.sketch()))
+    return minimise(exact, bins.noise[0], most, sketch)
 
 
 def conjugate(bins: Bins, spread: float, power: int) -> Solution:

@@ -12,7 +12,6 @@ from shrinkwise.methods.linear import fitting
 from shrinkwise.methods.linear.conjugate_ml import conjugate_ml
 from shrinkwise.methods.linear.fitting import Solution
 from shrinkwise.methods.problem import Problem
-from shrinkwise.methods.search import in_batches, minimise
 from shrinkwise.rules.linear import LinearRule, RemlRule
 from shrinkwise.summaries.bins import Bins
 
@@ -32,21 +31,24 @@ def reml(problem: Problem) -> Plan[RemlRule]:
     return RemlRule(**vars(rule), spread_se=float(spread_se))
 
 
-def _most_likely(deviance: Callable[[Bins, Array], tuple[Array, Array]], bins: Bins) -> Solution:
-    criterion = in_batches(lambda spreads: deviance(bins, spreads)[0], len(bins.noise))
+def _most_likely(deviance: Callable[[Bins, Array], Array], bins: Bins) -> Solution:
     widest = fitting.widest_spread(bins) * max(1, bins.width / 25)
-    return fitting.conjugate(bins, minimise(criterion, bins.noise[0], widest), power=0)
+    return fitting.conjugate(bins, fitting.best_spread(deviance, bins, widest), power=0)
 
 
-def _deviance(bins: Bins, spreads: Array) -> tuple[Array, Array]:
-    """−2 log likelihood at the best target for each spread, and the weights that give that target."""
-    weights, least = fitting.conjugate_weights(bins, spreads, power=0), bins.noise[0] + spreads
-    _, squares = bins.regress(weights)
-    log_variances = bins.count.sum() * np.log(least / bins.noise[0]) - np.log(weights) @ bins.count
-    return log_variances + squares / least, weights
+def _deviance(bins: Bins, spreads: Array) -> Array:
+    """−2 log likelihood, at the best target for each spread."""
+    return _at_weights(bins, spreads, fitting.conjugate_weights(bins, spreads, power=0))
 
 
-def _restricted_deviance(bins: Bins, spreads: Array) -> tuple[Array, Array]:
-    deviance, weights = _deviance(bins, spreads)
-    log_information = log_determinant(bins.grams.weighted(weights))
-    return deviance + log_information - bins.width * np.log1p(spreads / bins.noise[0]), weights
+def _restricted_deviance(bins: Bins, spreads: Array) -> Array:
+    weights = fitting.conjugate_weights(bins, spreads, power=0)
+    log_information = log_determinant(bins.grams.weighted(weights)) - bins.width * np.log1p(
+        spreads / bins.noise[0]
+    )
+    return _at_weights(bins, spreads, weights) + log_information
+
+
+def _at_weights(bins: Bins, spreads: Array, weights: Array) -> Array:
+    log_variances = bins.count.sum() * np.log1p(spreads / bins.noise[0]) - np.log(weights) @ bins.count
+    return log_variances + bins.regress(weights)[1] / (bins.noise[0] + spreads)

@@ -17,7 +17,6 @@ from shrinkwise.methods.linear import fitting
 from shrinkwise.methods.linear.fitting import Fitted, Solution, Solve
 from shrinkwise.methods.linear.pooled import least_squares
 from shrinkwise.methods.problem import Problem
-from shrinkwise.methods.search import in_batches, minimise
 from shrinkwise.rules.linear import LinearRule
 from shrinkwise.rules.target import Target
 from shrinkwise.summaries.bins import EXACT_ROWS, Bins, Terms
@@ -28,19 +27,18 @@ def ure(problem: Problem) -> Plan[LinearRule]:
 
 
 def best_conjugate(bins: Bins) -> Solution:
-    """For a given spread, the best target is the regression whose weights are the squared shrinkage."""
-
-    def risk(spreads: Array) -> Array:
-        shrinkage = bins.noise / (bins.noise + spreads[:, None])
-        largest = shrinkage[:, -1]
-        _, squares = bins.regress(np.square(shrinkage / largest[:, None]))
-        return largest * (largest * squares) - 2 * (shrinkage @ bins.variance)
-
     unit_variance = np.abs(bins.variance).sum() / (bins.weight @ bins.noise)
-    widest = fitting.widest_spread(bins, unit_variance or 1)
-    spread = minimise(in_batches(risk, len(bins.noise)), bins.noise[0], widest)
+    spread = fitting.best_spread(_risk, bins, fitting.widest_spread(bins, unit_variance or 1))
     # Not shrinking at all scores 0.
-    return fitting.conjugate(bins, spread if risk(np.array([spread]))[0] <= 0 else np.inf, power=2)
+    return fitting.conjugate(bins, spread if _risk(bins, np.array([spread]))[0] <= 0 else np.inf, power=2)
+
+
+def _risk(bins: Bins, spreads: Array) -> Array:
+    """For a given spread, the best target is the regression whose weights are the squared shrinkage."""
+    shrinkage = bins.noise / (bins.noise + spreads[:, None])
+    largest = shrinkage[:, -1]
+    _, squares = bins.regress(np.square(shrinkage / largest[:, None]))
+    return largest * (largest * squares) - 2 * (shrinkage @ bins.variance)
 
 
 def minimise_risk(problem: Problem, solve: Solve, exact: int = EXACT_ROWS) -> Plan[LinearRule]:
