@@ -37,3 +37,10 @@ def test_a_category_stays_one_where_the_new_rows_hold_only_digits(table, printed
 def test_a_damaged_model_is_refused(table, refused):
     Path("model.json").write_text("{")
     assert "damaged" in refused("apply model.json in.csv")
+
+
+def test_rows_with_only_covariates_are_predicted(table, printed):
+    fitted = printed(f"{FIT} --covariate guess")
+    table.select("guess", "id").write_csv("new.csv")
+    predicted = printed("apply model.json new.csv --predict")
+    assert predicted["shrunk"].to_numpy() == pytest.approx(fitted["shrunk_target"].to_numpy())

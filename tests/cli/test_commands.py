@@ -60,3 +60,17 @@ def test_help_lists_every_option(command, run):
     flags = [flag for each in main.commands[command].params for flag in each.opts if flag.startswith("-")]
     assert shown.startswith("Usage")
     assert [flag for flag in flags if flag not in shown] == []
+
+
+@pytest.mark.parametrize(
+    ("options", "holdout"),
+    [
+        ("", None),
+        ("--holdout later", "later"),
+        ("--holdout-estimate later --holdout-se se", sw.Normal("later", "se")),
+    ],
+)
+def test_compare_gives_what_python_gives(options, holdout, table, printed):
+    expected = sw.compare(NORMAL, table, methods=["naive", "reml"], holdout=holdout)
+    command = f"compare in.csv --estimate y --se se --method naive --method reml {options}"
+    assert_frame_equal(printed(command), expected)

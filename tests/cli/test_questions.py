@@ -43,3 +43,8 @@ def test_totals_are_printed_even_when_the_summary_is_not(fit, table, run):
 def test_a_question_that_is_half_asked_is_refused(table, refused):
     assert "--top" in refused(f"{SHRINK} --total-over top")
     assert "--total-over" in refused(f"{SHRINK} --weights n")
+
+
+def test_a_streamed_file_adds_up_to_a_known_total(table, printed, streamed):
+    output = printed(f"{SHRINK} --total 30000 --total-weights n")
+    assert output["shrunk"].dot(output["n"]) == pytest.approx(30000)

@@ -5,6 +5,7 @@ import click
 from shrinkwise import __version__
 from shrinkwise.cli.commands.apply import apply
 from shrinkwise.cli.commands.combine import combine
+from shrinkwise.cli.commands.compare import compare
 from shrinkwise.cli.commands.demo import demo
 from shrinkwise.cli.commands.oracle import oracle
 from shrinkwise.cli.commands.regress import regress
@@ -15,7 +16,7 @@ from shrinkwise.cli.failures import Program
 
 @click.group(
     cls=Program,
-    commands=[shrink, combine, regress, apply, simulate, oracle, demo],
+    commands=[shrink, combine, regress, apply, compare, simulate, oracle, demo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="shrinkwise")

@@ -24,17 +24,16 @@ def fit_file(
     reading: Given,
     writing: Given,
 ) -> None:
-    outputs = Outputs(**writing).check(file)
+    outputs = Outputs(**writing).check(file, observed.get("units"))
     # Options that contradict each other are reported before a large file is read.
     check_levels(observed, settings)
     observed_from(observed)
     given = observed | columns | questions
-    with open_input(file, given, reading, quiet=outputs.quiet) as source:
-        source.check_per(settings.get("per"), given)
+    with open_input(file, given, reading, quiet=outputs.quiet, per=settings.get("per")) as source:
         delivery = Delivery(source, Questions(**source.arguments(questions)), outputs)
         rows, options = observed_from(source.arguments(observed)), source.arguments(columns) | settings
         if in_passes and delivery.can_stream:
-            model = in_passes(rows, sw.Batches(source.values), **options)
+            model = in_passes(rows, source.in_passes(), **options)
             delivery.in_batches(model, model.layout, in_sample=True)
         else:
-            delivery.whole(in_memory(rows, data=source.all_values(), **options))
+            delivery.whole(in_memory(rows, data=source.data(), **options))

@@ -1,118 +1,120 @@
-"""Open the user's file for the columns that the options name."""
+"""Open the user's file, and any table of units, for the columns that the options name."""
 
-from collections.abc import Container, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+import shrinkwise as sw
 from shrinkwise.cli.progress import Progress
+from shrinkwise.cli.roles import as_arguments, columns_named
 from shrinkwise.cli.sections import Given
-from shrinkwise.errors import InputError
-from shrinkwise.files import Batch, Columns, Table, open_table
+from shrinkwise.files import Batch, Columns, Table, open_table, require_one_unit
 
-# What each option's column must hold.
-_MAIN_MEASURES = ("estimate", "ratio", "rate", "mean", "value", "biased", "truth")
-_OTHER_MEASURES = (
-    "se",
-    "variance",
-    "sd",
-    "lower",
-    "upper",
-    "margin",
-    "biased_se",
-    "toward",
-    "above",
-    "below",
-)
-_MAIN_NUMBERS = ("successes", "count", "numeric_covariates", "total_over", "mean_over")
-_OTHER_NUMBERS = ("n", "df", "trials", "exposure", "weight", "weights", "loss_weights", "error_covariance")
-_LABELS = ("by", "within", "unit", "categories", "label")
-# These may be given one number for all rows instead.
-_COLUMN_OR_NUMBER = (*_OTHER_MEASURES, *_OTHER_NUMBERS)
-# A column of the same name wins over these, or for --toward is an error.
-_KEYWORDS = {"toward": ("fitted", "ols", "wls"), "total_over": ("all", "top"), "mean_over": ("all", "top")}
+_RAW_ROWS = ("value", "weight")
 
 
 @dataclass(frozen=True)
 class Input:
+    given: Given
     table: Table
+    units: Table | None
     progress: Progress
 
-    def arguments(self, given: Given) -> Given:
-        return arguments(given, self.table.places)
+    @property
+    def is_grouped(self) -> bool:
+        return self.given.get("unit") is not None
 
-    def values(self) -> Iterator[pl.DataFrame]:
-        """One pass over the named columns."""
+    @property
+    def output_rows(self) -> Table | None:
+        """The table that has a row for each result, if there is one."""
+        return self.units if self.is_grouped else self.table
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for table in self._tables for note in table.notes]
+
+    @property
+    def _tables(self) -> list[Table]:
+        return [self.table, self.units] if self.units else [self.table]
+
+    def arguments(self, given: Given) -> Given:
+        arguments = as_arguments(given, [name for table in self._tables for name in table.places])
+        if self.units and "units" in arguments:
+            arguments["units"] = pl.concat(batch.values for batch in self.units.named_batches())
+        return arguments
+
+    def data(self) -> Any:
+        """The named columns, for a fit in memory. Raw rows are summed as they are read, so need no room."""
+        return self.in_passes() if self.is_grouped else pl.concat(self._values())
+
+    def in_passes(self) -> sw.Batches:
+        return sw.Batches(self._values)
+
+    def _values(self) -> Iterator[pl.DataFrame]:
         return (batch.values for batch in self.progress.track(self.table.named_batches(), "Reading"))
 
-    def all_values(self) -> pl.DataFrame:
-        return pl.concat(self.values())
+    def batches(self, table: Table) -> Iterator[Batch]:
+        return self.progress.track(table.batches(), "Writing")
 
-    def batches(self) -> Iterator[Batch]:
-        return self.progress.track(self.table.batches(), "Writing")
-
-    def check_per(self, per: float | None, given: Given) -> None:
-        """Rates and targets are read as so many per `per`, which a percentage is not."""
-        for name in _named(given, (*_MAIN_MEASURES, *_OTHER_MEASURES)):
-            if per not in (None, 1) and name in self.table.percentages:
-                raise InputError(
-                    f'column "{name}" has percent signs, so it is not per {per:g}; drop them, or --per'
+    def check_percentages(self, per: float | None) -> None:
+        percent = {name: signed for table in self._tables for name, signed in table.percent.items()}
+        require_one_unit(percent)
+        for name in filter(percent.get, percent):
+            # Rates and targets are read as so many per `per`, and a percentage is a fraction already.
+            if per not in (None, 1):
+                raise sw.InputError(
+                    f'column "{name}" has percent signs, so is not per {per:g}; drop them, or --per'
                 )
+
+    def located(self, error: sw.InputError) -> sw.InputError:
+        """The library counts a table's rows, but the user sees the file's."""
+        table = self.table if not self.is_grouped else self._table_blamed(str(error))
+        if table is None or error.row is None:
+            return error
+        in_file = table.row_number(error.row - 1)
+        return sw.InputError(str(error).replace(f"row {error.row}", f"row {in_file}", 1))
+
+    def _table_blamed(self, message: str) -> Table | None:
+        about_raw_rows = any(f'column "{self.given.get(option)}"' in message for option in _RAW_ROWS)
+        return self.table if about_raw_rows else self.units
 
 
 @contextmanager
-def open_input(path: Path, given: Given, reading: Given, *, quiet: bool) -> Iterator[Input]:
-    decimal = {"point": ".", "comma": ",", None: None}[reading.get("decimal")]
-    with (
-        open_table(path, _columns(given), **reading | {"decimal": decimal}) as table,
-        Progress(shown=not (quiet or table.in_memory)) as progress,
-    ):
+def open_input(
+    path: Path, given: Given, reading: Given, *, quiet: bool, per: float | None = None
+) -> Iterator[Input]:
+    reading = reading | {"decimal": {"point": ".", "comma": ",", None: None}[reading.get("decimal")]}
+    units_sheet = reading.pop("units_sheet", None)
+    columns, units = columns_named(given), None
+    with ExitStack() as stack:
+        if given.get("units"):
+            try:
+                units = stack.enter_context(
+                    open_table(given["units"], _of_units(given), **reading | {"sheet": units_sheet})
+                )
+            except sw.InputError as error:
+                raise sw.InputError(f'in "{given["units"]}": {error}') from None
+            raw_only = columns_named({option: given.get(option) for option in (*_RAW_ROWS, "unit")}).required
+            columns = columns.without([name for name in units.places if name not in raw_only])
+        table = stack.enter_context(open_table(path, columns, **reading))
+        source = Input(
+            given, table, units, stack.enter_context(Progress(shown=not (quiet or table.in_memory)))
+        )
+        source.check_percentages(per)
         try:
-            yield Input(table, progress)
-        except InputError as error:
-            if error.row is None:
-                raise
-            # The library counts the table's rows, but the user sees the file's.
-            in_file = table.row_number(error.row - 1)
-            raise InputError(str(error).replace(f"row {error.row}:", f"row {in_file}:", 1)) from None
+            yield source
+        except sw.InputError as error:
+            raise source.located(error) from None
 
 
-def arguments(given: Given, columns: Container[str]) -> Given:
-    """Turn options into Python arguments, once the table's `columns` tell a number from a name."""
-
-    def argument(name: str, value: Any) -> Any:
-        if isinstance(value, tuple) and name != "coefficients":
-            several = [argument(name, each) for each in value]
-            return several[0] if len(several) == 1 else several
-        is_number = name in _COLUMN_OR_NUMBER and value not in columns and _is_number(value)
-        return float(value) if is_number else value
-
-    return {name: argument(name, value) for name, value in given.items()}
-
-
-def _columns(given: Given) -> Columns:
-    keywords = [given[option] for option, words in _KEYWORDS.items() if given.get(option) in words]
-    return Columns(
-        measures=_named(given, (*_MAIN_MEASURES, *_OTHER_MEASURES)),
-        numbers=_named(given, (*_MAIN_NUMBERS, *_OTHER_NUMBERS)),
-        labels=_named(given, _LABELS),
-        covariates=_named(given, ["covariates"]),
-        optional=[*keywords, *filter(_is_number, _named(given, _COLUMN_OR_NUMBER))],
+def _of_units(given: Given) -> Columns:
+    """A table of units must have the ids, and may have any column that describes a unit."""
+    columns = columns_named({option: value for option, value in given.items() if option not in _RAW_ROWS})
+    ids = columns_named({"unit": given["unit"]}).labels
+    return replace(
+        columns, optional=[*columns.optional, *(name for name in columns.required if name not in ids)]
     )
-
-
-def _named(given: Given, options: Iterable[str]) -> list[str]:
-    values = (given.get(option) for option in options)
-    listed = (each for value in values for each in (value if isinstance(value, tuple | list) else [value]))
-    return [each for each in listed if isinstance(each, str)]
-
-
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True

@@ -9,6 +9,7 @@ from shrinkwise.observations.base import Observed
 
 # The first of these options that was given decides.
 _KINDS: dict[str, Any] = {
+    "value": sw.Grouped,
     "estimate": sw.Normal,
     "ratio": sw.Ratio,
     "successes": sw.Binomial,

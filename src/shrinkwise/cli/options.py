@@ -57,7 +57,19 @@ MEANS = Section(
     ],
 )
 
-OBSERVED = (ESTIMATES, COUNTS, MEANS)
+GROUPED = Section(
+    "observed",
+    "Or raw rows, several to a unit",
+    [
+        option("--value", "C", "What was measured on each pupil, plot or click."),
+        option("--unit", "C", "Whose row it is. Repeat for a key of several columns.", multiple=True),
+        option("--weight", "X", "How much each value is an average over."),
+        option("--family", "NAME", "normal, binomial or poisson.  [default: binomial if all are 0 or 1]"),
+        option("--units", "FILE", "A table of the units, which sets the output's rows.", type=INPUT_PATH),
+    ],
+)
+
+OBSERVED = (ESTIMATES, COUNTS, MEANS, GROUPED)
 
 STRUCTURE = Section(
     "columns",
@@ -107,6 +119,7 @@ READING = Section(
     "Input",
     [
         option("--sheet", "NAME", "A workbook's sheet, by name or number."),
+        option("--units-sheet", "NAME", "The same for the table of units."),
         option(
             "--decimal", None, "The decimal mark, if it is in doubt.", type=click.Choice(["point", "comma"])
         ),

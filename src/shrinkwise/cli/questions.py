@@ -26,6 +26,9 @@ QUESTIONS = Section(
         option("--total-over", "ROWS", "Print the total over: all, top, or a true-or-false column."),
         option("--mean-over", "ROWS", "Print the mean, likewise."),
         option("--weights", "X", "Weights for that total or mean, such as areas."),
+        option("--total", "X", "Move the estimates so that they add up to this, or to raw: the raw total."),
+        option("--total-weights", "X", "The weights in that sum, such as populations."),
+        option("--total-by", "C", "Groups that each add up to their own --total."),
     ],
 )
 
@@ -40,20 +43,30 @@ class Questions:
     total_over: str | None = None
     mean_over: str | None = None
     weights: Column = None
+    total: Column = None
+    total_weights: Column = None
+    total_by: Column = None
 
     def __post_init__(self) -> None:
         if self.weights is not None and not (self.total_over or self.mean_over):
             raise sw.InputError("--weights goes with --total-over or --mean-over; for raw rows, use --weight")
         if "top" in (self.total_over, self.mean_over) and not self.top:
             raise sw.InputError("say how many rows the top is, with --top")
+        if self.total is None and not (self.total_weights is None and self.total_by is None):
+            raise sw.InputError("--total-weights and --total-by need the total itself; give --total")
 
     @property
     def need_all_rows(self) -> bool:
-        return bool(self._ranked or self.total_over or self.mean_over)
+        return bool(self._ranked or self.total_over or self.mean_over or self.total is not None)
 
     @property
     def _ranked(self) -> bool:
         return bool(self.ranks or self.top or self.lowest)
+
+    def adjusted(self, result: sw.Result) -> sw.Result:
+        if self.total is None:
+            return result
+        return result.adding_up_to(self.total, weights=self.total_weights, by=self.total_by)
 
     def new_columns(self, result: sw.Result, name: str) -> pl.DataFrame:
         columns = result.new_columns(name)

@@ -6,8 +6,19 @@
 A source finds the header and yields every cell as it is. Only the columns that the user named are parsed.
 """
 
+from shrinkwise.files.parsing import require_one_unit
 from shrinkwise.files.source import Columns
 from shrinkwise.files.table import Batch, Table, open_table
 from shrinkwise.files.writing import Layout, keeps_types, output_format, write_table
 
-__all__ = ["Batch", "Columns", "Layout", "Table", "keeps_types", "open_table", "output_format", "write_table"]
+__all__ = [
+    "Batch",
+    "Columns",
+    "Layout",
+    "Table",
+    "keeps_types",
+    "open_table",
+    "output_format",
+    "require_one_unit",
+    "write_table",
+]

@@ -26,7 +26,7 @@ class Parser:
     ) -> None:
         self._places = places
         self._measures = columns.measures
-        self._required = {*columns.measures, *columns.numbers} & places.keys()
+        self._required = {*columns.measures, *columns.numbers}
         self._numeric = self._required | {
             name
             for name in columns.covariates
@@ -39,12 +39,13 @@ class Parser:
         self.decimal = decimal or self._decimal_mark(first, separator)
 
     @property
-    def percentages(self) -> list[str]:
-        return [name for name, sign in self._units.items() if sign == "%"]
+    def percent(self) -> dict[str, bool]:
+        """For each measure that has been seen to hold a number, whether it has percent signs."""
+        return {name: self._units[name] == "%" for name in self._measures if name in self._units}
 
     @property
     def notes(self) -> list[str]:
-        percent = self.percentages
+        percent = [name for name, sign in self._units.items() if sign == "%"]
         return [f"Percentages in {quoted(percent)} were read as fractions: 12% is 0.12."] if percent else []
 
     def parse(self, cells: pl.DataFrame) -> pl.DataFrame:
@@ -57,7 +58,7 @@ class Parser:
             values.append(
                 self._numbers(column, cells[ROW]) if name in self._numeric else self._labels(column)
             )
-        self._check_measures()
+        require_one_unit(self.percent)
         return pl.DataFrame(values)
 
     def _decimal_mark(self, first: pl.DataFrame, separator: str) -> str | None:
@@ -128,15 +129,6 @@ class Parser:
             )
         self._units[text.name] = usual or sign
 
-    def _check_measures(self) -> None:
-        # Beside 12%, a standard error of 0.5 may be half a point or fifty points.
-        percent = {self._units[name] == "%": name for name in self._measures if name in self._units}
-        if len(percent) == 2:
-            raise InputError(
-                f'column "{percent[True]}" has percent signs and column "{percent[False]}" has none, '
-                "so their units may differ; put the sign in both or in neither"
-            )
-
     def _labels(self, cells: pl.Series) -> pl.Series:
         if cells.dtype.is_numeric() or cells.dtype.is_temporal() or cells.dtype == pl.Boolean:
             return cells
@@ -147,6 +139,16 @@ class Parser:
         kept = (labels.str.to_lowercase() == "none") | ((labels == "NA") & (cells.name in self._codes))
         labels = labels.set(is_missing(labels) & ~kept, None)
         return text if labels.equals(written) else text.replace_strict(written, labels, default=None)
+
+
+def require_one_unit(percent: Mapping[str, bool]) -> None:
+    """Beside 12%, a standard error of 0.5 may be half a point or fifty points."""
+    examples = {signed: name for name, signed in percent.items()}
+    if len(examples) == 2:
+        raise InputError(
+            f'column "{examples[True]}" has percent signs and column "{examples[False]}" has none, '
+            "so their units may differ; put the sign in both or in neither"
+        )
 
 
 def _written(cells: pl.Series) -> pl.Series:

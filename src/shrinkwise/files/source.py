@@ -20,13 +20,16 @@ class Columns:
     labels: Sequence[str] = ()
     # Numbers if they look like numbers, and otherwise labels.
     covariates: Sequence[str] = ()
-    # Those of the above that mean a column only if a header is just so: "2019" may be a number.
+    # Those of the above that the file need not have: "2019" may be a column, or just a number.
     optional: Sequence[str] = ()
 
     @property
     def required(self) -> list[str]:
         names = dict.fromkeys([*self.measures, *self.numbers, *self.covariates, *self.labels])
         return [name for name in names if name not in self.optional]
+
+    def without(self, names: Sequence[str]) -> "Columns":
+        return Columns(*([name for name in role if name not in names] for role in vars(self).values()))
 
 
 class Source(Protocol):

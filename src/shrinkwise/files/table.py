@@ -12,7 +12,7 @@ import polars as pl
 
 from shrinkwise.atomic import is_stream
 from shrinkwise.errors import InputError
-from shrinkwise.files.header import locate
+from shrinkwise.files.header import likeness, locate
 from shrinkwise.files.oddities import totals_row, twin_labels
 from shrinkwise.files.parsing import Parser
 from shrinkwise.files.source import ROW, Columns, Source, positions
@@ -38,14 +38,15 @@ class Table:
     def __init__(self, source: Source, columns: Columns, decimal: str | None = None) -> None:
         self._source = source
         self.header = source.header
-        source.places |= locate(self.header, [name for name in columns.optional if name in self.header])
+        columns = columns.without([name for name in columns.optional if not likeness(self.header, [name])])
+        source.places |= locate(self.header, columns.optional)
         self.places = source.places
         start, self.in_memory = _start(source)
         self._parser = Parser(start, self.places, columns, source.separator, decimal)
         first = self._batch(start)
         self._kept = [first] if self.in_memory else []
         self._kept_values = self._kept
-        self.percentages = self._parser.percentages
+        self.percent = self._parser.percent
         self.notes = [*source.notes, *twin_labels(first.values), *self._parser.notes]
         if self.in_memory:
             self.notes += totals_row(start, first.values)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -9,12 +10,19 @@ from shrinkwise.cli.observed import observed_from
 from shrinkwise.cli.options import BIASED, OBSERVED, READING, STRUCTURE, WRITING, file_argument
 from shrinkwise.cli.outputs import Outputs
 from shrinkwise.cli.questions import QUESTIONS, Questions
-from shrinkwise.cli.sections import Given, command
+from shrinkwise.cli.sections import Given, Section, command, option
+from shrinkwise.observations.base import Observed
 from shrinkwise.observations.layout import Layout
+from shrinkwise.observations.unobserved import Unobserved
+
+NOTHING = Section(
+    "observed", "Or nothing", [option("--predict", None, "Predict from the covariates alone.", is_flag=True)]
+)
 
 
 @command(
     *OBSERVED,
+    NOTHING,
     STRUCTURE.without("covariates", "categories"),
     BIASED,
     QUESTIONS,
@@ -39,20 +47,24 @@ def apply(
     \b
     shrinkwise apply model.json rookies.csv -o shrunk.csv
     """
-    outputs = Outputs(**writing).check(file, model_file)
-    model = sw.load(model_file)
-    given = (
-        _columns_read(model.layout_for(observed_from(observed) if observed else None, **columns)) | questions
-    )
-    with open_input(file, given, reading, quiet=outputs.quiet) as source:
-        source.check_per(model.fitted.settings.scale.per, given)
-        rows = observed_from(source.arguments(observed)) if observed else None
-        arguments = source.arguments(columns)
+    outputs, model = Outputs(**writing).check(file, model_file, observed.get("units")), sw.load(model_file)
+    given = _columns_read(model.layout_for(_rows(model, observed), **columns)) | questions
+    with open_input(file, given, reading, quiet=outputs.quiet, per=model.fitted.settings.scale.per) as source:
+        rows, arguments = _rows(model, source.arguments(observed)), source.arguments(columns)
         delivery = Delivery(source, Questions(**source.arguments(questions)), outputs)
         if delivery.can_stream:
             delivery.in_batches(model, model.layout_for(rows, **arguments), in_sample=False)
         else:
-            delivery.whole(model.apply(rows, source.all_values(), **arguments))
+            delivery.whole(model.apply(rows, source.data(), **arguments))
+
+
+def _rows(model: sw.Model, observed: Given) -> Observed | None:
+    saved = model.layout.observed
+    if observed.keys() == {"predict"}:
+        return Unobserved(saved)
+    if observed.keys() == {"units"} and isinstance(saved, sw.Grouped):
+        return replace(saved, **observed)
+    return observed_from(observed) if observed else None
 
 
 def _columns_read(layout: Layout) -> Given:

@@ -3,19 +3,22 @@ from pathlib import Path
 import click
 
 import shrinkwise as sw
-from shrinkwise.cli.inputs import arguments, open_input
+from shrinkwise.cli.inputs import open_input
 from shrinkwise.cli.observed import observed_from
 from shrinkwise.cli.options import (
     BIASED,
+    COUNTS,
+    ESTIMATES,
     INPUT_PATH,
+    MEANS,
     METHOD_LIST,
-    OBSERVED,
     READING,
     STRUCTURE,
     TRUTH,
     WRITING,
 )
 from shrinkwise.cli.outputs import Outputs, alone
+from shrinkwise.cli.roles import as_arguments
 from shrinkwise.cli.sections import Given, Section, command, option
 from shrinkwise.simulation.problems import PROBLEMS
 
@@ -33,7 +36,17 @@ EXPERIMENT = Section(
 )
 
 
-@command(EXPERIMENT, *OBSERVED, TRUTH, STRUCTURE, BIASED, READING, WRITING.only("output", "quiet"))
+@command(
+    EXPERIMENT,
+    ESTIMATES,
+    COUNTS,
+    MEANS,
+    TRUTH,
+    STRUCTURE,
+    BIASED,
+    READING.without("units_sheet"),
+    WRITING.only("output", "quiet"),
+)
 @click.argument("file", type=INPUT_PATH, required=False)
 def simulate(
     file: Path | None, observed: Given, columns: Given, settings: Given, reading: Given, writing: Given
@@ -48,12 +61,12 @@ def simulate(
     if file is None:
         if observed or reading:
             raise sw.InputError("options that name columns need a FILE")
-        risks = sw.simulate(**settings, **arguments(columns, ()))
+        risks = sw.simulate(**settings, **as_arguments(columns, ()))
     elif "problem" in settings:
         raise sw.InputError("FILE is the problem; leave out either it or --problem")
     else:
         with open_input(file, observed | columns, reading, quiet=outputs.quiet) as source:
             rows = observed_from(source.arguments(observed))
-            risks = sw.simulate(rows, source.all_values(), **settings, **source.arguments(columns))
-            outputs.say(*source.table.notes)
+            risks = sw.simulate(rows, source.data(), **settings, **source.arguments(columns))
+            outputs.say(*source.notes)
     outputs.write(alone(risks), {})

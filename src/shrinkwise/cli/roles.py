@@ -1,0 +1,86 @@
+"""Which options name columns, and what those columns must hold."""
+
+from collections.abc import Container
+from typing import Any
+
+from shrinkwise.cli.sections import Given
+from shrinkwise.files import Columns
+
+# Measures are in the units of the estimate.
+_MEASURES = {"estimate", "ratio", "rate", "mean", "value", "biased", "truth", "holdout"}
+_MEASURES_OR_CONSTANTS = {
+    "se",
+    "variance",
+    "sd",
+    "lower",
+    "upper",
+    "margin",
+    "biased_se",
+    "toward",
+    "above",
+    "below",
+}
+_NUMBERS = {"successes", "count", "numeric_covariates", "total_over", "mean_over"}
+_NUMBERS_OR_CONSTANTS = {
+    "n",
+    "df",
+    "trials",
+    "exposure",
+    "weight",
+    "weights",
+    "loss_weights",
+    "error_covariance",
+    "total",
+    "total_weights",
+}
+_LABELS = {"by", "within", "unit", "categories", "label", "total_by"}
+
+_CONSTANTS = _MEASURES_OR_CONSTANTS | _NUMBERS_OR_CONSTANTS
+_KEYWORDS = {
+    "toward": ("fitted", "ols", "wls"),
+    "total": ("raw",),
+    "total_over": ("all", "top"),
+    "mean_over": ("all", "top"),
+}
+
+
+def columns_named(given: Given) -> Columns:
+    keywords = [given[option] for option, words in _KEYWORDS.items() if given.get(option) in words]
+    return Columns(
+        measures=_named(given, _MEASURES | _MEASURES_OR_CONSTANTS),
+        numbers=_named(given, _NUMBERS | _NUMBERS_OR_CONSTANTS),
+        labels=_named(given, _LABELS),
+        covariates=_named(given, {"covariates"}),
+        optional=[*keywords, *filter(_is_number, _named(given, _CONSTANTS))],
+    )
+
+
+def as_arguments(given: Given, columns: Container[str]) -> Given:
+    """Turn options into Python arguments, once the table's `columns` tell a number from a name."""
+
+    def argument(option: str, value: Any) -> Any:
+        if isinstance(value, tuple) and option != "coefficients":
+            several = [argument(option, each) for each in value]
+            return several[0] if len(several) == 1 else several
+        is_constant = _role(option) in _CONSTANTS and value not in columns and _is_number(value)
+        return float(value) if is_constant else value
+
+    return {option: argument(option, value) for option, value in given.items()}
+
+
+def _named(given: Given, roles: Container[str]) -> list[str]:
+    values = (value for option, value in given.items() if _role(option) in roles)
+    listed = (each for value in values for each in (value if isinstance(value, tuple | list) else [value]))
+    return [each for each in listed if isinstance(each, str)]
+
+
+def _role(option: str) -> str:
+    return option.removeprefix("holdout_")
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import shrinkwise as sw
+
+GROUPED = "in.csv --value y --unit code --method reml"
+
+
+@pytest.fixture
+def units(table):
+    frame = pl.DataFrame({"id": list("abcdefg"), "code": range(7, 0, -1), "model": [4.0, 5, 6, 5, 4, 5.5, 6]})
+    frame.write_csv("units.csv")
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("options", "grouped"),
+    [
+        ("--value y --unit code", sw.Grouped("y", unit="code")),
+        (
+            "--value y --unit code --unit region --weight n",
+            sw.Grouped("y", unit=["code", "region"], weight="n"),
+        ),
+        (
+            "--value rate --unit code --weight n --family binomial",
+            sw.Grouped("rate", unit="code", weight="n", family="binomial"),
+        ),
+    ],
+)
+def test_raw_rows_give_a_row_for_each_unit_in_memory_and_streamed(options, grouped, table, printed, request):
+    expected = sw.shrink(grouped, table, method="ml").to_frame()
+    assert_frame_equal(printed(f"shrink in.csv {options} --method ml"), expected)
+    request.getfixturevalue("streamed")
+    assert_frame_equal(printed(f"shrink in.csv {options} --method ml"), expected)
+
+
+def test_a_table_of_units_sets_the_rows_and_keeps_its_columns(table, units, printed):
+    expected = sw.combine(sw.Grouped("y", unit="code", units=units), "model", table, method="reml").to_frame()
+    assert_frame_equal(printed(f"combine {GROUPED} --units units.csv --biased model --save m.json"), expected)
+    assert_frame_equal(printed("apply m.json in.csv --units units.csv"), expected)
+
+
+def test_covariates_may_come_from_either_table(table, units, printed):
+    grouped = sw.Grouped("y", unit="code", units=units)
+    expected = sw.shrink(grouped, table, method="reml", covariates=["model", "guess"]).estimate
+    output = printed(f"shrink {GROUPED} --units units.csv --covariate model --covariate guess")
+    assert output["shrunk"].to_numpy() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("code,model\n1,5\n2,high\n", 'in "units.csv": column "model", row 3'),
+        ("code,model\n1,5\n\n2,inf\n", 'column "model", row 4'),
+        ("code,model\n1,5%\n2,6%\n", '"model" has percent signs and column "y" has none'),
+    ],
+)
+def test_an_error_in_the_table_of_units_says_where(content, message, table, refused):
+    Path("units.csv").write_text(content)
+    assert message in refused(f"combine {GROUPED} --units units.csv --biased model")
+
+
+def test_the_table_of_units_is_never_overwritten(units, refused):
+    assert "would change the input" in refused(f"shrink {GROUPED} --units units.csv -o units.csv --overwrite")
