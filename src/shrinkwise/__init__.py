@@ -8,6 +8,7 @@ from shrinkwise.api.regress import regress
 from shrinkwise.api.shrink import combine, fit_model, shrink
 from shrinkwise.errors import InputError
 from shrinkwise.observations.counts import Binomial, NegativeBinomial, Poisson
+from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.means import Gamma, LocationScale, Quadratic
 from shrinkwise.observations.normal import Normal, Ratio
 from shrinkwise.simulation.problems import Draw
@@ -21,6 +22,7 @@ __all__ = [
     "Binomial",
     "Draw",
     "Gamma",
+    "Grouped",
     "InputError",
     "LocationScale",
     "Model",

@@ -16,8 +16,10 @@ from shrinkwise.methods.registry import Method
 from shrinkwise.models.settings import Scale, Settings
 from shrinkwise.models.table import fit_in_memory, fit_in_passes
 from shrinkwise.observations.base import Observed, number
+from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.table import columns_of, read_table
+from shrinkwise.observations.units import Units, find_units
 from shrinkwise.tables.columns import Columns
 from shrinkwise.tables.sources import Source, as_source
 
@@ -45,17 +47,28 @@ class Request:
 
     def result(self, data: Any) -> Result:
         """Fit a table in memory, and shrink its rows."""
-        columns = columns_of(data)
+        if not isinstance(self.layout.observed, Grouped):
+            return self._result(columns_of(data), None)
+        units = find_units(self.layout, self.layout.observed, data)
+        if units.layout.observed.estimated_variances and units.count.max() < 2:
+            raise InputError(
+                "no unit has more than one value, so nothing tells noise from real differences; check unit, "
+                "or give standard errors with Normal"
+            )
+        return replace(self, layout=units.layout)._result(Columns(units.frame), units)
+
+    def _result(self, columns: Columns, units: Units | None) -> Result:
         layout, settings = self._checked(columns)
         table = read_table(layout, columns, settings.scale)
         with np.errstate(all="ignore"):
             fitted = fit_in_memory(settings, self.method.fit, table.rows)
-        return Result(Model(fitted, layout.without_arrays(columns)), table, in_sample=True)
+        saved = units.saved(layout) if units else layout.without_arrays(columns)
+        return Result(Model(fitted, saved), table, in_sample=True, units=units)
 
     def model(self, data: Any) -> Model:
         """Fit a table wherever it is."""
         source = as_source(data)
-        if source is None:
+        if source is None or isinstance(self.layout.observed, Grouped):
             return self.result(data).model
         columns = Columns(source.sample())
         layout, settings = self._checked(columns)

@@ -11,12 +11,15 @@ from shrinkwise.models.group import GroupModel
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.base import Observed
+from shrinkwise.observations.grouped import FAMILIES, Grouped
 from shrinkwise.observations.layout import Layout, Unsaved
 from shrinkwise.observations.table import Table, columns_of, read_table
+from shrinkwise.observations.units import Units, find_units
 from shrinkwise.observations.unobserved import Unobserved
+from shrinkwise.present.units import about_units
 from shrinkwise.present.views import Views
 from shrinkwise.results.benchmark import moved_table
-from shrinkwise.tables.columns import Column
+from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.frames import Coded, with_columns
 
 
@@ -40,6 +43,12 @@ class Model:
         """The variance of the true values about their targets: λ, or metafor's τ². NaN with too few rows."""
         rule = self.fitted.overall.rule
         return rule.true_variance() * self.fitted.settings.scale.per**2 if rule else math.nan
+
+    @property
+    def within_variance(self) -> float:
+        """If variances were estimated, that of a typical value of weight 1 about its unit's mean."""
+        variances = self.fitted.overall.variances
+        return variances.variance if variances else math.nan
 
     @property
     def coefficients(self) -> dict[str, float]:
@@ -71,9 +80,11 @@ class Model:
         `toward`, `biased`, `by` and so on again only if they were arrays, or have other names now.
         """
         layout = self.layout_for(observed, **columns)
-        table = read_table(layout, columns_of(data), self.fitted.settings.scale)
+        units = find_units(layout, layout.observed, data) if isinstance(layout.observed, Grouped) else None
+        layout, given = (units.layout, Columns(units.frame)) if units else (layout, columns_of(data))
+        table = read_table(layout, given, self.fitted.settings.scale)
         self._require_same_shape(table)
-        return Result(self, table, in_sample=False)
+        return Result(self, table, in_sample=False, units=units)
 
     def predict(self, data: Any = None, **columns: Column) -> "Result":
         """Like `apply`, for rows that have covariates but no observation."""
@@ -95,6 +106,8 @@ class Model:
         for name, column in columns.items():
             if column is not None and getattr(self.layout, name) is None and name != "loss_weights":
                 raise InputError(f"the model was fitted without {name}")
+        if isinstance(observed, Grouped) and self.fitted.settings.family in FAMILIES.values():
+            observed = replace(observed, family=observed.family or self.fitted.settings.family)
         layout = replace(self.layout, observed=observed or self.layout.observed, truth=None, **columns)
         if isinstance(layout.loss_weights, Unsaved) and self.method != "minimax":
             layout = replace(layout, loss_weights=None)
@@ -135,10 +148,20 @@ class Result(Views):
     """Shrunken estimates for each row, with their errors, and the model behind them."""
 
     model: Model
+    units: Units | None
 
-    def __init__(self, model: Model, table: Table, *, in_sample: bool) -> None:
+    def __init__(self, model: Model, table: Table, *, in_sample: bool, units: Units | None = None) -> None:
         super().__init__(model.fitted, table, in_sample=in_sample)
-        vars(self).update(model=model)
+        vars(self).update(model=model, units=units)
+
+    def __repr__(self) -> str:
+        notes = about_units(self.units, self.model.within_variance) if self.units else ()
+        return "\n".join([super().__repr__(), *notes])
+
+    @property
+    def unmatched(self) -> Any:
+        """For `Grouped` rows, a table of the ids that were left out because the table of units lacks them."""
+        return self.units and self.units.unmatched.to_native()
 
     @property
     def coefficients(self) -> dict[str, float]:
@@ -153,7 +176,9 @@ class Result(Views):
         return Result(self.model, moved_table(self, total, weights, by), in_sample=self.in_sample)
 
     def new_columns(self, name: str = "shrunk") -> dict[str, Any]:
-        columns: dict[str, Any] = {f"{name}_raw": self.raw} if self.settings.scale.per != 1 else {}
+        columns: dict[str, Any] = {f"{name}_n": self.units.count.astype(int)} if self.units else {}
+        if self.units or self.settings.scale.per != 1:
+            columns[f"{name}_raw"] = self.raw
         columns[name] = self.estimate
         columns |= {
             f"{name}_{part}": getattr(self, part) for part in ("se", "lower", "upper", "target", "shrinkage")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from shrinkwise.errors import InputError, quoted, unknown
 from shrinkwise.families import Family
 from shrinkwise.methods.auto import auto, npmle
+from shrinkwise.methods.linear.credibility import buhlmann_straub
 from shrinkwise.methods.linear.likelihood import ml, reml
 from shrinkwise.methods.linear.moments import moments
 from shrinkwise.methods.linear.monotone import ure_monotone
@@ -65,6 +66,7 @@ METHODS = {
         Method("ml", ml, suits=_likelihood),
         Method("reml", reml, suits=_normal),
         Method("moments", moments),
+        Method("buhlmann-straub", buhlmann_straub),
         Method("james-stein", james_stein, (*_OWN, "wls"), _constant_variance),
         Method("james-stein-unclipped", james_stein_unclipped, (*_OWN, "wls"), _constant_variance),
         Method("minimax", minimax, ("given", "biased"), _constant_variance),

@@ -14,6 +14,7 @@ from shrinkwise.errors import InputError
 from shrinkwise.families import Family
 from shrinkwise.methods.problem import Fit, Problem, TooFewRows
 from shrinkwise.models.adjustments import Widened
+from shrinkwise.models.pooled_variance import pool_variances
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
 from shrinkwise.models.unusual import Exact, Incomplete, Predicted
@@ -21,6 +22,8 @@ from shrinkwise.models.variances import VariancePrior, fit_variances
 from shrinkwise.rules.base import Rule
 from shrinkwise.rules.raw import RawRule
 from shrinkwise.summaries.overview import Overview, find_design
+
+_VARIANCE_FITS = {"buhlmann-straub": pool_variances}
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,8 @@ def _observed(at: Selection, status: Status, rule: Rule, rows: Rows) -> Part:
 
 
 def fit_group(settings: Settings, fit: Fit, whole_table: bool) -> Plan[GroupModel]:
-    variances = (yield from fit_variances()) if settings.estimated_variances else None
+    fit_variance = _VARIANCE_FITS.get(settings.method, fit_variances)
+    variances = (yield from fit_variance()) if settings.estimated_variances else None
 
     def usable(rows: Rows) -> Rows:
         rows = _moderated(variances, rows)

@@ -8,9 +8,11 @@ from shrinkwise.observations.units import Units
 _MOST_IDS = 5
 
 
-def about_units(units: Units) -> Iterator[str]:
+def about_units(units: Units, within_variance: float) -> Iterator[str]:
     census, unmatched = units.census, units.unmatched
     yield f"Each row is a unit; together they hold {int(units.count.sum()):,} of {census.rows:,} raw rows."
+    if within_variance > 0:
+        yield f"Within a unit, values have sd {within_variance**0.5:.4g} (variance {within_variance:.4g})."
     if census.without_value:
         yield f"Raw rows left out for having no value or no weight: {census.without_value:,}."
     if census.without_unit:

@@ -48,6 +48,16 @@ def _factorise_in_polars(column: Any) -> tuple[Codes, np.ndarray]:
     return codes.to_numpy(), distinct.to_numpy()
 
 
+def joint_codes(columns: Sequence[Any]) -> tuple[Codes, int]:
+    """A code for each combination of the columns' values, -1 if any is missing; and a bound on the codes."""
+    codes, distinct = factorise(columns[0])
+    if len(columns) == 1:
+        return codes, len(distinct)
+    rest, size = joint_codes(columns[1:])
+    pairs, distinct = factorise(codes * size + rest)
+    return np.where((codes < 0) | (rest < 0), -1, pairs), len(distinct)
+
+
 def as_labels(columns: Sequence[Any]) -> Labels:
     """Label each row by one column, or by several together.
 
