@@ -11,12 +11,13 @@ import polars as pl
 
 SEASON = 2018  # 2018 and 2019 are the last two full seasons running in which pitchers batted.
 OUTPUT = Path(__file__).parents[1] / "src/shrinkwise/demo/players.csv"
+# A tie goes to the first listed, so a player who only pinch-hit counts as a designated hitter.
 GAMES_AT = {
-    "pitcher": pl.col("G_p"),
+    "designated hitter": pl.col("G_dh"),
     "catcher": pl.col("G_c"),
     "infielder": pl.sum_horizontal("G_1b", "G_2b", "G_3b", "G_ss"),
     "outfielder": pl.col("G_of"),
-    "designated hitter": pl.col("G_dh"),
+    "pitcher": pl.col("G_p"),
 }
 
 
@@ -37,7 +38,11 @@ def positions(season: int) -> pl.DataFrame:
     appearances = lahman("Appearances").filter(pl.col("yearID") == season)
     games = appearances.group_by("playerID").agg(**{name: games.sum() for name, games in GAMES_AT.items()})
     by_position = games.unpivot(index="playerID", variable_name="position", value_name="games")
-    return by_position.sort("games", "position").group_by("playerID").agg(pl.last("position"))
+    return (
+        by_position.sort("games", descending=True, maintain_order=True)
+        .group_by("playerID")
+        .agg(pl.first("position"))
+    )
 
 
 def main() -> None:
