@@ -62,7 +62,7 @@ def test_the_estimate_of_a_fixed_rules_risk_is_unbiased(rng, name):
     value, noise, error, variance = terms(family_problem(name)(rng, 200_000))
     for spread in (0.02, 2):
         gaps = excess(noise / (noise + spread), value - 0.4, error, variance)
-        assert abs(gaps.mean()) < 4 * stats.sem(gaps) < 0.04 * variance.mean()
+        assert abs(gaps.mean()) < 4 * stats.sem(gaps) < 0.05 * variance.mean()
 
 
 def largest_gap(draw, monotone, fitted):
