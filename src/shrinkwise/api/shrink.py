@@ -122,7 +122,8 @@ def fit_model(observed: Observed, data: Any = None, **options: Any) -> Model:
     The methods "regress" and "regress-monotone" take the options of `regress`.
     """
     if (method := str(options.get("method"))) in REGRESSIONS:
-        return regression_request(observed, **options | {"method": REGRESSIONS[method]}).model(data)
+        options["method"] = REGRESSIONS[method]
+        return regression_request(observed, **options).model(data)
     return request(observed, **options).model(data)
 
 
