@@ -112,7 +112,7 @@ def test_a_pandas_table_keeps_its_index_types_and_ids():
     table = pd.DataFrame(IDS, index=[9, 3, 3, 1, 0]).assign(y=pd.array([1, 2, None, 3, 7], "Int64"))
     fit = sw.shrink(sw.Normal("y", 1), table, method="ure")
     before = table.copy()
-    table.sort_index(inplace=True)
+    table["code"], table.index = "changed", range(5)
     out = fit.to_frame()
     pd.testing.assert_frame_equal(out[before.columns], before)
     assert out["shrunk"].tolist() == fit.estimate.tolist()

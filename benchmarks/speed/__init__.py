@@ -1,0 +1,1 @@
+"""Time shrinkwise beside the fastest peer, or the bare formula, in one run."""
