@@ -9,10 +9,13 @@ from shrinkwise.results.checks import (
     ErrorsFollowEstimates,
     Failure,
     Misfits,
+    NamedRows,
     OnlySignificantRows,
     TooLittleScatter,
     failures,
+    far_rows,
 )
+from shrinkwise.results.gain import gain
 from shrinkwise.results.tally import Tally
 
 _MOST_COEFFICIENTS = 12
@@ -36,7 +39,7 @@ def summary(model: TableModel, tally: Tally) -> str:
         *limits_applied(model, tally),
         the_gain(tally, failed),
         *(f"Check: {explain(failure, model)}" for failure in failed),
-        *rows_to_look_at(tally),
+        *rows_to_look_at(tally, failed),
     ]
     return "\n".join(lines)
 
@@ -51,33 +54,36 @@ def what_was_done(model: TableModel, tally: Tally) -> str:
         "given": "the given target",
         "biased": f"the biased estimate and {regression}" if names else "the biased estimate",
     }[settings.toward]
-    groups = f", separately in {_count(len(model.groups), 'group')}" if model.groups else ""
+    groups = f", separately in {counted(len(model.groups), 'group')}" if model.groups else ""
     kind = "ratios, on the log scale" if settings.scale.log else settings.family.name
-    rows = _count(tally.count, "row")
+    rows = counted(tally.count, "row")
     return f'Shrank {rows} ({kind}) toward {target}{groups}, by method "{settings.method}".'
 
 
 def the_gain(tally: Tally, failed: list[Failure]) -> str:
-    risk = tally.sums.risk()
-    if not risk.naive > 0 or not risk.se > 1e-9 * risk.naive:
+    found = gain(tally.sums, tally.luck)
+    if found is None:
         return "No gain: nothing was shrunk."
-    doubt = 2 * risk.se / risk.naive
-    low, high = risk.gain - doubt, min(risk.gain + doubt, 1)
-    if failed and high >= 0:
-        return f"No gain is claimed, as {_count(len(failed), 'check')} of the assumptions failed."
-    if low > 0:
-        span = f"{_percent(low)} to {_percent(high)}"
-        return f"Squared error is about {_percent(risk.gain)} lower than the raw values' (likely {span})."
-    if high < 0:
-        return f"No gain: squared error is about {-risk.gain:.0%} higher than the raw values'."
-    span = f"{_percent(high)} lower to {-low:.0%} higher"
+    if found.high < 0:
+        return f"No gain: squared error is about {-found.estimate:.0%} higher than the raw values'."
+    if failed:
+        return f"No gain is claimed, as {counted(len(failed), 'check')} of the assumptions failed."
+    if found.low > 0:
+        span = f"{_percent(found.low)} to {_percent(found.high)}"
+        return (
+            f"Squared error is about {_percent(found.estimate)} lower than the raw values' (likely {span})."
+        )
+    span = f"{_percent(found.high)} lower to {-found.low:.0%} higher"
     return f"The data can't confirm a gain: squared error may be from {span} than the raw values'."
 
 
-def rows_to_look_at(tally: Tally) -> Iterator[str]:
+def rows_to_look_at(tally: Tally, failed: list[Failure]) -> Iterator[str]:
+    far = far_rows(tally.evidence)
+    if far and not any(isinstance(failure, Misfits) for failure in failed):
+        yield f"Far from the rest, and worth checking for mistakes: {_listed(far)}."
     for status, note in _STATUS_NOTES.items():
         if count := tally.statuses.get(status):
-            yield f'{_count(count, "row")} with status "{status.label}": {note}.'
+            yield f'{counted(count, "row")} with status "{status.label}": {note}.'
 
 
 def what_was_found(model: TableModel, tally: Tally) -> Iterator[str]:
@@ -103,7 +109,7 @@ def limits_applied(model: TableModel, tally: Tally) -> Iterator[str]:
     if limits:
         yield f"Each estimate {' and '.join(limits)}."
     if tally.moved:
-        yield f"Adjusted {_count(tally.moved, 'row')} to add up to the known total."
+        yield f"Adjusted {counted(tally.moved, 'row')} to add up to the known total."
 
 
 def explain(failure: Failure, model: TableModel) -> str:
@@ -125,15 +131,17 @@ def explain(failure: Failure, model: TableModel) -> str:
                 f"the table seems to hold only rows that are significant at {level:g}. Without the others, "
                 "the winner's curse can't be removed; shrink the whole table, then select."
             )
-        case Misfits(count, worst):
-            listed = ", ".join(map(str, worst)) + (
-                f" and {count - len(worst):,} more" if count > len(worst) else ""
-            )
+        case Misfits(rows):
+            advice = "" if model.settings.method == "auto" else ', or use method "auto"'
             return (
-                f"the model fits {'row' if count == 1 else 'rows'} {listed} badly: too far from the target "
-                "for chance to explain. Look for a mistake in the data, or a real exception that was "
-                "shrunk too far."
+                f"the model fits {_listed(rows)} badly, with a move too large for noise to explain. "
+                f"Look for mistakes in the data{advice}."
             )
+
+
+def _listed(rows: NamedRows) -> str:
+    more = f" and {rows.count - len(rows.worst):,} more" if rows.count > len(rows.worst) else ""
+    return f"{'row' if rows.count == 1 else 'rows'} {', '.join(map(str, rows.worst))}{more}"
 
 
 def _coefficient_table(model: TableModel) -> Iterator[str]:
@@ -150,7 +158,7 @@ def _coefficient_table(model: TableModel) -> Iterator[str]:
         yield f"  and {hidden} more, in model.coefficients"
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

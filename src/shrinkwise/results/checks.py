@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import TypeAlias
 
+import numpy as np
+
 from shrinkwise.models.table import TableModel
-from shrinkwise.results.evidence import Z_BINS, Z_STEP, Evidence
+from shrinkwise.results.evidence import Z_BINS, Z_STEP, Evidence, Extremes
 
 FALSE_ALARM = 0.002
 """The chance that any one check may fail on data that meet the assumptions."""
-_BEYOND_CHANCE = NormalDist().inv_cdf(1 - FALSE_ALARM)
+_LEAST_SE_SPREAD = 0.05
 _MOST_SCATTER = 0.85
 _LEAST_CORRELATION = 0.3
 # The usual levels of significance, each with the start of the bin that holds its z-score.
@@ -34,10 +36,17 @@ class OnlySignificantRows:
 
 
 @dataclass(frozen=True)
-class Misfits:
+class NamedRows:
     count: int
     worst: tuple[int, ...]
-    """Rows, counted from 1."""
+    """Counted from 1."""
+
+
+@dataclass(frozen=True)
+class Misfits:
+    """Rows that moved farther than their noise could explain, by Bonferroni's bound over all the rows."""
+
+    rows: NamedRows
 
 
 Failure: TypeAlias = TooLittleScatter | ErrorsFollowEstimates | OnlySignificantRows | Misfits
@@ -56,31 +65,29 @@ def _scatter(model: TableModel, evidence: Evidence) -> TooLittleScatter | None:
     free = evidence.count - sum(fit.design.width for fit in fits if fit.rule)
     if free < 3 or not evidence.scatter_variance > 0:
         return None
-    ratio = evidence.scatter / free
-    variance = max(evidence.scatter_variance / evidence.count, 2) / (9 * free) + 2 / (
-        9 * model.settings.common_df
-    )
-    z = (ratio ** (1 / 3) - 1 + variance) / math.sqrt(variance)
-    return (
-        TooLittleScatter(math.sqrt(ratio))
-        if z < -_BEYOND_CHANCE and ratio < _MOST_SCATTER and variance < 0.1
-        else None
-    )
+    ratio, spread = evidence.scatter / free, max(evidence.scatter_variance / evidence.count, 2)
+    variance = (spread / free + 2 / model.settings.common_df) / 9
+    beyond_chance = ratio ** (1 / 3) < 1 - variance - _z_of(FALSE_ALARM) * math.sqrt(variance)
+    return TooLittleScatter(math.sqrt(ratio)) if beyond_chance and ratio < _MOST_SCATTER else None
 
 
 def _dependence(evidence: Evidence) -> ErrorsFollowEstimates | None:
-    (count, *sums), *rows = evidence.products.tolist()
-    if count < 8:
+    """A weighted correlation, tested with a sandwich variance in case the weights are wrong."""
+    sums, filling = evidence.products
+    if not sums[0, 0] > 0:
         return None
-    (values, both), (_, log_se) = (
-        [row[j + 1] / count - row[0] * sums[j] / count**2 for j in (0, 1)] for row in rows
+    # Each of the other two columns, less its weighted mean.
+    log_se, value = np.eye(3)[1:] - np.outer(sums[0, 1:] / sums[0, 0], [1, 0, 0])
+    se_squares, both, value_squares = log_se @ sums @ log_se, log_se @ sums @ value, value @ sums @ value
+    if not (se_squares > _LEAST_SE_SPREAD**2 * sums[0, 0] and value_squares > 1e-12):
+        return None
+    correlation = float(both / math.sqrt(se_squares) / math.sqrt(value_squares))
+    beyond_chance = abs(both) > _z_of(FALSE_ALARM / 2) * math.sqrt(max(log_se @ filling @ log_se, 0))
+    return (
+        ErrorsFollowEstimates(correlation)
+        if beyond_chance and abs(correlation) > _LEAST_CORRELATION
+        else None
     )
-    if not (values > 1e-12 and log_se > 0.05**2):
-        return None
-    correlation = max(min(both / math.sqrt(values * log_se), 1 - 1e-12), 1e-12 - 1)
-    z = math.atanh(abs(correlation)) * math.sqrt(count - 3)
-    matters = abs(correlation) > _LEAST_CORRELATION and z > -NormalDist().inv_cdf(FALSE_ALARM / 2)
-    return ErrorsFollowEstimates(correlation) if matters else None
 
 
 def _selection(evidence: Evidence) -> OnlySignificantRows | None:
@@ -106,7 +113,19 @@ def _divergence(seen: float, expected: float) -> float:
 
 
 def _misfits(evidence: Evidence) -> Misfits | None:
-    """Bonferroni's bound over all the rows."""
-    start = min(math.ceil(-NormalDist().inv_cdf(FALSE_ALARM / 2 / evidence.count) / Z_STEP), Z_BINS - 1)
-    count = int(evidence.misfit[start:].sum())
-    return Misfits(count, tuple(place + 1 for _, place in evidence.worst[:count])) if count else None
+    rows = _beyond(evidence.moves, _z_of(FALSE_ALARM / 2 / evidence.count))
+    return rows and Misfits(rows)
+
+
+def far_rows(evidence: Evidence) -> NamedRows | None:
+    """Rows far out in the tail of the prior. A prior with a heavy tail fits them, so this is no failure."""
+    return _beyond(evidence.distances, _z_of(FALSE_ALARM / 2 / max(evidence.count, 1)))
+
+
+def _beyond(extremes: Extremes, z: float) -> NamedRows | None:
+    count = int(extremes.counts[min(math.ceil(z / Z_STEP), Z_BINS - 1) :].sum())
+    return NamedRows(count, tuple(place + 1 for _, place in extremes.largest[:count])) if count else None
+
+
+def _z_of(tail: float) -> float:
+    return -NormalDist().inv_cdf(tail)

@@ -13,6 +13,7 @@ from shrinkwise.models.group import Part
 from shrinkwise.results import totals
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.evidence import Evidence
+from shrinkwise.results.gain import Luck
 from shrinkwise.results.probability import probability
 from shrinkwise.results.ranks import rank
 from shrinkwise.results.tally import Tally
@@ -24,15 +25,20 @@ class Decisions(Estimates):
     @cached_property
     def tally(self) -> Tally:
         """The sums that the summary is written from, with the evidence on the assumptions."""
-        from_user = self.settings.scale.from_user
+        scale = self.settings.scale
 
-        def weigh(part: Part) -> Evidence:
-            estimate, target = from_user(self.estimate[part.at]), from_user(self.target[part.at])
-            return Evidence.of(self.fitted, part, estimate, target, self.shrinkage[part.at])
+        def weigh(part: Part) -> Tally:
+            own = self.estimate[part.at]
+            estimate, target = scale.from_user(own), scale.from_user(self.target[part.at])
+            return Tally(
+                evidence=Evidence.of(self.fitted, part, estimate, target, self.shrinkage[part.at]),
+                luck=Luck.of(part, estimate, self.se[part.at] / scale.slope(own)),
+                moved=0 if part.rows.move is None else int(np.count_nonzero(part.rows.move)),
+            )
 
-        tally, moved = super().tally, 0 if self.rows.move is None else int(np.count_nonzero(self.rows.move))
-        evidence = sum(self.map_parts(weigh), Evidence())
-        return replace(tally, evidence=replace(evidence, span=len(self)), moved=moved)
+        described = super().tally
+        tally = sum(self.map_parts(weigh), described)
+        return replace(tally, evidence=tally.evidence.spanning(len(self)))
 
     def probability(self, *, above: Column = None, below: Column = None) -> Array:
         """The chance that each row's true value is above a threshold, below one, or between two.

@@ -1,11 +1,11 @@
 """The sums that the assumptions are checked from. Those of the pieces of a table add up."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array
+from shrinkwise.core.plan import merge
 from shrinkwise.families import Family
 from shrinkwise.models.group import Part
 from shrinkwise.models.table import TableModel
@@ -13,13 +13,33 @@ from shrinkwise.models.table import TableModel
 Z_STEP = 0.05
 """The width of the bins in which z-scores are counted. The last bin has no upper end."""
 Z_BINS = 160
-WORST_ROWS = 5
+_NAMED_ROWS = 5
 # Where a family states only a variance, noise may have tails as heavy as those of this t distribution.
 _ROUGH_DF = 3
 
 
-def _no_counts() -> Array:
-    return np.zeros(Z_BINS)
+@dataclass(frozen=True)
+class Extremes:
+    """A histogram of the large z-scores, and the very largest with their rows' positions."""
+
+    counts: Array = field(default_factory=lambda: np.zeros(Z_BINS))
+    largest: tuple[tuple[float, int], ...] = ()
+    span: int = 0
+    """How far the positions of the rows that come next must be moved on."""
+
+    @staticmethod
+    def of(part: Part, sizes: Array) -> "Extremes":
+        large = np.flatnonzero(sizes >= 2.5)
+        at = large[np.argsort(-sizes[large], kind="stable")[:_NAMED_ROWS]]
+        places = part.at.start + at if isinstance(part.at, slice) else part.at[at]
+        return Extremes(
+            _histogram(sizes[large]), tuple(zip(sizes[at].tolist(), places.tolist(), strict=True))
+        )
+
+    def __add__(self, other: "Extremes") -> "Extremes":
+        both = [*self.largest, *((size, place + self.span) for size, place in other.largest)]
+        both.sort(key=lambda each: (-each[0], each[1]))
+        return Extremes(self.counts + other.counts, tuple(both[:_NAMED_ROWS]), self.span + other.span)
 
 
 @dataclass(frozen=True)
@@ -31,14 +51,11 @@ class Evidence:
     """The sum of squared distances from the target, in standard errors."""
     scatter_variance: float = 0
     """The variance of that sum if every true value were on its target."""
-    products: Array = field(default_factory=lambda: np.zeros((3, 3)))
-    """The sums of products of 1, the standardised value and the log of the standard error."""
-    significance: Array = field(default_factory=_no_counts)
-    misfit: Array = field(default_factory=_no_counts)
-    worst: tuple[tuple[float, int], ...] = ()
-    """The largest misfits, each with its row's position."""
-    span: int = 0
-    """How far the positions of the rows that come next must be moved on."""
+    products: Array = field(default_factory=lambda: np.zeros((2, 3, 3)))
+    """Weighted sums of products of 1, the log standard error and the value; then their sandwich's filling."""
+    significance: Array = field(default_factory=lambda: np.zeros(Z_BINS))
+    moves: Extremes = field(default_factory=Extremes)
+    distances: Extremes = field(default_factory=Extremes)
 
     @staticmethod
     def of(model: TableModel, part: Part, estimate: Array, target: Array, shrinkage: Array) -> "Evidence":
@@ -46,53 +63,52 @@ class Evidence:
         if not 0 < rows.noise[0] < np.inf or not np.isfinite(target).all():
             return Evidence()
         _, v1, v2 = family.coefficients
-        variance = family.variance(target)
-        z = (rows.value - target) / np.sqrt(variance * rows.noise)
+        variance, distance = family.variance(target), np.abs(rows.value - target)
+        z, between = distance / np.sqrt(variance * rows.noise), part.rule.true_variance()
         # The excess kurtosis of a quadratic-variance family (Morris 1982).
         kurtosis = rows.noise * ((v1 + 2 * v2 * target) ** 2 / variance + 2 * v2) if v1 or v2 else 0
-        misfit = _misfit(family, part, estimate, target, shrinkage)
-        far = np.flatnonzero(misfit >= 2)
-        worst = far[np.argsort(-misfit[far], kind="stable")[:WORST_ROWS]]
-        places = part.at.start + worst if isinstance(part.at, slice) else part.at[worst]
+        # A move that bounds or a known total made is no surprise, nor is a target that a mixture ignored.
+        move = np.minimum(np.abs(rows.value - estimate), shrinkage * distance)
         # Normal estimates are sifted by tests against 0, and rates by tests against the norm.
-        tested = rows.value / np.sqrt(rows.noise) if family.has_constant_variance else z
+        tested = np.abs(rows.value) / np.sqrt(rows.noise) if family.has_constant_variance else z
         return Evidence(
             len(rows),
             float(z @ z),
             float(2 * len(rows) + np.sum(kurtosis)),
-            _products(model, part, target) if family.has_constant_variance else np.zeros((3, 3)),
-            _histogram(np.abs(tested)),
-            _histogram(misfit[far]),
-            tuple(zip(misfit[worst].tolist(), places.tolist(), strict=True)),
+            _products(model, part, target, between) if family.has_constant_variance else np.zeros((2, 3, 3)),
+            _histogram(tested),
+            _surprises(family, part, target, move / np.sqrt(rows.noise * shrinkage)),
+            _surprises(
+                family, part, target, distance / np.sqrt(rows.noise + family.spread_of(target, between))
+            ),
+        )
+
+    def spanning(self, rows: int) -> "Evidence":
+        """Mark this as the evidence of a whole piece of a table, so that the next piece's rows follow on."""
+        return replace(
+            self, moves=replace(self.moves, span=rows), distances=replace(self.distances, span=rows)
         )
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        worst = [*self.worst, *((size, place + self.span) for size, place in other.worst)]
-        sums: dict[str, Any] = {name: each + getattr(other, name) for name, each in vars(self).items()}
-        return Evidence(
-            **sums | {"worst": tuple(sorted(worst, key=lambda each: (-each[0], each[1]))[:WORST_ROWS])}
-        )
+        return Evidence(*merge(tuple(vars(self).values()), tuple(vars(other).values())))
 
 
 def _histogram(sizes: Array) -> Array:
     return np.bincount(np.fmin(sizes / Z_STEP, Z_BINS - 1).astype(np.intp), minlength=Z_BINS).astype(float)
 
 
-def _misfit(family: Family, part: Part, estimate: Array, target: Array, shrinkage: Array) -> Array:
-    """How surprising each row's move is, as a z-score: a move's variance is shrinkage × the noise's."""
-    rows = part.rows
-    variance = family.variance(target)
+def _surprises(family: Family, part: Part, target: Array, sizes: Array) -> Extremes:
+    """Turn sizes, in sds if the variance function were 1, into normal z-scores."""
+    value, df = part.rows.value, part.rows.df
     if not family.has_constant_variance:
         # The largest variance on the way from target to value allows for skewness.
-        variance = np.maximum(
-            variance, np.maximum(*map(family.variance, (rows.value, (rows.value + target) / 2)))
-        )
-    # A move that bounds or a known total made is no misfit, nor a target that a mixture had no use for.
-    move = np.minimum(np.abs(rows.value - estimate), shrinkage * np.abs(rows.value - target))
-    size = np.nan_to_num(move / np.sqrt(variance * rows.noise * shrinkage))
+        ends = np.maximum(family.variance(target), family.variance(value))
+        sizes = sizes / np.sqrt(np.maximum(ends, family.variance((value + target) / 2)))
     if not family.has_likelihood:
-        return _t_to_normal(size * np.sqrt(_ROUGH_DF / (_ROUGH_DF - 2)), _ROUGH_DF)
-    return size if rows.df is None else _t_to_normal(size, np.clip(rows.df, 1, 1e6))
+        sizes = _t_to_normal(sizes * np.sqrt(_ROUGH_DF / (_ROUGH_DF - 2)), _ROUGH_DF)
+    elif df is not None:
+        sizes = _t_to_normal(sizes, np.clip(df, 1, 1e6))
+    return Extremes.of(part, sizes)
 
 
 def _t_to_normal(t: Array, df: Array | int) -> Array:
@@ -100,19 +116,19 @@ def _t_to_normal(t: Array, df: Array | int) -> Array:
     return np.sqrt((df - 0.5) * np.log1p(t**2 / df))
 
 
-def _products(model: TableModel, part: Part, target: Array) -> Array:
-    """A rule may fit a trend in precision, and so hide it. Values are measured from its intercept."""
+def _products(model: TableModel, part: Part, target: Array, between: float) -> Array:
     rows, by = part.rows, part.rows.by
-    group = (
-        model.overall
-        if by is None or by.codes[0] < 0
-        else model.groups.get(by.names[by.codes[0]], model.overall)
-    )
+    name = "" if by is None or by.codes[0] < 0 else by.names[by.codes[0]]
+    rule = model.groups.get(name, model.overall).rule
+    # A target may follow precision, and so hide the dependence. Without covariates, the intercept can't.
     plain = rows.covariates is None and rows.target is None and rows.within is None
-    coefficients = group.rule.coefficients() if plain and group.rule else None
-    centre = coefficients.values[0] if coefficients else target
-    value = np.clip((rows.value - centre) / np.sqrt(rows.noise + part.rule.true_variance()), -4, 4)
+    coefficients = rule.coefficients() if plain and rule else None
+    columns = np.empty((3, len(rows)))
+    columns[0] = 1 / np.sqrt(rows.noise + between)
     # Means may well vary with sample size. It is a sample's own sd that must not vary with its mean.
-    log_se = np.log(rows.noise if rows.size is None else rows.noise * rows.size) / 2
-    columns = np.nan_to_num([np.ones(len(rows)), value, log_se])
-    return columns @ columns.T
+    columns[1] = columns[0] * np.log(rows.noise if rows.size is None else rows.noise * rows.size) / 2
+    columns[2] = np.clip(
+        columns[0] * (rows.value - (coefficients.values[0] if coefficients else target)), -4, 4
+    )
+    scores = columns * columns[2]
+    return np.nan_to_num([columns @ columns.T, scores @ scores.T])

@@ -8,6 +8,7 @@ from shrinkwise.core.plan import merge
 from shrinkwise.models.group import Part
 from shrinkwise.models.status import Status
 from shrinkwise.results.evidence import Evidence
+from shrinkwise.results.gain import Luck
 from shrinkwise.results.risk import RiskSums
 
 
@@ -19,6 +20,7 @@ class Tally:
     exposure: float = 0
     """For counts, the overall rate is `events` over `exposure`."""
     evidence: Evidence = field(default_factory=Evidence)
+    luck: Luck = field(default_factory=Luck)
     moved: int = 0
     """How many rows were moved so as to add up to a known total."""
 

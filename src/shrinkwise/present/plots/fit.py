@@ -1,0 +1,75 @@
+"""Plots of the fit as a whole."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from shrinkwise.present.plots import style
+from shrinkwise.present.plots.style import INK, RAW, SHRUNK
+from shrinkwise.present.selection import Namer, sample
+from shrinkwise.results.blocks import some_rows
+from shrinkwise.results.curves import prior_shares, risk_curve
+from shrinkwise.results.estimates import Estimates
+
+_MOST_PRIORS = 150
+_PRIOR_POINTS = 120
+
+
+def risk(result: Estimates, ax: Axes, names: Namer | None) -> None:
+    title, scale = "Error against the amount of shrinkage", result.settings.scale
+    variances, risks = risk_curve(result)
+    if not len(risks):
+        return style.nothing_to_show(ax, title)
+    x, best = variances * scale.per**2, risks.argmin()
+    ax.plot(x, risks, color=SHRUNK, linewidth=2, label="Each λ (Stein's estimate)")
+    ax.scatter(x[best], risks[best], 36, color=SHRUNK, zorder=3, clip_on=False)
+    ax.axhline(1, color=RAW, linestyle="--", linewidth=1.2, label="Raw")
+    own = result.risk / result.naive_risk
+    ax.axhline(own, color=INK, linestyle=":", linewidth=1.4, label="This fit")
+    style.log_axis(ax.xaxis, x.min(), x.max())
+    ax.set_xlim(x.min(), x.max())
+    ax.set_ylim(min(risks[best] - 0.03, 0), 1.08 * max(1, own, risks[best], min(risks.max(), 2)))
+    ax.yaxis.set_major_formatter("{x:.0%}")
+    ax.set(
+        xlabel="λ, the variance of the true values (← more shrinkage)",
+        ylabel="Squared error, over the raw values'",
+    )
+    style.legend(ax)
+    return style.frame(ax, title)
+
+
+def prior(result: Estimates, ax: Axes, names: Namer | None) -> None:
+    title, seen, scale = "The fitted prior over the data", style.observed(result), result.settings.scale
+    if not len(seen):
+        return style.nothing_to_show(ax, title)
+    raw, estimate = result.rows.value[seen], scale.from_user(result.estimate[seen])
+    # A long table's thin tails would leave its bulk a sliver.
+    bulk = np.quantile(estimate, [0.001, 0.999], method="nearest")
+    low, high = style.window(bulk, np.clip(raw, *np.quantile(raw, [0.001, 0.999], method="nearest")))
+    pad = (high - low) / min(len(seen), 50) ** 0.7
+    low, high = np.clip([low - pad, high + pad], *result.settings.family.range)
+    counts, edges = np.histogram(raw, int(np.clip(2 * len(seen) ** 0.45, 6, 80)), (low, high))
+    ax.stairs(
+        counts,
+        scale.to_user(edges),
+        fill=True,
+        facecolor=f"{RAW}33",
+        edgecolor=RAW,
+        linewidth=1,
+        label="Raw values",
+    )
+
+    fine, top = np.linspace(low, high, _PRIOR_POINTS + 1), counts.max()
+    shares = prior_shares(some_rows(result, sample(seen, _MOST_PRIORS)), fine)
+    heights = shares * len(seen) * _PRIOR_POINTS / len(counts)
+    if np.isfinite(heights).all():
+        middles = scale.to_user((fine[1:] + fine[:-1]) / 2)
+        ax.plot(middles, heights, color=SHRUNK, linewidth=2, label="True values, as fitted")
+        top = np.clip(heights.max(), top, 4 * top)
+    style.value_axis(result, ax.xaxis, scale.to_user(edges), np.zeros(0))
+    ax.set(ylim=(0, 1.06 * top), ylabel="Rows")
+    ax.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    ax.yaxis.set_major_formatter("{x:,.0f}")
+    style.legend(ax)
+    hidden = len(seen) - counts.sum()
+    notes = f"{hidden:,} raw off the scale" if hidden else "", "peak cut off" if heights.max() > top else ""
+    return style.frame(ax, title, *notes)

@@ -1,0 +1,130 @@
+"""Plots against each row's precision."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.families import NormalFamily
+from shrinkwise.present.plots import style
+from shrinkwise.present.plots.style import INK, LITERAL, RAW, SHRUNK
+from shrinkwise.present.selection import Namer, sample, shortened
+from shrinkwise.results.blocks import some_rows
+from shrinkwise.results.estimates import Estimates
+
+_MOST_POINTS = 3000
+_MOST_JOINED = 60
+
+
+def funnel(result: Estimates, ax: Axes, names: Namer | None) -> None:
+    title, at = "Values against precision", _points(result)
+    if not len(at):
+        return style.nothing_to_show(ax, title)
+    shown = some_rows(result, at)
+    x, dots = _precision_axis(shown, ax), _dots(len(at))
+    if len(at) <= _MOST_JOINED:
+        ax.vlines(x, shown.raw, shown.estimate, color=INK, linewidth=0.5)
+    ax.scatter(x, shown.raw, marker="D", facecolor="none", edgecolor=RAW, linewidth=0.7, label="Raw", **dots)
+    ax.scatter(x, shown.estimate, color=SHRUNK, linewidth=0, label="Shrunk", zorder=3, **dots)
+    hidden = style.value_axis(result, ax.yaxis, shown.estimate, shown.raw)
+    _draw_limits(shown, ax)
+    if names:
+        ends = np.unique([shown.estimate.argmax(), shown.estimate.argmin()])
+        _name_points(ax, x[ends], shown.estimate[ends], names(at[ends]))
+    style.legend(ax)
+    return style.frame(ax, title, style.some_of(len(at), len(result)), hidden)
+
+
+def shrinkage(result: Estimates, ax: Axes, names: Namer | None) -> None:
+    title, at = "Shrinkage against precision", _points(result)
+    if not len(at):
+        return style.nothing_to_show(ax, title)
+    shown = some_rows(result, at)
+    x = _precision_axis(shown, ax)
+    ax.scatter(x, shown.shrinkage, color=SHRUNK, linewidth=0, **_dots(len(at)))
+    ax.set_ylabel("Pull toward the target")
+    ax.set_ylim(min(shown.shrinkage.min(), 0) - 0.04, max(shown.shrinkage.max(), 1) + 0.04)
+    ax.yaxis.set_major_formatter("{x:.0%}")
+    ax.grid(axis="y", linewidth=0.4)
+    if names:
+        ends = np.unique([shown.shrinkage.argmax(), shown.shrinkage.argmin()])
+        _name_points(ax, x[ends], shown.shrinkage[ends], names(at[ends]))
+    return style.frame(ax, title, style.some_of(len(at), len(result)))
+
+
+def _points(result: Estimates) -> Codes:
+    """A sample of the rows that have some error, with the highest and lowest estimates."""
+    seen = style.observed(result)
+    seen = seen[result.rows.noise[seen] > 0]
+    ends = [result.estimate[seen].argmax(), result.estimate[seen].argmin()] if len(seen) else []
+    return np.union1d(sample(seen, _MOST_POINTS), seen[ends])
+
+
+def _dots(count: int) -> dict[str, Any]:
+    crowded = count > 300
+    return {"s": np.clip(250 / count**0.5, 6, 30), "alpha": 0.45 if crowded else 0.9, "rasterized": crowded}
+
+
+def _across(result: Estimates, noise: Array) -> Array:
+    return np.sqrt(noise) if result.settings.family.has_constant_variance else 1 / noise
+
+
+def _precision_axis(result: Estimates, ax: Axes) -> Array:
+    """Precise rows go on the right, on whichever scale the user gave the precision."""
+    x, settings = _across(result, result.rows.noise), result.settings
+    pad = max((x.max() / x.min()) ** 0.05, 1.05)
+    ends = x.min() / pad, x.max() * pad
+    style.log_axis(ax.xaxis, *ends)
+    if settings.family.has_constant_variance:
+        of = " of the log" if settings.scale.log else ""
+        ax.set(xlim=ends[::-1], xlabel=f"Standard error{of} (more precise →)")
+    else:
+        ax.set(
+            xlim=ends,
+            xlabel=f"{'Trials or exposure' if settings.is_rate else 'Sample size'} (more precise →)",
+        )
+    return x
+
+
+def _draw_limits(result: Estimates, ax: Axes) -> None:
+    """Where raw values would lie if noise were all that parted them from a typical target."""
+    settings, known = result.settings, np.isfinite(result.target)
+    if not known.any():
+        return
+    logs, target = np.log(result.rows.noise[known]), settings.scale.from_user(result.target[known])
+    pad = max(0.03 * np.ptp(logs), 0.05)
+    grid = np.linspace(logs.min() - pad, logs.max() + pad, 60)
+    # Targets may follow precision, so average them over a moving window.
+    distance = ((grid[:, None] - logs) / (np.ptp(grid) * len(logs) ** -0.4)) ** 2
+    weights = np.exp((distance.min(axis=1, keepdims=True) - distance) / 2)
+    centre = weights @ target / weights.sum(axis=1)
+    reach = NormalFamily().quantile(
+        (1 + settings.level) / 2, 0, settings.family.variance(centre) * np.exp(grid)
+    )
+    x, label = _across(result, np.exp(grid)), f"Noise alone ({settings.level * 100:g}%)"
+    ax.plot(x, settings.scale.to_user(centre), color=INK, linewidth=0.8, zorder=2)
+    for side, name in ((-1, label), (1, None)):
+        edge = settings.scale.to_user(np.clip(centre + side * reach, *settings.family.range))
+        ax.plot(x, edge, color=INK, linewidth=1, linestyle="--", label=name, zorder=4)
+
+
+def _name_points(ax: Axes, x: Array, y: Array, names: list[str]) -> None:
+    to_axes = ax.transData + ax.transAxes.inverted()
+    backing = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
+    for turn, (point, name) in enumerate(zip(zip(x, y, strict=True), names, strict=True)):
+        across, up = to_axes.transform(point)
+        above = up < 0.08 or (up < 0.92 and (point[1] == y.max() and (turn == 0 or y[0] != y[-1])))
+        side = "right" if across > 0.5 else "left"
+        ax.annotate(
+            shortened(name, 22),
+            point,
+            (0, 10 if above else -10),
+            textcoords="offset points",
+            ha=side,
+            va="center",
+            fontsize="small",
+            bbox=backing,
+            zorder=5,
+            **LITERAL,
+        )

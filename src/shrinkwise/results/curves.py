@@ -1,0 +1,58 @@
+"""Curves that describe a fit as a whole."""
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, sum_by
+from shrinkwise.models.group import Part
+from shrinkwise.results.estimates import Estimates
+
+_BINS_AN_OCTAVE = 8
+_POINTS = 120
+
+
+def risk_curve(result: Estimates) -> tuple[Array, Array]:
+    """The unbiased estimate of risk, over the raw values', for shrinking each row toward its present target.
+
+    It is given against λ, the variance of the true values about their targets, on the scale that is shrunk.
+    Both arrays are empty if no row has a target and a variance.
+    """
+    family, scale = result.settings.family, result.settings.scale
+    (noise,) = result.collect(lambda part: (part.rows.noise,), 1)
+    target, value = scale.from_user(result.target), result.rows.value
+    weight = np.ones(len(noise)) if result.rows.loss_weight is None else result.rows.loss_weight
+    used = np.isfinite(value + noise + target) & (noise > 0) & family.can_estimate_variance(noise)
+    noise, target, value, weight = noise[used], target[used], value[used], weight[used]
+    variance = weight * family.unbiased_variance(value, noise)
+    if not variance.sum() > 0:
+        return np.zeros(0), np.zeros(0)
+
+    bins = ((np.log2(noise) - np.log2(noise.min())) * _BINS_AN_OCTAVE).astype(np.intp)
+    sums = (
+        sum_by(bins, each, bins.max() + 1) for each in (1, noise, weight * (value - target) ** 2, variance)
+    )
+    count, noises, squares, variances = sums
+    noises, typical = noises / np.maximum(count, 1), np.median(target)
+    middle, widest = np.median(noise), squares.sum() / weight.sum() / family.variance(typical)
+    spreads = np.geomspace(
+        middle / 300, min(30 * max(middle, widest), _heaviest(family.coefficients[2])), _POINTS
+    )
+    shrinkage = noises / (noises + spreads[:, None])
+    risk = 1 + (shrinkage**2 @ squares - 2 * shrinkage @ variances) / variances.sum()
+    return family.prior_variance(typical, spreads), risk
+
+
+def _heaviest(v2: float) -> float:
+    """Near this spread a conjugate prior's variance stops growing, or stops existing."""
+    return (0.95 / v2 if v2 > 0 else 10 / -v2) if v2 else np.inf
+
+
+def prior_shares(result: Estimates, edges: Array) -> Array:
+    """The share of the true values that the rows' priors put between each two edges. NaN with no prior."""
+
+    def reached(part: Part) -> Array:
+        prior = part.rule.prior(part.rows)
+        return np.array([prior.cdf(edge) for edge in edges])
+
+    below = np.hstack(list(result.map_parts(reached)))
+    below = below[:, np.isfinite(below).all(axis=0)]
+    return np.diff(below.sum(axis=1)) / below.shape[1]
