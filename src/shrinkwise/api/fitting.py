@@ -11,7 +11,8 @@ import numpy as np
 from shrinkwise.api.model import Model, Result
 from shrinkwise.core.plan import Summarise, run, scan_rows
 from shrinkwise.errors import InputError, unknown
-from shrinkwise.methods.problem import Toward
+from shrinkwise.methods.nested.fit import find_nested
+from shrinkwise.methods.problem import Fit, Toward
 from shrinkwise.methods.registry import Method
 from shrinkwise.models.settings import Scale, Settings
 from shrinkwise.models.table import fit_in_memory, fit_in_passes
@@ -61,7 +62,7 @@ class Request:
         layout, settings = self._checked(columns)
         table = read_table(layout, columns, settings.scale)
         with np.errstate(all="ignore"):
-            fitted = fit_in_memory(settings, self.method.fit, table.rows)
+            fitted = fit_in_memory(settings, self._fit, table.rows)
         saved = units.saved(layout) if units else layout.without_arrays(columns)
         return Result(Model(fitted, saved), table, in_sample=True, units=units)
 
@@ -72,10 +73,14 @@ class Request:
             return self.result(data).model
         columns = Columns(source.sample())
         layout, settings = self._checked(columns)
-        plan = fit_in_passes(settings, self.method.fit, grouped=layout.by is not None)
+        plan = fit_in_passes(settings, self._fit, grouped=layout.by is not None)
         with np.errstate(all="ignore"):
             fitted = run(plan, partial(_scan, source, layout, settings.scale))
         return Model(fitted, layout.without_arrays(columns))
+
+    @property
+    def _fit(self) -> Fit:
+        return self.method.fit if self.layout.within is None else find_nested(self.method.name)
 
     def _checked(self, columns: Columns) -> tuple[Layout, Settings]:
         observed = self.layout.observed

@@ -3,9 +3,13 @@
 import math
 import os
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from shrinkwise.api.model_file import read_model, write_model
+from shrinkwise.core.arrays import Array
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.models.group import GroupModel
 from shrinkwise.models.status import Status
@@ -19,8 +23,14 @@ from shrinkwise.observations.unobserved import Unobserved
 from shrinkwise.present.units import about_units
 from shrinkwise.present.views import Views
 from shrinkwise.results.benchmark import moved_table
+from shrinkwise.results.best import chance_best
+from shrinkwise.results.lift import Lift, lift
+from shrinkwise.results.rivals import Rivals
+from shrinkwise.rules.nested import NestedRule
 from shrinkwise.tables.columns import Column, Columns
-from shrinkwise.tables.frames import Coded, with_columns
+from shrinkwise.tables.engines.base import Engine
+from shrinkwise.tables.frames import Coded, as_frame, with_columns
+from shrinkwise.tables.sources import as_source
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +53,13 @@ class Model:
         """The variance of the true values about their targets: λ, or metafor's τ². NaN with too few rows."""
         rule = self.fitted.overall.rule
         return rule.true_variance() * self.fitted.settings.scale.per**2 if rule else math.nan
+
+    @property
+    def group_spread(self) -> float:
+        """With `within`, the variance between groups; `spread` is then that of units about their group."""
+        rule = self.fitted.overall.rule
+        nested = rule.group_variance() if isinstance(rule, NestedRule) else math.nan
+        return nested * self.fitted.settings.scale.per**2
 
     @property
     def within_variance(self) -> float:
@@ -93,8 +110,19 @@ class Model:
     def transform(
         self, observed: Observed | None, data: Any, *, name: str = "shrunk", **columns: Column
     ) -> Any:
-        """Like `apply`, but return `data` with the new columns."""
-        return self.apply(observed, data, **columns).to_frame(name)
+        """Like `apply`, but return `data` with the new columns. A lazy table stays lazy."""
+        engine = as_source(data)
+        if not isinstance(engine, Engine):
+            return self.apply(observed, data, **columns).to_frame(name)
+        layout = self.layout_for(observed, **columns)
+        if isinstance(layout.observed, Grouped):
+            return engine.adopt(as_frame(self.apply(observed, data, **columns).to_frame(name)))
+        return engine.with_columns(partial(self._new_columns, layout, name))
+
+    def _new_columns(self, layout: Layout, name: str, piece: Columns) -> dict[str, Any]:
+        table = Table(piece.frame, layout.read(piece, self.fitted.settings.scale), borrowed=False)
+        self._require_same_shape(table)
+        return Result(self, table, in_sample=False).new_columns(name)
 
     def layout_for(self, observed: Observed | None, **columns: Column) -> Layout:
         """Which columns to read for new rows."""
@@ -154,9 +182,11 @@ class Result(Views):
         super().__init__(model.fitted, table, in_sample=in_sample)
         vars(self).update(model=model, units=units)
 
-    def __repr__(self) -> str:
-        notes = about_units(self.units, self.model.within_variance) if self.units else ()
-        return "\n".join([super().__repr__(), *notes])
+    def _notes(self) -> list[str]:
+        return list(about_units(self.units, self.model.within_variance)) if self.units else []
+
+    def _usual_label(self) -> Column:
+        return self.units and self.units.unmatched.columns
 
     @property
     def unmatched(self) -> Any:
@@ -173,7 +203,24 @@ class Result(Views):
         With `by`, each group has a total: give a dict, or a column that holds it on each of the group's rows.
         "raw" is the weighted total of the raw values.
         """
-        return Result(self.model, moved_table(self, total, weights, by), in_sample=self.in_sample)
+        table = moved_table(self, total, weights, by)
+        return Result(self.model, table, in_sample=self.in_sample, units=self.units)
+
+    def chance_best(self, *, within: Column = None, lowest: bool = False) -> Array:
+        """Each row's chance of having the highest true value in its group, or the `lowest`.
+
+        The groups are `within`; by default those of the fit's `within` or `by`, or else the whole table.
+        """
+        with np.errstate(all="ignore"):
+            return chance_best(self, Rivals.of(self, within), -1 if lowest else 1)
+
+    def lift(self, control: Column, *, within: Column = None) -> Lift:
+        """How far each row's true value is above that of its group's control, which is uncertain too.
+
+        `control` is true for one row of each group. The groups are as for `chance_best`.
+        """
+        with np.errstate(all="ignore"):
+            return lift(self, Rivals.of(self, within), control)
 
     def new_columns(self, name: str = "shrunk") -> dict[str, Any]:
         columns: dict[str, Any] = {f"{name}_n": self.units.count.astype(int)} if self.units else {}

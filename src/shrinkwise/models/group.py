@@ -20,6 +20,7 @@ from shrinkwise.models.status import Status
 from shrinkwise.models.unusual import Exact, Incomplete, Predicted
 from shrinkwise.models.variances import VariancePrior, fit_variances
 from shrinkwise.rules.base import Rule
+from shrinkwise.rules.nested import NestedRule
 from shrinkwise.rules.raw import RawRule
 from shrinkwise.summaries.overview import Overview, find_design
 
@@ -48,14 +49,15 @@ class GroupModel:
 
     def parts(self, family: Family, rows: Rows) -> Iterator[Part]:
         rows = _moderated(self.variances, rows)
-        known = self._knows_categories(rows)
+        known, nested = self._knows_categories(rows), self._knows_groups(rows)
         cause = Status.TOO_FEW if self.rule is None else Status.OK
-        if rows.are_ordinary and known.all():
+        if rows.are_ordinary and known.all() and nested.all():
             yield _observed(slice(None), cause, self._rule_for(cause, family), rows)
             return
 
         causes = np.full(len(rows), cause, np.int8)
         if self.rule is not None:
+            causes[~nested] = Status.UNSEEN_GROUP
             causes[~known] = Status.UNSEEN_CATEGORY
             if rows.covariates is not None:
                 causes[~rows.covariates.complete()] = Status.MISSING_COVARIATE
@@ -76,11 +78,17 @@ class GroupModel:
     def _rule_for(self, cause: Status, family: Family) -> Rule:
         if self.rule is None or cause == Status.NO_TARGET:
             return RawRule(family)
-        if cause == Status.OK:
+        if cause in (Status.OK, Status.UNSEEN_GROUP):
             return self.rule
         if isinstance(self.rule, RawRule) and self.rule.pooled:
             return RawRule(family, Incomplete(self.rule.pooled, self.design))
         return Incomplete(self.rule, self.design)
+
+    def _knows_groups(self, rows: Rows) -> Mask:
+        """Whether the group that each row is nested in was in the fit."""
+        if isinstance(self.rule, NestedRule):
+            return self.rule.nesting.locate(rows) >= 0
+        return np.ones(len(rows), bool)
 
     def _knows_categories(self, rows: Rows) -> Mask:
         known = np.ones(len(rows), bool)
@@ -107,6 +115,8 @@ def fit_group(settings: Settings, fit: Fit, whole_table: bool) -> Plan[GroupMode
             rows = rows[
                 np.flatnonzero(keep if rows.covariates is None else keep & rows.covariates.complete())
             ]
+        if rows.within is not None and (rows.within.codes < 0).any():
+            rows = rows[np.flatnonzero(rows.within.codes >= 0)]
         return _unshared(rows)
 
     def fit_usable() -> Plan[GroupModel]:

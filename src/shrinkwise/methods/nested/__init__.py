@@ -1,0 +1,1 @@
+"""Methods for units nested in groups."""

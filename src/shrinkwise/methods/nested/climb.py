@@ -1,0 +1,103 @@
+"""Newton's method for the variances of the units and of the groups, one pass a step.
+
+It moves u = log(1 + variance/scale), which is linear near 0 and logarithmic beyond the scale.
+The derivatives are forward differences, so a variance may be exactly 0.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array
+from shrinkwise.core.plan import Plan
+from shrinkwise.methods.nested.sums import Split, summarise
+from shrinkwise.rules.nested import Effects, Nesting
+
+_DELTA = 3e-4
+_LONGEST_STEP = 2
+_MOST_STEPS = 60
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Each array has two entries: for the units, and for the groups."""
+
+    nesting: Nesting
+    scale: Array
+    restricted: bool
+    prior_scale: Array | None = None
+    """If given, each log variance has the prior density v/(scale + v)^1.5, which rules out 0 and ∞."""
+
+    def expand(self, splits: list[Split], place: Array) -> tuple[Array, Array]:
+        """The gradient and the curvature of the deviance. `splits` are 0, 1 and 2 steps from `place`."""
+
+        def at(unit_steps: int, group_steps: int) -> float:
+            group_variance = self.scale[1] * np.expm1(place[1] + group_steps * _DELTA)
+            return splits[unit_steps].criterion(group_variance, self.restricted)
+
+        here = at(0, 0)
+        near, far = np.array([[at(1, 0), at(0, 1)], [at(2, 0), at(0, 2)]]) - here
+        mixed = at(1, 1) - here - near.sum()
+        gradient = (4 * near - far) / (2 * _DELTA)
+        curvature = (np.diag(far - 2 * near) + mixed * (1 - np.eye(2))) / _DELTA**2
+        if self.prior_scale is None:
+            return gradient, curvature
+        for power, origin in ((-2, 0), (3, self.prior_scale)):
+            slope = np.exp(place) / (np.expm1(place) + origin / self.scale)
+            gradient, curvature = gradient + power * slope, curvature + np.diag(power * slope * (1 - slope))
+        return gradient, curvature
+
+
+@dataclass(frozen=True)
+class Summit:
+    fit: Effects
+    curvature: Array
+    """Of the deviance, in u."""
+
+
+def climb(
+    objective: Objective, variances: Array, coefficients: Array, effects: Array, tolerance: float
+) -> Plan[Summit]:
+    """Go on until a step would lower the deviance by less than `tolerance`."""
+    nesting, place = objective.nesting, np.log1p(variances / objective.scale)
+    reach = np.inf if nesting.family.link.name == "identity" else _LONGEST_STEP
+    longest, last = float(_LONGEST_STEP), np.zeros(2)
+    for _ in range(_MOST_STEPS):
+        tried = (objective.scale[0] * np.expm1(place[0] + _DELTA * np.arange(3))).tolist()
+        summaries = yield partial(summarise, nesting, coefficients, effects, tried)
+        splits = [Split.of(*each, coefficients, effects) for each in zip(summaries, tried, strict=True)]
+        gradient, curvature = objective.expand(splits, place)
+        step = _newton_step(place, gradient, curvature)
+        fit = splits[0].effects(float(objective.scale[1] * np.expm1(place[1])))
+        move, shift = fit.effects[:-1] - effects, fit.coefficients - coefficients
+        if -gradient @ step < tolerance and _is_settled(nesting, splits[0], move, shift):
+            break
+        # A step that turns back has overshot.
+        longest = min(longest, np.abs(last).max()) / 2 if step @ last < 0 else min(2 * longest, _LONGEST_STEP)
+        least = 0 if objective.prior_scale is None else place / 4
+        last = np.maximum(place + step / max(1, np.abs(step).max() / (longest + 1e-300)), least) - place
+        place = place + last
+        coefficients, effects = coefficients + shift.clip(-reach, reach), effects + move.clip(-reach, reach)
+    return Summit(fit, curvature)
+
+
+def _is_settled(nesting: Nesting, split: Split, move: Array, shift: Array) -> bool:
+    """Whether the sums hold for the new fit too. For counts, they depend on where they were taken."""
+    if nesting.family.has_constant_variance:
+        return True
+    return bool(((move + shift @ split.columns) ** 2 / split.noise).mean() < 1e-5 > np.abs(shift).sum() ** 2)
+
+
+def _newton_step(place: Array, gradient: Array, curvature: Array) -> Array:
+    """Go downhill even where the deviance isn't convex, and hold a variance that presses on 0."""
+    step = _downhill(gradient, curvature, np.flatnonzero((place > 0) | (gradient < 0)))
+    blocked = (place <= 0) & (step < 0)
+    return _downhill(gradient, curvature, np.flatnonzero(~blocked)) if blocked.any() else step
+
+
+def _downhill(gradient: Array, curvature: Array, free: Array) -> Array:
+    values, vectors = np.linalg.eigh(curvature[np.ix_(free, free)])
+    step = np.zeros(2)
+    step[free] = -vectors @ (vectors.T @ gradient[free] / np.maximum(np.abs(values), 1e-4))
+    return step

@@ -1,0 +1,166 @@
+"""Units that shrink toward their group, whose own effect was shrunk toward the whole."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Codes, Values
+from shrinkwise.core.design import Design
+from shrinkwise.core.labels import Names
+from shrinkwise.core.lookup import Lookup
+from shrinkwise.core.matrix import Matrix
+from shrinkwise.core.rows import Rows
+from shrinkwise.core.storage import stored
+from shrinkwise.families import Family
+from shrinkwise.rules.base import Coefficients, Description, Rule
+from shrinkwise.rules.posterior import Posterior
+
+
+@stored("nesting")
+@dataclass(frozen=True)
+class Nesting:
+    """On the link scale, a unit's target is any given one, plus a regression, plus its group's effect."""
+
+    family: Family
+    margin: float
+    design: Design | None
+    groups: Names
+    """Sorted."""
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.groups)
+
+    def locate(self, rows: Rows) -> Codes:
+        """Each row's group; -1 if it is missing or new."""
+        assert rows.within is not None
+        return self._lookup.locate(rows.within)
+
+    def matrix(self, rows: Rows) -> Matrix:
+        return self.design.matrix(rows) if self.design else Matrix(np.empty((0, len(rows))), (), 0)
+
+    def offset(self, rows: Rows) -> Values:
+        if rows.target is None:
+            return 0.0
+        return self.family.link.forward(self.family.inside(rows.target, self.margin))
+
+    def mean(self, predictor: Values) -> Values:
+        return self.family.inside(self.family.link.inverse(predictor), self.margin)
+
+    def spread(self, mean: Values, variance: Values) -> Values:
+        """The spread of a conjugate prior that has about this variance on the link scale."""
+        slope = self.family.link.slope(mean)
+        return variance * (slope / self.family.variance(mean) * slope)
+
+
+@stored("nested-effects")
+@dataclass(frozen=True)
+class Effects:
+    """The fit for one pair of variances, on the link scale. Arrays over groups end with a new group."""
+
+    unit_variance: float
+    group_variance: float
+    coefficients: Array
+    covariance: Array
+    effects: Array
+    effect_variances: Array
+    """If the coefficients were known."""
+    absorbed: Array
+    """Columns × groups: how much of an error in each coefficient the group's effect makes up for."""
+
+
+@stored("nested-rule")
+@dataclass(frozen=True)
+class NestedRule(Rule):
+    """A unit that was in the fit and a new one in the same group get one formula, and the same error."""
+
+    nesting: Nesting
+    fitted: Effects
+    plausible: Effects | None
+    """If the fitted variances may well be too small, the fit that errors are worked out from instead."""
+    variance_doubt: float
+    """The variance of the log of the units' variance."""
+    typical: float
+    fitting_bias: float
+
+    def estimate(self, rows: Rows) -> Array:
+        target, spread = self._prior(self.fitted, rows)
+        return rows.value - rows.noise / (rows.noise + spread) * (rows.value - target)
+
+    def describe(self, rows: Rows) -> Description:
+        (target, spread), posterior = self._prior(self.fitted, rows), self.posterior(rows)
+        shrinkage = rows.noise / (rows.noise + spread)
+        miss = posterior.mean - (rows.value - shrinkage * (rows.value - target))
+        return Description(np.sqrt(posterior.variance + miss**2), target, shrinkage, 1 - shrinkage)
+
+    def posterior(self, rows: Rows) -> Posterior:
+        """The conjugate update, widened for the doubt in the target and in the shrinkage (Morris 1983)."""
+        family, (target, spread) = self.nesting.family, self._prior(self._believed, rows)
+        mean, variance = family.update(rows.value, rows.noise, target, spread)
+        shrinkage = rows.noise / (rows.noise + spread)
+        doubt = self._target_variance(rows, target) + self.variance_doubt * (mean - target) ** 2
+        return Posterior.single(family, mean, variance + shrinkage**2 * doubt)
+
+    def prior(self, rows: Rows) -> Posterior:
+        family, target = self.nesting.family, self._prior(self.fitted, rows)[0]
+        believed, spread = self._prior(self._believed, rows)
+        variance = family.prior_variance(believed, spread) + self._target_variance(rows, believed)
+        return Posterior.single(family, target, variance + (believed - target) ** 2)
+
+    def target_errors(self, rows: Rows) -> Array:
+        """Rows × factors. The product of two rows of one group is the covariance of their targets."""
+        believed, group = self._believed, self.nesting.locate(rows)
+        sizes, directions = np.linalg.eigh(believed.covariance)
+        unabsorbed = self.nesting.matrix(rows).dense() - believed.absorbed[:, group].T
+        regression = unabsorbed @ (directions * np.sqrt(np.maximum(sizes, 0)))
+        slope = self.nesting.family.link.slope(self._prior(believed, rows)[0])
+        return (np.column_stack([np.sqrt(believed.effect_variances[group]), regression]).T * slope).T
+
+    def own_pull(self, rows: Rows) -> tuple[float, int]:
+        """Sum the covariance that each estimate has with its row's error by way of the target."""
+        target, spread = self._prior(self.fitted, rows)
+        shrinkage = rows.noise / (rows.noise + spread)
+        return float(shrinkage**2 @ self._target_variance(rows, target)), len(rows)
+
+    def true_variance(self) -> float:
+        spread = self.nesting.spread(self.typical, self.fitted.unit_variance)
+        return float(self.nesting.family.prior_variance(self.typical, spread))
+
+    def group_variance(self) -> float:
+        """The variance of typical groups' means about their targets."""
+        return float(self.fitted.group_variance * self.nesting.family.link.slope(self.typical) ** 2)
+
+    def coefficients(self) -> Coefficients | None:
+        design, link = self.nesting.design, self.nesting.family.link
+        return design and Coefficients.of(design, self.fitted.coefficients, self.fitted.covariance, link.name)
+
+    def findings(self) -> list[str]:
+        link, sd = self.nesting.family.link.name, self.fitted.group_variance**0.5
+        scale = "" if link == "identity" else f" on the {link} scale"
+        groups = f"{len(self.nesting.groups):,} groups differ with sd {sd:.4g}{scale}"
+        return [f"{groups}, so each row's target includes its own group's effect"]
+
+    def optimism(self) -> float:
+        return self.fitting_bias
+
+    @property
+    def _believed(self) -> Effects:
+        return self.plausible or self.fitted
+
+    def _prior(self, fit: Effects, rows: Rows) -> tuple[Array, Array]:
+        """Each row's target and spread. In a new group, the group's effect is part of the spread."""
+        nesting, group = self.nesting, self.nesting.locate(rows)
+        regression = nesting.matrix(rows) @ fit.coefficients
+        target = nesting.mean(nesting.offset(rows) + regression + fit.effects[group])
+        return target, nesting.spread(target, fit.unit_variance + fit.group_variance * (group < 0))
+
+    def _target_variance(self, rows: Rows, target: Array) -> Array:
+        fit, link, group = self._believed, self.nesting.family.link, self.nesting.locate(rows)
+        unabsorbed = self.nesting.matrix(rows).dense().T - fit.absorbed[:, group]
+        regression = np.einsum("ji,ji->i", fit.covariance @ unabsorbed, unabsorbed)
+        variance = fit.effect_variances[group] + np.maximum(regression, 0)
+        # The second-order term keeps the doubt about a group with no events.
+        return (
+            variance if link.name == "identity" else link.slope(target) ** 2 * variance * (1 + variance / 2)
+        )

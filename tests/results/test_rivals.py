@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import shrinkwise as sw
+
+
+@pytest.fixture
+def arms(rng):
+    """A large nested fit, and draws from the exact joint posterior of the arms of its first 30 tests."""
+    test = np.repeat(np.arange(3000), 4)
+    se = np.exp(rng.normal(0, 0.7, len(test)))
+    y = rng.normal(rng.normal(0, 2, 3000)[test] + rng.normal(0, 0.6, len(test)), se)
+    fit = sw.shrink(sw.Normal(y, se), within=test)
+    prior = np.linalg.inv(fit.model.spread * np.eye(4) + fit.model.group_spread)
+    draws = [
+        rng.multivariate_normal(mean, np.linalg.inv(prior + np.diag(errors**-2)), 40_000)
+        for mean, errors in zip(fit.estimate[:120].reshape(30, 4), se[:120].reshape(30, 4), strict=True)
+    ]
+    return fit, np.array(draws)
+
+
+@pytest.mark.parametrize(("lowest", "pick"), [(False, np.argmax), (True, np.argmin)])
+def test_the_chance_of_being_best_is_that_of_the_joint_posterior(arms, lowest, pick):
+    fit, draws = arms
+    chance = fit.chance_best(lowest=lowest).reshape(-1, 4)
+    assert_allclose(chance.sum(axis=1), 1, atol=1e-6)
+    assert_allclose(chance[:30], (pick(draws, axis=2)[..., None] == np.arange(4)).mean(axis=1), atol=0.02)
+
+
+def test_lift_allows_for_the_controls_error_and_for_what_a_group_shares(arms):
+    fit, draws = arms
+    lift, differences = fit.lift(np.arange(len(fit)) % 4 == 0), draws - draws[..., :1]
+    assert_allclose(lift.estimate[:120], differences.mean(axis=1).ravel(), atol=0.02)
+    assert_allclose(lift.se[:120], differences.std(axis=1).ravel(), rtol=0.02)
+    assert_allclose(lift.upper[:120], np.quantile(differences, 0.975, axis=1).ravel(), atol=0.05)
+    assert_allclose(lift.probability[:120], (differences > 0).mean(axis=1).ravel(), atol=0.015)
+
+
+def test_a_plain_fit_of_counts_takes_a_grouping_column(rng):
+    table = {"test": [*"aabbb", None], "hits": [1, 30, 0, 2, 50, 5], "n": [3, 100, 4, 9, 400, 10]}
+    fit = sw.shrink(sw.Binomial("hits", "n"), table, method="naive", per=100)
+    hits, n = np.array(table["hits"]), np.array(table["n"])
+    draws = rng.beta(hits + 0.5, n - hits + 0.5, (100_000, 6))
+    expected = [np.bincount(each.argmax(axis=1)) / 100_000 for each in (draws[:, :2], draws[:, 2:5])]
+    assert_allclose(fit.chance_best(within="test"), [*np.concatenate(expected), np.nan], atol=0.01)
+    lift = fit.lift([False, True, False, False, False, False], within="test")
+    assert_allclose(lift.estimate, [100 / 3 - 30, 0, *[np.nan] * 4])
+
+
+def test_exact_rows_win_or_lose_for_certain():
+    fit = sw.shrink(sw.Normal([0, 0, -1, 0, 0, 5], [0, 0, 0, 0, 1, 1]), method="naive")
+    assert_allclose(fit.chance_best(within=list("aaabbc")), [0.5, 0.5, 0, 0.5, 0.5, 1], atol=0.005)
+
+
+@pytest.mark.parametrize(
+    ("control", "message"), [([1, 1, 0], "rows 1 and 2"), ([0, 0, 0], "marks no row"), ([0, 2, 0], "row 2")]
+)
+def test_each_group_has_one_control_at_most(control, message):
+    with pytest.raises(sw.InputError, match=message):
+        sw.shrink(sw.Normal([1, 2, 3], 1), method="naive").lift(control)
