@@ -21,6 +21,10 @@ def files():
         ("-o link.csv", "would change the input"),
         ("--save in.csv --overwrite", "would change the input"),
         ("-o out.csv --save ./out.csv", "give each its own file"),
+        ("--report in.csv", "would change the input"),
+        ("--report a.svg --plot lines a.svg", "give each its own file"),
+        ("--plot lines a.gif", ".png"),
+        ("--save model.json --plot pie a.png", 'unknown plot "pie"'),
         ("-o absent/out.csv", "does not exist"),
         ("-o out.json", "format"),
         ("-o old.csv --save model.json --name y", "already has a column"),
@@ -76,3 +80,11 @@ def test_a_progress_bar_is_drawn_only_on_a_terminal(table, run, streamed, monkey
     monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True, raising=False)
     assert "rows/s" in run(SHRINK).stderr
     assert run(f"{SHRINK} --quiet").stderr == ""
+
+
+def test_a_report_and_plots_name_rows_by_their_label(table, run, streamed):
+    table.with_columns(id="store " + pl.col("id")).write_csv("in.csv")
+    run(f"{SHRINK} --label id --report page.html --plot forest forest.svg --plot funnel funnel.png")
+    assert "store 007" in Path("page.html").read_text(encoding="utf-8")
+    assert "store 0" in Path("forest.svg").read_text(encoding="utf-8")
+    assert Path("funnel.png").read_bytes().startswith(b"\x89PNG")

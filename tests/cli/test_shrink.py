@@ -130,3 +130,12 @@ def test_bad_options_get_one_message(options, message, table, refused):
 def test_percent_signs_are_not_scaled_twice(table, refused):
     Path("in.csv").write_text("rate,n\n12%,50\n14%,100\n")
     assert "percent signs" in refused("shrink in.csv --rate rate --trials n --per 100")
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_the_summary_names_the_row_in_the_file(is_streamed, table, run, request):
+    if is_streamed:
+        request.getfixturevalue("streamed")
+    rows = table.with_columns(y=pl.when(pl.col("id") == "049").then(500).otherwise("y")).write_csv()
+    Path("in.csv").write_text("A title\n\n" + rows.replace("\n020,", "\n\n020,"))
+    assert "row 54" in run(SHRINK).stderr

@@ -95,3 +95,7 @@ def test_a_row_of_totals_is_refused_but_a_firm_named_total_is_not(saved, values)
     with pytest.raises(InputError, match=r'row 4 \("Total"\) is the total of column "y"'):
         values(saved("firm,y,se\nBP,1,1\nShell,2,1\nTotal,3,\n"))
     assert values(saved("firm,y,se\nBP,1,1\nShell,2,1\nTotal,4,1\n"))["y"] == [1, 2, 4]
+
+
+def test_a_tab_separated_file_printed_to_three_places_has_decimal_points(saved, values):
+    assert values(saved("y\tse\n28.000\t15.000\n8.378\t1.250\n"))["y"] == [28, 8.378]

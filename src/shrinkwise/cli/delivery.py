@@ -1,13 +1,15 @@
 """Write out a result: from memory, or a batch at a time for a table that does not fit there."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import click
 import polars as pl
 
 import shrinkwise as sw
-from shrinkwise.cli.inputs import Input
+from shrinkwise.cli.inputs import Input, with_file_rows
 from shrinkwise.cli.outputs import Outputs, Rows, alone
 from shrinkwise.cli.questions import Questions
 from shrinkwise.files import Batch
@@ -15,7 +17,7 @@ from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.table import read_table
 from shrinkwise.present.summary import summary
 from shrinkwise.results.tally import Tally
-from shrinkwise.tables.columns import Columns
+from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.frames import as_frame, with_columns
 
 
@@ -28,14 +30,21 @@ class Delivery:
     @property
     def can_stream(self) -> bool:
         """Otherwise the named columns are held in memory, though the others still pass through in batches."""
-        source = self.source
-        return not (source.table.in_memory or source.is_grouped or self.questions.need_all_rows)
+        source, outputs = self.source, self.outputs
+        need_all_rows = self.questions.need_all_rows or outputs.report or outputs.plots
+        return not (source.table.in_memory or source.is_grouped or need_all_rows)
 
     def whole(self, result: sw.Result) -> None:
         result, outputs = self.questions.adjusted(result), self.outputs
         answers = list(self.questions.answers(result))
-        outputs.write(self._rows(result), {outputs.save: result.model.save})
-        outputs.say(*self.source.notes, str(result))
+        label = outputs.label or self.source.given.get("unit")
+        files: dict[Path | None, Callable[[Path], None]] = {
+            outputs.save: result.model.save,
+            outputs.report: partial(result.report, label=label),
+            **{path: partial(_draw, result, kind, label) for kind, path in outputs.plots},
+        }
+        outputs.write(self._rows(result), files)
+        self._summarise(str(result))
         for answer in answers:
             click.echo(answer, err=True)
 
@@ -48,8 +57,8 @@ class Delivery:
         def pieces() -> Iterator[tuple[Batch, pl.DataFrame]]:
             start = 0
             for batch in self.source.batches(table):
-                yield batch, new.slice(start, len(batch.rows))
-                start += len(batch.rows)
+                yield batch, new.slice(start, len(batch))
+                start += len(batch)
 
         return self.outputs.beside(table, pieces())
 
@@ -67,4 +76,16 @@ class Delivery:
                 first_row += len(result)
 
         outputs.write(outputs.beside(source.table, pieces()), {outputs.save: model.save})
-        outputs.say(*source.notes, summary(model.fitted, sum(tallies, Tally())))
+        self._summarise(summary(model.fitted, sum(tallies, Tally())))
+
+    def _summarise(self, text: str) -> None:
+        self.outputs.say(*self.source.notes, with_file_rows(text, self.source.output_rows))
+
+
+def _draw(result: sw.Result, kind: str, label: Column, path: Path) -> None:
+    # A bare figure, because pyplot would look for a screen.
+    from matplotlib.figure import Figure
+
+    figure = Figure(layout="constrained")
+    result.plot(kind, figure.add_subplot(), label)
+    figure.savefig(path, dpi=150)

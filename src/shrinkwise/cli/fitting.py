@@ -28,7 +28,7 @@ def fit_file(
     # Options that contradict each other are reported before a large file is read.
     check_levels(observed, settings)
     observed_from(observed)
-    given = observed | columns | questions
+    given = observed | columns | questions | {"label": outputs.label}
     with open_input(file, given, reading, quiet=outputs.quiet, per=settings.get("per")) as source:
         delivery = Delivery(source, Questions(**source.arguments(questions)), outputs)
         rows, options = observed_from(source.arguments(observed)), source.arguments(columns) | settings

@@ -1,5 +1,6 @@
 """Open the user's file, and any table of units, for the columns that the options name."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -71,16 +72,24 @@ class Input:
                 )
 
     def located(self, error: sw.InputError) -> sw.InputError:
-        """The library counts a table's rows, but the user sees the file's."""
-        table = self.table if not self.is_grouped else self._table_blamed(str(error))
-        if table is None or error.row is None:
+        if error.row is None:
             return error
-        in_file = table.row_number(error.row - 1)
-        return sw.InputError(str(error).replace(f"row {error.row}", f"row {in_file}", 1))
+        about_raw_rows = any(f'column "{self.given.get(option)}"' in str(error) for option in _RAW_ROWS)
+        return sw.InputError(with_file_rows(str(error), self.table if about_raw_rows else self.output_rows))
 
-    def _table_blamed(self, message: str) -> Table | None:
-        about_raw_rows = any(f'column "{self.given.get(option)}"' in message for option in _RAW_ROWS)
-        return self.table if about_raw_rows else self.units
+
+def with_file_rows(message: str, table: Table | None) -> str:
+    """Renumber the rows that a message names: the library counts a table's, but the user sees the file's."""
+
+    def renumbered(found: re.Match[str]) -> str:
+        if table is None or not found["rows"]:
+            return found[0]
+        return re.sub(r"\d+", lambda row: str(table.row_number(int(row[0]) - 1)), found[0])
+
+    try:
+        return re.sub(r'"[^"]*"|(?P<rows>\brows? \d+(, \d+)*\b)', renumbered, message)
+    except IndexError:
+        return message  # The words were part of a name.
 
 
 @contextmanager

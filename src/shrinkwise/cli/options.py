@@ -143,3 +143,21 @@ WRITING = Section(
         option("-q --quiet", None, "Print no summary and no progress bar.", is_flag=True),
     ],
 )
+
+PICTURES = Section(
+    "writing",
+    "Pictures",
+    [
+        option(
+            "--report", "PATH", "Write one HTML page, for a reader who is no statistician.", type=OUTPUT_PATH
+        ),
+        option(
+            "--plot plots",
+            "KIND PATH",
+            "Draw lines, funnel, forest, shrinkage, risk or prior, as .png, .svg or .pdf. Repeat for more.",
+            type=(str, OUTPUT_PATH),
+            multiple=True,
+        ),
+        option("--label", "C", "Names for the rows in these."),
+    ],
+)

@@ -23,7 +23,8 @@ class Outputs:
     name: str = "shrunk"
     save: Path | None = None
     report: Path | None = None
-    plot: Path | None = None
+    plots: tuple[tuple[str, Path], ...] = ()
+    label: str | None = None
     overwrite: bool = False
     quiet: bool = False
 
@@ -33,11 +34,12 @@ class Outputs:
 
     def check(self, *inputs: Path | None) -> "Outputs":
         """Refuse paths that would lose an input or each other. Only the first input may be overwritten."""
-        paths = {f"--{key}": path for key, path in vars(self).items() if isinstance(path, Path)}
-        for (flag, path), (other_flag, other) in combinations(paths.items(), 2):
+        paths = [(f"--{key}", path) for key, path in vars(self).items() if isinstance(path, Path)]
+        paths += [("--plot", path) for _, path in self.plots]
+        for (flag, path), (other_flag, other) in combinations(paths, 2):
             if _same(path, other):
                 raise InputError(f'{flag} and {other_flag} are both "{path}"; give each its own file')
-        for flag, path in paths.items():
+        for flag, path in paths:
             if not path.resolve().parent.is_dir() and not is_stream(path):
                 raise InputError(f'{flag}: the folder "{path.parent}" does not exist')
             for source in filter(None, inputs):
@@ -45,6 +47,9 @@ class Outputs:
                 if _overlaps(path, source) and not (allowable and self.overwrite):
                     advice = "choose another path" + ", or give --overwrite" * allowable
                     raise InputError(f'{flag} "{path}" would change the input "{source}"; {advice}')
+        for _, path in self.plots:
+            if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+                raise InputError(f'the format of "{path}" is not known; end its name with .png, .svg or .pdf')
         if self.output:
             output_format(self.output)
         return self

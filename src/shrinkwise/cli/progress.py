@@ -26,5 +26,5 @@ class Progress(ExitStack):
         with bar:
             for batch in batches:
                 yield batch
-                bar.update(len(batch.rows))
+                bar.update(len(batch))
             self._total = bar.n

@@ -19,6 +19,7 @@ from shrinkwise.files.header import MAX_TITLE_ROWS, header_index, likeness, loca
 from shrinkwise.files.source import ROW, positions
 
 BLOCK_CHARACTERS = 2**24
+MAX_CELL_CHARACTERS = 2**24
 SEPARATORS = ",\t;|"
 # A table has too few words to tell one code page from another, so the others must be asked for.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -26,11 +27,12 @@ ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
 
 class Delimited:
     def __init__(self, path: Path, names: Sequence[str], encoding: str | None = None) -> None:
+        csv.field_size_limit(MAX_CELL_CHARACTERS)
         self._path = path
         self.notes: list[str] = []
         self._encoding = encoding or self._detected_encoding()
         with self._text() as text:
-            lines = list(islice(iter(lambda: text.readline(2**20), ""), MAX_TITLE_ROWS))
+            lines = list(islice(iter(lambda: text.readline(MAX_CELL_CHARACTERS), ""), MAX_TITLE_ROWS))
         tops = {separator: _top_rows(lines, separator) for separator in SEPARATORS}
         self.separator = max(tops, key=lambda separator: _fit(tops[separator], names))
         rows = tops[self.separator]
@@ -98,11 +100,12 @@ class Delimited:
 
     def _detected_encoding(self) -> str:
         with self._bytes() as stream:
-            first = stream.read(2**20)
+            first = stream.read(2**16)
             # Plain ASCII fits most encodings, so only a block with something else in it is evidence.
-            blocks = chain([first], iter(lambda: stream.read(2**20), b""))
+            blocks = chain([first], iter(lambda: stream.read(2**16), b""))
             sample = next((block for block in blocks if not block.isascii()), first)
-        encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=2**20)["encoding"]
+            sample += stream.read(64)  # The block may end inside its only accented letter.
+        encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
         if encoding is None:
             raise InputError("the file is not a table; give a CSV, TSV, Parquet or xlsx file")
         if not (sample.isascii() or encoding.lower().startswith("utf")):

@@ -49,7 +49,8 @@ def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
     """Find the decimal mark from the cells that only one mark explains: 0,163 does, and 8.378 does not."""
     lead = 0
     for text in columns:
-        bare = _bare(text.filter(text.str.contains("[.,]")).head(_SAMPLE))
+        cells = text.head(_SAMPLE) if text.head(_SAMPLE).str.contains("[.,]").any() else text
+        bare = _bare(cells.filter(cells.str.contains("[.,]")).head(_SAMPLE))
         lead += int(bare.str.contains(_PATTERNS["."]).sum()) - int(bare.str.contains(_PATTERNS[","]).sum())
     return "." if lead > 0 else "," if lead < 0 else None
 

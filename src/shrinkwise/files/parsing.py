@@ -62,12 +62,19 @@ class Parser:
         return pl.DataFrame(values)
 
     def _decimal_mark(self, first: pl.DataFrame, separator: str) -> str | None:
-        named = decimal_mark(_written(first[self._places[name]]) for name in self._numeric)
-        if named or separator == ",":
-            # Where commas are decimal marks, programs put semicolons between cells.
-            return named or "."
+        named = {name: _written(first[self._places[name]]) for name in self._numeric}
+        # Where commas are decimal marks, programs put semicolons between cells.
+        if (mark := decimal_mark(named.values())) or separator == ",":
+            return mark or "."
         others = (_written(column.head(_SAMPLE)) for column in first if column.dtype in (pl.String, MIXED))
-        return decimal_mark(text for text in others if (looks_numeric(text) | is_missing(text)).all())
+        if mark := decimal_mark(text for text in others if (looks_numeric(text) | is_missing(text)).all()):
+            return mark
+        # Estimates and their errors that all have a point were printed to three places.
+        measures = [named[name].filter(~is_missing(named[name])) for name in self._measures]
+        all_pointed = len(measures) > 1 and all(
+            text.str.contains(".", literal=True).all() for text in measures
+        )
+        return "." if all_pointed and separator == "\t" else None
 
     def _numbers(self, cells: pl.Series, rows: pl.Series) -> pl.Series:
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):

@@ -30,8 +30,9 @@ class Batch:
     cells: pl.DataFrame
     # The columns that the user named, parsed.
     values: pl.DataFrame
-    # Each row's number in the file.
-    rows: pl.Series
+
+    def __len__(self) -> int:
+        return self.values.height
 
 
 class Table:
@@ -43,6 +44,7 @@ class Table:
         self.places = source.places
         start, self.in_memory = _start(source)
         self._parser = Parser(start, self.places, columns, source.separator, decimal)
+        self._row_numbers: dict[int, range | pl.Series] = {}
         first = self._batch(start)
         self._kept = [first] if self.in_memory else []
         self._kept_values = self._kept
@@ -50,6 +52,8 @@ class Table:
         self.notes = [*source.notes, *twin_labels(first.values), *self._parser.notes]
         if self.in_memory:
             self.notes += totals_row(start, first.values)
+        else:
+            self._row_numbers.clear()
 
     def batches(self) -> Iterator[Batch]:
         """Go through every row with all its cells, to write them out again."""
@@ -64,7 +68,7 @@ class Table:
         for batch in map(self._batch, self._source.read_named()):
             yield batch
             size += batch.values.estimated_size()
-            kept.append(Batch(pl.DataFrame(), batch.values, batch.rows))
+            kept.append(Batch(pl.DataFrame(), batch.values))
             if size > MAX_KEPT_VALUE_BYTES or not self._source.separator:
                 kept.clear()
         self._kept_values = kept
@@ -75,11 +79,11 @@ class Table:
         return batch.cells.with_columns(column.alias(self.places[column.name]) for column in numbers)
 
     def row_number(self, index: int) -> int:
-        """Say where in the file the row at `index` is, given that titles and empty rows were left out."""
-        for batch in self.named_batches():
-            if index < len(batch.rows):
-                return batch.rows[index]
-            index -= len(batch.rows)
+        """Say where in the file a row that has been read is: titles and empty rows were left out."""
+        for numbers in self._row_numbers.values():
+            if index < len(numbers):
+                return numbers[index]
+            index -= len(numbers)
         raise IndexError(index)
 
     def layout(self, new_names: Sequence[str]) -> Layout:
@@ -92,7 +96,10 @@ class Table:
         return self._parser.decimal or "."
 
     def _batch(self, cells: pl.DataFrame) -> Batch:
-        return Batch(cells.drop(ROW), self._parser.parse(cells), cells[ROW])
+        rows = cells[ROW]
+        span = range(rows[0], rows[-1] + 1)
+        self._row_numbers[span.start] = span if len(span) == len(rows) else rows
+        return Batch(cells.drop(ROW), self._parser.parse(cells))
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import shrinkwise as sw
 from shrinkwise.cli.delivery import Delivery
 from shrinkwise.cli.inputs import open_input
 from shrinkwise.cli.observed import observed_from
-from shrinkwise.cli.options import BIASED, OBSERVED, READING, STRUCTURE, WRITING, file_argument
+from shrinkwise.cli.options import BIASED, OBSERVED, PICTURES, READING, STRUCTURE, WRITING, file_argument
 from shrinkwise.cli.outputs import Outputs
 from shrinkwise.cli.questions import QUESTIONS, Questions
 from shrinkwise.cli.sections import Given, Section, command, option
@@ -26,6 +26,7 @@ NOTHING = Section(
     STRUCTURE.without("covariates", "categories"),
     BIASED,
     QUESTIONS,
+    PICTURES,
     READING,
     WRITING.without("save"),
 )
@@ -49,6 +50,7 @@ def apply(
     """
     outputs, model = Outputs(**writing).check(file, model_file, observed.get("units")), sw.load(model_file)
     given = _columns_read(model.layout_for(_rows(model, observed), **columns)) | questions
+    given["label"] = outputs.label
     with open_input(file, given, reading, quiet=outputs.quiet, per=model.fitted.settings.scale.per) as source:
         rows, arguments = _rows(model, source.arguments(observed)), source.arguments(columns)
         delivery = Delivery(source, Questions(**source.arguments(questions)), outputs)

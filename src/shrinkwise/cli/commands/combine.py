@@ -2,12 +2,21 @@ from pathlib import Path
 
 import shrinkwise as sw
 from shrinkwise.cli.fitting import fit_file
-from shrinkwise.cli.options import BIASED, FITTING, OBSERVED, READING, STRUCTURE, WRITING, file_argument
+from shrinkwise.cli.options import (
+    BIASED,
+    FITTING,
+    OBSERVED,
+    PICTURES,
+    READING,
+    STRUCTURE,
+    WRITING,
+    file_argument,
+)
 from shrinkwise.cli.questions import QUESTIONS
 from shrinkwise.cli.sections import Given, command
 
 
-@command(*OBSERVED, BIASED, STRUCTURE.without("toward"), FITTING, QUESTIONS, READING, WRITING)
+@command(*OBSERVED, BIASED, STRUCTURE.without("toward"), FITTING, QUESTIONS, PICTURES, READING, WRITING)
 @file_argument
 def combine(file: Path, **sections: Given) -> None:
     """Improve unbiased estimates with others that may be biased.

@@ -4,7 +4,7 @@ from typing import Any
 import shrinkwise as sw
 from shrinkwise.api.regress import regression_request
 from shrinkwise.cli.fitting import fit_file
-from shrinkwise.cli.options import FITTING, OBSERVED, READING, STRUCTURE, WRITING, file_argument
+from shrinkwise.cli.options import FITTING, OBSERVED, PICTURES, READING, STRUCTURE, WRITING, file_argument
 from shrinkwise.cli.questions import QUESTIONS
 from shrinkwise.cli.sections import Given, Section, command, option
 from shrinkwise.cli.types import coefficients
@@ -34,6 +34,7 @@ PRIOR = Section(
     PRIOR,
     FITTING.without("max_move").replacing(option("--method", "NAME", "ure or ure-monotone.  [default: ure]")),
     QUESTIONS,
+    PICTURES,
     READING,
     WRITING,
 )

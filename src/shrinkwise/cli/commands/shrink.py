@@ -2,12 +2,12 @@ from pathlib import Path
 
 import shrinkwise as sw
 from shrinkwise.cli.fitting import fit_file
-from shrinkwise.cli.options import FITTING, OBSERVED, READING, STRUCTURE, WRITING, file_argument
+from shrinkwise.cli.options import FITTING, OBSERVED, PICTURES, READING, STRUCTURE, WRITING, file_argument
 from shrinkwise.cli.questions import QUESTIONS
 from shrinkwise.cli.sections import Given, command
 
 
-@command(*OBSERVED, STRUCTURE, FITTING, QUESTIONS, READING, WRITING)
+@command(*OBSERVED, STRUCTURE, FITTING, QUESTIONS, PICTURES, READING, WRITING)
 @file_argument
 def shrink(file: Path, **sections: Given) -> None:
     """Give each row a better estimate, by borrowing from the others.
