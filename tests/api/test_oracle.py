@@ -71,6 +71,13 @@ def test_each_oracle_of_counts_beats_its_class_and_stays_in_range(rng, kind, k):
         assert least["ure-monotone"] <= least["ure"]
 
 
+def test_a_target_that_leaves_the_range_is_fitted_as_clipped(rng):
+    x, trials = np.linspace(0, 1, 60), rng.integers(5, 40, 60)
+    truth = np.maximum(x - 0.5, 0)
+    fit = sw.oracle(sw.Binomial(rng.binomial(trials, truth), trials), truth, covariates={"x": x})
+    assert fit.estimate == pytest.approx(truth, abs=0.002)
+
+
 def test_the_oracle_of_a_regression_is_the_best_ridge(rng):
     x, y, se, truth = draw(rng)
     ridges = (x @ np.linalg.solve(s * x.T / se**2 @ x + np.eye(2), s * x.T / se**2 @ y) for s in SPREADS)

@@ -15,7 +15,7 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.core.matrix import solve
 from shrinkwise.core.plan import Plan, gather
 from shrinkwise.core.rows import Rows
-from shrinkwise.methods.linear.fitting import widest_spread
+from shrinkwise.methods.linear.fitting import RowTerms, widest_spread
 from shrinkwise.methods.linear.monotone import isotonic_shrinkage, ure_monotone
 from shrinkwise.methods.linear.ure import ure
 from shrinkwise.methods.problem import Problem
@@ -36,14 +36,14 @@ class _Loss:
     bins: Bins
     errors: Array
     """Xᵀe, as bins × columns."""
-    reach: tuple[float, float]
+    reach: Array
     """How far a lone intercept can step before it leaves the family's range."""
 
     def profile(self, shrinkage: Array) -> tuple[Array, Array]:
         """The best step and the loss there, for a shrinkage or each of a stack of them."""
         bins, weights = self.bins, shrinkage**2
         gram, pull = bins.grams.weighted(weights), weights @ bins.cross - shrinkage @ self.errors
-        step = np.clip(solve(gram, pull[..., None])[..., 0], *self.reach)
+        step = np.clip(solve(gram, pull[..., None])[..., 0], self.reach[0], self.reach[1])
         gain = np.vecdot(step, 2 * pull - (gram @ step[..., None])[..., 0])
         return step, weights @ bins.squares - 2 * (shrinkage @ bins.variance) - gain
 
@@ -63,31 +63,46 @@ def monotone_oracle(problem: Problem) -> Plan[OracleRule]:
 def _least_loss(
     problem: Problem, estimated: LinearRule, search: _Search, *rivals: LinearRule
 ) -> Plan[OracleRule]:
-    """The sums don't see a target being clipped to its range, so candidates are judged on the rows."""
-    target = estimated.target
-    width = target.width if problem.toward == "fitted" else 0
-    bins = yield from exact_bins(partial(_terms, target, width), width)
-    errors = yield from exact_bins(
-        lambda rows: replace(_terms(target, width, rows), residual=_error(rows)), width
+    """The sums can't see which targets will be clipped to the range, so candidates are judged on the rows."""
+    true_loss = partial(_true_loss, (yield from gather()))
+    found = yield from _candidates(
+        problem, estimated, search, _free_terms if problem.toward == "fitted" else _fixed_terms
     )
-    reach = -np.inf, np.inf
-    if width == 1:
-        low, high = problem.family.inside(np.array(reach), problem.margin) - target.coefficients[0]
-        reach = low, high
-
-    candidates = [estimated, *rivals]
-    for shrinkage, step in search(_Loss(bins, errors.cross, reach)):
-        moved = replace(target, coefficients=target.coefficients + step) if width else target
-        candidates.append(replace(estimated, target=moved, shrinkage=shrinkage))
-    best = min(candidates, key=partial(_true_loss, (yield from gather())))
+    best = min([estimated, *rivals, *found], key=true_loss)
+    may_clip = (
+        problem.toward == "fitted" and best.target.width > 1 and np.isfinite(problem.family.range).any()
+    )
+    for _ in range(_MOST_ROUNDS if may_clip else 0):
+        found = yield from _candidates(problem, best, search, _clipped_terms)
+        previous, best = best, min([best, *found], key=true_loss)
+        if true_loss(best) >= true_loss(previous) * (1 - 1e-9):
+            break
     spread = estimated.spread
     if isinstance(best.shrinkage, Conjugate):
-        spread = float(
-            np.mean(
-                problem.family.prior_variance(best.target.at(problem.overview.anchor), best.shrinkage.spread)
-            )
-        )
+        typical = np.mean(best.target.at(problem.overview.anchor))
+        spread = float(problem.family.prior_variance(typical, best.shrinkage.spread))
     return OracleRule(best.target, best.shrinkage, estimated.working, spread, 0.0, estimated)
+
+
+def _candidates(
+    problem: Problem, start: LinearRule, search: _Search, row_terms: RowTerms
+) -> Plan[list[LinearRule]]:
+    target = start.target
+    width = target.width if problem.toward == "fitted" else 0
+    terms = partial(row_terms, target)
+    bins = yield from exact_bins(terms, width)
+    errors = yield from exact_bins(lambda rows: replace(terms(rows), residual=_error(rows)), width)
+    reach = np.array([-np.inf, np.inf])
+    if width == 1:
+        reach = problem.family.inside(reach, problem.margin) - target.coefficients[0]
+    return [
+        replace(
+            start,
+            target=replace(target, coefficients=target.coefficients + step) if width else target,
+            shrinkage=shrinkage,
+        )
+        for shrinkage, step in search(_Loss(bins, errors.cross, reach))
+    ]
 
 
 def _conjugate(loss: _Loss) -> Iterator[tuple[Shrinkage, Array]]:
@@ -123,10 +138,26 @@ def _monotone(loss: _Loss) -> Iterator[tuple[Shrinkage, Array]]:
         yield Monotone(*bins.lookup(factors)), step
 
 
-def _terms(target: Target, width: int, rows: Rows) -> Terms:
-    matrix = target.matrix(rows) if width else None
-    residual = rows.value - (target.predictor(rows, matrix) if width else target.at(rows))
+def _free_terms(target: Target, rows: Rows) -> Terms:
+    matrix = target.matrix(rows)
+    residual = rows.value - target.predictor(rows, matrix)
     return Terms(residual, residual * _error(rows), rows.loss_weight, matrix)
+
+
+def _fixed_terms(target: Target, rows: Rows) -> Terms:
+    residual = rows.value - target.at(rows)
+    return Terms(residual, residual * _error(rows), rows.loss_weight)
+
+
+def _clipped_terms(target: Target, rows: Rows) -> Terms:
+    """A target that is clipped to the range doesn't move with the coefficients."""
+    matrix = target.matrix(rows)
+    assert matrix is not None
+    moves = target.predictor(rows, matrix) == target.at(rows)
+    slots = tuple(np.where(moves, slot, matrix.width) for slot in matrix.slots)
+    return replace(
+        _fixed_terms(target, rows), matrix=replace(matrix, numbers=matrix.numbers * moves, slots=slots)
+    )
 
 
 def _error(rows: Rows) -> Array:
