@@ -65,3 +65,9 @@ def test_an_error_in_the_table_of_units_says_where(content, message, table, refu
 
 def test_the_table_of_units_is_never_overwritten(units, refused):
     assert "would change the input" in refused(f"shrink {GROUPED} --units units.csv -o units.csv --overwrite")
+
+
+def test_later_raw_values_serve_as_a_holdout(table, printed):
+    now, later = sw.Grouped("y", unit="code"), sw.Grouped("later", unit="code")
+    expected = sw.compare(now, table, methods=["reml", "naive"], holdout=later)
+    assert_frame_equal(printed(f"compare {GROUPED} --method naive --holdout-value later"), expected)

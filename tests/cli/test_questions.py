@@ -48,3 +48,12 @@ def test_a_question_that_is_half_asked_is_refused(table, refused):
 def test_a_streamed_file_adds_up_to_a_known_total(table, printed, streamed):
     output = printed(f"{SHRINK} --total 30000 --total-weights n")
     assert output["shrunk"].dot(output["n"]) == pytest.approx(30000)
+
+
+def test_arms_are_compared_within_their_test(table, printed):
+    arms = table.with_columns(test=pl.int_range(60) // 4, control=pl.int_range(60) % 4 == 0)
+    arms.write_csv("in.csv")
+    fit = sw.shrink(sw.Normal("y", "se"), arms, method="reml", within="test")
+    output = printed(f"{SHRINK} --within test --chance-best --control control")
+    assert output["chance_best"].to_numpy() == pytest.approx(fit.chance_best())
+    assert output["lift"].to_numpy() == pytest.approx(fit.lift("control").estimate, nan_ok=True)

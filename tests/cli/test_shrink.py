@@ -34,6 +34,8 @@ OPTIONS = {
     "--toward guess": {"toward": "guess"},
     "--covariate guess --covariate region": {"covariates": ["guess", "region"]},
     "--category code": {"categories": ["code"]},
+    "--covariate code --category code": {"categories": ["code"]},
+    "--covariate n --label n": {"covariates": ["n"]},
     "--by region": {"by": "region"},
     "--by region --by code": {"by": ["region", "code"]},
     "--loss-weights n --level 0.8": {"loss_weights": "n", "level": 0.8},

@@ -22,7 +22,10 @@ QUESTIONS = Section(
             "--ranks", None, "Add expected ranks, their intervals and the chance of the top.", is_flag=True
         ),
         option("--top", "K", "How many rows the top is. Implies --ranks.", type=click.IntRange(1)),
-        option("--lowest", None, "Rank the lowest value first. Implies --ranks.", is_flag=True),
+        option("--lowest", None, "Take the lowest value as the best.", is_flag=True),
+        option("--chance-best", None, "Add each row's chance of being the best of its group.", is_flag=True),
+        option("--control", "C", "Add each row's lift over the row of its group where this is true."),
+        option("--among", "C", "The groups for those two.  [default: --within or --by]", multiple=True),
         option("--total-over", "ROWS", "Print the total over: all, top, or a true-or-false column."),
         option("--mean-over", "ROWS", "Print the mean, likewise."),
         option("--weights", "X", "Weights for that total or mean, such as areas."),
@@ -40,6 +43,9 @@ class Questions:
     ranks: bool = False
     top: int | None = None
     lowest: bool = False
+    chance_best: bool = False
+    control: str | None = None
+    among: Column = None
     total_over: str | None = None
     mean_over: str | None = None
     weights: Column = None
@@ -50,6 +56,8 @@ class Questions:
     def __post_init__(self) -> None:
         if self.weights is not None and not (self.total_over or self.mean_over):
             raise sw.InputError("--weights goes with --total-over or --mean-over; for raw rows, use --weight")
+        if self.among and not (self.chance_best or self.control):
+            raise sw.InputError("--among goes with --chance-best or --control")
         if "top" in (self.total_over, self.mean_over) and not self.top:
             raise sw.InputError("say how many rows the top is, with --top")
         if self.total is None and not (self.total_weights is None and self.total_by is None):
@@ -57,11 +65,12 @@ class Questions:
 
     @property
     def need_all_rows(self) -> bool:
-        return bool(self._ranked or self.total_over or self.mean_over or self.total is not None)
+        summed = self.total_over or self.mean_over or self.total is not None
+        return bool(self._ranked or self.chance_best or self.control or summed)
 
     @property
     def _ranked(self) -> bool:
-        return bool(self.ranks or self.top or self.lowest)
+        return bool(self.ranks or self.top or (self.lowest and not self.chance_best))
 
     def adjusted(self, result: sw.Result) -> sw.Result:
         if self.total is None:
@@ -72,9 +81,13 @@ class Questions:
         columns = result.new_columns(name)
         if self.above is not None or self.below is not None:
             columns[f"{name}_probability"] = result.probability(above=self.above, below=self.below)
+        prefix = "" if name == "shrunk" else f"{name}_"
         if self._ranked:
-            prefix = "rank" if name == "shrunk" else f"{name}_rank"
-            columns |= result.rank_columns(self.top, lowest=self.lowest, name=prefix)
+            columns |= result.rank_columns(self.top, lowest=self.lowest, name=f"{prefix}rank")
+        if self.chance_best:
+            columns[f"{prefix}chance_best"] = result.chance_best(within=self.among, lowest=self.lowest)
+        if self.control:
+            columns |= result.lift(self.control, within=self.among).columns(f"{prefix}lift")
         return new_frame(columns, None)
 
     def answers(self, result: sw.Result) -> Iterator[str]:

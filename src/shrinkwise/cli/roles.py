@@ -20,7 +20,7 @@ _MEASURES_OR_CONSTANTS = {
     "above",
     "below",
 }
-_NUMBERS = {"successes", "count", "numeric_covariates", "total_over", "mean_over"}
+_NUMBERS = {"successes", "count", "numeric_covariates", "control", "total_over", "mean_over"}
 _NUMBERS_OR_CONSTANTS = {
     "n",
     "df",
@@ -33,7 +33,7 @@ _NUMBERS_OR_CONSTANTS = {
     "total",
     "total_weights",
 }
-_LABELS = {"by", "within", "unit", "categories", "label", "total_by"}
+_LABELS = {"by", "within", "unit", "categories", "label", "total_by", "among"}
 
 _CONSTANTS = _MEASURES_OR_CONSTANTS | _NUMBERS_OR_CONSTANTS
 _KEYWORDS = {
@@ -50,7 +50,9 @@ def columns_named(given: Given) -> Columns:
         measures=_named(given, _MEASURES | _MEASURES_OR_CONSTANTS),
         numbers=_named(given, _NUMBERS | _NUMBERS_OR_CONSTANTS),
         labels=_named(given, _LABELS),
-        covariates=_named(given, {"covariates"}),
+        covariates=[
+            name for name in _named(given, {"covariates"}) if name not in given.get("categories", ())
+        ],
         optional=[*keywords, *filter(_is_number, _named(given, _CONSTANTS))],
     )
 

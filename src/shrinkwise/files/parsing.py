@@ -28,9 +28,7 @@ class Parser:
         self._measures = columns.measures
         self._required = {*columns.measures, *columns.numbers}
         self._numeric = self._required | {
-            name
-            for name in columns.covariates
-            if name not in columns.labels and _mostly_numbers(first[places[name]])
+            name for name in columns.covariates if _mostly_numbers(first[places[name]])
         }
         self._codes = {
             name for name in places if name not in self._numeric and _holds_codes(first[places[name]])

@@ -28,6 +28,8 @@ HOLDOUT = Section(
         option("--holdout-trials", "X", "Their trials."),
         option("--holdout-count", "C", "Or later counts."),
         option("--holdout-exposure", "X", "Their exposure."),
+        option("--holdout-value", "C", "Or later raw values, of the same --unit."),
+        option("--holdout-weight", "X", "Their weights."),
     ],
 )
 METHODS = Section("settings", "Methods (by default, all that suit the table)", [METHOD_LIST])
@@ -64,7 +66,8 @@ def compare(
     with open_input(
         file, observed | holdout | columns, reading, quiet=outputs.quiet, per=settings.get("per")
     ) as source:
-        rows, later = observed_from(source.arguments(observed)), _later(source.arguments(holdout), observed)
+        observed = source.arguments(observed)
+        rows, later = observed_from(observed), _later(source.arguments(holdout), observed)
         scores = sw.compare(rows, source.data(), holdout=later, **source.arguments(columns), **settings)
     outputs.write(alone(scores), {})
     outputs.say(*source.notes)
@@ -74,8 +77,7 @@ def _later(holdout: Given, observed: Given) -> Column:
     if holdout.keys() <= {"holdout"}:
         return holdout.get("holdout")
     given = {option.removeprefix("holdout_"): value for option, value in holdout.items()}
-    if "dispersion" in observed:
-        given["dispersion"] = observed["dispersion"]
+    given |= {option: observed[option] for option in ("dispersion", "unit") if option in observed}
     try:
         return observed_from(given)
     except sw.InputError as error:
