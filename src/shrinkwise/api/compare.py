@@ -12,9 +12,13 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
 from shrinkwise.families.special import special
+from shrinkwise.methods.nested.fit import find_nested
 from shrinkwise.methods.registry import Method, find_method, usable_methods
 from shrinkwise.models.table import fit_in_memory
 from shrinkwise.observations.base import Observed, full
+from shrinkwise.observations.grouped import Grouped
+from shrinkwise.observations.layout import Layout
+from shrinkwise.observations.units import find_units
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.scores import cross_fitted_errors, holdout_errors
 from shrinkwise.tables.columns import Column
@@ -50,7 +54,7 @@ def compare(
     if "method" in options:
         raise InputError("compare takes a list of methods, not one method")
     raw = request(observed, method="naive", **options).result(data)
-    later = None if holdout is None else _later_rows(raw, observed, holdout)
+    later = None if holdout is None else _later_rows(raw, observed, holdout, data)
     errors = {}
     for method in _chosen(raw, methods):
         try:
@@ -75,26 +79,30 @@ def _chosen(raw: Estimates, names: Sequence[str] | None) -> list[Method]:
     return methods
 
 
-def _later_rows(raw: Estimates, observed: Observed, holdout: Observed | Column) -> Rows:
+def _later_rows(raw: Estimates, observed: Observed, holdout: Observed | Column, data: Any) -> Rows:
     columns, scale = raw.table.columns(), raw.settings.scale
     with np.errstate(all="ignore"):
         if not isinstance(holdout, Observed):
             given = columns.numbers(holdout, "holdout")
             values = given.positive("a ratio") if scale.log else given.finite("a hold-out value")
             return Rows(full(scale.from_user(values), columns), np.zeros(len(columns)))
+        if isinstance(holdout, Grouped):
+            if not isinstance(observed, Grouped) or not np.array_equal(holdout.unit, observed.unit):
+                raise InputError("a Grouped holdout needs Grouped data, with the same unit")
+            holdout = replace(holdout, units=observed.units, family=holdout.family or observed.family)
+            holdout = find_units(Layout(holdout), holdout, data).layout.observed
         if (holdout.distribution, holdout.is_ratio) != (raw.settings.family, scale.log):
-            raise InputError(
-                f"holdout must be the same kind of observation as the data ({type(observed).__name__}), "
-                f"or a column of values, not {type(holdout).__name__}"
-            )
+            kind = "ratios" if scale.log else f"{raw.settings.family.name} data"
+            raise InputError(f"holdout must be {kind} too, with the same settings, or a column of values")
         return holdout.read(columns, scale)
 
 
 def _errors(raw: Estimates, method: Method, later: Rows | None) -> Array:
-    fit = partial(fit_in_memory, replace(raw.settings, method=method.name), method.fit)
+    plan = method.fit if raw.rows.within is None else find_nested(method.name)
+    fit = partial(fit_in_memory, replace(raw.settings, method=method.name), plan)
     with np.errstate(all="ignore"):
         if later is None:
-            return cross_fitted_errors(fit, raw.rows)
+            return cross_fitted_errors(fit, raw)
         return holdout_errors(Estimates(fit(raw.rows), raw.table, in_sample=True), later)
 
 

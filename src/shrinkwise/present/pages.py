@@ -26,16 +26,16 @@ _NOTEBOOK_ROWS = 10
 _CAPTIONS = {
     "lines": "Each line joins one row's raw value to its shrunk one. A steep line is a row whose raw value "
     "was mostly noise.",
-    "forest": "Each dot is a shrunk value, and its bar is where the true value probably lies. Rows whose bars "
-    "overlap a lot may be in either order.",
+    "forest": "Each dot is a shrunk value, and its bar is where the true value probably lies. Rows whose "
+    "bars overlap a lot may be in either order.",
     "funnel": "Rows with little data are on the left. Noise alone would keep most raw values between the "
     "dashed lines.",
     "shrinkage": "How strongly each row was pulled. At 0% it keeps its raw value; at 100% its own data count "
     "for next to nothing.",
     "prior": "The bars count the raw values. The curve is how the true values seem to be spread, once the "
     "noise is taken away.",
-    "risk": "The estimated error of simple rules, from pulling every row all the way (left) to not pulling at "
-    "all (right). Lower is better.",
+    "risk": "The estimated error of simple rules, from pulling every row all the way (left) to not pulling "
+    "at all (right). Lower is better.",
 }
 
 
@@ -53,20 +53,20 @@ def _templates() -> Environment:
     )
 
 
-def notebook_table(result: Estimates) -> str:
+def notebook_table(result: Estimates, text: str, label: Column) -> str:
     at = np.arange(min(len(result), _NOTEBOOK_ROWS))
     return (
         _templates()
         .get_template("notebook.html")
         .render(
-            summary=summary.summary(result.fitted, result.tally),
-            table=listing(result, at, namer(result, None)),
+            summary=text,
+            table=listing(result, at, namer(result, label)),
             more=len(result) - len(at),
         )
     )
 
 
-def report_page(result: Estimates, label: Column) -> str:
+def report_page(result: Estimates, notes: list[str], label: Column) -> str:
     model, tally, names = result.fitted, result.tally, namer(result, label)
     failed, moved, shown = (
         failures(model, tally.evidence),
@@ -81,7 +81,7 @@ def report_page(result: Estimates, label: Column) -> str:
         "found": [*summary.what_was_found(model, tally), *summary.limits_applied(model, tally)],
         "gain": summary.the_gain(tally, failed),
         "warnings": [summary.explain(failure, model) for failure in failed],
-        "notes": list(summary.rows_to_look_at(tally, failed)),
+        "notes": [*summary.rows_to_look_at(tally, failed), *notes],
     }
     return (
         _templates()

@@ -69,10 +69,8 @@ def the_gain(tally: Tally, failed: list[Failure]) -> str:
     if failed:
         return f"No gain is claimed, as {counted(len(failed), 'check')} of the assumptions failed."
     if found.low > 0:
-        span = f"{_percent(found.low)} to {_percent(found.high)}"
-        return (
-            f"Squared error is about {_percent(found.estimate)} lower than the raw values' (likely {span})."
-        )
+        about, low, high = map(_percent, (found.estimate, found.low, found.high))
+        return f"Squared error is about {about} lower than the raw values' (likely {low} to {high})."
     span = f"{_percent(found.high)} lower to {-found.low:.0%} higher"
     return f"The data can't confirm a gain: squared error may be from {span} than the raw values'."
 

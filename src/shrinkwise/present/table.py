@@ -25,11 +25,11 @@ class Listing:
 
 
 def listing(result: Estimates, at: Codes, names: Namer) -> Listing:
-    shown, level = some_rows(result, at), f"{result.settings.level * 100:g}%"
+    shown = some_rows(result, at)
     # One rounding for the whole table keeps its columns aligned, unless a row needs more digits.
     errors = shown.se[shown.se > 0]
     doubts = np.where(shown.se > 0, np.fmin(10 * shown.se, np.median(errors) if len(errors) else np.nan), 0)
-    numbers = {"Raw": shown.raw, "Shrunk": shown.estimate, f"{level} from": shown.lower, "to": shown.upper}
+    numbers = {"Raw": shown.raw, "Shrunk": shown.estimate, "Low": shown.lower, "High": shown.upper}
     columns = {"Row": [Cell(name) for name in names(at)]}
     for heading, values in numbers.items():
         columns[heading] = [

@@ -15,12 +15,20 @@ if TYPE_CHECKING:
 
 class Views(Decisions):
     def __repr__(self) -> str:
-        return summary(self.fitted, self.tally)
+        return "\n".join([summary(self.fitted, self.tally), *self._notes()])
 
     def _repr_html_(self) -> str:
         from shrinkwise.present.pages import notebook_table
 
-        return notebook_table(self)
+        return notebook_table(self, repr(self), self._usual_label())
+
+    def _notes(self) -> list[str]:
+        """What there is to say about how the table was read."""
+        return []
+
+    def _usual_label(self) -> Column:
+        """The columns that name the rows, if the result knows of any."""
+        return None
 
     def plot(self, kind: str = "lines", ax: "Axes | None" = None, label: Column = None) -> "Axes":
         """Draw on `ax`, or on a new figure, and return the axes.
@@ -30,12 +38,12 @@ class Views(Decisions):
         """
         from shrinkwise.present.plots import plot
 
-        return plot(self, kind, ax, label)
+        return plot(self, kind, ax, self._usual_label() if label is None else label)
 
     def report(self, path: str | os.PathLike[str], label: Column = None) -> None:
         """Write one HTML page, which needs no network, for a reader who is no statistician."""
         from shrinkwise.present.pages import report_page
 
-        page = report_page(self, label)
+        page = report_page(self, self._notes(), self._usual_label() if label is None else label)
         with replacing(Path(path)) as temporary:
             temporary.write_text(page, encoding="utf-8", newline="")

@@ -9,6 +9,8 @@ import numpy as np
 
 from shrinkwise.models.table import TableModel
 from shrinkwise.results.evidence import Z_BINS, Z_STEP, Evidence, Extremes
+from shrinkwise.rules.base import Rule
+from shrinkwise.rules.nested import NestedRule
 
 FALSE_ALARM = 0.002
 """The chance that any one check may fail on data that meet the assumptions."""
@@ -62,13 +64,17 @@ def failures(model: TableModel, evidence: Evidence) -> list[Failure]:
 def _scatter(model: TableModel, evidence: Evidence) -> TooLittleScatter | None:
     """Even if the true values don't vary, the scatter is chi-squared; a cube root makes that normal."""
     fits = model.groups.values() or [model.overall]
-    free = evidence.count - sum(fit.design.width for fit in fits if fit.rule)
+    free = evidence.count - sum(fit.design.width + _groups(fit.rule) for fit in fits if fit.rule)
     if free < 3 or not evidence.scatter_variance > 0:
         return None
     ratio, spread = evidence.scatter / free, max(evidence.scatter_variance / evidence.count, 2)
     variance = (spread / free + 2 / model.settings.common_df) / 9
     beyond_chance = ratio ** (1 / 3) < 1 - variance - _z_of(FALSE_ALARM) * math.sqrt(variance)
     return TooLittleScatter(math.sqrt(ratio)) if beyond_chance and ratio < _MOST_SCATTER else None
+
+
+def _groups(rule: Rule) -> int:
+    return len(rule.nesting.groups) if isinstance(rule, NestedRule) else 0
 
 
 def _dependence(evidence: Evidence) -> ErrorsFollowEstimates | None:
@@ -82,12 +88,9 @@ def _dependence(evidence: Evidence) -> ErrorsFollowEstimates | None:
     if not (se_squares > _LEAST_SE_SPREAD**2 * sums[0, 0] and value_squares > 1e-12):
         return None
     correlation = float(both / math.sqrt(se_squares) / math.sqrt(value_squares))
-    beyond_chance = abs(both) > _z_of(FALSE_ALARM / 2) * math.sqrt(max(log_se @ filling @ log_se, 0))
-    return (
-        ErrorsFollowEstimates(correlation)
-        if beyond_chance and abs(correlation) > _LEAST_CORRELATION
-        else None
-    )
+    doubt = math.sqrt(max(log_se @ filling @ log_se, 0))
+    fails = abs(both) > _z_of(FALSE_ALARM / 2) * doubt and abs(correlation) > _LEAST_CORRELATION
+    return ErrorsFollowEstimates(correlation) if fails else None
 
 
 def _selection(evidence: Evidence) -> OnlySignificantRows | None:

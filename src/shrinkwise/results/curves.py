@@ -34,7 +34,9 @@ def risk_curve(result: Estimates) -> tuple[Array, Array]:
     noises, typical = noises / np.maximum(count, 1), np.median(target)
     middle, widest = np.median(noise), squares.sum() / weight.sum() / family.variance(typical)
     spreads = np.geomspace(
-        middle / 300, min(30 * max(middle, widest), _heaviest(family.coefficients[2])), _POINTS
+        middle / 300,
+        min(30 * max(noise @ (variance / variance.sum()), widest), _heaviest(family.coefficients[2])),
+        _POINTS,
     )
     shrinkage = noises / (noises + spreads[:, None])
     risk = 1 + (shrinkage**2 @ squares - 2 * shrinkage @ variances) / variances.sum()

@@ -20,7 +20,7 @@ from shrinkwise.rules.posterior import Posterior
 SIMULATED_ROWS = 1000
 _DRAWN_VALUES = 4_000_000
 _MOST_DRAWS, _FEWEST_DRAWS = 100_000, 4
-_CURVE_POINTS = 1024
+_CURVE_POINTS = 16_384
 _THRESHOLDS = 8
 _NEGLIGIBLE = 1e-7
 
@@ -95,10 +95,11 @@ class _Curve:
     def of(draws: Array, sign: int) -> "_Curve":
         pooled = np.sort(draws, axis=None)
         # Evenly spaced in the middle, and ever closer toward each end, where single places matter.
-        ends = np.geomspace(1, len(pooled) / 2, _CURVE_POINTS // 4).astype(int)
-        middle = np.linspace(0, len(pooled) - 1, max(_CURVE_POINTS, draws.shape[1] // 16)).astype(int)
+        ends = np.geomspace(1, len(pooled) / 2, _CURVE_POINTS // 32).astype(int)
+        middle = np.linspace(0, len(pooled) - 1, _CURVE_POINTS).astype(int)
         values = np.unique(pooled[np.concatenate([ends - 1, middle, -ends])])
-        values = np.unique([np.nextafter(values, -np.inf), values, np.nextafter(values, np.inf)])
+        tied = values[pooled.searchsorted(values, "right") - pooled.searchsorted(values) > 1]
+        values = np.unique(np.concatenate([values, np.nextafter(tied, -np.inf), np.nextafter(tied, np.inf)]))
         below = (pooled.searchsorted(values) + pooled.searchsorted(values, "right")) / (2 * len(draws))
         return _Curve(values, draws.shape[1] - below if sign > 0 else below)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,15 +15,23 @@ from shrinkwise.observations.table import Table
 from shrinkwise.results.estimates import Estimates
 
 
-def cross_fitted_errors(fit: Callable[[Rows], TableModel], rows: Rows) -> Array:
-    """Stein's unbiased estimate for each row, under the fit to the other folds. NaN if it has none."""
-    folds, errors = _folds(rows), np.full(len(rows), np.nan)
+def cross_fitted_errors(fit: Callable[[Rows], TableModel], raw: Estimates) -> Array:
+    """Stein's unbiased estimate for each row, under the fit to the other folds. NaN if it has none.
+
+    `raw` is the result that doesn't shrink. Where variances are estimated, all methods are scored by its own.
+    """
+    rows, family = raw.rows, raw.settings.family
+    folds, (estimate, slope) = _folds(rows), np.full((2, len(rows)), np.nan)
     for fold in range(folds.max() + 1):
         held = np.flatnonzero(folds == fold)
         model = fit(rows[np.flatnonzero(folds != fold)])
         result = Estimates(model, Table(None, rows[held], borrowed=False), in_sample=False)
-        errors[held] = _stein_errors(result)
-    return errors
+        estimate[held], slope[held] = result.collect(partial(_estimate_and_slope, family), 2)
+    (noise,) = raw.collect(lambda part: (part.rows.noise,), 1)
+    variance, shared = family.unbiased_variance(rows.value, noise), rows.shared_noise
+    covariance = slope * variance + (0 if shared is None else (1 - slope) * shared)
+    errors = (estimate - rows.value) ** 2 + 2 * covariance - variance
+    return np.where(family.can_estimate_variance(noise), errors, np.nan)
 
 
 def holdout_errors(result: Estimates, later: Rows) -> Array:
@@ -44,33 +53,17 @@ def _folds(rows: Rows) -> Codes:
     return folds
 
 
-def _stein_errors(result: Estimates) -> Array:
-    family = result.settings.family
-
-    def errors(part: Part) -> tuple[Array]:
-        rows, estimate = part.rows, result.settings.scale.from_user(result.estimate[part.at])
-        variance, shared = family.unbiased_variance(rows.value, rows.noise), rows.shared_noise
-        error = (estimate - rows.value) ** 2 + variance * (2 * _slope(family, part, estimate) - 1)
-        return (
-            np.where(
-                family.can_estimate_variance(rows.noise), error + (0 if shared is None else shared), np.nan
-            ),
-        )
-
-    return result.collect(errors, 1)[0]
-
-
-def _slope(family: Family, part: Part, estimate: Array) -> Array:
-    """How an estimate follows its own value: for counts, by whole events (Hudson 1978)."""
+def _estimate_and_slope(family: Family, part: Part) -> tuple[Array, Array]:
+    """The slope is how an estimate follows its own value: for counts, by whole events (Hudson 1978)."""
     rows, (v0, v1, v2) = part.rows, family.coefficients
-    if v0 or not v1 or not family.has_likelihood or not rows.noise[0]:
-        return part.rule.describe(rows).slope
+    estimate = part.rule.estimate(rows)
+    if v0 or not v1 or not family.has_likelihood:
+        return estimate, part.rule.describe(rows).slope
 
     def over(events: int) -> Array:
         value = np.clip(rows.value + events * rows.noise, *family.range)
-        return np.nan_to_num(
-            (part.rule.estimate(replace(rows, value=value)) - estimate) / (value - rows.value)
-        )
+        rise = part.rule.estimate(replace(rows, value=value)) - estimate
+        return np.nan_to_num(rise / (value - rows.value))
 
     # A success can be undone as a failure can, so a binomial row looks both ways.
-    return over(-1) if v2 >= 0 else (1 - rows.value) * over(-1) + rows.value * over(1)
+    return estimate, over(-1) if v2 >= 0 else (1 - rows.value) * over(-1) + rows.value * over(1)

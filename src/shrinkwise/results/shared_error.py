@@ -18,6 +18,7 @@ from shrinkwise.models.group import GroupModel, Part
 from shrinkwise.models.status import Status
 from shrinkwise.results.blocks import collect_blocks
 from shrinkwise.results.estimates import Estimates
+from shrinkwise.rules.nested import NestedRule
 
 
 @dataclass(frozen=True)
@@ -75,16 +76,28 @@ class Beliefs:
         counts = seen * 1.0 if self.result.in_sample else np.full(len(at), model.count / len(at))
         if not counts.any():
             return 0, 0
-        matrix, reach = self._directions(model, at, seen), weights * self.trust[at]
+        if isinstance(model.rule, NestedRule):
+            step, variance = 0.0, self._from_groups(model.rule, at, weights)
+        else:
+            step, variance = self._from_centre(self._directions(model, at, seen), at, weights, counts)
+        variance += self._from_shape(at, weights * self.trust[at], counts)
+        trusted = self.result.in_sample and self.result.rows.move is None
+        return step if trusted else 0, max(variance, 0)
+
+    def _from_centre(self, matrix: Matrix, at: Codes, weights: Array, counts: Array) -> tuple[float, float]:
         precision = self.slope[at] / self.scatter[at]
         largest = precision.max()
-        precision, moves = precision / largest, reach * (self.slope[at] / largest)
+        precision, moves = precision / largest, weights * self.trust[at] * (self.slope[at] / largest)
         covariance, pull = inverse(matrix.gram(counts * precision**2)), matrix.cross(moves)
-        variance = pull @ covariance @ pull - moves**2 @ matrix.quadratic(covariance)
-        variance += self._from_shape(at, reach, counts)
-        trusted = self.result.in_sample and self.result.rows.move is None
-        step = pull @ covariance @ matrix.cross(precision * self.residual[at]) if trusted else 0
-        return float(step), max(variance, 0)
+        step = pull @ covariance @ matrix.cross(precision * self.residual[at])
+        return float(step), float(pull @ covariance @ pull - moves**2 @ matrix.quadratic(covariance))
+
+    def _from_groups(self, rule: NestedRule, at: Codes, weights: Array) -> float:
+        """A nested rule knows its targets' errors: one that each group shares, and some that all do."""
+        rows = self.result.rows[at]
+        moves = np.nan_to_num(rule.target_errors(rows)) * (weights * self.result.shrinkage[at])[:, None]
+        by_group = np.bincount(rule.nesting.locate(rows) + 1, moves[:, 0])
+        return float(by_group @ by_group + np.square(moves[:, 1:].sum(axis=0)).sum() - np.square(moves).sum())
 
     def _directions(self, model: GroupModel, at: Codes, seen: Selection) -> Matrix:
         """The fit's own columns, after a line in log precision if there are rows enough to fit one."""

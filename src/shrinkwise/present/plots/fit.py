@@ -20,21 +20,23 @@ def risk(result: Estimates, ax: Axes, names: Namer | None) -> None:
     if not len(risks):
         return style.nothing_to_show(ax, title)
     x, best = variances * scale.per**2, risks.argmin()
-    ax.plot(x, risks, color=SHRUNK, linewidth=2, label="Each λ (Stein's estimate)")
+    ax.plot(x, risks, color=SHRUNK, linewidth=2, label="Estimated error")
     ax.scatter(x[best], risks[best], 36, color=SHRUNK, zorder=3, clip_on=False)
     ax.axhline(1, color=RAW, linestyle="--", linewidth=1.2, label="Raw")
-    own = result.risk / result.naive_risk
-    ax.axhline(own, color=INK, linestyle=":", linewidth=1.4, label="This fit")
+    rule = None if result.fitted.groups else result.fitted.overall.rule
+    if rule and (own := rule.true_variance() * scale.per**2) >= 0:
+        own = np.clip(own, x[0], x[-1])
+        ax.axvline(own, color=INK, linestyle=":", linewidth=1.6, label="Fitted λ", clip_on=False)
     style.log_axis(ax.xaxis, x.min(), x.max())
     ax.set_xlim(x.min(), x.max())
-    ax.set_ylim(min(risks[best] - 0.03, 0), 1.08 * max(1, own, risks[best], min(risks.max(), 2)))
+    ax.set_ylim(min(risks[best] - 0.03, 0), 1.08 * max(1, risks[best], min(risks.max(), 2)))
     ax.yaxis.set_major_formatter("{x:.0%}")
     ax.set(
         xlabel="λ, the variance of the true values (← more shrinkage)",
         ylabel="Squared error, over the raw values'",
     )
     style.legend(ax)
-    return style.frame(ax, title)
+    return style.frame(ax, title, "a noisy estimate, which can fall below 0" if risks[best] < 0 else "")
 
 
 def prior(result: Estimates, ax: Axes, names: Namer | None) -> None:

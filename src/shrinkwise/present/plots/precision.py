@@ -27,8 +27,8 @@ def funnel(result: Estimates, ax: Axes, names: Namer | None) -> None:
         ax.vlines(x, shown.raw, shown.estimate, color=INK, linewidth=0.5)
     ax.scatter(x, shown.raw, marker="D", facecolor="none", edgecolor=RAW, linewidth=0.7, label="Raw", **dots)
     ax.scatter(x, shown.estimate, color=SHRUNK, linewidth=0, label="Shrunk", zorder=3, **dots)
-    hidden = style.value_axis(result, ax.yaxis, shown.estimate, shown.raw)
-    _draw_limits(shown, ax)
+    neck = _draw_limits(shown, ax)
+    hidden = style.value_axis(result, ax.yaxis, np.append(shown.estimate, neck), shown.raw)
     if names:
         ends = np.unique([shown.estimate.argmax(), shown.estimate.argmin()])
         _name_points(ax, x[ends], shown.estimate[ends], names(at[ends]))
@@ -54,11 +54,8 @@ def shrinkage(result: Estimates, ax: Axes, names: Namer | None) -> None:
 
 
 def _points(result: Estimates) -> Codes:
-    """A sample of the rows that have some error, with the highest and lowest estimates."""
     seen = style.observed(result)
-    seen = seen[result.rows.noise[seen] > 0]
-    ends = [result.estimate[seen].argmax(), result.estimate[seen].argmin()] if len(seen) else []
-    return np.union1d(sample(seen, _MOST_POINTS), seen[ends])
+    return sample(seen[result.rows.noise[seen] > 0], _MOST_POINTS)
 
 
 def _dots(count: int) -> dict[str, Any]:
@@ -87,11 +84,11 @@ def _precision_axis(result: Estimates, ax: Axes) -> Array:
     return x
 
 
-def _draw_limits(result: Estimates, ax: Axes) -> None:
-    """Where raw values would lie if noise were all that parted them from a typical target."""
+def _draw_limits(result: Estimates, ax: Axes) -> list[float]:
+    """Draw where noise alone would put raw values about a typical target, and return the narrow end."""
     settings, known = result.settings, np.isfinite(result.target)
     if not known.any():
-        return
+        return []
     logs, target = np.log(result.rows.noise[known]), settings.scale.from_user(result.target[known])
     pad = max(0.03 * np.ptp(logs), 0.05)
     grid = np.linspace(logs.min() - pad, logs.max() + pad, 60)
@@ -104,9 +101,10 @@ def _draw_limits(result: Estimates, ax: Axes) -> None:
     )
     x, label = _across(result, np.exp(grid)), f"Noise alone ({settings.level * 100:g}%)"
     ax.plot(x, settings.scale.to_user(centre), color=INK, linewidth=0.8, zorder=2)
-    for side, name in ((-1, label), (1, None)):
-        edge = settings.scale.to_user(np.clip(centre + side * reach, *settings.family.range))
+    lower, upper = settings.scale.to_user(np.clip([centre - reach, centre + reach], *settings.family.range))
+    for edge, name in ((lower, label), (upper, None)):
         ax.plot(x, edge, color=INK, linewidth=1, linestyle="--", label=name, zorder=4)
+    return [lower[0], upper[0]]
 
 
 def _name_points(ax: Axes, x: Array, y: Array, names: list[str]) -> None:

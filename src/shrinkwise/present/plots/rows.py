@@ -21,8 +21,11 @@ def lines(result: Estimates, ax: Axes, names: Namer | None) -> None:
     title, seen = "From raw to shrunk", style.observed(result)
     if not len(seen):
         return style.nothing_to_show(ax, title)
-    named = seen if len(seen) <= _MOST_NAMED_LINES else _both_ends(result.estimate[seen], 3, seen)
-    at = np.union1d(sample(seen, _MOST_LINES), named)
+    at = sample(seen, _MOST_LINES)
+    # The very ends of a long table are so far out that they would squash the sample.
+    pool = seen if len(seen) <= 10 * _MOST_LINES else at
+    named = pool if len(pool) <= _MOST_NAMED_LINES else _both_ends(result.estimate[pool], 3, pool)
+    at = np.union1d(at, named)
     raw, estimate, few = result.raw[at], result.estimate[at], len(at) <= 2 * _MOST_NAMED_LINES
     segments = np.stack([np.column_stack([np.full(len(at), x), y]) for x, y in enumerate((raw, estimate))], 1)
     ax.add_collection(

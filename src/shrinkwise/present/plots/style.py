@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.collections import PathCollection
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.results.estimates import Estimates
@@ -33,8 +35,6 @@ def nothing_to_show(ax: Axes, title: str) -> None:
 
 def legend(ax: Axes) -> None:
     """Under the plot, where it hides no point."""
-    from matplotlib.transforms import ScaledTranslation
-
     below = ax.transAxes + ScaledTranslation(0, -0.45, ax.figure.dpi_scale_trans)
     found = ax.legend(
         loc="upper center",
@@ -45,9 +45,9 @@ def legend(ax: Axes) -> None:
         fontsize="small",
         columnspacing=1,
     )
-    for handle in filter(None, found.legend_handles):
-        handle.set_alpha(1)
-        handle.set_rasterized(False)
+    for handle in found.legend_handles:
+        if isinstance(handle, PathCollection):
+            handle.set(alpha=1, sizes=[24], rasterized=False)
 
 
 def some_of(shown: int, count: int) -> str:

@@ -1,0 +1,99 @@
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+import shrinkwise as sw
+from shrinkwise.present.summary import summary
+from shrinkwise.results.gain import gain
+from shrinkwise.results.tally import Tally
+from tests.drawn import FAMILIES, draw
+
+
+def assert_fails(fit, words):
+    assert words in str(fit)
+    assert "No gain" in str(fit)
+    assert "lower than" not in str(fit)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_clean_tables_seldom_raise_an_alarm(family, rng):
+    texts = [str(sw.shrink(draw(family, rows, rng)[1])) for rows in [8, 30] * 10 + [300, 3000]]
+    assert sum("Check:" in text or "Far from" in text for text in texts) <= 1
+
+
+def test_groups_that_explain_all_the_scatter_raise_no_alarm(rng):
+    group = np.repeat(np.arange(300), 2)
+    y = rng.normal(rng.normal(0, 5, 300)[group])
+    assert "Check:" not in str(sw.shrink(sw.Normal(y, 1), within=group))
+
+
+def test_overstated_errors_are_reported(rng):
+    assert_fails(sw.shrink(sw.Normal(rng.normal(0, 0.5, 100), 1)), "the values scatter only")
+    assert_fails(sw.shrink(sw.Poisson(rng.binomial(25, 0.8, 100))), "the values scatter only")
+
+
+def test_errors_worked_out_from_the_estimates_are_reported(rng):
+    n = rng.integers(20, 100, 200)
+    rate = rng.poisson(n * rng.gamma(8, 0.02, 200)) / n
+    assert_fails(sw.shrink(sw.Normal(rate, variance=rate / n, n=n)), "standard errors rise as the estimates")
+
+
+def test_means_that_follow_a_stated_sample_size_are_no_fault(rng):
+    n = rng.integers(5, 200, 400)
+    y = rng.normal(0.2 * np.log(n), n**-0.5)
+    assert "standard errors fall" in str(sw.shrink(sw.Normal(y, n**-0.5)))
+    assert "Check:" not in str(sw.shrink(sw.Normal(y, n**-0.5, n=n)))
+
+
+@pytest.mark.parametrize(("cut", "level"), [(1.96, "0.05"), (2.576, "0.01")])
+def test_a_table_of_only_significant_rows_is_reported(cut, level, rng):
+    y = rng.normal(0.5, 1.5, 1500)
+    assert_fails(sw.shrink(sw.Normal(y[abs(y) > cut], 1)), f"significant at {level}.")
+
+
+@pytest.mark.parametrize("mean", [3, 4, 5, 7, 30])
+def test_effects_that_are_all_large_are_not_taken_for_selection(mean, rng):
+    assert "Check:" not in str(sw.shrink(sw.Normal(rng.normal(mean, 1.1, 20_000), 1), method="ure"))
+
+
+def test_a_stray_row_is_named_and_is_a_failure_only_if_it_is_dragged_in(rng):
+    y = rng.normal(0, 1.4, 300)
+    y[41] = 25
+    assert_fails(sw.shrink(sw.Normal(y, 1), method="reml"), "fits row 42 badly")
+    text = str(sw.shrink(sw.Normal(y, 1)))
+    assert "worth checking for mistakes: row 42." in text
+    assert "lower than the raw" in text
+
+
+def test_the_pieces_of_a_table_give_the_summary_of_the_whole(rng):
+    se = rng.uniform(0.5, 2, 900)
+    y = rng.normal(2 * se, se)
+    y[[5, 700]] = 20, -30
+    table = pl.DataFrame({"y": y, "se": se, "group": rng.integers(0, 3, 900)})
+    model = sw.fit_model(sw.Normal("y", "se"), table, method="ml", by="group")
+    tally = sum((model.apply(None, piece).tally for piece in table.iter_slices(250)), Tally())
+    assert summary(model.fitted, tally) == str(model.apply(None, table))
+    assert "rows 701, 6 badly" in summary(model.fitted, tally)
+
+
+@pytest.mark.parametrize("rows", [20, 400])
+def test_the_range_of_the_gain_usually_holds_the_true_one(rows, rng):
+    hits = []
+    for _ in range(150):
+        truth, observed = draw("normal", rows, rng)
+        fit = sw.shrink(observed, method="ure")
+        stated = gain(fit.tally.sums, fit.tally.luck)
+        true = 1 - np.square(fit.estimate - truth).sum() / np.square(fit.raw - truth).sum()
+        hits.append(stated.low <= true <= stated.high)
+    assert 0.85 < np.mean(hits) < 1
+
+
+def test_a_summary_loads_no_heavy_library():
+    code = (
+        "import sys, shrinkwise as sw; str(sw.shrink(sw.Normal(range(30), 2)));"
+        "assert not {'scipy.stats', 'matplotlib', 'jinja2'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
