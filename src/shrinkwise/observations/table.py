@@ -11,6 +11,7 @@ from shrinkwise.models.settings import Scale
 from shrinkwise.observations.layout import Layout
 from shrinkwise.tables.columns import Columns
 from shrinkwise.tables.frames import Frame, as_frame
+from shrinkwise.tables.sources import as_source
 
 # Up to this many numbers, a copy costs nothing that anyone would notice.
 _COPIED_CELLS = 2**22
@@ -31,6 +32,11 @@ class Table:
 
 
 def columns_of(data: Any) -> Columns:
+    if as_source(data) is not None:
+        raise InputError(
+            f"this {type(data).__name__} is not in memory. Use model = sw.fit_model(observed, table) and then "
+            "model.transform(observed, table), or collect the table first"
+        )
     return Columns(None if data is None else as_frame(data))
 
 

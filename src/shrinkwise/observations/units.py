@@ -20,10 +20,11 @@ from shrinkwise.observations.normal import Normal
 from shrinkwise.observations.table import columns_of
 from shrinkwise.observations.unit_sums import Census, Moments, Pile, UnitSums
 from shrinkwise.tables.columns import Column, Columns
+from shrinkwise.tables.engines.base import Rehearsal
 from shrinkwise.tables.factorise import as_labels, joint_codes
 from shrinkwise.tables.frames import Frame
 from shrinkwise.tables.gathering import frame_of, joined, sort_order
-from shrinkwise.tables.sources import Batches, as_source
+from shrinkwise.tables.sources import Batches, as_source, collected
 
 # A row with no value sets its unit's covariates only if no other row does.
 _LAST_RESORT = 1e-100
@@ -50,8 +51,8 @@ class Units:
 
 
 def find_units(layout: Layout, grouped: Grouped, data: Any) -> Units:
-    source, table = as_source(data), columns_of(grouped.units)
-    raw = columns_of(data) if source is None else Columns(source.sample())
+    source, table = as_source(data), columns_of(collected(grouped.units))
+    raw = columns_of(data) if source is None else Rehearsal(source.sample())
     keys = _keys(raw, grouped.unit)
     carried = Carried(raw, table)
     carried.find(layout)

@@ -10,7 +10,7 @@ from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.labels import Labels
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.tables.factorise import as_labels
-from shrinkwise.tables.frames import Frame
+from shrinkwise.tables.frames import Frame, as_array
 
 Column: TypeAlias = Any
 """The name of a column, an array with a value for each row, or one value for all."""
@@ -25,7 +25,7 @@ class Numbers:
 
     values: Array
     where: str
-    first_row: int
+    first_row: int | None
 
     def refuse(self, bad: Mask, complaint: str) -> None:
         """Raise for the first row that is `bad`, if there is one. Rows are counted from 1."""
@@ -33,7 +33,7 @@ class Numbers:
             return
         first = int(np.argmax(bad))
         value = np.broadcast_to(self.values, bad.shape).flat[first]
-        raise _bad_cell(self.where, self.first_row + first if bad.ndim else None, f"{value:.12g} {complaint}")
+        raise _bad_cell(self.where, self.first_row, first if bad.ndim else None, f"{value:.12g} {complaint}")
 
     def within(self, low: float, high: float, complaint: str) -> Array:
         """The values, once they are known to lie from `low` to `high`. Missing ones pass."""
@@ -66,9 +66,10 @@ class Numbers:
 class Columns:
     """A table, or none, against which arguments are read. It checks that all are of one length."""
 
-    def __init__(self, frame: "Frame | None" = None, first_row: int = 1) -> None:
+    def __init__(self, frame: "Frame | None" = None, first_row: int | None = 1) -> None:
         self.frame = frame
         self.first_row = first_row
+        """The number of the first row in the whole table. None if that table has no set order."""
         self.took_arrays = False
         """Whether any numbers came from outside the table, where the caller can still change them."""
         self._length = None if frame is None else (len(frame), "the table")
@@ -98,9 +99,7 @@ class Columns:
     def numbers(self, column: Column, argument: str) -> Numbers:
         where = f'column "{column}"' if isinstance(column, str) else argument
         if isinstance(column, str):
-            series = self._series(column)
-            plain = series.dtype.is_numeric() and not series.dtype.is_decimal()
-            column = series.to_numpy() if plain else np.array(series.to_list(), object)
+            column = as_array(self._series(column))
         else:
             self.took_arrays |= not np.isscalar(column)
         values = self._floats(column, where)
@@ -184,7 +183,7 @@ class Columns:
             return float(cell)
         except (TypeError, ValueError):
             complaint = f'"{cell}" is not a number; correct it, or leave it empty'
-            raise _bad_cell(where, None if row is None else self.first_row + row, complaint) from None
+            raise _bad_cell(where, self.first_row, row, complaint) from None
 
 
 def _surely_finite(values: Array) -> bool:
@@ -193,5 +192,6 @@ def _surely_finite(values: Array) -> bool:
     return bool(flat @ flat < _LARGEST**2)
 
 
-def _bad_cell(where: str, row: int | None, complaint: str) -> InputError:
+def _bad_cell(where: str, first_row: int | None, place: int | None, complaint: str) -> InputError:
+    row = None if first_row is None or place is None else first_row + place
     return InputError(f"{where}: {complaint}" if row is None else f"{where}, row {row}: {complaint}", row)

@@ -1,6 +1,7 @@
 """Turn a column of labels into codes."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,10 @@ def _factorise_in_polars(column: Any) -> tuple[Codes, np.ndarray]:
     import polars as pl
 
     if isinstance(column, np.ndarray) and column.dtype.kind in "OT":
-        column = pl.Series([None if _is_missing(each) else _name(each) for each in column], dtype=pl.String)
+        cells = column.tolist()
+        if not set(map(type, cells)) <= {str, type(None)}:
+            cells = [None if _is_missing(each) else _name(each) for each in cells]
+        column = pl.Series(cells, dtype=pl.String)
     series = pl.Series(column)
     if series.dtype.is_integer() and not series.null_count():
         values = series.to_numpy()
@@ -94,6 +98,8 @@ def _names(distinct: np.ndarray) -> Names:
 def _name(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
+    if isinstance(value, Decimal):
+        value = int(value) if value == value.to_integral_value() else float(value)
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 

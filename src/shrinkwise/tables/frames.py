@@ -39,8 +39,17 @@ def as_frame(data: Any) -> Frame:
     except Exception as error:
         raise InputError(
             f"data must be a pandas, Polars or Arrow table, or a dict of columns. This {type(data).__name__} "
-            f"can't be read as one ({error}). For a lazy table, use fit_model and model.transform"
+            f"can't be read as one ({error})"
         ) from error
+
+
+def as_array(series: "nw.Series[Any]") -> np.ndarray:
+    """A column's numbers, or else its cells as Python objects."""
+    import narwhals as nw
+
+    if series.dtype.is_decimal():
+        series = series.cast(nw.Float64())
+    return series.to_numpy() if series.dtype.is_numeric() else np.array(series.to_list(), object)
 
 
 def new_frame(columns: Mapping[str, Any], like: "Frame | None") -> Any:

@@ -1,0 +1,98 @@
+"""A PySpark data frame. Its workers need shrinkwise installed."""
+
+import pickle
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import functions
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+
+from shrinkwise.core.plan import merge_all
+from shrinkwise.errors import InputError
+from shrinkwise.tables.engines.base import FAN_IN, PIECE_ROWS, NewColumns, OnPiece, SqlEngine
+from shrinkwise.tables.frames import Frame, as_frame, new_frame
+
+_SUMMARIES = "summary binary"
+
+
+class Spark(SqlEngine):
+    def sample(self) -> Frame:
+        return as_frame(to_arrow_schema(self.table.schema, timezone="UTC").empty_table())
+
+    def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:
+        named = self._by_position().select(*(f"c{i}" for i in places))
+        summaries = named.mapInArrow(
+            partial(_summarise_partition, summarise, self._names(places)), _SUMMARIES
+        )
+        branches = summaries.repartition(functions.spark_partition_id() % FAN_IN)
+        merged = branches.mapInArrow(_merge_partition, _SUMMARIES).collect()
+        return merge_all(_unpacked(row.summary) for row in merged)
+
+    def map_and_add(self, places: list[int], compute: OnPiece[NewColumns], empty: NewColumns) -> Any:
+        names, table = self._names(places), self._by_position()
+        fields = [f"new{i}" for i in range(len(empty))]
+
+        def as_arrow(columns: NewColumns) -> pa.Table:
+            return new_frame(columns, as_frame(pa.table({}))).rename_columns(fields)
+
+        def on_rows(*columns: pa.Array) -> pa.Array:
+            new = as_arrow(compute(pa.table(columns, names)))
+            return new.to_struct_array().combine_chunks()
+
+        # Only the named columns go to Python. The others never leave the JVM.
+        function = functions.arrow_udf(on_rows, from_arrow_schema(as_arrow(empty).schema))
+        extended = table.withColumn("new", function(*(f"c{i}" for i in places)))
+        return extended.select(*table.columns, "new.*").toDF(*self.table.columns, *empty)
+
+    def collect(self) -> Any:
+        return self.table.toArrow()
+
+    def adopt(self, frame: Frame) -> Any:
+        return self.table.sparkSession.createDataFrame(frame.to_arrow())
+
+    def _by_position(self) -> Any:
+        return self.table.toDF(*(f"c{i}" for i in range(len(self.table.columns))))
+
+    def _names(self, places: list[int]) -> list[str]:
+        return [self.table.columns[i] for i in places]
+
+
+def _summarise_partition(
+    summarise: OnPiece[Any], names: list[str], batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    yield _packed(summarise(piece.rename_columns(names)) for piece in _pieces(batches))
+
+
+def _merge_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    yield _packed(_unpacked(each.as_py()) for batch in batches for each in batch["summary"])
+
+
+def _pieces(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Spark's batches, of 10,000 rows by default, are too short to be worth a summary each."""
+    held, rows = [], 0
+    for batch in batches:
+        held.append(batch)
+        rows += len(batch)
+        if rows >= PIECE_ROWS:
+            yield pa.Table.from_batches(held)
+            held, rows = [], 0
+    if rows:
+        yield pa.Table.from_batches(held)
+
+
+def _packed(summaries: Iterable[Any]) -> pa.RecordBatch:
+    """Merge into one cell. Bad input travels there too: if it were raised, Spark would retry and wrap it."""
+    try:
+        outcome = merge_all(summaries)
+    except InputError as error:
+        outcome = error
+    return pa.record_batch({"summary": [pickle.dumps(outcome)]})
+
+
+def _unpacked(cell: bytes) -> Any:
+    outcome = pickle.loads(cell)
+    if isinstance(outcome, InputError):
+        raise outcome
+    return outcome
