@@ -133,7 +133,9 @@ class NestedRule(Rule):
 
     def coefficients(self) -> Coefficients | None:
         design, link = self.nesting.design, self.nesting.family.link
-        return design and Coefficients.of(design, self.fitted.coefficients, self.fitted.covariance, link.name)
+        if design is None:
+            return None
+        return Coefficients.of(design, self.fitted.coefficients, self.fitted.covariance, link.name)
 
     def findings(self) -> list[str]:
         link, sd = self.nesting.family.link.name, self.fitted.group_variance**0.5

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.plan import Plan
 from shrinkwise.methods.nested.sums import Split, summarise
 from shrinkwise.rules.nested import Effects, Nesting
@@ -96,7 +96,7 @@ def _newton_step(place: Array, gradient: Array, curvature: Array) -> Array:
     return _downhill(gradient, curvature, np.flatnonzero(~blocked)) if blocked.any() else step
 
 
-def _downhill(gradient: Array, curvature: Array, free: Array) -> Array:
+def _downhill(gradient: Array, curvature: Array, free: Codes) -> Array:
     values, vectors = np.linalg.eigh(curvature[np.ix_(free, free)])
     step = np.zeros(2)
     step[free] = -vectors @ (vectors.T @ gradient[free] / np.maximum(np.abs(values), 1e-4))

@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
+from sklearn.preprocessing import TargetEncoder
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import shrinkwise as sw
+from shrinkwise.sklearn import ShrinkageEncoder
+
+
+@parametrize_with_checks([ShrinkageEncoder()])
+def test_the_encoder_passes_the_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.fixture
+def shops(rng):
+    shop = rng.integers(0, 400, 1500)
+    chance = rng.beta(6, 14, 400)[shop]
+    return shop[:, None], 1 * (rng.random(1500) < chance), chance
+
+
+def test_a_binary_target_is_encoded_by_its_shrunken_rate(shops):
+    X, y, _ = shops
+    expected = sw.shrink(sw.Grouped(y, unit=X[:, 0])).to_frame()
+    found = ShrinkageEncoder().fit(X, y).transform(expected["unit"].to_numpy()[:, None])[:, 0]
+    assert_allclose(found, expected["shrunk"], rtol=1e-6)
+    assert 0.1 < found.min() < found.max() < 0.7
+
+
+@pytest.mark.parametrize("kind", ["binary", "continuous"])
+def test_encodings_are_nearer_the_truth_than_the_target_encoders(shops, kind):
+    X, y, chance = shops
+    ours, theirs = (
+        each(target_type=kind).fit(X, y).transform(X)[:, 0] for each in (ShrinkageEncoder, TargetEncoder)
+    )
+    assert np.mean((ours - chance) ** 2) < 0.5 * np.mean((theirs - chance) ** 2)
+
+
+def test_fit_transform_hides_each_rows_own_target(rng):
+    X, y = rng.integers(0, 2000, (4000, 1)), rng.normal(size=4000)
+    y += rng.normal(size=2000)[X[:, 0]]
+    own = y - pd.Series(y).groupby(X[:, 0]).transform("mean").to_numpy()
+    crossed = ShrinkageEncoder(cv=KFold(4)).fit_transform(X, y)[:, 0]
+    alone = ~np.isin(X[:1000, 0], X[1000:, 0])
+    assert np.ptp(crossed[:1000][alone]) == 0
+    assert np.corrcoef(crossed, own)[0, 1] < 0
+    assert np.corrcoef(crossed, y)[0, 1] > 0.3
+
+
+def test_a_splitter_gets_its_groups_and_must_hold_out_each_row_once(shops):
+    X, y, _ = shops
+    assert np.ptp(ShrinkageEncoder(cv=GroupKFold(3)).fit_transform(X, y, groups=X[:, 0])) == 0
+    with pytest.raises(sw.InputError, match="each row once"):
+        ShrinkageEncoder(cv=TimeSeriesSplit()).fit_transform(X, y)
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_missing_is_a_category_and_unseen_gets_the_prior(make):
+    X = make({"town": ["a", "b", "c", None] * 50})
+    y = np.tile([1.0, 2.0, 3.0, 9.0], 50) + np.linspace(-0.1, 0.1, 200)
+    found = ShrinkageEncoder().fit(X, y).transform(make({"town": ["b", None, "new"]}))[:, 0]
+    assert_allclose(found[:2], [2, 9], atol=0.01)
+    assert 2 < found[2] < 5
+
+
+def test_two_categories_are_still_shrunk():
+    found = (
+        ShrinkageEncoder().fit([["a"], ["b"], ["b"], ["b"]], [1, 0, 0, 0]).transform([["a"], ["b"], ["c"]])
+    )
+    assert 0 < found[1] < found[2] < found[0] < 1
+
+
+def test_each_class_gets_a_named_column(rng):
+    X = pd.DataFrame({"town": rng.choice(list("abcd"), 600), "year": rng.integers(0, 9, 600)})
+    y = np.where(X["town"] == "a", "red", rng.choice(["blue", "green"], 600))
+    encoder = ShrinkageEncoder().set_output(transform="pandas")
+    encoded = encoder.fit_transform(X, y)
+    assert list(encoded) == [f"{name}_{each}" for name in X for each in ("blue", "green", "red")]
+    assert_array_equal(encoded["town_red"] > 0.5, y == "red")
+    assert_array_equal(encoder.transform(X)["town_red"] > 0.5, y == "red")
+
+
+def test_only_a_feature_that_always_determines_the_class_is_left_unshrunk():
+    many, once = (np.repeat([0, 1, 2], [20, 20, ones])[:, None] for ones in (20, 1))
+    assert ShrinkageEncoder().fit(many, many[:, 0] == 2).transform([[2]]) == 1
+    assert ShrinkageEncoder().fit(once, once[:, 0] == 2).transform([[2]]) < 0.9
