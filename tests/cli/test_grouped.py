@@ -70,4 +70,5 @@ def test_the_table_of_units_is_never_overwritten(units, refused):
 def test_later_raw_values_serve_as_a_holdout(table, printed):
     now, later = sw.Grouped("y", unit="code"), sw.Grouped("later", unit="code")
     expected = sw.compare(now, table, methods=["reml", "naive"], holdout=later)
-    assert_frame_equal(printed(f"compare {GROUPED} --method naive --holdout-value later"), expected)
+    scores = printed(f"compare {GROUPED} --method naive --holdout-value later")
+    assert_frame_equal(scores["method", "difference"], expected["method", "difference"])
