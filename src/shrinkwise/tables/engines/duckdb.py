@@ -1,8 +1,10 @@
 """A DuckDB relation."""
 
+from functools import partial
 from typing import Any
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -28,54 +30,53 @@ class DuckDB(SqlEngine):
 
         That would round large integers and decimals, so the table's own columns make the trip as text.
         """
-        self._require_text_forms()
-        schema = self.sample().to_native().schema 
-        own = [f"own{i}" for i in range(len(schema))]
-        new = {
-            f"new{i}": _TEXT if isinstance(each, Coded) else _NUMBER for i, each in enumerate(empty.values())
-        }
-        names, dtypes = schema.names, schema.types
-        exact = {i for i in places if pa.types.is_integer(dtypes[i]) or pa.types.is_decimal(dtypes[i])}
-
-        def extend(piece: pd.DataFrame) -> pd.DataFrame:
-            named = {
-                names[i]: pa.array(piece[own[i]]).cast(dtypes[i])
-                if i in exact
-                else pa.array(piece[f"read{i}"])
-                for i in places
-            }
-            added = zip(new, map(_as_array, compute(pa.table(named)).values()), strict=True)
-            return pd.DataFrame({name: piece[name] for name in own} | dict(added), copy=False)
-
+        names, types = self.table.columns, self.table.types
+        for name, dtype in zip(names, types, strict=True):
+            if _is_ambiguous_as_text(dtype):
+                raise InputError(
+                    f'column "{name}" is a {dtype}, which would not come out as it went in; '
+                    "cast it, or join it back afterwards"
+                )
+        schema = self.sample().to_native().schema
+        named = {f"own{i}" if _is_exact(schema[i]) else f"copy{i}": schema[i] for i in places}
         sent = self.table.select(
-            *(_column(i).cast(_TEXT).alias(name) for i, name in enumerate(own)),
-            *(_column(i).alias(f"read{i}") for i in places if i not in exact),
+            *(_column(i).cast(_TEXT).alias(f"own{i}") for i in range(len(names))),
+            *(_column(i).alias(f"copy{i}") for i in places if f"copy{i}" in named),
         )
-        mapped = sent.map(extend, schema=dict.fromkeys(own, _TEXT) | new)
-        wanted = zip([*self.table.columns, *empty], [*self.table.types, *new.values()], strict=True)
-        return mapped.select(*(_column(i).cast(dtype).alias(name) for i, (name, dtype) in enumerate(wanted)))
+        added = [_TEXT if isinstance(each, Coded) else _NUMBER for each in empty.values()]
+        returned = {f"c{i}": dtype for i, dtype in enumerate([_TEXT] * len(names) + added)}
+        mapped = sent.map(partial(_extend, compute, named, len(names)), schema=returned)
+        wanted = enumerate(zip([*names, *empty], [*types, *added], strict=True))
+        return mapped.select(*(_column(i).cast(dtype).alias(name) for i, (name, dtype) in wanted))
 
     def collect(self) -> Any:
         return self.table.to_arrow_table()
 
     def adopt(self, frame: Frame) -> Any:
-        return duckdb.from_arrow(frame.to_arrow())
+        # DuckDB finds this variable by its name. Asked through the relation, it uses the same connection.
+        shrinkwise_units = frame.to_arrow()  # noqa: F841
+        return self.table.query("shrinkwise_rows", "select * from shrinkwise_units")
 
-    def _require_text_forms(self) -> None:
-        for name, dtype in zip(self.table.columns, self.table.types, strict=True):
-            if _is_ambiguous_as_text(dtype):
-                raise InputError(
-                    f'column "{name}" is a {dtype}, which would not come out as it went in; "
-"cast it, or join it back afterwards'
-                )
+
+def _extend(compute: OnPiece[NewColumns], named: dict[str, pa.Field], width: int, piece: pd.DataFrame) -> Any:
+    read = {
+        field.name: pa.array(piece[sent]).cast(field.type) if _is_exact(field) else pa.array(piece[sent])
+        for sent, field in named.items()
+    }
+    new = (
+        np.array(each.names, object)[each.codes] if isinstance(each, Coded) else each
+        for each in compute(pa.table(read)).values()
+    )
+    own = (piece[f"own{i}"] for i in range(width))
+    return pd.DataFrame({f"c{i}": column for i, column in enumerate([*own, *new])}, copy=False)
 
 
 def _column(place: int) -> Any:
     return duckdb.SQLExpression(f"#{place + 1}")
 
 
-def _as_array(column: Any) -> Any:
-    return pd.array(column.names, object)[column.codes] if isinstance(column, Coded) else column
+def _is_exact(field: pa.Field) -> bool:
+    return pa.types.is_integer(field.type) or pa.types.is_decimal(field.type)
 
 
 def _is_ambiguous_as_text(dtype: Any) -> bool:
