@@ -23,6 +23,8 @@ class Trend:
     low: float
     high: float
     knots: Array
+    averages: Array
+    """The mean of each column, which is taken off it."""
 
     def position(self, rows: Rows) -> Array:
         if self.uses_size and rows.size is None:
@@ -34,7 +36,7 @@ class Trend:
     def columns(self, position: Array) -> Array:
         """The line, then a bend at each knot, which points away from the middle."""
         bends = (position - self.knots[:, None]) * np.where(self.knots < 0, -1, 1)[:, None]
-        return np.vstack([position, np.maximum(bends, 0)])
+        return np.vstack([position, np.maximum(bends, 0)]) - self.averages[:, None]
 
 
 def log_size(rows: Rows, uses_size: bool) -> Array:
@@ -72,6 +74,11 @@ class Terms:
     @property
     def width(self) -> int:
         return self.intercept + self.design.width
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the target was given, so that the centre is not to be fitted."""
+        return self.follows_target and not len(self.biased_mean)
 
     def linear(self, mean: Values) -> Values:
         return self.family.link.forward(self.family.inside(mean, self.margin))

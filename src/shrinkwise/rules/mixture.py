@@ -13,6 +13,7 @@ from shrinkwise.rules.base import Coefficients, Description, Rule
 from shrinkwise.rules.centre import Centre, Place
 from shrinkwise.rules.posterior import Posterior
 from shrinkwise.rules.shape import Shape
+from shrinkwise.rules.steadying import UNCHANGED, Steadying
 
 # This many rows × parts fit in a core's cache.
 _BLOCK = 2**16
@@ -39,8 +40,9 @@ class MixtureRule(Rule):
 
     centres: tuple[Centre, ...]
     shapes: tuple[Shape, ...]
-    notes: tuple[str, ...] = ()
     fitting_gain: float = 0.0
+    steadying: Steadying = UNCHANGED
+    notes: tuple[str, ...] = ()
 
     @property
     def family(self) -> Family:
@@ -72,7 +74,10 @@ class MixtureRule(Rule):
 
     def true_variance(self) -> float:
         centre = self.centres[0]
-        terms, middle = centre.terms, np.array([centre.terms.origin + centre.coefficients[centre.terms.intercept]])
+        terms, middle = (
+            centre.terms,
+            np.array([centre.terms.origin + centre.coefficients[centre.terms.intercept]]),
+        )
         shape = self.shapes[0]
         means, spreads = shape.priors(terms, Place(middle, np.array([centre.variance])))
         weights, means = shape.weights / shape.weights.sum(), np.broadcast_to(means, spreads.shape)
@@ -106,13 +111,15 @@ class MixtureRule(Rule):
         return [np.concatenate(column) for column in zip(*blocks, strict=True)]
 
     def _update(self, rows: Rows) -> Update:
-        layers = []
+        layers, noise = [], self.steadying(rows).noise
         for centre, shape in self._layers():
-            part = shape.parts(centre.terms, rows.value, rows.noise, centre.locate(rows))
+            part = shape.parts(centre.terms, rows.value, noise, centre.locate(rows))
             seen = part.value, part.noise, part.mean, part.spread
             shrinkage = part.noise / (part.noise + part.spread)
             prior_means = np.broadcast_to(part.mean, shrinkage.shape)
-            layers.append((self.family.log_marginal(*seen), *self.family.update(*seen), shrinkage, prior_means))
+            layers.append(
+                (self.family.log_marginal(*seen), *self.family.update(*seen), shrinkage, prior_means)
+            )
         fit, *rest = layers[0] if len(layers) == 1 else map(np.hstack, zip(*layers, strict=True))
         weights = np.exp(fit - fit.max(axis=1, keepdims=True)) * self._weights()
         return Update(weights / weights.sum(axis=1, keepdims=True), *rest)
@@ -120,7 +127,7 @@ class MixtureRule(Rule):
     def _with_doubt(self, update: Update, rows: Rows) -> Posterior:
         """An error in the centre reaches an estimate in proportion to its shrinkage (Morris 1983)."""
         family, centre = self.family, self.centres[0]
-        slope = family.link.slope(np.sqrt(1.0) * update.means)
+        slope = family.link.slope(update.means)
         doubt = centre.doubt(rows)[:, None] * (update.shrinkage * slope) ** 2
         low, high = family.range
         widest = np.inf if np.isinf(high - low) else 0.99 * (update.means - low) * (high - update.means)
@@ -131,5 +138,10 @@ class MixtureRule(Rule):
         exact = Posterior(self.family, update.weights, update.means, update.variances)
         target = update.prior_means @ self._weights()
         # Tweedie's formula: a posterior mean's slope is the posterior variance over the noise's.
-        slope = exact.variance / (rows.noise * self.family.variance(exact.mean))
-        return np.sqrt(self._with_doubt(update, rows).variance), target, update.average(update.shrinkage), slope
+        slope = exact.variance / (self.steadying(rows).noise * self.family.variance(exact.mean))
+        return (
+            np.sqrt(self._with_doubt(update, rows).variance),
+            target,
+            update.average(update.shrinkage),
+            slope,
+        )

@@ -37,18 +37,39 @@ class Shape:
 
     @staticmethod
     def of(
-        weights: Values, means: Values, variances: Values, noise_means: Values = 0, noise_variances: Values = 1
+        weights: Values,
+        means: Values,
+        variances: Values,
+        noise_means: Values = 0,
+        noise_variances: Values = 1,
     ) -> "Shape":
         fields = np.broadcast_arrays(weights, means, variances, noise_means, noise_variances)
         return Shape(*(np.array(each, float).ravel() for each in fields))
 
     @staticmethod
     def mix(shapes: Sequence["Shape"], shares: Values) -> "Shape":
-        scaled = (replace(each, weights=share * each.weights) for each, share in zip(shapes, shares, strict=True))
+        scaled = (
+            replace(each, weights=share * each.weights) for each, share in zip(shapes, shares, strict=True)
+        )
         return Shape(*map(np.concatenate, zip(*(vars(each).values() for each in scaled), strict=True)))
 
     def __getitem__(self, parts: Selection) -> "Shape":
         return Shape(*(each[parts] for each in vars(self).values()))
+
+    def thinned(self) -> "Shape":
+        """Merge parts that are nearly alike, keeping their mean and variance."""
+        alike = [
+            np.round(2 * self.means / np.sqrt(self.variances)),
+            np.round(np.log(self.variances) / 0.6 + 0.1),
+        ]
+        key = alike[0] + 1j * alike[1] + 1e3 * np.pi * (self.noise_means + 1j * self.noise_variances)
+        _, first, group = np.unique(key, return_index=True, return_inverse=True)
+        shares = self.weights + 1e-30
+        weights = np.bincount(group, shares)
+        shares /= weights[group]
+        means = np.bincount(group, shares * self.means)
+        variances = np.bincount(group, shares * (self.variances + (self.means - means[group]) ** 2))
+        return replace(self[first], weights=weights, means=means, variances=variances)
 
     def priors(self, terms: Terms, place: Place) -> tuple[Array, Array]:
         """The mean and the spread of each part, for rows with this centre and scatter."""

@@ -1,87 +1,82 @@
-"""Fit every candidate prior, and average them by how well each predicts rows that it didn't see."""
+"""Turn weighted candidates into one prior, and that into a rule."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array
-from shrinkwise.methods.auto import shapes
-from shrinkwise.methods.auto.centres import MEAN, MODE, fit_centre
-from shrinkwise.methods.auto.sample import Sample
-from shrinkwise.methods.auto.shapes import Fitted, Scatter
-from shrinkwise.methods.auto.weights import log_sum_exp
+from shrinkwise.methods.auto.candidates import Candidate
+from shrinkwise.methods.auto.sample import quantile
+from shrinkwise.methods.auto.scatter import Scatter
+from shrinkwise.methods.auto.survey import Survey
 from shrinkwise.rules.centre import Centre
+from shrinkwise.rules.lookup import LookupRule
 from shrinkwise.rules.mixture import MixtureRule
 from shrinkwise.rules.shape import Shape
 
-ODDS = {"conjugate": 0, "peaked": -1, "mode": -1, "free12": -2, "free32": -2, "free80": -2, "rough": -5, "temper": 1, "cap": 2, "roughp": 40}
 LAST = {}
 
 
-@dataclass(frozen=True)
-class Candidate:
-    name: str
-    scatter: Scatter
-    shape: Shape
-    held_out: Array
-
-
-def candidates(start: Centre, sample: Sample, fixed: bool) -> list[Candidate]:
-    size = sample.size
-    about_mean = Scatter.about(fit_centre(start, sample, MEAN, fixed), sample, MEAN)
-    fitters = {"conjugate": shapes.conjugate}
-    if size >= 8:
-        fitters["peaked"] = shapes.peaked
-    for parts, least in ((12, 60), (32, 12), (80, 200)):
-        if size >= least and not fixed:
-            fitters[f"free{parts}"] = partial(shapes.free, parts=parts)
-    if size >= ODDS["roughp"] and start.terms.family.has_constant_variance:
-        fitters["rough"] = shapes.rough_noise
-    found = list(_fit(about_mean, fitters))
-    if size >= 6 + 4 * sample.count @ about_mean.leverage:
-        about_mode = Scatter.about(fit_centre(start, sample, MODE, fixed), sample, MODE)
-        found += _fit(about_mode, {"mode": shapes.peaked})
-    return found
-
-
-def _fit(scatter: Scatter, fitters: dict[str, Callable[[Scatter, Array], Fitted]]) -> Iterator[Candidate]:
-    tail = shapes.far_tail(scatter)
-    tail_fit = log_sum_exp(scatter.fit(tail) + np.log(tail.weights))
-    for name, fitter in fitters.items():
-        fitted = fitter(scatter, tail_fit)
-        yield Candidate(name, scatter, fitted.shape, fitted.held_out + 0.5 * np.log1p(-scatter.leverage))
-
-
-def average(found: list[Candidate]) -> MixtureRule:
-    count = found[0].scatter.sample.count
-    scores = np.array([count @ each.held_out for each in found])
-    rough = [i for i, each in enumerate(found) if each.name == "rough"]
-    for i in rough:
-        others = np.where(np.arange(len(found)) == i, -np.inf, scores)
-        gain = found[i].held_out - found[others.argmax()].held_out
-        scores[i] -= count @ np.maximum(gain - ODDS["cap"], 0)
-    scores = scores * ODDS["temper"] + [ODDS[each.name] for each in found]
-    chances = np.exp(scores - log_sum_exp(scores))
-    LAST.clear(); LAST.update({c.name: round(float(w), 2) for c, w in zip(found, chances) if w > .02})
-    groups: dict[int, list[int]] = {}
-    for i in np.argsort(-chances):
+def average(survey: Survey, candidates: list[Candidate], chances: Array) -> MixtureRule:
+    LAST.clear()
+    for c, w in zip(candidates, chances):
+        if w > 0.02:
+            LAST[c.name[:5] + str(len(c.fitted.shape.weights) if c.name == "free" else "")] = LAST.get(
+                c.name[:5], 0
+            ) + round(float(w), 2)
+    about: dict[Scatter, list[int]] = {}
+    for i in np.argsort(-chances, kind="stable").tolist():
         if chances[i] > 0.01:
-            groups.setdefault(id(found[i].scatter), []).append(i)
-    centres, mixed = [], []
-    for members in groups.values():
-        scatter = found[members[0]].scatter
-        shape = Shape.mix([found[i].shape for i in members], chances[members])
-        shape = shape[shape.weights > 1e-3 / scatter.sample.size]
-        centres.append(scatter.centre)
-        mixed.append(Shape.mix([shape, shapes.far_tail(scatter)], [1, chances[members].sum()]))
-    scatter = found[int(chances.argmax())].scatter
-    centre, sample = scatter.centre, scatter.sample
-    if centre.terms.design.width > 1:
-        fitted = sample.matrix @ centre.coefficients
-        c = np.zeros(centre.terms.width); c[centre.terms.intercept] = np.median(fitted)
-        centres.append(replace(centre, coefficients=c, variance=centre.variance + fitted.var(), growth=0.0))
-        mixed.append(Shape.of([0.1 / sample.size], 0, 1))
-    total = sum(shape.weights.sum() for shape in mixed)
-    return MixtureRule(tuple(centres), tuple(Shape.mix([shape], [1 / total]) for shape in mixed))
+            about.setdefault(candidates[i].scatter, []).append(i)
+    # With many rows the two centres either agree or one is far better, and tables need a single one.
+    scatters = list(about) if survey.whole is None else list(about)[:1]
+    centres = [survey.complete(scatter.centre) for scatter in scatters]
+    shapes = [
+        _blend(scatter, [candidates[i].fitted.shape for i in about[scatter]], chances[about[scatter]])
+        for scatter in scatters
+    ]
+    if survey.whole is None and centres[0].terms.design.width > 1:
+        centres.append(_without_covariates(scatters[0]))
+        shapes.append(Shape.of([0.3 / survey.sample.size], 0, 1))
+    total = sum(shape.weights.sum() for shape in shapes)
+    parameters = chances @ [each.fitted.parameters for each in candidates]
+    shapes = [Shape.mix([shape], [1 / total]) for shape in shapes]
+    rule = MixtureRule(tuple(centres), tuple(shapes), _optimism(scatters[0], parameters))
+    if survey.whole is None or not rule.family.has_constant_variance:
+        return rule
+    return _tabulated(rule, scatters[0])
+
+
+def _blend(scatter: Scatter, shapes: list[Shape], chances: Array) -> Shape:
+    shape = Shape.mix(shapes, chances).thinned()
+    return Shape.mix([shape[shape.weights > 1e-3 / scatter.sample.size], scatter.tail], [1, chances.sum()])
+
+
+def _without_covariates(scatter: Scatter) -> Centre:
+    """The centre for a row whose covariates are wrong: a typing error, say."""
+    centre = scatter.centre
+    fitted = scatter.sample.matrix @ centre.coefficients
+    coefficients = np.where(np.arange(centre.terms.width) == centre.terms.intercept, np.median(fitted), 0)
+    return replace(centre, coefficients=coefficients, variance=centre.variance + fitted.var(), growth=0.0)
+
+
+def _optimism(scatter: Scatter, parameters: float) -> float:
+    """Twice the covariance of noise and estimate that comes through the fitted centre and shape (Efron 2004)."""
+    sample, family = scatter.sample, scatter.centre.terms.family
+    at = sample.against(scatter.centre)
+    removed = at.noise / at.total * sample.noise * family.variance(family.link.inverse(at.linear))
+    # Rows tell of the shape in proportion to the square of the true values' share of their variance.
+    telling = sample.count * (1 - at.noise / at.total + 1e-9) ** 2
+    through_shape = 2 * parameters * telling @ removed / telling.sum()
+    return float(2 * (sample.count @ (scatter.leverage * removed) + through_shape) / sample.size)
+
+
+def _tabulated(rule: MixtureRule, scatter: Scatter) -> LookupRule:
+    """Tables cover all but the few most extreme rows."""
+    sample, place = scatter.sample, scatter.place
+    ratios = np.log(sample.noise / place.variance)
+    residuals = np.arcsinh((sample.value - place.linear) / (2 * np.sqrt(sample.noise)))
+    ends = [quantile(each, sample.count, [1e-3, 1 - 1e-3]) for each in (ratios, residuals)]
+    low, high = (ends[0] + [-0.3, 0.3]).clip(-40, 40).tolist()
+    left, right = (ends[1] + [-0.3, 0.3]).clip(-10, 10).tolist()
+    return LookupRule(**vars(rule), ratios=(low, high), residuals=(left, right))

@@ -37,12 +37,12 @@ MEAN = Loss(cutoff=4**2, power=0.5, normal_mean=1.0)
 MODE = Loss(cutoff=1.5**2, power=1, normal_mean=0.778)
 
 
-def fit_centre(centre: Centre, sample: Sample, loss: Loss, fixed: bool) -> Centre:
+def fit_centre(centre: Centre, sample: Sample, loss: Loss) -> Centre:
     for _ in range(_MOST_STEPS):
         before, at = centre, sample.against(centre)
         typical = typical_noise(sample, at) + centre.variance
-        sums = regression_sums(centre, sample, at, loss, typical)
-        centre = move(centre, sums, typical, fixed)
+        sums = regression_sums(sample, at, loss, typical)
+        centre = move(centre, sums, typical)
         centre = rescale(centre, sample, loss)
         if change(before, centre, sums, typical) < SETTLED:
             break
@@ -53,15 +53,17 @@ def typical_noise(sample: Sample, at: Residuals) -> float:
     return float(quantile(at.noise, sample.count, 0.5))
 
 
-def regression_sums(centre: Centre, sample: Sample, at: Residuals, loss: Loss, typical: float) -> Sums:
+def regression_sums(sample: Sample, at: Residuals, loss: Loss, typical: float) -> Sums:
     weights = sample.count * loss.weights(at) * (typical / at.total)
     score = sample.matrix.cross(weights * (at.gap / np.sqrt(typical)))
     squares, noise_share = sample.count @ loss.squares(at), sample.count @ (at.noise / at.total)
     return Sums(sample.matrix.gram(weights), score, float(squares), float(noise_share), sample.size)
 
 
-def move(centre: Centre, sums: Sums, typical: float, fixed: bool) -> Centre:
-    coefficients, covariance = regress(centre, sums, typical, fixed)
+def move(centre: Centre, sums: Sums, typical: float) -> Centre:
+    if centre.terms.is_fixed:
+        return centre
+    coefficients, covariance = regress(centre, sums, typical)
     step = coefficients - centre.coefficients
     # Far from the answer, a full step on a log scale overshoots.
     step /= max(1.0, np.abs(step).max() / np.sqrt(natural_variance(centre.terms.family)))
@@ -77,7 +79,9 @@ def change(before: Centre, after: Centre, sums: Sums, typical: float) -> float:
 
 
 def leverage(centre: Centre, sample: Sample, at: Residuals, loss: Loss) -> Array:
-    return (loss.weights(at) * sample.matrix.quadratic(centre.covariance) / at.total).clip(0, 0.95)
+    return (loss.weights(at) * (sample.matrix.quadratic(centre.covariance) + sample.doubt) / at.total).clip(
+        0, 0.95
+    )
 
 
 def rescale(centre: Centre, sample: Sample, loss: Loss) -> Centre:

@@ -26,16 +26,23 @@ class Sums:
     count: float
 
     def __add__(self, other: "Sums") -> "Sums":
-        return Sums(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Sums(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
-def regress(centre: Centre, sums: Sums, typical: float, fixed: bool) -> tuple[Array, Array]:
+def regress(centre: Centre, sums: Sums, typical: float) -> tuple[Array, Array]:
     """The posterior mean and covariance of the coefficients."""
     terms, unit = centre.terms, np.sqrt(typical)
     now = centre.coefficients / unit
     few, many = slice(terms.intercept + 1), slice(terms.intercept + 1, None)
-    priors, odds, has_trend = _structures(terms, now, fixed)
-    ridges = _RIDGES / max(len(terms.design.names), 1) if terms.design.width > 1 else _RIDGES[:1]
+    priors, odds, has_trend = _structures(terms, now)
+    ridges = (
+        _RIDGES
+        / max(len(terms.design.kept) + sum(bool(each.kept.any()) for each in terms.design.categories), 1)
+        if terms.design.width > 1
+        else _RIDGES[:1]
+    )
 
     # In a basis where the covariates are independent, both before and after, each ridge is a division.
     root = _covariate_root(terms, now[many], centre.covariance[many, many] / typical)
@@ -67,25 +74,28 @@ def regress(centre: Centre, sums: Sums, typical: float, fixed: bool) -> tuple[Ar
     chances = np.exp(evidence - evidence.max())
     chances /= chances.sum()
 
-    lifts = np.concatenate([np.broadcast_to(np.eye(len(rest[0, 0])), (len(ridges), *priors.shape[1:] * 2)), -basis @ carried], axis=1)
+    lifts = np.concatenate(
+        [np.broadcast_to(np.eye(len(rest[0, 0])), (len(ridges), *priors.shape[1:] * 2)), -basis @ carried],
+        axis=1,
+    )
     each = means @ lifts.swapaxes(1, 2)
     each[:, :, many] += ((own * rotated) @ basis.T)[:, None]
     each = each.reshape(chances.size, -1)
     mean = chances.ravel() @ each
     within = lifts @ np.einsum("rs,rsij->rij", chances, covariances)
-    covariance = np.hstack(list(within)) @ np.hstack(list(lifts)).T + (each - mean).T * chances.ravel() @ (each - mean)
+    covariance = np.hstack(list(within)) @ np.hstack(list(lifts)).T + (each - mean).T * chances.ravel() @ (
+        each - mean
+    )
     covariance[many, many] += basis * (chances.sum(axis=1) @ own) @ basis.T
     return mean * unit, covariance * typical
 
 
-def _structures(terms: Terms, now: Array, fixed: bool) -> tuple[Array, Array, Codes]:
+def _structures(terms: Terms, now: Array) -> tuple[Array, Array, Codes]:
     """Prior variances of the trend, the biased estimates and the intercept, for each way to include them.
 
     Adding a coefficient's current square to its prior variance gives that prior a Cauchy-like tail.
     """
     width, biased = terms.trend_width, len(terms.biased_mean)
-    if fixed:
-        return np.full((1, terms.intercept + 1), _OUT), np.ones(1), np.zeros(0, np.intp)
     slab = now[: terms.intercept + 1] ** 2
     slab[:width] += np.where(np.arange(width) == 0, TREND["line"], TREND["bend"])
     slab[width:] += 1
@@ -119,7 +129,7 @@ def _covariate_root(terms: Terms, now: Array, covariance: Array) -> Array:
         # Every level has its own effect, the one without a column too, so their order doesn't matter.
         root[start : start + levels, start : start + levels] += (np.sqrt(levels + 1) - 1) / max(levels, 1)
         start += levels
-        widths.append(levels)
+        widths += [levels] if levels else []
     blocks = np.repeat(np.arange(len(widths)), widths)
     squares = np.bincount(blocks, now**2, len(widths)) / np.maximum(widths, 1)
     return root * np.sqrt(1 + TREND["boost"] * len(widths) * squares[blocks])

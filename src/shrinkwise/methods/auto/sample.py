@@ -18,16 +18,21 @@ class Sample:
 
     value: Array
     noise: Array
+    sizes: Array | None
     count: Array
     position: Array
     offset: Array
     matrix: Matrix
+    doubt: Array | float = 0.0
+    """The variance of the offset, if that was itself fitted."""
 
     @staticmethod
     def of(rows: Rows, terms: Terms) -> "Sample":
         position = terms.position(rows)
         matrix = terms.matrix(rows, position)
-        return Sample(rows.value, rows.noise, np.ones(len(rows)), position, terms.offset(rows), matrix)
+        return Sample(
+            rows.value, rows.noise, rows.size, np.ones(len(rows)), position, terms.offset(rows), matrix
+        )
 
     @property
     def size(self) -> float:

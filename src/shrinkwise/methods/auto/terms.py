@@ -1,8 +1,10 @@
 """Choose the columns that the centre may depend on, and a robust centre to start from."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.design import Design
 from shrinkwise.core.rows import Rows
 from shrinkwise.methods.auto.sample import Sample, natural_variance, quantile
@@ -14,16 +16,22 @@ _ROWS_FOR_BENDS = 40
 _MEDIAN_CHI_SQUARED = 0.455
 
 
-def choose_terms(problem: Problem, rows: Rows, count: Array) -> Terms:
-    family = problem.family
-    biased = np.zeros((len(rows), 0)) if rows.biased is None or problem.toward != "biased" else rows.biased
-    biased = family.link.forward(family.inside(biased, problem.margin))
-    mean = np.average(biased, axis=0, weights=count) if biased.size else np.zeros(0)
-    sd = np.sqrt(count @ (biased - mean) ** 2 / count.sum())
+def biased_sums(problem: Problem, rows: Rows) -> Array:
+    """The sums of the biased estimates and of their squares, on the link's scale and about a typical value."""
+    if rows.biased is None:
+        return np.zeros((2, 0))
+    gaps = _linear(problem, rows.biased) - _linear(problem, problem.overview.most_value)
+    return np.array([gaps.sum(axis=0), (gaps**2).sum(axis=0)])
+
+
+def choose_terms(problem: Problem, rows: Rows, count: Array, biased: Array) -> Terms:
+    family, (mean, squares) = problem.family, biased / count.sum()
+    sd = np.sqrt(np.maximum(squares - mean**2, 0))
     # A biased estimate that is constant but for rounding has no slope to find.
-    sd[sd <= 1e-14 * np.abs(mean)] = np.inf
+    sd[sd <= 1e-7 * np.abs(mean)] = np.inf
+    mean += _linear(problem, problem.overview.most_value)
     design = Design() if problem.toward == "given" else problem.design
-    origin = family.link.forward(family.inside(_middle(problem, rows, count), problem.margin))
+    origin = _linear(problem, _middle(problem, rows, count))
     follows_target = problem.toward in ("given", "biased")
     return Terms(family, problem.margin, design, _trend(rows, count), follows_target, float(origin), mean, sd)
 
@@ -35,6 +43,10 @@ def starting_centre(terms: Terms, sample: Sample) -> Centre:
     excess = quantile(at.gap**2 / _MEDIAN_CHI_SQUARED - at.noise, sample.count, 0.5)
     variance = max(excess, 0.2 * quantile(at.noise, sample.count, 0.5))
     return Centre(terms, *nothing, float(min(variance, natural_variance(terms.family))))
+
+
+def _linear(problem: Problem, mean: Values) -> Values:
+    return problem.family.link.forward(problem.family.inside(mean, problem.margin))
 
 
 def _middle(problem: Problem, rows: Rows, count: Array) -> float:
@@ -60,4 +72,7 @@ def _trend(rows: Rows, count: Array) -> Trend | None:
     sd = np.sqrt(np.average((sizes - middle) ** 2, weights=count))
     knots = np.array([low, lower, upper] if count.sum() >= _ROWS_FOR_BENDS else [])
     low, high = (np.array([sizes.min(), sizes.max()]) - middle) / sd
-    return Trend(uses_size, float(middle), float(sd), float(low), float(high), (knots - middle) / sd)
+    trend = Trend(
+        uses_size, float(middle), float(sd), float(low), float(high), (knots - middle) / sd, np.zeros(1)
+    )
+    return replace(trend, averages=trend.columns((sizes - middle) / sd) @ count / count.sum())

@@ -19,8 +19,8 @@ def one_for_all(fit: Array, count: Array, log_prior: Array) -> tuple[Array, Arra
     return np.exp(log_posterior), -log_sum_exp(log_posterior - fit)
 
 
-def one_for_each(fit: Array, count: Array, pseudo_counts: Array) -> tuple[Array, Array]:
-    """Each row comes from its own column: the mixture's weights, and leave-one-out log densities.
+def one_for_each(fit: Array, count: Array, pseudo_counts: Array) -> tuple[Array, Array, Array]:
+    """Each row comes from its own column: the mixture's weights, and each row's log density and influence.
 
     The weights maximise Σ count·log(likelihood·weights) + Σ pseudo_counts·log(weights). That is concave,
     and the pseudo-counts are the barrier of a primal-dual interior point method.
@@ -47,6 +47,6 @@ def one_for_each(fit: Array, count: Array, pseudo_counts: Array) -> tuple[Array,
         slack_step = barrier / (slack * weights) - 1 - step
         weights = weights * (1 + step / max(1, -step.min() / 0.95))
         slack = slack * (1 + slack_step / max(1, -slack_step.min() / 0.95))
-    # One Newton step from the fit to all the rows takes each row out again.
+    # By one Newton step, leaving a row out multiplies its density by 1 − influence.
     influence = np.vecdot(shares @ np.linalg.inv(curvature), shares).clip(0, 1 - 1e-6)
-    return weights / weights.sum(), top + np.log(density / weights.sum()) + np.log1p(-influence)
+    return weights / weights.sum(), top + np.log(density / weights.sum()), influence

@@ -1,0 +1,79 @@
+"""Say in plain words what a fit found. Each phrase needs an effect that is both sure and large."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from shrinkwise.methods.auto.candidates import Candidate
+from shrinkwise.rules.centre import Centre
+from shrinkwise.rules.shape import Shape
+
+_SURE = 2.5
+_FAR = "a few units are far from the rest"
+
+
+def findings(centre: Centre, best: Candidate) -> Iterator[str]:
+    yield from _of_biased(centre)
+    yield from _of_trend(centre)
+    if centre.terms.design.width > 1:
+        own = slice(centre.terms.intercept + 1, None)
+        if (centre.coefficients[own] ** 2 < _SURE**2 / 2 * centre.covariance.diagonal()[own]).all():
+            yield "no covariate clearly helps"
+    yield from _of_shape(best)
+
+
+def _of_biased(centre: Centre) -> Iterator[str]:
+    terms = centre.terms
+    if not len(terms.biased_mean):
+        return
+    clear = centre.coefficients**2 > _SURE**2 * centre.covariance.diagonal()
+    several = len(terms.biased_mean) > 1
+    if clear[terms.intercept]:
+        subject = "the biased estimates run" if several else "the biased estimate runs"
+        yield f"{subject} {'low' if centre.coefficients[terms.intercept] > 0 else 'high'}, which was corrected"
+    if clear[terms.trend_width : terms.intercept].any():
+        yield "the biased estimates deserve unequal weights" if several else "its bias changes with its size"
+
+
+def _of_trend(centre: Centre) -> Iterator[str]:
+    terms, trend = centre.terms, centre.terms.trend
+    if trend is None:
+        return
+    measure = "sample size" if trend.uses_size or not terms.family.has_constant_variance else "precision"
+    own = slice(terms.trend_width)
+    contrast = trend.columns(np.array([-1.0, 1.0])) @ [-1, 1]
+    rise, doubt = contrast @ centre.coefficients[own], contrast @ centre.covariance[own, own] @ contrast
+    if rise**2 > max(_SURE**2 * doubt, 0.1 * centre.variance):
+        yield f"means {'rise' if rise > 0 else 'fall'} with {measure}"
+    if abs(centre.growth) > 0.4:
+        yield f"true values scatter {'more' if centre.growth > 0 else 'less'} as {measure} grows"
+
+
+def _of_shape(best: Candidate) -> Iterator[str]:
+    if best.name == "rough noise":
+        yield "the noise is skewed or heavy-tailed, so extreme values count for less"
+    elif best.name == "free":
+        yield from _of_free_shape(best.fitted.shape)
+    elif best.name == "peaked":
+        yield _FAR
+    if best.name in ("conjugate", "rough noise") and best.outliers:
+        yield _FAR
+    elif best.name == "conjugate" and best.scatter.noise > 10:
+        yield "the units differ little beyond their noise"
+
+
+def _of_free_shape(shape: Shape) -> Iterator[str]:
+    mean = shape.weights @ shape.means
+    sd = np.sqrt(shape.weights @ ((shape.means - mean) ** 2 + shape.variances))
+    means, variances = (shape.means - mean) / sd, shape.variances / sd**2
+    # Blur the density, so that only broad humps count.
+    grid, blurred = np.linspace(-4, 4, 81)[:, None], variances + 0.1
+    density = np.exp(-0.5 * (grid - means) ** 2 / blurred) @ (shape.weights / np.sqrt(blurred))
+    rim = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
+    skewness = shape.weights @ (means**3 + 3 * means * variances)
+    if ((density < 0.4 * rim) & (rim > 0.15 * density.max())).any():
+        yield "the true values fall into separate clusters"
+    elif abs(skewness) > 0.7:
+        yield f"the true values have a long {'upper' if skewness > 0 else 'lower'} tail"
+    elif shape.weights @ (means**4 + 6 * means**2 * variances + 3 * variances**2) > 5:
+        yield _FAR

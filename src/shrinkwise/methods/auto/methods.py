@@ -1,0 +1,48 @@
+"""The two methods, from rows to rule."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkwise.core.plan import Plan, prepared
+from shrinkwise.methods.auto import shapes
+from shrinkwise.methods.auto.average import average
+from shrinkwise.methods.auto.candidates import Candidate, fit_candidates, weigh
+from shrinkwise.methods.auto.findings import findings
+from shrinkwise.methods.auto.steadying import find_steadying
+from shrinkwise.methods.auto.survey import survey
+from shrinkwise.methods.problem import Problem
+from shrinkwise.rules.base import Rule
+from shrinkwise.rules.guided import GuidedRule
+from shrinkwise.rules.shape import Shape
+
+_NPMLE_POINTS = 150
+
+
+def auto(problem: Problem) -> Plan[Rule]:
+    """Average a few priors, each by how well it predicts rows that it didn't see."""
+    table = yield from survey(problem)
+    steadying = find_steadying(table)
+    if steadying.share:
+        table = yield from prepared(survey(problem), steadying)
+    candidates = fit_candidates(table)
+    chances = weigh(candidates)
+    rule = average(table, candidates, chances)
+    notes = list(findings(rule.centres[0], candidates[int(chances.argmax())]))
+    if steadying.share:
+        notes.append("standard errors move with the estimates, so they were partly pooled")
+    return replace(rule, steadying=steadying, notes=tuple(notes))
+
+
+def npmle(problem: Problem) -> Plan[Rule]:
+    """The likeliest prior of any shape (Kiefer & Wolfowitz 1956), on a fine grid.
+
+    It has only a few atoms, so its own intervals would be far too short. Smoother priors supply them.
+    """
+    table = yield from survey(problem, follow_trend=False)
+    candidates = fit_candidates(table)
+    scatter = candidates[0].scatter
+    means, gaps = shapes.grid(scatter, _NPMLE_POINTS)
+    likeliest = shapes.mixture(scatter, Shape.of(1e-3 / _NPMLE_POINTS, means, (gaps / 2) ** 2))
+    rule = average(table, [Candidate("npmle", scatter, likeliest, 0)], np.ones(1))
+    return GuidedRule(rule, average(table, candidates, weigh(candidates)))

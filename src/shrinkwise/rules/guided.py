@@ -1,0 +1,45 @@
+"""A rule whose own posterior is too sure of itself, judged by one that isn't."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array
+from shrinkwise.core.rows import Rows
+from shrinkwise.core.storage import stored
+from shrinkwise.rules.base import Coefficients, Description, Rule
+from shrinkwise.rules.posterior import Posterior
+
+
+@stored("guided")
+@dataclass(frozen=True)
+class GuidedRule(Rule):
+    """Estimates come from `rule`. Their errors, the intervals and all probabilities come from `guide`."""
+
+    rule: Rule
+    guide: Rule
+
+    def estimate(self, rows: Rows) -> Array:
+        return self.rule.estimate(rows)
+
+    def describe(self, rows: Rows) -> Description:
+        se = np.hypot(self.guide.describe(rows).se, self.guide.estimate(rows) - self.estimate(rows))
+        return replace(self.rule.describe(rows), se=se)
+
+    def interval(self, rows: Rows, level: float) -> tuple[Array, Array]:
+        return self.guide.interval(rows, level)
+
+    def posterior(self, rows: Rows) -> Posterior:
+        return self.guide.posterior(rows)
+
+    def prior(self, rows: Rows) -> Posterior:
+        return self.guide.prior(rows)
+
+    def true_variance(self) -> float:
+        return self.rule.true_variance()
+
+    def coefficients(self) -> Coefficients | None:
+        return self.rule.coefficients()
+
+    def optimism(self) -> float:
+        return self.rule.optimism()
