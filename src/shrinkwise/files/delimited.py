@@ -18,7 +18,7 @@ from shrinkwise.files.cells import without_empty_rows
 from shrinkwise.files.header import MAX_TITLE_ROWS, header_index, likeness, locate
 from shrinkwise.files.source import ROW, positions
 
-BLOCK_CHARACTERS = 2**24
+BLOCK_CHARACTERS = 2**23
 MAX_CELL_CHARACTERS = 2**24
 SEPARATORS = ",\t;|"
 # A table has too few words to tell one code page from another, so the others must be asked for.

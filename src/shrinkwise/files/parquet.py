@@ -11,8 +11,8 @@ from shrinkwise.errors import InputError
 from shrinkwise.files.header import locate
 from shrinkwise.files.source import ROW, positions
 
-BATCH_ROWS = 2**20
-BATCH_CELLS = 2**24
+BATCH_ROWS = 2**19
+BATCH_CELLS = 2**23
 
 
 class Parquet:

@@ -19,7 +19,7 @@ from shrinkwise.files.source import ROW, Columns, Source, positions
 from shrinkwise.files.writing import Layout
 
 # A table up to this size is read once and kept, as a single batch.
-MAX_KEPT_BYTES = 2**26
+MAX_KEPT_BYTES = 2**27
 # Text is slow to parse, so up to this much of its parsed values is kept from pass to pass.
 MAX_KEPT_VALUE_BYTES = 2**28
 
@@ -67,7 +67,7 @@ class Table:
         kept, size = [], 0.0
         for batch in map(self._batch, self._source.read_named()):
             yield batch
-            size += batch.values.estimated_size()
+            size += _size(batch.values)
             kept.append(Batch(pl.DataFrame(), batch.values))
             if size > MAX_KEPT_VALUE_BYTES or not self._source.separator:
                 kept.clear()
@@ -149,10 +149,15 @@ def _start(source: Source) -> tuple[pl.DataFrame, bool]:
             return pl.concat(parts), False
         if cells.height:
             parts.append(cells)
-            size += cells.estimated_size()
+            size += _size(cells)
     if not parts:
         raise InputError("the table has a header but no rows")
     return pl.concat(parts), True
+
+
+def _size(frame: pl.DataFrame) -> float:
+    """Polars' estimate leaves out the 16 bytes that stand for each string."""
+    return frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String)
 
 
 @contextmanager
