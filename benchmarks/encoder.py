@@ -32,10 +32,9 @@ ROWS = 5_000_000
 
 def held_out_error(make, X, y, kind):
     """The mean squared error of the encoding itself as a prediction, over five folds."""
-    if kind == "continuous":
-        truth = y[:, None]
-    else:
-        truth = y[:, None] == np.unique(y)[-1 if kind == "binary" else 0 :]
+    truth = y[:, None]
+    if kind != "continuous":
+        truth = truth == np.unique(y)[-1 if kind == "binary" else 0 :]
     squares = 0
     for train, test in KFold(5, shuffle=True, random_state=0).split(X):
         encoder = make(target_type=kind).fit(X.iloc[train], y[train])

@@ -75,6 +75,23 @@ def test_units_of_one_row_and_constant_units_are_shrunk(pupils):
     assert table["shrunk_raw"].iloc[0] == 0
 
 
+@pytest.mark.parametrize("scores", [[0, 0, 0, 0], [40, None, 60, None]])
+def test_a_group_with_no_variance_of_its_own_borrows_the_tables(pupils, scores):
+    east = pd.DataFrame({"school": ["x", "x", "y", "y"], "region": "east", "score": scores})
+    table = pd.concat([pupils, east])
+    fit = sw.shrink(SCORES, table, by="region", method="naive")
+    assert list(fit.status[-2:]) == ["ok", "ok"]
+    assert_allclose(fit.se[-2:] ** 2, fit.model.within_variance / (east["score"].count() / 2), rtol=0.2)
+
+
+@pytest.mark.parametrize("values", [[3.0, 5.0, 9.0, 4.0], [7.0]])
+def test_a_table_of_one_row_units_has_too_few_rows_and_is_not_exact(values):
+    fit = sw.shrink(sw.Grouped(values, unit=range(len(values))))
+    assert set(fit.status) == {"too few"}
+    assert_array_equal(fit.estimate, values)
+    assert (fit.se > np.std(values)).all()
+
+
 def test_a_large_offset_costs_no_precision(pupils):
     moved = sw.shrink(SCORES, pupils.assign(score=pupils["score"] + 1e9), method="reml")
     assert_allclose(moved.estimate - 1e9, sw.shrink(SCORES, pupils, method="reml").estimate, atol=1e-4)
@@ -113,6 +130,18 @@ def test_several_keys_name_a_unit_and_come_out_unchanged(make):
     assert listed(table, "b") == ["1E5", "007", "007"]
     assert listed(table, "shrunk") == [3, 2, 3.5]
     assert listed(table, "shrunk_n") == [2, 1, 2]
+
+
+@pytest.mark.parametrize("dtype", ["category", "Int64", "uint64"])
+def test_ids_keep_their_type(dtype):
+    rows = pd.DataFrame({"id": pd.Series([2**62 + 1, 2**62 + 1, 2**62], dtype=dtype), "y": [1, 2, 3]})
+    table = sw.shrink(sw.Grouped("y", unit="id"), rows).to_frame()
+    pd.testing.assert_series_equal(table["id"], rows["id"][1:].reset_index(drop=True))
+
+
+def test_several_arrays_name_a_unit():
+    grouped = sw.Grouped([1, 2, 3, 4], unit=[np.array([1, 1, 1, 2]), np.array(list("aaba"))])
+    assert_array_equal(sw.shrink(grouped, by=list("xxy")).raw, [1.5, 3, 4])
 
 
 def test_rows_without_a_value_or_an_id_are_left_out_and_counted(pupils):
@@ -167,7 +196,6 @@ def test_a_saved_model_reads_raw_rows_again_and_keeps_its_family(pupils, tmp_pat
     [
         (SCORES, {"by": "age"}, '"age" varies within the unit'),
         (SCORES, {"covariates": ["fundng"]}, 'did you mean "funding"'),
-        (sw.Grouped("score", unit="age"), {}, "no unit has more than one value"),
         (sw.Grouped("score", unit="school", family="binomial"), {}, 'column "score", row 1'),
         (sw.Grouped("score", unit="school", weight="funding"), {}, "is negative"),
         (sw.Grouped("score", unit="school", units={"school": [1, 2]}), {}, "write them alike"),

@@ -51,11 +51,6 @@ class Request:
         if not isinstance(self.layout.observed, Grouped):
             return self._result(columns_of(data), None)
         units = find_units(self.layout, self.layout.observed, data)
-        if units.layout.observed.estimated_variances and units.count.max() < 2:
-            raise InputError(
-                "no unit has more than one value, so nothing tells noise from real differences; check unit, "
-                "or give standard errors with Normal"
-            )
         return replace(self, layout=units.layout)._result(Columns(units.frame), units)
 
     def _result(self, columns: Columns, units: Units | None) -> Result:

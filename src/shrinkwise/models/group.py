@@ -14,7 +14,7 @@ from shrinkwise.errors import InputError
 from shrinkwise.families import Family
 from shrinkwise.methods.problem import Fit, Problem, TooFewRows
 from shrinkwise.models.adjustments import Widened
-from shrinkwise.models.pooled_variance import pool_variances
+from shrinkwise.models.pooled_variance import bound_variance, pool_variances
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
 from shrinkwise.models.unusual import Exact, Incomplete, Predicted
@@ -104,9 +104,21 @@ def _observed(at: Selection, status: Status, rule: Rule, rows: Rows) -> Part:
     return Part(at, status, rule if rows.df is None and rows.shared_noise is None else Widened(rule), rows)
 
 
-def fit_group(settings: Settings, fit: Fit, whole_table: bool) -> Plan[GroupModel]:
-    fit_variance = _VARIANCE_FITS.get(settings.method, fit_variances)
-    variances = (yield from fit_variance()) if settings.estimated_variances else None
+def find_variances(settings: Settings) -> Plan[VariancePrior | None]:
+    if not settings.estimated_variances:
+        return None
+    return (yield from _VARIANCE_FITS.get(settings.method, fit_variances)())
+
+
+def fit_group(
+    settings: Settings, fit: Fit, whole_table: bool, table_variances: VariancePrior | None = None
+) -> Plan[GroupModel]:
+    """A `by` group whose rows show no variance of their own borrows `table_variances`."""
+    variances = yield from find_variances(settings)
+    if variances and not variances.variance:
+        variances = table_variances or variances
+    if variances and not variances.variance and not variances.pooled_df:
+        return GroupModel(None, Design(), (yield from bound_variance()), 0)
 
     def usable(rows: Rows) -> Rows:
         rows = _moderated(variances, rows)

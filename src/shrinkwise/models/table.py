@@ -15,7 +15,7 @@ from shrinkwise.core.rows import CHUNK_ROWS, Rows
 from shrinkwise.core.storage import stored
 from shrinkwise.methods.problem import Fit
 from shrinkwise.models.adjustments import Limited
-from shrinkwise.models.group import GroupModel, Part, fit_group
+from shrinkwise.models.group import GroupModel, Part, find_variances, fit_group
 from shrinkwise.models.moved import Moved
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
@@ -88,8 +88,9 @@ def fit_in_passes(settings: Settings, fit: Fit, grouped: bool) -> Plan[TableMode
     if not grouped:
         return TableModel(settings, (yield from overall), {})
     counts = yield lambda rows: rows.by and rows.by.counts()
+    variances = yield from find_variances(settings)
     fits = yield from for_each_group(
-        {None: overall} | {name: fit_group(settings, fit, False) for name in counts}
+        {None: overall} | {name: fit_group(settings, fit, False, variances) for name in counts}
     )
     return TableModel(settings, fits[None], {name: fits[name] for name in sorted(counts)})
 
@@ -97,14 +98,17 @@ def fit_in_passes(settings: Settings, fit: Fit, grouped: bool) -> Plan[TableMode
 def fit_in_memory(settings: Settings, fit: Fit, rows: Rows) -> TableModel:
     """Fit rows that are all at hand. One sort then splits the groups for every pass."""
 
-    def fit_rows(part: Rows) -> GroupModel:
-        return run(fit_group(settings, fit, whole_table=part is rows), partial(scan_rows, part))
-
-    overall = fit_rows(rows)
+    overall = run(fit_group(settings, fit, whole_table=True), partial(scan_rows, rows))
     if rows.by is None:
         return TableModel(settings, overall, {})
 
     from tqdm import tqdm
+
+    # A fit that learnt from no rows holds at most a bound on the variance, which is no estimate to lend.
+    variances = overall.variances if overall.count else None
+
+    def fit_rows(part: Rows) -> GroupModel:
+        return run(fit_group(settings, fit, False, variances), partial(scan_rows, part))
 
     groups = sorted((name, at) for name, at in rows.by.groups() if name is not None)
     progress = tqdm(groups, desc="Fitting", unit=" groups", delay=2, disable=None, leave=False)

@@ -38,7 +38,7 @@ class Carried:
     def _argument(self, part: str, argument: Any) -> None:
         if isinstance(argument, str):
             self._named(part, argument)
-        elif self._are_names(argument):
+        elif self._are_names(part, argument):
             for name in argument:
                 self._named(part, name)
         elif isinstance(argument, Mapping):
@@ -74,13 +74,16 @@ class Carried:
         self.numbers.pop(name, None)
         (self.labels if is_label else self.numbers)[name] = column
 
-    def _are_names(self, argument: Any) -> bool:
+    def _are_names(self, part: str, argument: Any) -> bool:
+        """Tell a list of column names from a list with a label for each row or unit."""
         if not isinstance(argument, list | tuple) or not all(isinstance(each, str) for each in argument):
             return False
-        has_a_table = self.raw.frame is not None or self.units.frame is not None
-        listed = len(argument) not in (len(self.raw), len(self.units)) or len(argument) == 1
-        return (has_a_table and listed) or all(
-            self.raw.has(each) or self.units.has(each) for each in argument
+        known = [self.raw.has(each) or self.units.has(each) for each in argument]
+        return (
+            part not in _LABELS
+            or len(argument) == 1
+            or all(known)
+            or (any(known) and not self._has_raw_length(argument))
         )
 
     def _has_raw_length(self, argument: Any) -> bool:

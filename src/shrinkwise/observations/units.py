@@ -92,7 +92,10 @@ def find_units(layout: Layout, grouped: Grouped, data: Any) -> Units:
 
 def _keys(raw: Columns, unit: Column) -> dict[str, Column]:
     """Name the columns that identify a unit. Reading them also settles how many raw rows there are."""
-    keys = {each if isinstance(each, str) else "unit": each for each in raw.keys(unit)}
+    if isinstance(unit, list | tuple) and unit and all(getattr(each, "shape", ()) for each in unit):
+        keys = {f"unit{j + 1}": each for j, each in enumerate(unit)}
+    else:
+        keys = {each if isinstance(each, str) else "unit": each for each in raw.keys(unit)}
     for column in keys.values():
         raw.native(column, "unit")
     return keys
@@ -189,5 +192,6 @@ def _without_arrays(grouped: Grouped, family: Family, keys: Mapping[str, Column]
     def savable(column: Column) -> Column:
         return column if column is None or np.isscalar(column) else Unsaved()
 
-    unit = tuple(keys) if len(keys) > 1 else savable(*keys.values())
+    names = tuple(each for each in keys.values() if isinstance(each, str))
+    unit = Unsaved() if not names else names if len(names) > 1 else names[0]
     return Grouped(savable(grouped.value), unit=unit, weight=savable(grouped.weight), family=family)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from shrinkwise.errors import quoted
 from shrinkwise.observations.units import Units
+from shrinkwise.results.digits import written
 
 _MOST_IDS = 5
 
@@ -11,8 +12,11 @@ _MOST_IDS = 5
 def about_units(units: Units, within_variance: float) -> Iterator[str]:
     census, unmatched = units.census, units.unmatched
     yield f"Each row is a unit; together they hold {int(units.count.sum()):,} of {census.rows:,} raw rows."
-    if within_variance > 0:
-        yield f"Within a unit, values have sd {within_variance**0.5:.4g} (variance {within_variance:.4g})."
+    if within_variance > 0 and units.count.max() > 1:
+        sd, variance = (written(each, each / 1000) for each in (within_variance**0.5, within_variance))
+        yield f"Within a unit, values have sd {sd} (variance {variance})."
+    elif within_variance > 0:
+        yield "No unit has two values, so these rows alone can't tell noise from real differences."
     if census.without_value:
         yield f"Raw rows left out for having no value or no weight: {census.without_value:,}."
     if census.without_unit:

@@ -33,7 +33,7 @@ def _factorise_in_polars(column: Any) -> tuple[Codes, np.ndarray]:
     if isinstance(column, np.ndarray) and column.dtype.kind in "OT":
         cells = column.tolist()
         if not set(map(type, cells)) <= {str, type(None)}:
-            cells = [None if _is_missing(each) else _name(each) for each in cells]
+            cells = [None if is_missing(each) else _name(each) for each in cells]
         column = pl.Series(cells, dtype=pl.String)
     series = pl.Series(column)
     if series.dtype.is_integer() and not series.null_count():
@@ -103,5 +103,5 @@ def _name(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.core.arrays import Codes
-from shrinkwise.tables.frames import Frame, as_frame, new_frame, with_columns
+from shrinkwise.tables.factorise import is_missing
+from shrinkwise.tables.frames import Frame, require_free
 
 
 def taken(column: Any, at: Codes) -> Any:
@@ -33,7 +34,12 @@ def stacked(columns: Sequence[Any]) -> Any:
 
 def frame_of(columns: Mapping[str, Any], like: "Frame | None") -> Frame:
     """A table in the library of `like`, or else in Polars, whichever library the columns are from."""
-    return as_frame(new_frame({name: _adopted(column, like) for name, column in columns.items()}, like))
+    import narwhals as nw
+
+    backend: Any = nw.Implementation.POLARS if like is None else like.implementation
+    return nw.from_dict(
+        {name: _adopted(column, backend).to_native() for name, column in columns.items()}, backend=backend
+    )
 
 
 def joined(frame: Frame, columns: Mapping[str, Any], at: Codes) -> Frame:
@@ -46,7 +52,8 @@ def joined(frame: Frame, columns: Mapping[str, Any], at: Codes) -> Frame:
     if at.min() < 0:
         found = nw.new_series("found", at >= 0, backend=frame.implementation)
         added = added.select(nw.when(found).then(nw.col(name)).alias(name) for name in columns)
-    return as_frame(with_columns(frame, {name: added[name].to_native() for name in columns}))
+    require_free(frame.columns, list(columns))
+    return frame.with_columns(added.iter_columns())
 
 
 def sort_order(columns: Mapping[str, Any]) -> Codes:
@@ -63,19 +70,19 @@ def _as_series(column: Any) -> Any:
     return series if isinstance(series, nw.Series) else None
 
 
-def _adopted(column: Any, like: "Frame | None") -> Any:
+def _adopted(column: Any, backend: Any) -> Any:
+    import narwhals as nw
+
     series = _as_series(column)
+    if series is not None and series.implementation == backend:
+        return series
     if series is None and column.dtype.kind not in "OT":
-        return column
-    if series is None:
-        values = column.tolist()
-    elif series.implementation.is_polars() if like is None else series.implementation == like.implementation:
-        return column
-    else:
-        values = [None if gap else each for each, gap in zip(series.to_list(), series.is_null(), strict=True)]
-    values = [None if isinstance(each, float) and np.isnan(each) else each for each in values]
+        return nw.new_series("", column, backend=backend)
+    values = [
+        None if is_missing(each) else each
+        for each in (column.tolist() if series is None else series.to_list())
+    ]
     # Only pandas holds numbers and text in one column.
-    mixed = len({type(each) for each in values if each is not None}) > 1
-    if mixed and (like is None or not like.implementation.is_pandas_like()):
-        return [None if each is None else str(each) for each in values]
-    return values
+    if len({type(each) for each in values if each is not None}) > 1 and not backend.is_pandas_like():
+        values = [None if each is None else str(each) for each in values]
+    return nw.new_series("", values, backend=backend)
