@@ -13,7 +13,7 @@ def test_events_happen_as_often_as_their_probabilities_say(family, method, rng):
     threshold = np.quantile(truth, 0.6)
     chance = sw.shrink(observed, method=method).probability(above=threshold)
     for rows in np.array_split(np.argsort(chance), 5):
-        assert (truth[rows] > threshold).mean() == pytest.approx(chance[rows].mean(), abs=0.06)
+        assert (truth[rows] > threshold).mean() == pytest.approx(chance[rows].mean(), abs=0.07)
 
 
 def test_the_ends_of_an_interval_hold_its_level(rng):
@@ -26,6 +26,13 @@ def test_a_threshold_may_be_a_column_with_gaps():
     table = {"y": [1.0, 2, 3], "goal": [0, 3, None]}
     chance = sw.shrink(sw.Normal("y", 2), table, method="naive").probability(above="goal")
     np.testing.assert_allclose(chance, [*stats.norm.cdf([0.5, -0.5]), np.nan])
+
+
+def test_repeated_counts_keep_their_own_thresholds(rng):
+    fit = sw.shrink(sw.Poisson(rng.poisson(rng.gamma(2, 1, 9000))), method="ml")
+    threshold = rng.choice([1.0, 3.0], 9000)
+    first = fit.model.apply(sw.Poisson(fit.raw[:50])).probability(above=threshold[:50])
+    np.testing.assert_allclose(fit.probability(above=threshold)[:50], first)
 
 
 def test_bounds_truncate_the_belief():

@@ -98,6 +98,12 @@ def test_a_total_of_rare_events_stays_in_range_and_in_the_users_units():
     assert total.estimate == pytest.approx(fit.estimate[:2].sum())
 
 
+def test_a_unit_whose_values_are_all_equal_has_an_error_like_the_rest(rng):
+    unit = np.repeat(np.arange(30), 4)
+    total = sw.shrink(sw.Grouped(rng.gamma(2, 1, 120) * (unit > 0), unit=unit)).total()
+    assert total.lower < total.estimate < total.upper
+
+
 def test_an_exact_row_adds_no_error(rng):
     total = awkward(rng).total([0])
     assert total.lower == total.estimate == total.upper

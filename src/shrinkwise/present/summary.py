@@ -115,7 +115,7 @@ def explain(failure: Failure, model: TableModel) -> str:
         case TooLittleScatter(ratio):
             return (
                 f"the values scatter only {ratio:.0%} as much as their errors alone would make them. "
-                "The errors may be overstated, or the values already smoothed; if so, rows are shrunk too far."
+                "The errors may be overstated, or the values already smoothed; if so, rows shrink too far."
             )
         case ErrorsFollowEstimates(correlation):
             advice = "shrink the counts or raw data instead"

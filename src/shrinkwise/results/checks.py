@@ -94,7 +94,7 @@ def _dependence(evidence: Evidence) -> ErrorsFollowEstimates | None:
 
 
 def _selection(evidence: Evidence) -> OnlySignificantRows | None:
-    """Noise blurs z-scores, so their log density can't bend by more than 1. A cliff means rows were left out."""
+    """Noise blurs z-scores, so their log density bends by at most 1. A cliff means missing rows."""
     for level, cut in _CUTS.items():
         start, width = round(cut / Z_STEP), round(0.5 / Z_STEP)
         counts = evidence.significance
@@ -117,7 +117,7 @@ def _divergence(seen: float, expected: float) -> float:
 
 def _misfits(evidence: Evidence) -> Misfits | None:
     rows = _beyond(evidence.moves, _z_of(FALSE_ALARM / 2 / evidence.count))
-    return rows and Misfits(rows)
+    return Misfits(rows) if rows else None
 
 
 def far_rows(evidence: Evidence) -> NamedRows | None:

@@ -55,7 +55,7 @@ def _draw(result: Estimates, known: Codes) -> tuple[Array, Array]:
         by = part.rows.by
         kind = f"{part.status} {'' if by is None or by.codes[0] < 0 else by.names[by.codes[0]]}"
         for block in blocks(part):
-            at, posterior = np.asarray(block.at), block.rule.posterior(block.rows)
+            at, posterior = block.at, part.rule.posterior(block.distinct.rows)[block.kind]
             # Sorted, so that the draws of a short table don't depend on the order of its rows.
             order = np.lexsort((posterior.variance, posterior.mean))
             order = order[~np.isnan(posterior.mean[order])]

@@ -42,12 +42,14 @@ class Beliefs:
     """The sd of the value about the prior's mean."""
     slope: Array
     """The derivative of the prior's mean with respect to its link."""
+    log_noise: Array
+    """Infinite if the row wasn't observed."""
     flexible: Array
     """1 where the prior's shape was fitted too."""
 
     @staticmethod
     def of(result: Estimates) -> "Beliefs":
-        return Beliefs(result, *collect_blocks(result, lambda part: _hang(result, part), 7))
+        return Beliefs(result, *collect_blocks(result, lambda part: _hang(result, part), 8))
 
     def of_sum(self, at: Codes, weight: Array) -> SumBelief:
         weights = np.zeros(len(self.mean))
@@ -71,7 +73,7 @@ class Beliefs:
 
     def _shared(self, model: GroupModel, at: Codes, weights: Array) -> tuple[float, float]:
         """One fit's scoring step, and the covariances between its rows; each row's `sd` has its own share."""
-        seen = np.isfinite(self.result.rows.value[at] + self.result.rows.noise[at])
+        seen = np.isfinite(self.log_noise[at])
         # New rows stand in for those that the fit saw.
         counts = seen * 1.0 if self.result.in_sample else np.full(len(at), model.count / len(at))
         if not counts.any():
@@ -101,9 +103,8 @@ class Beliefs:
 
     def _directions(self, model: GroupModel, at: Codes, seen: Selection) -> Matrix:
         """The fit's own columns, after a line in log precision if there are rows enough to fit one."""
-        rows = self.result.rows[at]
-        design = model.design.matrix(rows)
-        numbers, level = np.nan_to_num(design.numbers), np.log(rows.noise[seen])
+        design = model.design.matrix(self.result.rows[at])
+        numbers, level = np.nan_to_num(design.numbers), self.log_noise[at][seen]
         if len(level) < 4 * (design.width + 3) or not np.ptp(level) > 1e-6:
             return Matrix(numbers, design.slots, design.width)
         trend = np.zeros((1, len(at)))
@@ -126,11 +127,15 @@ def _hang(result: Estimates, part: Part) -> tuple[Array, ...]:
     posterior = part.rule.posterior(rows)
     mean, sd = posterior.mean, np.sqrt(posterior.variance)
     if part.status == Status.EXACT:
-        return mean, *[zeros] * 6
+        return mean, *[zeros] * 7
     prior = part.rule.prior(rows)
-    slope, flexible = zeros + family.link.slope(prior.mean), zeros + (posterior.weights.shape[1] > 1)
+    about = (
+        zeros + family.link.slope(prior.mean),
+        np.log(rows.noise),
+        zeros + (posterior.weights.shape[1] > 1),
+    )
     if not np.isfinite(rows.noise[0]):
-        return mean, sd, np.isfinite(mean) * 1.0, zeros, np.sqrt(2 * prior.variance), slope, flexible
+        return mean, sd, np.isfinite(mean) * 1.0, zeros, np.sqrt(2 * prior.variance), *about
     noise = rows.noise * family.variance(prior.mean)
     # Tweedie's formula gives the trust, except that the variance also holds doubt about the prior.
     trust = np.fmax(
@@ -142,4 +147,4 @@ def _hang(result: Estimates, part: Part) -> tuple[Array, ...]:
     residual = (rows.value - mean) / np.where(predicted, 1, trust) / scatter
     unshrunk = result.estimate[part.at] == result.settings.scale.to_user(rows.value)
     trust = np.where(predicted, 1, trust) * ~(unshrunk.all() or np.isnan(prior.mean).all())
-    return mean, sd, np.nan_to_num(trust), residual, scatter, slope, flexible
+    return mean, sd, np.nan_to_num(trust), residual, scatter, *about
