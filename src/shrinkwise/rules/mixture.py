@@ -59,7 +59,7 @@ class MixtureRule(Rule):
         return Description(*self._in_blocks(self._describe, rows))
 
     def interval(self, rows: Rows, level: float) -> tuple[Array, Array]:
-        lower, upper = self._in_blocks(lambda block: self.posterior(block).interval(level), rows)
+        lower, upper = self._in_blocks(lambda block: self._ends(self.posterior(block), level), rows)
         return lower, upper
 
     def posterior(self, rows: Rows) -> Posterior:
@@ -98,6 +98,9 @@ class MixtureRule(Rule):
 
     def optimism(self) -> float:
         return self.fitting_gain
+
+    def _ends(self, posterior: Posterior, level: float) -> tuple[Array, Array]:
+        return posterior.interval(level)
 
     def _layers(self) -> list[tuple[Centre, Shape]]:
         return list(zip(self.centres, self.shapes, strict=True))

@@ -10,7 +10,7 @@ from shrinkwise.families import Family
 from shrinkwise.families.special import special
 
 _MOST_STEPS = 60
-_TOLERANCE = 1e-7
+_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)

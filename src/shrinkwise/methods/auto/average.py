@@ -12,6 +12,7 @@ from shrinkwise.methods.auto.survey import Survey
 from shrinkwise.rules.centre import Centre
 from shrinkwise.rules.lookup import LookupRule
 from shrinkwise.rules.mixture import MixtureRule
+from shrinkwise.rules.moments import MomentsRule
 from shrinkwise.rules.shape import Shape
 
 LAST = {}
@@ -24,12 +25,12 @@ def average(survey: Survey, candidates: list[Candidate], chances: Array) -> Mixt
             LAST[c.name[:5] + str(len(c.fitted.shape.weights) if c.name == "free" else "")] = LAST.get(
                 c.name[:5], 0
             ) + round(float(w), 2)
+    # With many rows the candidates either agree or one is far better, and a single one is quicker to apply.
+    kept = np.argsort(-chances, kind="stable")[: (chances > 0.01).sum() if survey.whole is None else 1]
     about: dict[Scatter, list[int]] = {}
-    for i in np.argsort(-chances, kind="stable").tolist():
-        if chances[i] > 0.01:
-            about.setdefault(candidates[i].scatter, []).append(i)
-    # With many rows the two centres either agree or one is far better, and tables need a single one.
-    scatters = list(about) if survey.whole is None else list(about)[:1]
+    for i in kept.tolist():
+        about.setdefault(candidates[i].scatter, []).append(i)
+    scatters = list(about)
     centres = [survey.complete(scatter.centre) for scatter in scatters]
     shapes = [
         _blend(scatter, [candidates[i].fitted.shape for i in about[scatter]], chances[about[scatter]])
@@ -42,9 +43,9 @@ def average(survey: Survey, candidates: list[Candidate], chances: Array) -> Mixt
     parameters = chances @ [each.fitted.parameters for each in candidates]
     shapes = [Shape.mix([shape], [1 / total]) for shape in shapes]
     rule = MixtureRule(tuple(centres), tuple(shapes), _optimism(scatters[0], parameters))
-    if survey.whole is None or not rule.family.has_constant_variance:
+    if survey.whole is None:
         return rule
-    return _tabulated(rule, scatters[0])
+    return _tabulated(rule, scatters[0]) if rule.family.has_constant_variance else MomentsRule(**vars(rule))
 
 
 def _blend(scatter: Scatter, shapes: list[Shape], chances: Array) -> Shape:

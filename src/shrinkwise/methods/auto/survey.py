@@ -23,8 +23,8 @@ from shrinkwise.summaries.histogram import Histogram
 FEWEST_ROWS = 3
 MOST_GATHERED = 4_000
 _MOST_PASSES = 12
-# The widths of bins: in log noise and log size, in the centre on the link's scale, and in sd near the centre.
-_LOG_BIN, _CENTRE_BIN, _RESIDUAL_BIN = 0.3, 0.4, 0.1
+# The widths of bins: in sd of the residual, in log noise, in sd along the trend, and on the link's scale.
+_RESIDUAL_BIN, _NOISE_BIN, _TREND_BIN, _CENTRE_BIN = 0.1, 0.3, 0.15, 0.4
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,16 @@ def survey(problem: Problem, follow_trend: bool = True) -> Plan[Survey]:
     sample = _as_sample(terms, rows, count, terms.offset(rows), terms.position(rows))
     start = starting_centre(replace(terms, design=Design()), sample)
     whole = Centre(terms, np.zeros(terms.width), np.zeros((terms.width, terms.width)), start.variance)
-    return (yield from _close_in(Survey(sample, start, whole)))
+    return (yield from _close_in(Survey(sample, start, whole), problem.overview.least_noise))
 
 
-def _close_in(last: Survey) -> Plan[Survey]:
+def _close_in(last: Survey, least_noise: float) -> Plan[Survey]:
     """Bins are narrow only near the centre, so bin about each new centre until it stays where it is."""
     fitted = centres.fit_centre(last.start, last.sample, centres.MODE)
     centre = last.complete(fitted)
     for _ in range(_MOST_PASSES):
         typical = centres.typical_noise(last.sample, last.sample.against(fitted)) + centre.variance
-        histogram, sums = yield partial(_look, centre, typical)
+        histogram, sums = yield partial(_look, centre, typical, least_noise)
         last = _about(centre, histogram)
         fitted = centres.fit_centre(last.start, last.sample, centres.MODE)
         if sums is None:
@@ -104,9 +104,17 @@ def _first_look(problem: Problem, rows: Rows) -> Histogram:
     middle = (overview.least_value + overview.most_value) / 2
     mean = family.inside(middle if rows.target is None else rows.target, problem.margin)
     se = np.sqrt(rows.noise)
-    residual = (rows.value - mean) / (se * np.sqrt(family.variance(mean)))
+    span = np.log(overview.most_noise) - np.log(overview.least_noise)
+    coordinates = [
+        _residual_bin((rows.value - mean) / (se * np.sqrt(family.variance(mean)))),
+        np.log(rows.noise / overview.least_noise) / np.clip(span / 40, 1e-3, _NOISE_BIN),
+    ]
+    if rows.size is not None:
+        coordinates.append(np.log(np.fmax(rows.size, 1e-9)) / _TREND_BIN)
+    if rows.target is not None:
+        coordinates += _centre_bin(family, mean)
     columns = [rows.value, se, *(each for each in (rows.size, rows.target) if each is not None)]
-    return Histogram.of(_coordinates(family, rows, overview.least_noise, residual, mean), columns)
+    return Histogram.of(coordinates, columns)
 
 
 def _as_rows(problem: Problem, histogram: Histogram) -> Rows:
@@ -115,14 +123,18 @@ def _as_rows(problem: Problem, histogram: Histogram) -> Rows:
     return Rows(value, se**2, size=size, target=target)
 
 
-def _look(centre: Centre, typical: float, rows: Rows) -> tuple[Histogram, Sums | None]:
+def _look(centre: Centre, typical: float, least_noise: float, rows: Rows) -> tuple[Histogram, Sums | None]:
     terms, family = centre.terms, centre.terms.family
     sample = Sample.of(rows, terms)
     linear = sample.offset + sample.matrix @ centre.coefficients
     mean = terms.mean(linear)
-    unit = family.variance(mean)
-    total = rows.noise * unit + centre.variance * family.link.slope(mean) ** 2
-    coordinates = _coordinates(family, rows, typical / unit, (rows.value - mean) / np.sqrt(total), mean)
+    total = rows.noise * family.variance(mean) + centre.variance * family.link.slope(mean) ** 2
+    coordinates = [
+        _residual_bin((rows.value - mean) / np.sqrt(total)),
+        np.log(rows.noise / least_noise) / _NOISE_BIN,
+        sample.position / _TREND_BIN,
+        *_centre_bin(family, mean),
+    ]
     base = terms.origin if family.has_constant_variance else 0
     columns = [rows.value - base, np.sqrt(rows.noise), mean - base, sample.position]
     columns += [] if rows.size is None else [rows.size]
@@ -132,16 +144,17 @@ def _look(centre: Centre, typical: float, rows: Rows) -> tuple[Histogram, Sums |
     return Histogram.of(coordinates, [*columns, sample.matrix.quadratic(centre.covariance)]), sums
 
 
-def _coordinates(
-    family: Family, rows: Rows, unit: Array | float, residual: Array, mean: Array
-) -> list[Array]:
-    coordinates = [np.arcsinh(residual / 2) * (2 / _RESIDUAL_BIN), np.log(rows.noise / unit) / _LOG_BIN]
-    if rows.size is not None:
-        coordinates.append(np.log(np.fmax(rows.size, 1e-9)) / _LOG_BIN)
-    if not family.has_constant_variance and np.ndim(mean):
-        level = np.log(family.variance(mean)) if family.link is IDENTITY else family.link.forward(mean)
-        coordinates.append((level - 0) / _CENTRE_BIN)
-    return coordinates
+def _residual_bin(residual: Array) -> Array:
+    """Even bins near the centre; far out, bins a twentieth as wide as they are far."""
+    return np.arcsinh(residual / 2) * (2 / _RESIDUAL_BIN)
+
+
+def _centre_bin(family: Family, mean: Array) -> list[Array]:
+    """Where the variance depends on the mean, rows with different centres can't share a cell."""
+    if family.has_constant_variance:
+        return []
+    level = np.log(family.variance(mean)) if family.link is IDENTITY else family.link.forward(mean)
+    return [level / _CENTRE_BIN]
 
 
 def _about(centre: Centre, histogram: Histogram) -> Survey:

@@ -1,0 +1,56 @@
+"""A mixture rule for many counts, whose intervals come from moments wherever those are enough."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array
+from shrinkwise.core.rows import Rows
+from shrinkwise.core.storage import stored
+from shrinkwise.rules.mixture import MixtureRule
+from shrinkwise.rules.posterior import Posterior
+
+
+@stored("moments-mixture")
+@dataclass(frozen=True)
+class MomentsRule(MixtureRule):
+    """Searching a mixture of betas or gammas for a quantile costs twenty times what its mean does."""
+
+    def interval(self, rows: Rows, level: float) -> tuple[Array, Array]:
+        if rows.covariates is not None or rows.target is not None or rows.size is not None:
+            return super().interval(rows, level)
+        # Counts repeat.
+        _, first, same = np.unique(rows.value + 1j * rows.noise, return_index=True, return_inverse=True)
+        lower, upper = super().interval(rows[first], level)
+        return lower[same], upper[same]
+
+    def _ends(self, posterior: Posterior, level: float) -> tuple[Array, Array]:
+        skewness, kurtosis = _skewness_and_kurtosis(posterior)
+        z, sd = NormalDist().inv_cdf((1 + level) / 2), np.sqrt(posterior.variance)
+        # Cornish and Fisher's expansion, which is good to a few hundredths of an sd for shapes near a gamma's.
+        middle = posterior.mean + sd * skewness * (z**2 - 1) / 6
+        half = sd * (z + kurtosis * (z**3 - 3 * z) / 24 - skewness**2 * (2 * z**3 - 5 * z) / 36)
+        lower, upper = middle - half, middle + half
+        low, high = self.family.range
+        gentle = (np.abs(skewness) < 2 / max(z, 2)) & (np.abs(kurtosis - 1.5 * skewness**2) < 1 / max(z, 2))
+        if len(hard := np.flatnonzero(~(gentle & (low < lower) & (upper < high)))):
+            lower[hard], upper[hard] = posterior[hard].interval(level)
+        return lower, upper
+
+
+def _skewness_and_kurtosis(posterior: Posterior) -> tuple[Array, Array]:
+    """A conjugate distribution has E (θ − mean)·g(θ) = spread·E V(θ)·g′(θ), which gives each moment in turn."""
+    family, sd = posterior.family, np.sqrt(posterior.variance)[:, None]
+    _, v1, v2 = family.coefficients
+    spread = family.spread_of(posterior.means, posterior.variances)
+    lean = spread * (v1 + 2 * v2 * posterior.means) / sd * family.has_likelihood
+    bend = spread * v2 * family.has_likelihood
+    gap, second = (posterior.means - posterior.mean[:, None]) / sd, posterior.variances / sd**2
+    third = 2 * lean * second / np.maximum(1 - 2 * bend, 0.01)
+    fourth = 3 * ((1 - bend) * second**2 + lean * third) / np.maximum(1 - 3 * bend, 0.01)
+    squared = gap * gap
+    skewness = np.vecdot(posterior.weights, third + gap * (3 * second + squared))
+    return skewness, np.vecdot(
+        posterior.weights, fourth + 4 * gap * third + squared * (6 * second + squared)
+    ) - 3
