@@ -37,7 +37,7 @@ def probability(result: Estimates, above: Column, below: Column) -> Array:
         possible = _mass(posterior, *map(np.asarray, bounds))
         return (np.where(possible > _LEAST_MASS, np.clip(inside / possible, 0, 1), certain),)
 
-    return collect_blocks(result, chance, 1, *given)[0]
+    return collect_blocks(result, chance, 1, reads=given)[0]
 
 
 def _mass(posterior: Posterior, low: Array, high: Array) -> Array:

@@ -54,7 +54,7 @@ def _draw(result: Estimates, known: Codes) -> tuple[Array, Array]:
     def fill(part: Part) -> None:
         by = part.rows.by
         kind = f"{part.status} {'' if by is None or by.codes[0] < 0 else by.names[by.codes[0]]}"
-        for block in blocks(part):
+        for block in blocks(part, reads=()):
             at, posterior = block.at, part.rule.posterior(block.distinct.rows)[block.kind]
             # Sorted, so that the draws of a short table don't depend on the order of its rows.
             order = np.lexsort((posterior.variance, posterior.mean))
@@ -133,7 +133,7 @@ def _by_curve(result: Estimates, known: Codes, top: int, sign: int) -> tuple[Arr
         posterior = part.rule.posterior(part.rows)
         return curve.expected(posterior), _chance_past(posterior, thresholds, sign)
 
-    ahead, chance = (each[known] for each in collect_blocks(result, read_off, 2))
+    ahead, chance = (each[known] for each in collect_blocks(result, read_off, 2, reads=()))
     expected = np.clip(ahead + 0.5, 1, size)
 
     settings = result.settings

@@ -49,7 +49,7 @@ class Beliefs:
 
     @staticmethod
     def of(result: Estimates) -> "Beliefs":
-        return Beliefs(result, *collect_blocks(result, lambda part: _hang(result, part), 8))
+        return Beliefs(result, *collect_blocks(result, lambda part: _hang(result, part), 8, reads=()))
 
     def of_sum(self, at: Codes, weight: Array) -> SumBelief:
         weights = np.zeros(len(self.mean))
