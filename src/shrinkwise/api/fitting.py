@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.api.model import Model, Result
-from shrinkwise.core.plan import Summarise, run, scan_rows
+from shrinkwise.core.plan import Summarise, scan_rows
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.methods.nested.fit import find_nested
 from shrinkwise.methods.problem import Fit, Toward
 from shrinkwise.methods.registry import Method
 from shrinkwise.models.settings import Scale, Settings
-from shrinkwise.models.table import fit_in_memory, fit_in_passes
+from shrinkwise.models.streamed import Finish, Split, fit_groups_in_passes, fit_in_passes
+from shrinkwise.models.table import fit_in_memory
 from shrinkwise.observations.base import Observed, number
 from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.layout import Layout
@@ -68,9 +69,14 @@ class Request:
             return self.result(data).model
         columns = Columns(source.sample())
         layout, settings = self._checked(columns)
-        plan = fit_in_passes(settings, self._fit, grouped=layout.by is not None)
+        scan, scan_in_lots = (
+            partial(each, source, layout, settings.scale) for each in (_scan, _scan_in_lots)
+        )
         with np.errstate(all="ignore"):
-            fitted = run(plan, partial(_scan, source, layout, settings.scale))
+            if layout.by is None:
+                fitted = fit_in_passes(settings, self._fit, scan)
+            else:
+                fitted = fit_groups_in_passes(settings, self._fit, scan, scan_in_lots)
         return Model(fitted, layout.without_arrays(columns))
 
     @property
@@ -122,6 +128,16 @@ def _scan(source: Source, layout: Layout, scale: Scale, summarise: Summarise) ->
     if not count:
         raise InputError("the table has no rows")
     return summary
+
+
+def _scan_in_lots(
+    source: Source, layout: Layout, scale: Scale, split: Split, finish: Finish, lots: int
+) -> Any:
+    def finish_lot(parts: list[Any]) -> Any:
+        with np.errstate(all="ignore"):
+            return finish(parts)
+
+    return source.scan_in_lots(lambda columns: split(layout.read(columns, scale)), finish_lot, lots)
 
 
 def _kind_of_target(layout: Layout, columns: Columns) -> Toward:

@@ -25,6 +25,11 @@ class Labels:
     def __getitem__(self, rows: Selection) -> "Labels":
         return Labels(self.codes[rows], self.names)
 
+    def __reduce__(self) -> tuple[type["Labels"], tuple[Codes, Names]]:
+        """A few rows on their way to another process leave the other rows' names behind."""
+        labels = self.compact()
+        return Labels, (labels.codes, labels.names)
+
     def compact(self) -> "Labels":
         """Drop unused names if they outnumber the rows, so that work on a chunk scales with the chunk."""
         if len(self.names) <= len(self.codes):

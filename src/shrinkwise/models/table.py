@@ -10,15 +10,16 @@ import numpy as np
 
 from shrinkwise.core.arrays import Selection
 from shrinkwise.core.parallel import in_parallel
-from shrinkwise.core.plan import Plan, for_each_group, run, scan_rows
+from shrinkwise.core.plan import run, scan_rows
 from shrinkwise.core.rows import CHUNK_ROWS, Rows
 from shrinkwise.core.storage import stored
 from shrinkwise.methods.problem import Fit
 from shrinkwise.models.adjustments import Limited
-from shrinkwise.models.group import GroupModel, Part, find_variances, fit_group
+from shrinkwise.models.group import GroupModel, Part, fit_group
 from shrinkwise.models.moved import Moved
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
+from shrinkwise.models.variances import VariancePrior
 from shrinkwise.rules.base import Coefficients
 
 T = TypeVar("T")
@@ -82,34 +83,25 @@ def _within(chunk: Selection, part: Selection) -> Selection:
     return part + chunk.start if isinstance(chunk, slice) else chunk[part]
 
 
-def fit_in_passes(settings: Settings, fit: Fit, grouped: bool) -> Plan[TableModel]:
-    """Fit rows that may be anywhere. All groups share each pass."""
-    overall = fit_group(settings, fit, whole_table=True)
-    if not grouped:
-        return TableModel(settings, (yield from overall), {})
-    counts = yield lambda rows: rows.by and rows.by.counts()
-    variances = yield from find_variances(settings)
-    fits = yield from for_each_group(
-        {None: overall} | {name: fit_group(settings, fit, False, variances) for name in counts}
-    )
-    return TableModel(settings, fits[None], {name: fits[name] for name in sorted(counts)})
-
-
 def fit_in_memory(settings: Settings, fit: Fit, rows: Rows) -> TableModel:
-    """Fit rows that are all at hand. One sort then splits the groups for every pass."""
-
     overall = run(fit_group(settings, fit, whole_table=True), partial(scan_rows, rows))
-    if rows.by is None:
-        return TableModel(settings, overall, {})
-
-    from tqdm import tqdm
-
     # A fit that learnt from no rows holds at most a bound on the variance, which is no estimate to lend.
     variances = overall.variances if overall.count else None
+    return TableModel(settings, overall, fit_groups(settings, fit, variances, rows))
+
+
+def fit_groups(
+    settings: Settings, fit: Fit, variances: VariancePrior | None, rows: Rows
+) -> dict[str, GroupModel]:
+    """Fit each `by` group of rows that are at hand. One sort splits them for every pass."""
+    if rows.by is None:
+        return {}
+
+    from tqdm import tqdm
 
     def fit_rows(part: Rows) -> GroupModel:
         return run(fit_group(settings, fit, False, variances), partial(scan_rows, part))
 
     groups = sorted((name, at) for name, at in rows.by.groups() if name is not None)
     progress = tqdm(groups, desc="Fitting", unit=" groups", delay=2, disable=None, leave=False)
-    return TableModel(settings, overall, {name: fit_rows(rows[at]) for name, at in progress})
+    return {name: fit_rows(rows[at]) for name, at in progress}

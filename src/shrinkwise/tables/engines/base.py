@@ -1,14 +1,18 @@
 """What shrinkwise asks of a table that is read a piece at a time, and of the engine behind it."""
 
+import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array
+from shrinkwise.core.plan import merge_all
 from shrinkwise.errors import InputError
 from shrinkwise.tables.columns import Column, Columns, Numbers
 from shrinkwise.tables.frames import Frame, as_frame, require_free
@@ -17,6 +21,8 @@ T = TypeVar("T")
 NewColumns: TypeAlias = Mapping[str, Any]
 OnPiece: TypeAlias = Callable[[Any], T]
 """A function of an eager table."""
+Split: TypeAlias = Callable[[Columns], Mapping[int, Any]]
+Finish: TypeAlias = Callable[[list[Any]], Any]
 
 # Enough rows that the cost of a call is lost among them, and few enough to take tens of megabytes.
 PIECE_ROWS = 2**19
@@ -32,6 +38,27 @@ class Source(ABC):
     @abstractmethod
     def scan(self, summarise: Callable[[Columns], Any]) -> Any:
         """Summarise each piece, and merge the summaries."""
+
+    def scan_in_lots(self, split: Split, finish: Finish, lots: int) -> Any:
+        """Split each piece among numbered lots, summarise each lot from its parts, and merge the summaries.
+
+        On one machine, the parts wait in a temporary folder that only the user can read.
+        """
+        with TemporaryDirectory(prefix="shrinkwise-") as folder:
+
+            def set_aside(piece: Columns) -> None:
+                for lot, part in split(piece).items():
+                    with Path(folder, str(lot)).open("ab") as file:
+                        pickle.dump(part, file)
+
+            self.scan(set_aside)
+            return merge_all(finish(list(_parts_in(path))) for path in Path(folder).iterdir())
+
+
+def _parts_in(path: Path) -> Iterator[Any]:
+    with path.open("rb") as file:
+        while file.peek():
+            yield pickle.load(file)
 
 
 class Rehearsal(Columns):
@@ -73,14 +100,17 @@ class Engine(Source):
     table: Any
 
     def scan(self, summarise: Callable[[Columns], Any]) -> Any:
-        places, _ = self._rehearse(summarise)
-        return self.map_and_merge(places, partial(_on_piece, summarise))
+        return self.map_and_merge(*self.for_pieces(summarise))
 
     def with_columns(self, compute: Callable[[Columns], NewColumns]) -> Any:
         """The table with new columns, which its engine computes from each piece when they are wanted."""
         places, empty = self._rehearse(compute)
         require_free(self.clashes(list(empty)), list(empty))
         return self.map_and_add(places, partial(_on_piece, compute), empty)
+
+    def for_pieces(self, function: Callable[[Columns], T]) -> tuple[list[int], OnPiece[T]]:
+        """Where the columns are that `function` reads, and its form for a piece that holds them."""
+        return self._rehearse(function)[0], partial(_on_piece, function)
 
     def clashes(self, names: list[str]) -> list[str]:
         """Those of `names` that the table already has."""

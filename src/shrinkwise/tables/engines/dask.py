@@ -1,13 +1,17 @@
 """A Dask data frame, on whichever scheduler is current."""
 
+import pickle
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import dask.dataframe as dd
+import numpy as np
+import pandas as pd
 from dask.delayed import delayed
 
 from shrinkwise.core.plan import merge_all
-from shrinkwise.tables.engines.base import FAN_IN, Engine, NewColumns, OnPiece
+from shrinkwise.tables.engines.base import FAN_IN, Engine, Finish, NewColumns, OnPiece, Split
 from shrinkwise.tables.frames import Frame, as_frame, with_columns
 
 
@@ -23,15 +27,13 @@ class Dask(Engine):
         return as_frame(empty)
 
     def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:
-        # As a task of its own, the function is sent once and not with every partition.
-        shared = delayed([summarise], traverse=False)
-        pieces = self.table[list(self.table.columns[places])].to_delayed()
-        summaries = [delayed(_summarise)(shared, piece) for piece in pieces]
-        while len(summaries) > 1:
-            summaries = [
-                delayed(merge_all)(summaries[i : i + FAN_IN]) for i in range(0, len(summaries), FAN_IN)
-            ]
-        return summaries[0].compute()
+        return _map_and_merge(summarise, self._named(places))
+
+    def scan_in_lots(self, split: Split, finish: Finish, lots: int) -> Any:
+        places, split_piece = self.for_pieces(split)
+        parts = _map(lambda piece: _as_cells(split_piece(piece)), self._named(places), _as_cells({}))
+        cells = dd.from_delayed(parts, meta=_as_cells({})).shuffle("lot", npartitions=lots)
+        return _map_and_merge(partial(_finish_lots, finish), cells)
 
     def map_and_add(self, places: list[int], compute: OnPiece[NewColumns], empty: NewColumns) -> Any:
         meta = with_columns(as_frame(dd.utils.make_meta(self.table)), empty)
@@ -43,9 +45,31 @@ class Dask(Engine):
     def adopt(self, frame: Frame) -> Any:
         return dd.from_pandas(frame.to_pandas())
 
+    def _named(self, places: list[int]) -> Any:
+        return self.table[list(self.table.columns[places])]
 
-def _summarise(shared: list[OnPiece[Any]], piece: Any) -> Any:
-    return shared[0](piece) if len(piece) else None
+
+def _map(function: OnPiece[Any], table: Any, if_empty: Any = None) -> list[Any]:
+    # As a task of its own, the function is sent once and not with every partition.
+    shared = delayed([function], traverse=False)
+    call = delayed(lambda shared, piece: shared[0](piece) if len(piece) else if_empty)
+    return [call(shared, piece) for piece in table.to_delayed()]
+
+
+def _map_and_merge(summarise: OnPiece[Any], table: Any) -> Any:
+    level = _map(summarise, table)
+    while len(level) > 1:
+        level = [delayed(merge_all)(level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
+    return level[0].compute()
+
+
+def _as_cells(parts: Mapping[int, Any]) -> pd.DataFrame:
+    cells = pd.array([pickle.dumps(part) for part in parts.values()], "large_binary[pyarrow]")
+    return pd.DataFrame({"lot": np.array(list(parts), int), "part": cells})
+
+
+def _finish_lots(finish: Finish, cells: pd.DataFrame) -> Any:
+    return merge_all(finish(list(map(pickle.loads, lot["part"]))) for _, lot in cells.groupby("lot"))
 
 
 def _extend(compute: OnPiece[NewColumns], piece: Any) -> Any:

@@ -2,8 +2,7 @@
 
 import pickle
 from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 from pyspark.sql import functions
@@ -11,9 +10,10 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from shrinkwise.core.plan import merge_all
 from shrinkwise.errors import InputError
-from shrinkwise.tables.engines.base import FAN_IN, PIECE_ROWS, NewColumns, OnPiece, SqlEngine
+from shrinkwise.tables.engines.base import FAN_IN, PIECE_ROWS, Finish, NewColumns, OnPiece, Split, SqlEngine
 from shrinkwise.tables.frames import Frame, as_frame, new_frame
 
+Batches: TypeAlias = Iterator[pa.RecordBatch]
 _SUMMARIES = "summary binary"
 
 
@@ -22,13 +22,28 @@ class Spark(SqlEngine):
         return as_frame(to_arrow_schema(self.table.schema, timezone="UTC").empty_table())
 
     def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:
-        named = self._by_position().select(*(f"c{i}" for i in places))
-        summaries = named.mapInArrow(
-            partial(_summarise_partition, summarise, self._names(places)), _SUMMARIES
-        )
-        branches = summaries.repartition(functions.spark_partition_id() % FAN_IN)
-        merged = branches.mapInArrow(_merge_partition, _SUMMARIES).collect()
-        return merge_all(_unpacked(row.summary) for row in merged)
+        names = self._names(places)
+
+        def on_partition(batches: Batches) -> Batches:
+            yield _packed(map(summarise, _pieces(batches, names)))
+
+        return _merged(self._named(places).mapInArrow(on_partition, _SUMMARIES))
+
+    def scan_in_lots(self, split: Split, finish: Finish, lots: int) -> Any:
+        places, split_piece = self.for_pieces(split)
+        names = self._names(places)
+
+        def on_partition(batches: Batches) -> Batches:
+            for parts in filter(None, map(split_piece, _pieces(batches, names))):
+                yield pa.record_batch({"lot": list(parts), "part": list(map(pickle.dumps, parts.values()))})
+
+        def on_lot(cells: pa.Table) -> pa.Table:
+            parts = list(map(pickle.loads, cells["part"].to_pylist()))
+            return pa.table(_packed(map(finish, [parts])))
+
+        cells = self._named(places).mapInArrow(on_partition, "lot long, part binary")
+        # Left to itself, Spark would go by their bytes and give one task many lots.
+        return _merged(cells.repartition(lots, "lot").groupBy("lot").applyInArrow(on_lot, _SUMMARIES))
 
     def map_and_add(self, places: list[int], compute: OnPiece[NewColumns], empty: NewColumns) -> Any:
         names, table = self._names(places), self._by_position()
@@ -55,25 +70,26 @@ class Spark(SqlEngine):
     def _by_position(self) -> Any:
         return self.table.toDF(*(f"c{i}" for i in range(len(self.table.columns))))
 
+    def _named(self, places: list[int]) -> Any:
+        return self._by_position().select(*(f"c{i}" for i in places))
+
     def _names(self, places: list[int]) -> list[str]:
         return [self.table.columns[i] for i in places]
 
 
-def _summarise_partition(
-    summarise: OnPiece[Any], names: list[str], batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    yield _packed(summarise(piece.rename_columns(names)) for piece in _pieces(batches))
+def _merged(summaries: Any) -> Any:
+    def on_branch(batches: Batches) -> Batches:
+        yield _packed(_unpacked(each.as_py()) for batch in batches for each in batch["summary"])
+
+    branches = summaries.repartition(functions.spark_partition_id() % FAN_IN)
+    return merge_all(_unpacked(row.summary) for row in branches.mapInArrow(on_branch, _SUMMARIES).collect())
 
 
-def _merge_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    yield _packed(_unpacked(each.as_py()) for batch in batches for each in batch["summary"])
-
-
-def _pieces(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+def _pieces(batches: Batches, names: list[str]) -> Iterator[pa.Table]:
     """Spark's batches, of 10,000 rows by default, are too short to be worth a summary each."""
     held, rows = [], 0
     for batch in batches:
-        held.append(batch)
+        held.append(batch.rename_columns(names))
         rows += len(batch)
         if rows >= PIECE_ROWS:
             yield pa.Table.from_batches(held)

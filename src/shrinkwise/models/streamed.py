@@ -1,0 +1,65 @@
+"""Fit a table that is not in memory, holding only a bounded part of it at any time."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from shrinkwise.core.arrays import Codes
+from shrinkwise.core.labels import Labels, Names
+from shrinkwise.core.plan import Scan, for_each_group, run
+from shrinkwise.core.rows import Rows
+from shrinkwise.methods.problem import Fit
+from shrinkwise.models.group import find_variances, fit_group
+from shrinkwise.models.settings import Settings
+from shrinkwise.models.table import TableModel, fit_groups
+
+Split: TypeAlias = Callable[[Rows], dict[int, Rows]]
+Finish: TypeAlias = Callable[[list[Rows]], Any]
+ScanInLots: TypeAlias = Callable[[Split, Finish, int], Any]
+"""Deal every piece into so many lots, call a function on the parts of each lot, and merge what it returns."""
+
+# A lot is some whole `by` groups, fitted in one process's memory.
+LOT_ROWS = 2**20
+LOT_GROUPS = 256
+# A group with a smaller share of the table has too few rows in each chunk to be worth a summary.
+_LARGE_SHARE = 1 / 32
+
+
+def fit_in_passes(settings: Settings, fit: Fit, scan: Scan) -> TableModel:
+    return TableModel(settings, run(fit_group(settings, fit, whole_table=True), scan), {})
+
+
+def fit_groups_in_passes(settings: Settings, fit: Fit, scan: Scan, scan_in_lots: ScanInLots) -> TableModel:
+    """Large `by` groups share each pass, and small ones are brought together in lots.
+
+    The summaries of small groups would outweigh their rows. From a lot, only the models are kept.
+    """
+    counts = scan(lambda rows: rows.by and rows.by.counts())
+    most_in_a_lot = min(LOT_ROWS, _LARGE_SHARE * sum(counts.values()))
+    small = {name: count for name, count in counts.items() if count <= most_in_a_lot}
+    variances = run(find_variances(settings), scan)
+    large = {name: fit_group(settings, fit, False, variances) for name in counts.keys() - small}
+    fits = run(for_each_group({None: fit_group(settings, fit, whole_table=True)} | large), scan)
+    if small:
+        names = np.array(sorted(small))
+        lots = _lots([small[name] for name in names.tolist()])
+        fits |= scan_in_lots(
+            partial(_split, names, lots),
+            lambda parts: fit_groups(settings, fit, variances, Rows.concatenate(parts)),
+            int(lots[-1]) + 1,
+        )
+    return TableModel(settings, fits[None], {name: fits[name] for name in sorted(counts)})
+
+
+def _lots(counts: list[int]) -> Codes:
+    """Number each group's lot, from 0 and with no gaps."""
+    shares = np.maximum(counts, LOT_ROWS // LOT_GROUPS)
+    return (np.cumsum(shares) - shares) // LOT_ROWS
+
+
+def _split(names: Names, lots: Codes, rows: Rows) -> dict[int, Rows]:
+    assert rows.by is not None
+    dealt = Labels(np.append(lots, -1)[rows.by.locate(names)], np.arange(lots[-1] + 1).astype(str))
+    return {int(lot): rows[at] for lot, at in dealt.groups() if lot is not None}
