@@ -144,6 +144,13 @@ def test_groups_shrink_toward_a_given_or_biased_target(rng):
         assert fit.model.spread < 0.03
 
 
+def test_auto_gives_up_groups_that_matter_less_than_the_shape_of_the_prior(rng):
+    observed = sw.Normal(rng.normal(rng.normal(0, 6, 1000) * (rng.random(1000) < 0.05)), 1)
+    fit = sw.shrink(observed, within=np.arange(1000) // 4)
+    assert_allclose(fit.estimate, sw.shrink(observed).estimate)
+    assert "so they are not used" in str(fit)
+
+
 def test_raw_rows_nest_too(rng):
     table = experiments(rng).with_row_index("arm")
     pupils = pl.concat([table] * 3).with_columns(y=pl.col("mean") + rng.normal(size=3 * len(table)))

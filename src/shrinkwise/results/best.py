@@ -11,11 +11,13 @@ from shrinkwise.models.group import Part
 from shrinkwise.results.blocks import collect_blocks
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.rivals import Rivals
+from shrinkwise.rules.posterior import Posterior
 
 # Finest at the bottom, where a narrow unit that has any chance must lie.
 _GRID = np.linspace(0, 1, 40) ** 2
 _REACH = 4.5
 _LOG_ZERO = -700
+_MOST_PARTS = 5
 
 
 def chance_best(result: Estimates, rivals: Rivals, sign: int) -> Array:
@@ -27,7 +29,7 @@ def chance_best(result: Estimates, rivals: Rivals, sign: int) -> Array:
     low, high = (_greatest(codes, mean + reach * sd, size) for reach in (-_REACH, _REACH))
 
     def log_cdfs(part: Part) -> tuple[Array, ...]:
-        posterior, at = part.rule.posterior(part.rows), part.at
+        posterior, at = _coarse(part.rule.posterior(part.rows)), part.at
         points = mean[at] + (low[at] - mean[at] + _GRID[:, None] * (high[at] - low[at])) * stretch[at]
         below = np.array([posterior.cdf(sign * each) for each in points])
         return tuple(np.fmax(np.log(below if sign > 0 else 1 - below), _LOG_ZERO))
@@ -43,6 +45,25 @@ def chance_best(result: Estimates, rivals: Rivals, sign: int) -> Array:
         chance += (log - last) * np.where(rise > 0, (np.exp(total) - np.exp(last_total)) / rise, 0)[codes]
         last, last_total = log, total
     return np.where(codes < 0, np.nan, np.clip(chance, 0, 1))
+
+
+def _coarse(posterior: Posterior) -> Posterior:
+    """Merge neighbouring parts, keeping their mean and variance: each part costs a distribution function."""
+    rows, parts = posterior.weights.shape
+    if parts <= _MOST_PARTS:
+        return posterior
+    order = np.argsort(posterior.means, axis=1)
+    each = posterior.weights, posterior.means - posterior.mean[:, None], posterior.variances
+    weights, offsets, variances = (np.take_along_axis(values, order, axis=1) for values in each)
+    place = np.minimum((weights.cumsum(axis=1) - weights / 2) * _MOST_PARTS, _MOST_PARTS - 1).astype(np.intp)
+    cells = (place + _MOST_PARTS * np.arange(rows)[:, None]).ravel()
+    weight, first, second = (
+        sum_by(cells, (weights * moment).ravel(), rows * _MOST_PARTS).reshape(rows, -1)
+        for moment in (1, offsets, variances + offsets**2)
+    )
+    offset = np.nan_to_num(first / weight)
+    variance = np.fmax(second / weight - offset**2, 1e-12 * posterior.variance[:, None])
+    return Posterior(posterior.family, weight, posterior.mean[:, None] + offset, variance)
 
 
 def _independent_variance(rivals: Rivals, size: int) -> Array:

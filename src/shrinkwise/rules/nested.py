@@ -117,11 +117,11 @@ class NestedRule(Rule):
         slope = self.nesting.family.link.slope(self._prior(believed, rows)[0])
         return (np.column_stack([np.sqrt(believed.effect_variances[group]), regression]).T * slope).T
 
-    def own_pull(self, rows: Rows) -> tuple[float, int]:
-        """Sum the covariance that each estimate has with its row's error by way of the target."""
+    def own_pull(self, rows: Rows) -> Array:
+        """The covariance that the estimate of a row in the fit has with its error, by way of the target."""
         target, spread = self._prior(self.fitted, rows)
         shrinkage = rows.noise / (rows.noise + spread)
-        return float(shrinkage**2 @ self._target_variance(rows, target)), len(rows)
+        return shrinkage**2 * self._target_variance(rows, target)
 
     def true_variance(self) -> float:
         spread = self.nesting.spread(self.typical, self.fitted.unit_variance)

@@ -37,7 +37,7 @@ class GroupSums:
 
     size: int
     waiting: tuple[tuple[Codes, Array], ...]
-    """Places in the flattened terms × groups array, and what to add there."""
+    """Places in the flattened groups × terms array, and what to add there."""
     sums: Array | None = None
 
     def __add__(self, other: "GroupSums") -> "GroupSums":

@@ -68,7 +68,8 @@ def as_labels(columns: Sequence[Any]) -> Labels:
     Labels are text, so that 7, 7.0 and "7" name one group whichever library or file they came from.
     """
     codes, distinct = factorise(columns[0])
-    labels = _merge_equal(codes, _names(distinct))
+    # Only objects of several types can be distinct and yet share a name.
+    labels = (_merge_equal if distinct.dtype.kind == "O" else Labels)(codes, _names(distinct))
     if len(columns) == 1:
         return labels
     rest = as_labels(columns[1:])
@@ -88,11 +89,13 @@ def _merge_equal(codes: Codes, names: Names) -> Labels:
 
 
 def _names(distinct: np.ndarray) -> Names:
-    if distinct.dtype.kind in "iuU":
-        return distinct.astype(str)
+    if distinct.dtype.kind in "iu":
+        digits = max(len(str(end)) for end in (distinct.min(initial=0), distinct.max(initial=0)))
+        return distinct.astype(f"U{digits}")
     if distinct.dtype.kind == "M":
         return np.datetime_as_string(distinct, unit="auto")
-    return np.array([_name(each) for each in distinct.tolist()], str)
+    values = distinct.tolist()
+    return np.array(values if set(map(type, values)) <= {str} else [_name(each) for each in values], str)
 
 
 def _name(value: Any) -> str:

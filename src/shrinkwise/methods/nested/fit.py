@@ -11,8 +11,10 @@ from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError, quoted
 from shrinkwise.methods.linear import fitting
 from shrinkwise.methods.linear.pooled import naive
+from shrinkwise.methods.nested.choice import better_rule
 from shrinkwise.methods.nested.climb import Objective, Summit, climb
 from shrinkwise.methods.problem import Fit, Problem
+from shrinkwise.rules.base import Rule
 from shrinkwise.rules.nested import NestedRule, Nesting
 from shrinkwise.summaries.groups import GroupNames
 
@@ -37,11 +39,11 @@ class _Start:
         return climb(objective, self.variances, self.coefficients, np.zeros(len(nesting.groups)), tolerance)
 
 
-def nested_auto(problem: Problem) -> Plan[NestedRule]:
+def nested_auto(problem: Problem) -> Plan[Rule]:
     """The restricted likelihood, with a weak prior that keeps both variances off 0 (Chung et al. 2013)."""
     start = yield from _start(problem)
     summit = yield from start.climb(start.objective, problem.overview.count)
-    return (yield from _rule(start, summit, summit))
+    return (yield from better_rule(problem, (yield from _rule(start, summit, summit))))
 
 
 def _most_likely(restricted: bool, problem: Problem) -> Plan[NestedRule]:
@@ -122,6 +124,6 @@ def _rule(start: _Start, summit: Summit, plausible: Summit) -> Plan[NestedRule]:
         2 * abs(np.linalg.pinv(plausible.curvature)[0, 0]) * (1 + start.objective.scale[0] / variance) ** 2
     )
     rule = NestedRule(start.objective.nesting, summit.fit, None, min(float(doubt), 1), start.typical, 0)
-    leaks, count = yield rule.own_pull
+    leaks, count = yield lambda rows: (float(rule.own_pull(rows).sum()), len(rows))
     believed = None if plausible is summit else plausible.fit
     return replace(rule, plausible=believed, fitting_bias=2 * leaks / count)

@@ -31,7 +31,7 @@ def summarise(
     # Term 0 is the residual, then come the columns, a spare for levels with no column, and the weight.
     groups, terms = len(nesting.groups), matrix.width + 3
     numeric = [0, *range(1, 1 + len(matrix.numbers)), terms - 1]
-    places = [group + term * groups for term in [*numeric, *(slot + 1 for slot in matrix.slots)]]
+    places = [group * terms + term for term in [*numeric, *(slot + 1 for slot in matrix.slots)]]
 
     def sums(unit_variance: float) -> tuple[GroupSums, Array, Array, float, float]:
         weight = slope**2 / family.marginal_variance(rows.noise, mean, nesting.spread(mean, unit_variance))
@@ -72,7 +72,7 @@ class Split:
         effects: Array,
     ) -> "Split":
         by_group, gram, cross, squares, log_weight = summary
-        sums = by_group.total().reshape(len(gram) + 3, -1)
+        sums = np.ascontiguousarray(by_group.total().reshape(-1, len(gram) + 3).T)
         noise = 1 / sums[-1]
         residual, columns = sums[0] * noise, sums[1:-2] * noise
         scatter, cross = gram - columns @ sums[1:-2].T, cross - columns @ sums[0]
