@@ -8,6 +8,7 @@ from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.storage import stored
 from shrinkwise.families.base import Family
 from shrinkwise.families.links import LOGIT
+from shrinkwise.families.quantiles import beta_quantile
 from shrinkwise.families.special import log_rising, special
 
 
@@ -34,7 +35,7 @@ class BinomialFamily(Family):
         return special().betainc(*self._beta(mean, variance), np.clip(x, 0, 1))
 
     def quantile(self, probability: Values, mean: Values, variance: Values) -> Array:
-        return special().betaincinv(*self._beta(mean, variance), probability)
+        return beta_quantile(*self._beta(mean, variance), probability)
 
     def draw(self, rng: np.random.Generator, mean: Array, variance: Array) -> Array:
         return rng.beta(*self._beta(mean, variance))

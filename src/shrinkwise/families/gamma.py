@@ -9,6 +9,7 @@ from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.storage import stored
 from shrinkwise.families.base import Family
 from shrinkwise.families.links import LOG
+from shrinkwise.families.quantiles import gamma_quantile
 from shrinkwise.families.special import log_rising, special
 
 
@@ -41,7 +42,7 @@ class GammaFamily(Family):
 
     def quantile(self, probability: Values, mean: Values, variance: Values) -> Array:
         shape, scale = _inverse_gamma(mean, variance)
-        return scale / special().gammainccinv(shape, probability)
+        return scale / gamma_quantile(shape, 1 - probability)
 
     def draw(self, rng: np.random.Generator, mean: Array, variance: Array) -> Array:
         shape, scale = _inverse_gamma(mean, variance)

@@ -9,6 +9,7 @@ from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.storage import stored
 from shrinkwise.families.base import Family
 from shrinkwise.families.links import LOG
+from shrinkwise.families.quantiles import beta_quantile
 from shrinkwise.families.special import log_rising, special
 
 
@@ -40,7 +41,7 @@ class NegativeBinomialFamily(Family):
         return special().betainc(*self._shapes(mean, self.spread_of(mean, variance)), odds / (1 + odds))
 
     def quantile(self, probability: Values, mean: Values, variance: Values) -> Array:
-        share = special().betaincinv(*self._shapes(mean, self.spread_of(mean, variance)), probability)
+        share = beta_quantile(*self._shapes(mean, self.spread_of(mean, variance)), probability)
         return share / np.maximum(1 - share, 1e-16) / self.dispersion
 
     def draw(self, rng: np.random.Generator, mean: Array, variance: Array) -> Array:

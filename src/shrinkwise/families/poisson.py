@@ -9,6 +9,7 @@ from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.storage import stored
 from shrinkwise.families.base import Family
 from shrinkwise.families.links import LOG
+from shrinkwise.families.quantiles import gamma_quantile
 from shrinkwise.families.special import log_rising, special
 
 
@@ -36,7 +37,7 @@ class PoissonFamily(Family):
 
     def quantile(self, probability: Values, mean: Values, variance: Values) -> Array:
         scale = variance / mean
-        return scale * special().gammaincinv(mean / scale, probability)
+        return scale * gamma_quantile(mean / scale, probability)
 
     def draw(self, rng: np.random.Generator, mean: Array, variance: Array) -> Array:
         scale = variance / mean

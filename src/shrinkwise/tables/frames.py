@@ -57,7 +57,7 @@ def new_frame(columns: Mapping[str, Any], like: "Frame | None") -> Any:
     import narwhals as nw
 
     backend = nw.Implementation.POLARS if like is None else like.implementation
-    series = {name: _series(name, values, backend) for name, values in columns.items()}
+    series = {name: _series(name, values, backend).to_native() for name, values in columns.items()}
     return nw.from_dict(series, backend=backend).to_native()
 
 
