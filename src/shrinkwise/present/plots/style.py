@@ -95,7 +95,7 @@ def log_axis(axis: Axis, low: float, high: float) -> None:
     decades = np.log10(high) - np.log10(low)
     steps = (1,) if decades > 2.5 else (1, 2, 5)
     axis.set_major_locator(
-        LogLocator(subs=steps, numticks=7) if decades > 0.9 else MaxNLocator(5, steps=[1, 2, 5, 10])
+        LogLocator(subs=steps, numticks=5) if decades > 0.9 else MaxNLocator(5, steps=[1, 2, 5, 10])
     )
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
     axis.set_minor_formatter(NullFormatter())
