@@ -1,6 +1,7 @@
 """Compare ShrinkageEncoder with scikit-learn's TargetEncoder: python benchmarks/encoder.py"""
 
 import time
+import timeit
 
 import numpy as np
 import pandas as pd
@@ -54,9 +55,10 @@ def compare_errors():
 
 
 def seconds(encoder, X, y):
-    start = time.process_time()
-    encoder.fit_transform(X, y)
-    return time.process_time() - start
+    """The processor time of the quicker of two runs."""
+    return min(
+        timeit.repeat(lambda: encoder.fit_transform(X, y), timer=time.process_time, number=1, repeat=2)
+    )
 
 
 def compare_speed():

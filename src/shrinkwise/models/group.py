@@ -14,11 +14,11 @@ from shrinkwise.errors import InputError
 from shrinkwise.families import Family
 from shrinkwise.methods.problem import Fit, Problem, TooFewRows
 from shrinkwise.models.adjustments import Widened
-from shrinkwise.models.pooled_variance import bound_variance, pool_variances
+from shrinkwise.models.pooled_variance import bound_variance, partly_pool_variances, pool_variances
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
 from shrinkwise.models.unusual import Exact, Incomplete, Predicted
-from shrinkwise.models.variances import VariancePrior, fit_variances
+from shrinkwise.models.variances import VariancePrior
 from shrinkwise.rules.base import Rule
 from shrinkwise.rules.nested import NestedRule
 from shrinkwise.rules.raw import RawRule
@@ -107,7 +107,7 @@ def _observed(at: Selection, status: Status, rule: Rule, rows: Rows) -> Part:
 def find_variances(settings: Settings) -> Plan[VariancePrior | None]:
     if not settings.estimated_variances:
         return None
-    return (yield from _VARIANCE_FITS.get(settings.method, fit_variances)())
+    return (yield from _VARIANCE_FITS.get(settings.method, partly_pool_variances)())
 
 
 def fit_group(

@@ -1,4 +1,4 @@
-"""One variance for every unit's observations."""
+"""The variance of single observations, pooled over the units that were sampled."""
 
 import math
 from functools import partial
@@ -10,11 +10,32 @@ from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.models.variances import VariancePrior, fit_variances
 
+# A few wild units may raise the variance that all are pulled toward, but only by this factor.
+_MOST_RAISE = 20
+
 
 def pool_variances() -> Plan[VariancePrior]:
-    """Average the units' variances by their degrees of freedom, where those are known."""
-    squares, df = yield _sums
-    return VariancePrior(squares / df, math.inf, df) if df else (yield from fit_variances())
+    """One variance for all units, as credibility theory and the analysis of variance assume."""
+    prior = yield from fit_variances()
+    squares, _, df = yield partial(_sums, prior.variance)
+    return VariancePrior(prior.variance * squares / df, math.inf, df) if df else prior
+
+
+def partly_pool_variances() -> Plan[VariancePrior]:
+    """Pull each sample's variance toward the pooled one, by credibility on the variance's own scale.
+
+    Logs alone put the centre far too low when observations are skewed, since most small samples then miss
+    the tail. Rows would be trusted too much, and those with low means most of all.
+    """
+    prior = yield from fit_variances()
+    squares, fourths, df = yield partial(_sums, prior.variance)
+    if not df:
+        return prior
+    between = fourths - squares**2 / df
+    worth = 2 * fourths / between if between > 0 else math.inf
+    return VariancePrior(
+        prior.variance * min(squares / df, _MOST_RAISE), max(prior.df, worth), prior.pooled_df
+    )
 
 
 def bound_variance() -> Plan[VariancePrior]:
@@ -33,9 +54,11 @@ def bound_variance() -> Plan[VariancePrior]:
     return VariancePrior(float(variance), math.inf, max(float(count) - 1, 1))
 
 
-def _sums(rows: Rows) -> tuple[float, float]:
-    if rows.df is None or rows.size is None:
-        return 0, 0
-    squares = rows.df * rows.noise * rows.size
+def _sums(unit: float, rows: Rows) -> tuple[float, float, float]:
+    """Sums of df·σ², df·σ⁴ and df, unbiased for normal samples, with variances measured in `unit`."""
+    if rows.df is None or rows.size is None or not unit:
+        return 0, 0, 0
+    squares = rows.df * (rows.noise * rows.size / unit)
     seen = np.isfinite(squares) & np.isfinite(rows.value)
-    return float(squares.sum(where=seen)), float(rows.df.sum(where=seen))
+    squares, df = squares[seen], rows.df[seen]
+    return float(squares.sum()), float(squares @ (squares / (df + 2))), float(df.sum())

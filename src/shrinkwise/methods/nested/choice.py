@@ -40,4 +40,5 @@ def _gains(nested: NestedRule, flat: Rule, rows: Rows) -> Array:
     slopes = nested.describe(rows).slope - flat.describe(rows).slope
     misfit = (estimate - rows.value) ** 2 - (flat.estimate(rows) - rows.value) ** 2
     gain = (misfit + 2 * (noise * slopes + nested.own_pull(rows))) / (noise + prior.variance)
+    gain *= prior.family.can_estimate_variance(rows.noise)
     return np.array([len(rows), gain.sum(), gain @ gain])
