@@ -69,7 +69,7 @@ class LookupRule(MixtureRule):
             np.sqrt(se**2 + shrinkage**2 * self.centres[0].doubt(rows)),
             at.centre + at.scale * (shape.weights @ shape.means),
             shrinkage,
-            se**2 / self.steadying(rows).noise,
+            se**2 / (self.caution * self.steadying(rows).noise),
         ]
         return Description(
             *_patched(columns, at, rows, lambda far: [*vars(MixtureRule.describe(self, far)).values()])
@@ -102,10 +102,8 @@ class LookupRule(MixtureRule):
         """The same shape about a centre of exactly 0, with a variance of 1."""
         none = np.zeros(0)
         terms = replace(self.centres[0].terms, design=Design(), trend=None, biased_mean=none, biased_sd=none)
-        return MixtureRule(
-            (Centre(replace(terms, follows_target=False, origin=0.0), np.zeros(1), np.zeros((1, 1)), 1.0),),
-            self.shapes,
-        )
+        centre = Centre(replace(terms, follows_target=False, origin=0.0), np.zeros(1), np.zeros((1, 1)), 1.0)
+        return MixtureRule((centre,), self.shapes, caution=self.caution)
 
     @cached_property
     def _estimates(self) -> Array:

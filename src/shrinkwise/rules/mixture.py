@@ -41,6 +41,8 @@ class MixtureRule(Rule):
     centres: tuple[Centre, ...]
     shapes: tuple[Shape, ...]
     fitting_gain: float = 0.0
+    caution: float = 1.0
+    """Multiplies the variance of each part of a posterior."""
     steadying: Steadying = UNCHANGED
     notes: tuple[str, ...] = ()
 
@@ -134,7 +136,9 @@ class MixtureRule(Rule):
         doubt = centre.doubt(rows)[:, None] * (update.shrinkage * slope) ** 2
         low, high = family.range
         widest = np.inf if np.isinf(high - low) else 0.99 * (update.means - low) * (high - update.means)
-        return Posterior(family, update.weights, update.means, np.minimum(update.variances + doubt, widest))
+        return Posterior(
+            family, update.weights, update.means, np.minimum(self.caution * update.variances + doubt, widest)
+        )
 
     def _describe(self, rows: Rows) -> tuple[Array, ...]:
         update = self._update(rows)

@@ -1,5 +1,6 @@
 """A mixture rule for many counts, whose intervals come from moments wherever those are enough."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -17,13 +18,15 @@ from shrinkwise.rules.posterior import Posterior
 class MomentsRule(MixtureRule):
     """Searching a mixture of betas or gammas for a quantile costs twenty times what its mean does."""
 
-    def interval(self, rows: Rows, level: float) -> tuple[Array, Array]:
+    def _in_blocks(self, compute: Callable[[Rows], tuple[Array, ...]], rows: Rows) -> list[Array]:
+        """Counts repeat, so work each distinct row out once."""
         if rows.covariates is not None or rows.target is not None or rows.size is not None:
-            return super().interval(rows, level)
-        # Counts repeat.
-        _, first, same = np.unique(rows.value + 1j * rows.noise, return_index=True, return_inverse=True)
-        lower, upper = super().interval(rows[first], level)
-        return lower[same], upper[same]
+            return super()._in_blocks(compute, rows)
+        noises, which = np.unique(rows.noise, return_inverse=True)
+        values, value = np.unique(rows.value, return_inverse=True)
+        keys, same = np.unique(value * len(noises) + which, return_inverse=True)
+        distinct = Rows(values[keys // len(noises)], noises[keys % len(noises)])
+        return [column[same] for column in super()._in_blocks(compute, distinct)]
 
     def _ends(self, posterior: Posterior, level: float) -> tuple[Array, Array]:
         skewness, kurtosis = _skewness_and_kurtosis(posterior)

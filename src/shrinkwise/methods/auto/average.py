@@ -15,16 +15,8 @@ from shrinkwise.rules.mixture import MixtureRule
 from shrinkwise.rules.moments import MomentsRule
 from shrinkwise.rules.shape import Shape
 
-LAST = {}
-
 
 def average(survey: Survey, candidates: list[Candidate], chances: Array) -> MixtureRule:
-    LAST.clear()
-    for c, w in zip(candidates, chances):
-        if w > 0.02:
-            LAST[c.name[:5] + str(len(c.fitted.shape.weights) if c.name == "free" else "")] = LAST.get(
-                c.name[:5], 0
-            ) + round(float(w), 2)
     # With many rows the candidates either agree or one is far better, and a single one is quicker to apply.
     kept = np.argsort(-chances, kind="stable")[: (chances > 0.01).sum() if survey.whole is None else 1]
     about: dict[Scatter, list[int]] = {}

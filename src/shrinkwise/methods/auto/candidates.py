@@ -15,7 +15,28 @@ from shrinkwise.methods.auto.shapes import Fitted
 from shrinkwise.methods.auto.survey import Survey
 from shrinkwise.methods.auto.weights import log_sum_exp
 
-ODDS = {"peaked": -1.5, "mode": -0.5, "free": -1.5, "rough": -5, "cap": 2, "rp": 20}
+# Log odds against the conjugate prior, before any data.
+_PEAKED, _PEAKED_AT_MODE, _FREE, _ROUGH = -2.5, -1.5, -2.5, -5.0
+# How many parts each free shape has, and how many rows it needs.
+_FREE_SHAPES = ((12, 60), (32, 12), (80, 200))
+# The most that one row can add to the score of rough noise.
+_MOST_GAIN = 2
+
+
+@dataclass(frozen=True)
+class Stance:
+    """How ready a fit is to take a far row at its word."""
+
+    simplest: Callable[[Scatter], Fitted]
+    head_start: float
+    """The log odds of the simplest shape."""
+    far_rows: float
+
+
+OPEN = Stance(shapes.conjugate, head_start=0, far_rows=0.3)
+# Field samples come with pooled variances, so a row far from its model's prediction is usually just noisier
+# than stated. A linear rule needs only the average variance to be right.
+WARY = Stance(shapes.linear, head_start=20, far_rows=1e-3)
 
 
 @dataclass(frozen=True)
@@ -24,7 +45,6 @@ class Candidate:
     scatter: Scatter
     fitted: Fitted
     log_odds: float
-    """Against the conjugate prior, before any data."""
 
     @property
     def held_out(self) -> Array:
@@ -36,22 +56,22 @@ class Candidate:
         return bool((self.scatter.tail_fit > self.fitted.held_out - 0.1).any())
 
 
-def fit_candidates(survey: Survey) -> list[Candidate]:
-    terms, rows = survey.start.terms, survey.sample.size
-    about_mean = Scatter.about(survey, MEAN)
-    found = [Candidate("conjugate", about_mean, shapes.conjugate(about_mean), 0)]
-    if rows >= 8:
-        found.append(Candidate("peaked", about_mean, shapes.peaked(about_mean), ODDS["peaked"]))
+def fit_candidates(survey: Survey, stance: Stance = OPEN) -> list[Candidate]:
+    """The simplest comes first, and rough noise, if there is any, last."""
+    terms, sample = survey.start.terms, survey.sample
+    about_mean = Scatter.about(survey, MEAN, stance.far_rows)
+    found = [Candidate("conjugate", about_mean, stance.simplest(about_mean), stance.head_start)]
+    if sample.size >= 8:
+        found.append(Candidate("peaked", about_mean, shapes.peaked(about_mean), _PEAKED))
     # A robust regression on many columns can pass exactly through a few rows, and call that a peak.
-    if rows >= 6 + 4 * survey.sample.count @ about_mean.leverage:
-        about_mode = Scatter.about(survey, MODE)
-        found.append(Candidate("peaked", about_mode, shapes.peaked(about_mode), ODDS["mode"]))
-    if not terms.is_fixed:
-        for parts, fewest_rows in ((12, 60), (32, 12), (80, 200)):
-            if rows >= fewest_rows:
-                found.append(Candidate("free", about_mean, shapes.free(about_mean, parts), ODDS["free"]))
-    odds = _odds_of_rough_noise(survey.sample)
-    if terms.family.has_constant_variance and rows >= (40 if odds < -3 else 10):
+    if sample.size >= 6 + 4 * sample.count @ about_mean.leverage:
+        about_mode = Scatter.about(survey, MODE, stance.far_rows)
+        found.append(Candidate("peaked", about_mode, shapes.peaked(about_mode), _PEAKED_AT_MODE))
+    for parts, fewest_rows in _FREE_SHAPES:
+        if sample.size >= fewest_rows and not terms.is_fixed:
+            found.append(Candidate("free", about_mean, shapes.free(about_mean, parts), _FREE))
+    odds = _odds_of_rough_noise(sample)
+    if terms.family.has_constant_variance and sample.size >= (10 if odds > _ROUGH else 40):
         found.append(Candidate("rough noise", about_mean, shapes.rough_noise(about_mean), odds))
     return found
 
@@ -62,7 +82,7 @@ def weigh(candidates: list[Candidate]) -> Array:
     if candidates[-1].name == "rough noise":
         # One far row is better taken at its word than as proof that all the noise is rough.
         gains = candidates[-1].held_out - candidates[int(scores[:-1].argmax())].held_out
-        scores[-1] -= count @ np.maximum(gains - ODDS["cap"], 0)
+        scores[-1] -= count @ np.maximum(gains - _MOST_GAIN, 0)
     return np.exp(scores - log_sum_exp(scores))
 
 
@@ -72,6 +92,6 @@ def _odds_of_rough_noise(sample: Sample) -> float:
     The exception is a few means of a few observations each: those are seldom normal, and can't prove it.
     """
     if sample.sizes is None or not sample.sizes.min() > 0:
-        return ODDS["rough"]
+        return _ROUGH
     typical_size = quantile(sample.sizes, sample.count, 0.5)
-    return float(max(ODDS["rough"], -sample.size / ODDS["rp"] - max(np.log(typical_size / 3), 0)))
+    return float(max(_ROUGH, -sample.size / 20 - max(np.log(typical_size / 3), 0)))

@@ -10,8 +10,10 @@ from shrinkwise.methods.auto.sample import Residuals, Sample, natural_variance, 
 from shrinkwise.rules.centre import Centre
 
 _MOST_STEPS = 30
+# A step this small, in a typical row's standard deviations, ends the fit.
 SETTLED = 0.02
-GROWTH = {"variance": 0.5, "odds": 0.3}
+# The prior of the scatter's growth along the trend: the odds that there is any, and then its variance.
+_GROWTH_ODDS, _GROWTH_VARIANCE = 0.5, 2.0
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,9 @@ class Loss:
         return self.cutoff / np.maximum(at.surprise, self.cutoff)
 
 
-MEAN = Loss(cutoff=4**2, power=0.5, normal_mean=1.0)
+# Skewed noise averages to 0 only under a loss that is very nearly squared error.
+MEAN = Loss(cutoff=6**2, power=0.5, normal_mean=1.0)
+# This one finds the peak, even if a third of the rows are far from it.
 MODE = Loss(cutoff=1.5**2, power=1, normal_mean=0.778)
 
 
@@ -57,7 +61,8 @@ def regression_sums(sample: Sample, at: Residuals, loss: Loss, typical: float) -
     weights = sample.count * loss.weights(at) * (typical / at.total)
     score = sample.matrix.cross(weights * (at.gap / np.sqrt(typical)))
     squares, noise_share = sample.count @ loss.squares(at), sample.count @ (at.noise / at.total)
-    return Sums(sample.matrix.gram(weights), score, float(squares), float(noise_share), sample.size)
+    misfit = sample.matrix.numbers**2 @ (weights * loss.squares(at))
+    return Sums(sample.matrix.gram(weights), score, misfit, float(squares), float(noise_share), sample.size)
 
 
 def move(centre: Centre, sums: Sums, typical: float) -> Centre:
@@ -112,6 +117,6 @@ def rescale(centre: Centre, sample: Sample, loss: Loss) -> Centre:
 
 def _spike_and_slab(pull: float, precision: float) -> float:
     """The posterior mean of a slope that is either 0 or normal, given its estimate times its precision."""
-    variance = 1 / (precision + 1 / GROWTH["variance"])
-    log_odds = np.log(GROWTH["odds"]) + 0.5 * (pull**2 * variance + np.log(variance / GROWTH["variance"]))
+    variance = 1 / (precision + 1 / _GROWTH_VARIANCE)
+    log_odds = np.log(_GROWTH_ODDS) + 0.5 * (pull**2 * variance + np.log(variance / _GROWTH_VARIANCE))
     return float(np.clip(pull * variance / (1 + np.exp(-log_odds)), -2.5, 2.5))

@@ -7,7 +7,7 @@ import numpy as np
 from shrinkwise.core.plan import Plan, prepared
 from shrinkwise.methods.auto import shapes
 from shrinkwise.methods.auto.average import average
-from shrinkwise.methods.auto.candidates import Candidate, fit_candidates, weigh
+from shrinkwise.methods.auto.candidates import OPEN, WARY, Candidate, fit_candidates, weigh
 from shrinkwise.methods.auto.findings import findings
 from shrinkwise.methods.auto.steadying import find_steadying
 from shrinkwise.methods.auto.survey import survey
@@ -17,6 +17,8 @@ from shrinkwise.rules.guided import GuidedRule
 from shrinkwise.rules.shape import Shape
 
 _NPMLE_POINTS = 150
+# Rough noise and pooled variances are only a sketch of the noise, so they add this share to posterior variances.
+_CAUTION = 0.2
 
 
 def auto(problem: Problem) -> Plan[Rule]:
@@ -25,13 +27,16 @@ def auto(problem: Problem) -> Plan[Rule]:
     steadying = find_steadying(table)
     if steadying.share:
         table = yield from prepared(survey(problem), steadying)
-    candidates = fit_candidates(table)
+    candidates = fit_candidates(table, WARY if problem.toward == "biased" else OPEN)
     chances = weigh(candidates)
     rule = average(table, candidates, chances)
     notes = list(findings(rule.centres[0], candidates[int(chances.argmax())]))
     if steadying.share:
         notes.append("standard errors move with the estimates, so they were partly pooled")
-    return replace(rule, steadying=steadying, notes=tuple(notes))
+    approximate = steadying.share + chances[-1] * (candidates[-1].name == "rough noise")
+    return replace(
+        rule, caution=1 + _CAUTION * min(float(approximate), 1), steadying=steadying, notes=tuple(notes)
+    )
 
 
 def npmle(problem: Problem) -> Plan[Rule]:

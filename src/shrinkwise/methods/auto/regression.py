@@ -1,135 +1,160 @@
-"""One Bayesian regression step for the centre, averaged over which groups of terms are in it."""
+"""One Bayesian regression step for the centre, averaged over which terms are in it and how large they are.
 
-from dataclasses import dataclass
-from itertools import product
+Everything is in units of a typical row's total variance. The covariates may be many, and share a ridge.
+The few other columns (the trend, the biased estimates, the intercept) are each in or out.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.rules.centre import Centre, Terms
 
-# Prior variances are in units of a typical row's total variance. These stand for "left out" and "free".
-_OUT, _FREE = 1e-20, 1e12
-TREND = {"line": 0.25, "bend": 0.25, "boost": 8, "odds": (0.7, 0.2, 0.1)}
+# Prior variances: of a term that is left out, of the trend's, of a biased estimate's, and of a free one.
+_OUT, _TREND, _BIAS, _FREE = 1e-20, 0.25, 1.0, 1e12
+# Prior variances of all the covariates' effects together, each as likely as the next.
 _RIDGES = np.append(_OUT, 4.0 ** np.arange(-3, 3))
+# Prior chances of no trend, a line and a broken line; and of a biased estimate as it is, offset and sloped.
+_TREND_CHANCES, _BIAS_CHANCES = (0.7, 0.2, 0.1), (0.8, 0.1, 0.1)
 
 
 @dataclass(frozen=True)
 class Sums:
-    """Weighted sums about the current centre, with variances in units of `typical`."""
+    """Weighted sums about the current centre."""
 
     gram: Array
     score: Array
+    misfit: Array
+    """For each numeric column, its own term of `gram` with each row multiplied by its squared residual."""
     squares: float
     noise_share: float
     """The sum over rows of the noise's share of the total variance."""
     count: float
 
     def __add__(self, other: "Sums") -> "Sums":
-        return Sums(
-            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+        return Sums(**{name: value + getattr(other, name) for name, value in vars(self).items()})
+
+    def cautious(self) -> "Sums":
+        """Trust a column less if the rows that weigh most in it scatter more than the rest (White 1980)."""
+        numeric, excess = len(self.misfit), np.ones(len(self.score))
+        expected = self.gram.diagonal()[:numeric] * max(self.squares / self.count, 1)
+        excess[:numeric] = np.maximum(self.misfit / (expected + 1e-300), 1)
+        return replace(self, gram=self.gram / np.sqrt(np.outer(excess, excess)), score=self.score / excess)
+
+
+@dataclass(frozen=True)
+class _Structures:
+    """Each way to include the few columns."""
+
+    variances: Array
+    chances: Array
+    has_trend: Mask
+
+
+@dataclass(frozen=True)
+class _Eliminated:
+    """For each ridge, the regression on the few columns that is left once the covariates are solved for."""
+
+    gram: Array
+    right: Array
+    explained: Array
+    occam: Array
+    lift: Array
+    """All the coefficients are `base` + `lift`·(those of the few columns)."""
+    base: Array
+    basis: Array
+    variances: Array
+    """Of the covariates' coefficients, along each of `basis`, given the few."""
 
 
 def regress(centre: Centre, sums: Sums, typical: float) -> tuple[Array, Array]:
-    """The posterior mean and covariance of the coefficients."""
-    terms, unit = centre.terms, np.sqrt(typical)
-    now = centre.coefficients / unit
-    few, many = slice(terms.intercept + 1), slice(terms.intercept + 1, None)
-    priors, odds, has_trend = _structures(terms, now)
-    ridges = (
-        _RIDGES
-        / max(len(terms.design.kept) + sum(bool(each.kept.any()) for each in terms.design.categories), 1)
-        if terms.design.width > 1
-        else _RIDGES[:1]
-    )
-
-    # In a basis where the covariates are independent, both before and after, each ridge is a division.
-    root = _covariate_root(terms, now[many], centre.covariance[many, many] / typical)
-    sizes, basis = np.linalg.eigh(root.T @ sums.gram[many, many] @ root)
-    basis, sizes = root @ basis, sizes.clip(0)
+    """The posterior mean and covariance of the coefficients. Axes are ridge, structure, then columns."""
+    terms, sums, now = centre.terms, sums.cautious(), centre.coefficients / np.sqrt(typical)
     right = sums.score + sums.gram @ now
-    overlap, rotated = basis.T @ sums.gram[many, few], basis.T @ right[many]
-    own = 1 / (sizes + 1 / ridges[:, None])
-    carried = own[:, :, None] * overlap
+    structures, rest = _structures(terms, now), _eliminate_covariates(terms, now, sums.gram, right)
 
-    # Axes from here on: ridge, structure, then columns.
-    scale = np.sqrt(np.minimum(priors, 1))
-    outer = scale[:, :, None] * scale[:, None, :]
-    precision = (sums.gram[few, few] - overlap.T @ carried)[:, None] * outer
-    precision += (scale**2 / priors)[:, :, None] * np.eye(priors.shape[1])
+    # Scaling by the prior keeps a system well conditioned when some of its columns are left out.
+    scale = np.sqrt(np.minimum(structures.variances, 1))
+    outer, prior = scale[:, :, None] * scale[:, None, :], scale**2 / structures.variances
+    precision = rest.gram[:, None] * outer + prior[:, :, None] * np.eye(scale.shape[1])
     covariances = np.linalg.inv(precision) * outer
-    rest = (right[few] - rotated @ carried)[:, None]
-    means = (covariances @ rest[..., None])[..., 0]
-    explained = np.vecdot(means, rest) + (own @ rotated**2)[:, None]
+    means = np.vecdot(covariances, rest.right[:, None, None])
+
+    explained = np.vecdot(means, rest.right[:, None]) + rest.explained[:, None]
     squares = np.maximum(sums.squares + now @ (right + sums.score) - explained, 0)
-    occam = np.linalg.slogdet(precision)[1] + np.log(priors / scale**2).sum(axis=1)
-    occam += np.log1p(sizes * ridges[:, None]).sum(axis=1)[:, None]
+    occam = np.linalg.slogdet(precision)[1] - np.log(prior).sum(axis=1) + rest.occam[:, None]
+    chances = _chances(structures, squares, occam, sums, sums.count - (not terms.follows_target))
 
-    # Each structure would have its own scatter. Let it rescale the total variance, but not to below the noise.
-    free = sums.count - (not terms.follows_target)
-    rescale = np.maximum(squares / free, sums.noise_share / sums.count)
-    evidence = np.log(odds) - 0.5 * (occam + squares / rescale + free * np.log(rescale))
-    evidence[:, has_trend] -= _too_good(squares / sums.noise_share * sums.count, free, has_trend)
-    chances = np.exp(evidence - evidence.max())
-    chances /= chances.sum()
-
-    lifts = np.concatenate(
-        [np.broadcast_to(np.eye(len(rest[0, 0])), (len(ridges), *priors.shape[1:] * 2)), -basis @ carried],
-        axis=1,
-    )
-    each = means @ lifts.swapaxes(1, 2)
-    each[:, :, many] += ((own * rotated) @ basis.T)[:, None]
-    each = each.reshape(chances.size, -1)
+    each = (rest.base[:, None] + means @ rest.lift.swapaxes(1, 2)).reshape(chances.size, -1)
     mean = chances.ravel() @ each
-    within = lifts @ np.einsum("rs,rsij->rij", chances, covariances)
-    covariance = np.hstack(list(within)) @ np.hstack(list(lifts)).T + (each - mean).T * chances.ravel() @ (
-        each - mean
+    within = rest.lift @ np.einsum("rs,rsij->rij", chances, covariances)
+    covariance = np.concatenate(within, axis=1) @ np.concatenate(rest.lift, axis=1).T
+    covariance += rest.basis * (chances.sum(axis=1) @ rest.variances) @ rest.basis.T
+    covariance += (each - mean).T * chances.ravel() @ (each - mean)
+    return mean * np.sqrt(typical), covariance * typical
+
+
+def _structures(terms: Terms, now: Array) -> _Structures:
+    """Adding a coefficient's current square to its prior variance gives that prior a heavy tail."""
+    trend, width = terms.trend_width, terms.intercept + 1
+    included = now[:width] ** 2 + np.where(np.arange(width) < trend, _TREND, _BIAS)
+    trends = dict(zip((0, 1, trend)[: trend + 1], _TREND_CHANCES, strict=False))
+    if terms.follows_target:
+        ends = dict(zip((0, 1, width - trend), _BIAS_CHANCES, strict=True))
+    else:
+        ends, included[-1] = {1: 1.0}, _FREE
+    # A structure is some of the first columns and some of the last. A trend needs the intercept.
+    first, last, chances = np.array(
+        [(a, b, trends[a] * ends[b]) for a in trends for b in ends if b or not a]
+    ).T
+    chosen = (np.arange(width) < first[:, None]) | (np.arange(width) >= width - last[:, None])
+    return _Structures(np.where(chosen, included, _OUT), chances, first > 0)
+
+
+def _eliminate_covariates(terms: Terms, now: Array, gram: Array, right: Array) -> _Eliminated:
+    """In a basis where the covariates are independent, before and after, each ridge is a division."""
+    few, many = slice(terms.intercept + 1), slice(terms.intercept + 1, None)
+    basis, sizes, ridges = np.zeros((len(now), len(now[many]))), np.zeros(0), _RIDGES[:1, None]
+    if basis.size:
+        root, ridges = _covariate_root(terms, now[many]), _RIDGES[:, None]
+        sizes, directions = np.linalg.eigh(root.T @ gram[many, many] @ root)
+        basis[many], sizes = root @ directions, np.maximum(sizes, 0)
+    overlap, rotated = basis.T @ gram[:, few], right @ basis
+    variances = 1 / (sizes + 1 / ridges)
+    carried = variances[:, :, None] * overlap
+    return _Eliminated(
+        gram=gram[few, few] - overlap.T @ carried,
+        right=right[few] - rotated @ carried,
+        explained=variances @ rotated**2,
+        occam=np.log1p(sizes * ridges).sum(axis=1),
+        lift=np.eye(len(now), few.stop) - basis @ carried,
+        base=variances * rotated @ basis.T,
+        basis=basis,
+        variances=variances,
     )
-    covariance[many, many] += basis * (chances.sum(axis=1) @ own) @ basis.T
-    return mean * unit, covariance * typical
 
 
-def _structures(terms: Terms, now: Array) -> tuple[Array, Array, Codes]:
-    """Prior variances of the trend, the biased estimates and the intercept, for each way to include them.
-
-    Adding a coefficient's current square to its prior variance gives that prior a Cauchy-like tail.
-    """
-    width, biased = terms.trend_width, len(terms.biased_mean)
-    slab = now[: terms.intercept + 1] ** 2
-    slab[:width] += np.where(np.arange(width) == 0, TREND["line"], TREND["bend"])
-    slab[width:] += 1
-    trends = [(0, TREND["odds"][0]), (1, TREND["odds"][1]), (width, TREND["odds"][2])][: 1 + min(width, 2)]
-    lines = [(0, 0.5), (1, 0.25), (1 + biased, 0.25)] if terms.follows_target else [(1, 1.0)]
-    if not terms.follows_target:
-        slab[-1] = _FREE
-    chosen = [(trend, line) for trend, line in product(trends, lines) if line[0] or not trend[0]]
-    priors = np.full((len(chosen), len(slab)), _OUT)
-    for prior, ((bends, _), (slopes, _)) in zip(priors, chosen, strict=True):
-        prior[:bends], prior[len(slab) - slopes :] = slab[:bends], slab[len(slab) - slopes :]
-    odds = np.array([trend[1] * line[1] for trend, line in chosen])
-    return priors, odds, np.flatnonzero([trend[0] for trend, _ in chosen])
+def _covariate_root(terms: Terms, now: Array) -> Array:
+    """A root of the covariates' prior covariance, up to the ridge. One that matters much has more room."""
+    levels = (int(category.kept.sum()) for category in terms.design.categories)
+    widths = np.array([1] * len(terms.design.kept) + [count for count in levels if count])
+    owner = np.repeat(np.arange(len(widths)), widths)
+    # Every level has its own effect, the one without a column too, so their order doesn't matter.
+    shared = np.where(np.arange(len(widths)) < len(terms.design.kept), 0, (np.sqrt(widths + 1) - 1) / widths)
+    root = np.eye(len(now)) + (owner[:, None] == owner) * shared[owner]
+    squares = np.bincount(owner, np.linalg.solve(root, now) ** 2) / widths
+    return root * np.sqrt(1 / len(widths) + 4 * squares[owner])
 
 
-def _too_good(squares: Array, free: float, has_trend: Codes) -> Array:
-    """Bar a trend that leaves less scatter than the noise must give, where there was enough without it.
-
-    The sample size then depends on the value itself, as when trials go on until the third success.
-    """
-    z = (np.cbrt(squares / free) - 1) * np.sqrt(4.5 * free)  # Wilson and Hilferty's normal score for χ².
-    return np.where((z[:, has_trend] < -3.5) & (z[:, has_trend] < 2 * z[:, :1]), np.inf, 0)
-
-
-def _covariate_root(terms: Terms, now: Array, covariance: Array) -> Array:
-    """A root of the covariates' prior covariance, up to the ridge."""
-    root, start = np.eye(len(now)), len(terms.design.kept)
-    widths = [1] * start
-    for category in terms.design.categories:
-        levels = int(category.kept.sum())
-        # Every level has its own effect, the one without a column too, so their order doesn't matter.
-        root[start : start + levels, start : start + levels] += (np.sqrt(levels + 1) - 1) / max(levels, 1)
-        start += levels
-        widths += [levels] if levels else []
-    blocks = np.repeat(np.arange(len(widths)), widths)
-    squares = np.bincount(blocks, now**2, len(widths)) / np.maximum(widths, 1)
-    return root * np.sqrt(1 + TREND["boost"] * len(widths) * squares[blocks])
+def _chances(structures: _Structures, squares: Array, occam: Array, sums: Sums, df: float) -> Array:
+    # Each structure would have its own scatter. Let it rescale the total variance, but not to below the noise.
+    least = sums.noise_share / sums.count
+    rescale = np.maximum(squares / df, least)
+    evidence = np.log(structures.chances) - 0.5 * (occam + squares / rescale + df * np.log(rescale))
+    # A trend that leaves less scatter than noise must give, where there was enough without it, is no trend:
+    # the sample size depends on the value, as when trials go on until the third success.
+    z = (np.cbrt(squares / least / df) - 1) * np.sqrt(4.5 * df)  # Wilson and Hilferty's normal score for χ².
+    evidence[structures.has_trend & (z < -3.5) & (z < 2 * z[:, :1])] = -np.inf
+    chances = np.exp(evidence - evidence.max())
+    return chances / chances.sum()

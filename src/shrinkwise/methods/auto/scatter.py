@@ -25,16 +25,20 @@ class Scatter:
     """A typical row's noise. This and `reach` are in units of the centre's variance."""
     reach: float
     """The largest squared residual that noise can't account for."""
+    far_rows: float
+    """Sets the weight of the tail."""
 
     @staticmethod
-    def about(survey: Survey, loss: Loss) -> "Scatter":
+    def about(survey: Survey, loss: Loss, far_rows: float) -> "Scatter":
         sample = survey.sample
         centre = fit_centre(survey.start, sample, loss)
         at, variance = sample.against(centre), centre.variance_at(sample.position)
         hat, limit = leverage(centre, sample, at, loss), np.sqrt(natural_variance(centre.terms.family))
         place = Place(at.linear - (at.gap * (1 / np.sqrt(1 - hat) - 1)).clip(-limit, limit), variance)
         reach = max(((at.gap**2 - 4 * at.noise) / variance).max(), 1.0)
-        return Scatter(centre, sample, place, hat, typical_noise(sample, at) / centre.variance, reach)
+        return Scatter(
+            centre, sample, place, hat, typical_noise(sample, at) / centre.variance, reach, far_rows
+        )
 
     @cached_property
     def count(self) -> Array:
@@ -48,7 +52,7 @@ class Scatter:
         Their weights fall as fast as their widths grow, so they add little to the prior's variance.
         """
         widths = np.geomspace(9, max(1e4, self.reach / (1 + self.noise)), 4)
-        return Shape.of(0.3 / self.sample.size / widths, 0, widths * (1 + self.noise))
+        return Shape.of(self.far_rows / self.sample.size / widths, 0, widths * (1 + self.noise))
 
     @cached_property
     def tail_fit(self) -> Array:

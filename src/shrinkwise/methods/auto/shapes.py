@@ -11,16 +11,8 @@ from shrinkwise.methods.auto.scatter import Scatter
 from shrinkwise.methods.auto.weights import log_sum_exp, one_for_all, one_for_each
 from shrinkwise.rules.shape import Shape
 
-P = {
-    "power": 1.5,
-    "jac": 1.0,
-    "peak": 2.0,
-    "free": 1.5,
-    "peaksd": 2.0,
-    "width": 0.7,
-    "floor": 0.05,
-    "skews": (0.3, 0.6, 0.9, 1.2),
-}
+# Before any data, a mixture's weights count as this many rows.
+_PSEUDO_ROWS = 2
 _NORMAL_NOISE = Shape.of(1, 0, 1)
 
 
@@ -40,11 +32,8 @@ def conjugate(scatter: Scatter, noise: Shape = _NORMAL_NOISE) -> Fitted:
     for _ in range(6):
         logs = middle + half_width * np.linspace(-1, 1, 11)
         variances = np.exp(logs)
-        log_prior = (
-            P["jac"] * logs
-            - P["power"] * np.log1p(variances / scatter.noise)
-            - 2 * np.log1p(variances / natural)
-        )
+        # Shrinkage is beta(½, 1) beforehand, and on a log scale a variance far above 1 is unlikely.
+        log_prior = logs - 1.5 * np.log1p(variances / scatter.noise) - 2 * np.log1p(variances / natural)
         shape = Shape.of(noise.weights, 0, variances[:, None], noise.noise_means, noise.noise_variances)
         chances, held_out = one_for_all(_fit_options(scatter, shape, len(logs)), scatter.count, log_prior)
         middle = chances @ logs
@@ -56,20 +45,28 @@ def conjugate(scatter: Scatter, noise: Shape = _NORMAL_NOISE) -> Fitted:
     return Fitted(replace(shape, weights=np.outer(chances, noise.weights).ravel()), held_out, 1)
 
 
+def linear(scatter: Scatter) -> Fitted:
+    """The one conjugate prior that shrinks a typical row as much as `conjugate` does, however far out it is."""
+    fitted = conjugate(scatter)
+    kept = fitted.shape.weights @ (fitted.shape.variances / (scatter.noise + fitted.shape.variances))
+    shrinkage = fitted.shape.weights @ (scatter.noise / (scatter.noise + fitted.shape.variances))
+    return replace(fitted, shape=Shape.of(1, 0, scatter.noise * kept / shrinkage))
+
+
 def peaked(scatter: Scatter) -> Fitted:
     """Parts of every width about the centre: a sharp peak, heavy tails, or both (Stephens 2017)."""
     narrowest = min(scatter.noise / np.sqrt(scatter.sample.size) / 4, 1 / 16)
     widest = max(2 * scatter.reach, 8)
     variances = np.geomspace(narrowest, widest, int(np.clip(np.log(widest / narrowest) + 0.5, 6, 30)))
-    prior = np.exp(-0.5 * (np.log(variances) / P["peaksd"]) ** 2) + 0.1 / (1 + variances)
-    return mixture(scatter, Shape.of(P["peak"] * prior / prior.sum(), 0, variances))
+    prior = np.exp(-0.5 * (np.log(variances) / 2) ** 2) + 0.1 / (1 + variances)
+    return mixture(scatter, Shape.of(_PSEUDO_ROWS * prior / prior.sum(), 0, variances))
 
 
 def free(scatter: Scatter, parts: int) -> Fitted:
     """Parts side by side, each about as wide as the gap to the next, and pulled slightly toward a bell."""
     means, gaps = grid(scatter, parts)
     prior = gaps * (1 + means**2 / 5) ** -3
-    return mixture(scatter, Shape.of(P["free"] * prior / prior.sum(), means, (P["width"] * gaps) ** 2))
+    return mixture(scatter, Shape.of(_PSEUDO_ROWS * prior / prior.sum(), means, (0.7 * gaps) ** 2))
 
 
 def rough_noise(scatter: Scatter) -> Fitted:
@@ -77,6 +74,7 @@ def rough_noise(scatter: Scatter) -> Fitted:
     noises = _rough_noises()
     fit = _fit_options(scatter, Shape.mix(noises, np.ones(len(noises))), len(noises))
     best = conjugate(scatter, noises[int((scatter.count @ fit).argmax())])
+    # Choosing the noise cost about one parameter.
     return Fitted(best.shape, best.held_out - 1 / scatter.sample.size, 2)
 
 
@@ -99,15 +97,16 @@ def _fit_options(scatter: Scatter, shape: Shape, options: int) -> Array:
     return scatter.with_tail(log_sum_exp(fit.reshape(len(fit), options, -1)))
 
 
+@cache
 def _rough_noises() -> list[Shape]:
     """Smoothed log-normals that lean either way, and mixtures of widths, all with mean 0 and variance 1."""
     nodes = np.linspace(-2.4, 4, 9)
     weights = np.exp(-0.5 * nodes**2) / np.exp(-0.5 * nodes**2).sum()
     noises = []
-    for skew in P["skews"]:
+    for skew in (0.3, 0.55, 0.8, 1.05):
         sizes = np.exp(skew * nodes)
         means = sizes - weights @ sizes
-        variances = (0.6 * skew * sizes) ** 2 + P["floor"] * weights @ means**2
+        variances = (0.6 * skew * sizes) ** 2 + 0.08 * weights @ means**2
         total = weights @ (means**2 + variances)
         noises += [
             Shape.of(weights, 0, 1, side * means / np.sqrt(total), variances / total) for side in (1, -1)

@@ -9,7 +9,7 @@ from shrinkwise.methods.auto.centres import MEAN, fit_centre
 from shrinkwise.methods.auto.survey import Survey
 from shrinkwise.rules.steadying import UNCHANGED, Steadying
 
-ST = {"most": 0.75, "k": 3, "free": 2, "tol": 0.05}
+_MOST_SHARE = 0.8
 
 
 def find_steadying(survey: Survey) -> Steadying:
@@ -29,7 +29,8 @@ def find_steadying(survey: Survey) -> Steadying:
     residuals = (at.gap / np.sqrt(at.total)).clip(-3, 3)
     residuals -= shares @ residuals
     explained = (shares @ (logs * residuals)) ** 2 / (shares @ logs**2 * (shares @ residuals**2) + 1e-300)
-    share = min(ST["k"] * (explained - ST["free"] / rows), ST["most"])
+    # Chance alone explains about 1/rows of the log variances.
+    share = min(3 * (explained - 2 / rows), _MOST_SHARE)
     if share < 0.1:
         return UNCHANGED
     return Steadying(float(share), float(shares @ (sample.noise * sample.sizes)))
