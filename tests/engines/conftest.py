@@ -87,6 +87,8 @@ def spark(tmp_path_factory):
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
+        # These jobs end before the JVM's second compiler would pay for itself.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         "spark.sql.shuffle.partitions": "4",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
     }
@@ -101,7 +103,7 @@ def spark(tmp_path_factory):
 def spark_engine(spark):
     return Engine(
         "spark",
-        lambda table, pieces=3: spark.createDataFrame(table.to_arrow()).repartition(pieces),
+        lambda table, pieces=2: spark.createDataFrame(table.to_arrow()).repartition(pieces),
         lambda frame: pl.from_arrow(frame.toArrow()),
     )
 

@@ -10,6 +10,8 @@ import pytest
 
 import shrinkwise as sw
 
+pytestmark = pytest.mark.xdist_group("engines")
+
 NORMAL = sw.Normal("y", "se")
 _rng = np.random.default_rng(5)
 TABLE = pl.DataFrame({"id": np.arange(9000), "y": _rng.normal(0, 2, 9000), "se": _rng.uniform(0.5, 2, 9000)})

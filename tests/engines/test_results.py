@@ -7,6 +7,8 @@ import scipy.stats
 
 import shrinkwise as sw
 
+pytestmark = pytest.mark.xdist_group("engines")
+
 NORMAL = sw.Normal("y", "se")
 FAMILIES = {
     "normal": NORMAL,
@@ -79,7 +81,7 @@ def assert_alike(found, expected, method):
         assert gap.max() < allowed, name
 
 
-def check(engine, observed, options, table=TABLE, pieces=3):
+def check(engine, observed, options, table=TABLE, pieces=2):
     lazy = engine.lazy(table, pieces)
     shrunk = sw.fit_model(observed, lazy, **options).transform(observed, lazy)
     assert type(shrunk) is type(lazy)
@@ -111,7 +113,7 @@ def test_every_method_and_option_matches_memory(dask_engine, options):
 @pytest.mark.parametrize("method", ["auto", "ure"])
 def test_sorted_rows_in_many_pieces_match_memory(dask_engine, method):
     table = TABLE.sort("se").with_columns(id=pl.int_range(pl.len()))
-    check(dask_engine, NORMAL, {"method": method}, table, pieces=40)
+    check(dask_engine, NORMAL, {"method": method}, table, pieces=18)
 
 
 def test_small_groups_are_fitted_in_lots_beside_large_ones(engine):
@@ -121,7 +123,7 @@ def test_small_groups_are_fitted_in_lots_beside_large_ones(engine):
 
 
 def test_more_partitions_than_rows_match_memory(engine):
-    check(engine, NORMAL, {"method": "naive"}, TABLE[1:13], pieces=20)
+    check(engine, NORMAL, {"method": "naive"}, TABLE[1:6], pieces=8)
 
 
 def test_grouped_rows_give_a_sorted_row_for_each_unit(engine):

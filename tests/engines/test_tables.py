@@ -9,6 +9,8 @@ import pytest
 
 import shrinkwise as sw
 
+pytestmark = pytest.mark.xdist_group("engines")
+
 NORMAL = sw.Normal("y", "se")
 SIZE = 60
 _rng = np.random.default_rng(5)
@@ -146,6 +148,11 @@ def test_bad_input_in_a_worker_is_an_input_error_with_no_row(engine):
 def test_a_bad_call_is_refused_at_once(engine, call, message):
     with pytest.raises(sw.InputError, match=message):
         call(engine.lazy(TABLE))
+
+
+def test_batches_are_transformed_into_batches():
+    transformed = MODEL.transform(NORMAL, sw.Batches(lambda: TABLE.iter_slices(20)))
+    assert pl.concat(transformed.read()).equals(MODEL.transform(NORMAL, TABLE))
 
 
 def test_arrays_are_refused_even_if_they_are_as_long_as_a_batch():

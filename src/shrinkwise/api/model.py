@@ -28,7 +28,6 @@ from shrinkwise.results.lift import Lift, lift
 from shrinkwise.results.rivals import Rivals
 from shrinkwise.rules.nested import NestedRule
 from shrinkwise.tables.columns import Column, Columns
-from shrinkwise.tables.engines.base import Engine
 from shrinkwise.tables.frames import Coded, as_frame, with_columns
 from shrinkwise.tables.sources import as_source
 
@@ -111,13 +110,13 @@ class Model:
         self, observed: Observed | None, data: Any, *, name: str = "shrunk", **columns: Column
     ) -> Any:
         """Like `apply`, but return `data` with the new columns. A lazy table stays lazy."""
-        engine = as_source(data)
-        if not isinstance(engine, Engine):
+        source = as_source(data)
+        if source is None:
             return self.apply(observed, data, **columns).to_frame(name)
         layout = self.layout_for(observed, **columns)
         if isinstance(layout.observed, Grouped):
-            return engine.adopt(as_frame(self.apply(observed, data, **columns).to_frame(name)))
-        return engine.with_columns(partial(self._new_columns, layout, name))
+            return source.adopt(as_frame(self.apply(observed, data, **columns).to_frame(name)))
+        return source.with_columns(partial(self._new_columns, layout, name))
 
     def _new_columns(self, layout: Layout, name: str, piece: Columns) -> dict[str, Any]:
         table = Table(piece.frame, layout.read(piece, self.fitted.settings.scale), borrowed=False)

@@ -1,19 +1,21 @@
 """Tables that are read a piece at a time."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from itertools import starmap
+from typing import Any, TypeVar
 
-from shrinkwise.core.plan import merge
+from shrinkwise.core.plan import merge_all
 from shrinkwise.errors import InputError
 from shrinkwise.tables.columns import Columns
-from shrinkwise.tables.engines.base import Engine, Rehearsal, Source
-from shrinkwise.tables.frames import Frame, as_frame
+from shrinkwise.tables.engines.base import Engine, NewColumns, Rehearsal, Source
+from shrinkwise.tables.frames import Frame, as_frame, with_columns
 
 __all__ = ["Batches", "Source", "as_source", "collected"]
 
+T = TypeVar("T")
 _ENGINES = (
     ("polars", "LazyFrame", "Polars"),
     ("duckdb", "DuckDBPyRelation", "DuckDB"),
@@ -34,13 +36,21 @@ class Batches(Source):
         raise InputError("the table has no rows")
 
     def scan(self, summarise: Callable[[Columns], Any]) -> Any:
-        summary, first_row = None, 1
+        return merge_all(summary for _, summary in self._map(summarise))
+
+    def with_columns(self, compute: Callable[[Columns], NewColumns]) -> "Batches":
+        return Batches(lambda: starmap(with_columns, self._map(compute)))
+
+    def adopt(self, frame: Frame) -> "Batches":
+        return Batches(lambda: [frame.to_native()])
+
+    def _map(self, function: Callable[[Columns], T]) -> Iterator[tuple[Frame, T]]:
+        first_row = 1
         for frame in map(as_frame, self.read()):
             if first_row == 1:
-                summarise(Rehearsal(frame.head(0)))
-            summary = merge(summary, summarise(Columns(frame, first_row)))
+                function(Rehearsal(frame.head(0)))
+            yield frame, function(Columns(frame, first_row))
             first_row += len(frame)
-        return summary
 
 
 def as_source(data: Any) -> Source | None:

@@ -39,6 +39,14 @@ class Source(ABC):
     def scan(self, summarise: Callable[[Columns], Any]) -> Any:
         """Summarise each piece, and merge the summaries."""
 
+    @abstractmethod
+    def with_columns(self, compute: Callable[[Columns], NewColumns]) -> Any:
+        """The table with new columns, which are computed from each piece when they are wanted."""
+
+    @abstractmethod
+    def adopt(self, frame: Frame) -> Any:
+        """Turn an eager table into one of this kind."""
+
     def scan_in_lots(self, split: Split, finish: Finish, lots: int) -> Any:
         """Split each piece among numbered lots, summarise each lot from its parts, and merge the summaries.
 
@@ -103,7 +111,6 @@ class Engine(Source):
         return self.map_and_merge(*self.for_pieces(summarise))
 
     def with_columns(self, compute: Callable[[Columns], NewColumns]) -> Any:
-        """The table with new columns, which its engine computes from each piece when they are wanted."""
         places, empty = self._rehearse(compute)
         require_free(self.clashes(list(empty)), list(empty))
         return self.map_and_add(places, partial(_on_piece, compute), empty)
@@ -128,10 +135,6 @@ class Engine(Source):
     @abstractmethod
     def collect(self) -> Any:
         """The whole table, in memory."""
-
-    @abstractmethod
-    def adopt(self, frame: Frame) -> Any:
-        """Turn an eager table into a lazy one of this kind."""
 
     def _rehearse(self, function: Callable[[Columns], T]) -> tuple[list[int], T]:
         sample = self.sample()
