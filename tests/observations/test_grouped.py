@@ -92,11 +92,11 @@ def test_a_table_of_one_row_units_has_too_few_rows_and_is_not_exact(values):
     assert (fit.se > np.std(values)).all()
 
 
-def test_skewed_values_are_not_trusted_for_having_missed_their_tail(rng):
+def test_the_variance_of_skewed_values_allows_for_samples_that_missed_the_tail(rng):
     unit = np.repeat(np.arange(2000), 4)
-    fit = sw.shrink(sw.Grouped(rng.gamma(0.3, size=len(unit)), unit=unit), method="reml")
+    fit = sw.shrink(sw.Grouped(rng.gamma(0.3, size=len(unit)), unit=unit))
     assert fit.model.within_variance == pytest.approx(0.3, rel=0.15)
-    assert fit.estimate.mean() == pytest.approx(0.3, rel=0.25)
+    assert fit.estimate.mean() == pytest.approx(0.3, rel=0.15)
 
 
 def test_a_large_offset_costs_no_precision(pupils):

@@ -86,7 +86,8 @@ def _is_settled(nesting: Nesting, split: Split, move: Array, shift: Array) -> bo
     """Whether the sums hold for the new fit too. For counts, they depend on where they were taken."""
     if nesting.family.has_constant_variance:
         return True
-    return bool(((move + shift @ split.columns) ** 2 / split.noise).mean() < 1e-5 > np.abs(shift).sum() ** 2)
+    drift = ((move + shift @ split.columns) ** 2 / split.noise).mean()
+    return bool(drift < 1e-5 and np.abs(shift).max(initial=0) < 3e-3)
 
 
 def _newton_step(place: Array, gradient: Array, curvature: Array) -> Array:
