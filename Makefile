@@ -8,7 +8,7 @@ demo: .venv/.installed
 	@$(BIN)/shrinkwise demo
 
 test: .venv/.installed-for-tests
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto --dist loadgroup
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
