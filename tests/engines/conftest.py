@@ -41,6 +41,7 @@ def polars_engine():
 @pytest.fixture(scope="session")
 def duckdb_engine():
     with needs("duckdb", "duckdb").connect() as connection:
+        connection.execute("set TimeZone = 'Asia/Kolkata'")
         yield Engine(
             "duckdb",
             lambda table, pieces=3: connection.from_arrow(table.to_arrow()),

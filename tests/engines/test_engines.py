@@ -64,6 +64,23 @@ def test_duckdb_keeps_its_own_types_and_the_order(duckdb_engine):
     assert [row[:-7] for row in transformed.select(as_text).fetchall()] == relation.select(as_text).fetchall()
 
 
+@pytest.mark.parametrize(
+    "key",
+    [
+        "md5(k::text)::uuid",
+        "['a', 'b'][k + 1]::enum('a', 'b')",
+        "k::hugeint",
+        "timestamptz '2020-01-01' + to_hours(k)",
+    ],
+)
+def test_duckdb_types_serve_as_groups_and_units(duckdb_engine, key):
+    relation = duckdb_engine.lazy(TABLE).select("*, id % 2 as k").select(f"y, se, {key} as key")
+    by_key = sw.fit_model(NORMAL, relation, method="ure", by="key").transform(None, relation)
+    assert by_key.select("shrunk_status").distinct().fetchall() == [("ok",)]
+    units = sw.fit_model(sw.Grouped("y", unit="key"), relation, method="ure").transform(None, relation)
+    assert units.types[0] == relation.types[-1]
+
+
 def test_duckdb_refuses_a_type_that_it_could_not_restore(duckdb_engine):
     relation = duckdb_engine.lazy(TABLE).select("*, [union_value(n := 1)::union(n int, t text)] as either")
     with pytest.raises(sw.InputError, match='column "either"'):

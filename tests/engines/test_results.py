@@ -74,11 +74,16 @@ TABLE = make_table(6000)
 def assert_alike(found, expected, method):
     assert found.columns == expected.columns
     assert found["shrunk_status"].to_list() == expected["shrunk_status"].to_list()
-    allowed = 0.01 if method in ("auto", "npmle") else 1e-4
-    for name in ("shrunk", "shrunk_se", "shrunk_lower", "shrunk_upper"):
+    # In standard errors. A long piece's quantiles are interpolated, and a short one's are not.
+    for name, allowed in {
+        "shrunk": 1e-4,
+        "shrunk_se": 1e-4,
+        "shrunk_lower": 2e-3,
+        "shrunk_upper": 2e-3,
+    }.items():
         gap = (found[name] - expected[name]).abs() / expected["shrunk_se"]
         assert gap.null_count() == expected["shrunk_se"].null_count()
-        assert gap.max() < allowed, name
+        assert gap.max() < (0.01 if method in ("auto", "npmle") else allowed), name
 
 
 def check(engine, observed, options, table=TABLE, pieces=2):

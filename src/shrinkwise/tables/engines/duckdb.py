@@ -13,6 +13,10 @@ from shrinkwise.errors import InputError
 from shrinkwise.tables.engines.base import PIECE_ROWS, NewColumns, OnPiece, SqlEngine
 from shrinkwise.tables.frames import Coded, Frame, as_frame
 
+# Before version 2, `map` can garble the numbers that a function returns, and raises no error.
+if int(duckdb.__version__.partition(".")[0]) < 2:
+    raise ImportError(f"shrinkwise needs DuckDB 2.0 or later, and this is {duckdb.__version__}; upgrade it")
+
 _TEXT, _NUMBER = duckdb.sqltype("VARCHAR"), duckdb.sqltype("DOUBLE")
 
 
@@ -54,8 +58,14 @@ class DuckDB(SqlEngine):
 
     def adopt(self, frame: Frame) -> Any:
         # DuckDB finds this variable by its name. Asked through the relation, it uses the same connection.
-        shrinkwise_units = frame.to_arrow()  # noqa: F841
-        return self.table.query("shrinkwise_rows", "select * from shrinkwise_units")
+        shrinkwise_units = frame.to_arrow()
+        units = self.table.query("shrinkwise_rows", "select * from shrinkwise_units")
+        # Arrow has no UUID, ENUM or HUGEINT, so columns that came through it unchanged get their types back.
+        own = dict(zip(self.sample().to_native().schema, self.table.types, strict=True))
+        fields = enumerate(zip(shrinkwise_units.schema, units.types, strict=True))
+        return units.select(
+            *(_column(i).cast(own.get(field, dtype)).alias(field.name) for i, (field, dtype) in fields)
+        )
 
 
 def _extend(compute: OnPiece[NewColumns], named: dict[str, pa.Field], width: int, piece: pd.DataFrame) -> Any:
@@ -76,7 +86,9 @@ def _column(place: int) -> Any:
 
 
 def _is_exact(field: pa.Field) -> bool:
-    return pa.types.is_integer(field.type) or pa.types.is_decimal(field.type)
+    """Whether to read a column from its text, as pandas might change it. To Arrow, a UUID is a string."""
+    kinds = pa.types.is_integer, pa.types.is_decimal, pa.types.is_string, pa.types.is_timestamp
+    return any(is_kind(field.type) for is_kind in kinds)
 
 
 def _is_ambiguous_as_text(dtype: Any) -> bool:
