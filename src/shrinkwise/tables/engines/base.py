@@ -4,7 +4,7 @@ import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias, TypeVar
@@ -107,6 +107,13 @@ class Engine(Source):
 
     table: Any
 
+    def sample(self) -> Frame:
+        return self._sample
+
+    @cached_property
+    def _sample(self) -> Frame:
+        return as_frame(self.fetch_sample())
+
     def scan(self, summarise: Callable[[Columns], Any]) -> Any:
         return self.map_and_merge(*self.for_pieces(summarise))
 
@@ -123,6 +130,10 @@ class Engine(Source):
         """Those of `names` that the table already has."""
         taken = self.sample().columns
         return [name for name in names if name in taken]
+
+    @abstractmethod
+    def fetch_sample(self) -> Any:
+        """An eager table, in the library of the pieces, with every column and as few rows as will do."""
 
     @abstractmethod
     def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:

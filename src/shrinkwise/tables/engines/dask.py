@@ -16,15 +16,15 @@ from shrinkwise.tables.frames import Frame, as_frame, with_columns
 
 
 class Dask(Engine):
-    def sample(self) -> Frame:
+    def fetch_sample(self) -> Any:
         empty = dd.utils.make_meta(self.table)
         if any(dtype == object for dtype in empty.dtypes):  # noqa: E721
             # Only its values tell whether such a column holds text or numbers.
             heads = (
                 part.map_partitions(lambda rows: rows.head(1000)).compute() for part in self.table.partitions
             )
-            return as_frame(next((head for head in heads if len(head)), empty))
-        return as_frame(empty)
+            return next((head for head in heads if len(head)), empty)
+        return empty
 
     def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:
         return _map_and_merge(summarise, self._named(places))

@@ -11,7 +11,7 @@ import pyarrow as pa
 from shrinkwise.core.plan import merge_all
 from shrinkwise.errors import InputError
 from shrinkwise.tables.engines.base import PIECE_ROWS, NewColumns, OnPiece, SqlEngine
-from shrinkwise.tables.frames import Coded, Frame, as_frame
+from shrinkwise.tables.frames import Coded, Frame
 
 # Before version 2, `map` can garble the numbers that a function returns, and raises no error.
 if int(duckdb.__version__.partition(".")[0]) < 2:
@@ -21,8 +21,8 @@ _TEXT, _NUMBER = duckdb.sqltype("VARCHAR"), duckdb.sqltype("DOUBLE")
 
 
 class DuckDB(SqlEngine):
-    def sample(self) -> Frame:
-        return as_frame(self.table.limit(0).to_arrow_table())
+    def fetch_sample(self) -> Any:
+        return self.table.limit(0).to_arrow_table()
 
     def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:
         named = self.table.select(*(_column(i).alias(self.table.columns[i]) for i in places))

@@ -6,7 +6,7 @@ import polars as pl
 
 from shrinkwise.core.plan import merge_all
 from shrinkwise.tables.engines.base import PIECE_ROWS, Engine, NewColumns, OnPiece
-from shrinkwise.tables.frames import Frame, as_frame, new_frame
+from shrinkwise.tables.frames import Frame, new_frame
 
 _NEW = "shrinkwise: new columns"
 
@@ -14,8 +14,8 @@ _NEW = "shrinkwise: new columns"
 class Polars(Engine):
     table: pl.LazyFrame
 
-    def sample(self) -> Frame:
-        return as_frame(self.table.collect_schema().to_frame())
+    def fetch_sample(self) -> Any:
+        return self.table.collect_schema().to_frame()
 
     def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:
         return merge_all(

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 from pyspark.sql import functions
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from shrinkwise.core.plan import merge_all
 from shrinkwise.errors import InputError
@@ -18,8 +18,8 @@ _SUMMARIES = "summary binary"
 
 
 class Spark(SqlEngine):
-    def sample(self) -> Frame:
-        return as_frame(to_arrow_schema(self.table.schema, timezone="UTC").empty_table())
+    def fetch_sample(self) -> Any:
+        return self.table.limit(0).toArrow()
 
     def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:
         names = self._names(places)
