@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shrinkwise.errors import InputError, quoted, unknown
 from shrinkwise.families import Family
-from shrinkwise.methods.auto import auto, npmle
+from shrinkwise.methods.auto import auto, can_learn_shape, npmle
 from shrinkwise.methods.linear.credibility import buhlmann_straub
 from shrinkwise.methods.linear.likelihood import ml, reml
 from shrinkwise.methods.linear.moments import moments
@@ -60,7 +60,7 @@ METHODS = {
     method.name: method
     for method in (
         Method("auto", auto),
-        Method("npmle", npmle),
+        Method("npmle", npmle, suits=can_learn_shape),
         Method("ure", ure, _ANY),
         Method("ure-monotone", ure_monotone, _ANY),
         Method("ml", ml, suits=_likelihood),

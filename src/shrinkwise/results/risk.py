@@ -3,6 +3,9 @@
 There are two estimates to hand. The rule's own mean `se`² is steady and allows for the fitting, but trusts
 its prior. Stein's needs no prior, but is noisy, and too hopeful by the rule's `optimism`. The risk is the
 first, moved just enough to lie within a standard error of the second.
+
+Stein's term for a row is about as noisy as the row's variance is large. Where that dwarfs `se`², the term
+could swamp all the others while saying nothing, so such rows are taken at the rule's word.
 """
 
 import math
@@ -14,6 +17,9 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.families import Family
 from shrinkwise.models.group import Part
 from shrinkwise.models.status import Status
+
+# Stein's term counts half where a row's variance is this many times its se².
+_DWARFS = 30
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,8 @@ class RiskSums:
     stein_norm: float = 0
     """The root of a sum of squares: the squares themselves could overflow."""
     floor: float = 0
+    unchecked: float = 0
+    """How far off the rule may be where Stein's estimate can't check it: between its se² and the raw one."""
 
     @staticmethod
     def of(
@@ -58,16 +66,22 @@ class RiskSums:
         )
         shared = 0 if rows.shared_noise is None else rows.shared_noise
         stein = weight * ((estimate - rows.value) ** 2 + expected * (2 * slope - 1) + shared + optimism)
-        surprise = stein - weight * se**2
+        checked = 1 / (1 + np.minimum(expected / (_DWARFS * se**2 + 1e-300), 1e100) ** 2)
+        surprise = checked * (stein - weight * se**2)
         largest = np.abs(surprise).max() or 1
         sums = (
             weight @ (expected + shared),
             weight @ se**2,
-            stein.sum(),
+            weight @ se**2 + surprise.sum(),
             largest * np.linalg.norm(surprise / largest),
         )
         floor = weight @ (expected * np.clip(slope, 0, 1) ** 2)
-        return RiskSums(float(weight.sum()), *map(float, sums), float(floor))
+        return RiskSums(
+            float(weight.sum()),
+            *map(float, sums),
+            float(floor),
+            float(weight @ ((1 - checked) * se * np.sqrt(expected)) / 2),
+        )
 
     def __add__(self, other: "RiskSums") -> "RiskSums":
         summed = {name: value + getattr(other, name) for name, value in vars(self).items()}
@@ -79,4 +93,5 @@ class RiskSums:
         held = min(max(self.believed, self.stein - self.stein_norm), self.stein + self.stein_norm)
         # No rule escapes the noise that it lets through.
         total = max(held, min(self.floor, self.believed), self.believed / 10)
-        return Risk(total / self.weight, self.naive / self.weight, self.stein_norm / self.weight)
+        se = math.hypot(self.stein_norm, self.unchecked)
+        return Risk(total / self.weight, self.naive / self.weight, se / self.weight)

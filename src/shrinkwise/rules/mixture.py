@@ -145,7 +145,8 @@ class MixtureRule(Rule):
         exact = Posterior(self.family, update.weights, update.means, update.variances)
         target = update.prior_means @ self._weights()
         # Tweedie's formula: a posterior mean's slope is the posterior variance over the noise's.
-        slope = exact.variance / (self.steadying(rows).noise * self.family.variance(exact.mean))
+        unit = self.family.variance(exact.mean) + self.family.coefficients[2] * exact.variance
+        slope = exact.variance / (self.steadying(rows).noise * np.maximum(unit, 1e-300))
         return (
             np.sqrt(self._with_doubt(update, rows).variance),
             target,

@@ -60,7 +60,7 @@ def _optimism(scatter: Scatter, parameters: float) -> float:
     removed = at.noise / at.total * sample.noise * family.variance(family.link.inverse(at.linear))
     # Rows tell of the shape in proportion to the square of the true values' share of their variance.
     telling = sample.count * (1 - at.noise / at.total + 1e-9) ** 2
-    through_shape = 2 * parameters * telling @ removed / telling.sum()
+    through_shape = parameters * telling @ removed / telling.sum()
     return float(2 * (sample.count @ (scatter.leverage * removed) + through_shape) / sample.size)
 
 

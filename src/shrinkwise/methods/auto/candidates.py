@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from shrinkwise.core.arrays import Array
+from shrinkwise.families import Family
 from shrinkwise.methods.auto import shapes
 from shrinkwise.methods.auto.centres import MEAN, MODE
 from shrinkwise.methods.auto.sample import Sample, quantile
@@ -16,7 +17,7 @@ from shrinkwise.methods.auto.survey import Survey
 from shrinkwise.methods.auto.weights import log_sum_exp
 
 # Log odds against the conjugate prior, before any data.
-_PEAKED, _PEAKED_AT_MODE, _FREE, _ROUGH = -2.5, -1.5, -2.5, -5.0
+_PEAKED, _PEAKED_AT_MODE, _FREE, _ROUGH = -2.5, -1.0, -1.7, -5.0
 # How many parts each free shape has, and how many rows it needs.
 _FREE_SHAPES = ((12, 60), (32, 12), (80, 200))
 # The most that one row can add to the score of rough noise.
@@ -56,22 +57,29 @@ class Candidate:
         return bool((self.scatter.tail_fit > self.fitted.held_out - 0.1).any())
 
 
-def fit_candidates(survey: Survey, stance: Stance = OPEN) -> list[Candidate]:
+def can_learn_shape(family: Family) -> bool:
+    """Under a made-up likelihood, parts where the variance is small would win by that alone."""
+    return family.has_likelihood or family.has_constant_variance
+
+
+def fit_candidates(survey: Survey, stance: Stance) -> list[Candidate]:
     """The simplest comes first, and rough noise, if there is any, last."""
     terms, sample = survey.start.terms, survey.sample
     about_mean = Scatter.about(survey, MEAN, stance.far_rows)
     found = [Candidate("conjugate", about_mean, stance.simplest(about_mean), stance.head_start)]
+    if not can_learn_shape(terms.family):
+        return found
     if sample.size >= 8:
         found.append(Candidate("peaked", about_mean, shapes.peaked(about_mean), _PEAKED))
     # A robust regression on many columns can pass exactly through a few rows, and call that a peak.
     if sample.size >= 6 + 4 * sample.count @ about_mean.leverage:
         about_mode = Scatter.about(survey, MODE, stance.far_rows)
         found.append(Candidate("peaked", about_mode, shapes.peaked(about_mode), _PEAKED_AT_MODE))
-    for parts, fewest_rows in _FREE_SHAPES:
-        if sample.size >= fewest_rows and not terms.is_fixed:
-            found.append(Candidate("free", about_mean, shapes.free(about_mean, parts), _FREE))
-    odds = _odds_of_rough_noise(sample)
-    if terms.family.has_constant_variance and sample.size >= (10 if odds > _ROUGH else 40):
+    free = [parts for parts, fewest_rows in _FREE_SHAPES if sample.size >= fewest_rows and not terms.is_fixed]
+    for parts in free:
+        found.append(Candidate("free", about_mean, shapes.free(about_mean, parts), _FREE - np.log(len(free))))
+    odds = _odds_of_rough_noise(about_mean)
+    if odds > -np.inf and sample.size >= (10 if odds > _ROUGH else 40):
         found.append(Candidate("rough noise", about_mean, shapes.rough_noise(about_mean), odds))
     return found
 
@@ -86,12 +94,20 @@ def weigh(candidates: list[Candidate]) -> Array:
     return np.exp(scores - log_sum_exp(scores))
 
 
-def _odds_of_rough_noise(sample: Sample) -> float:
+def _odds_of_rough_noise(scatter: Scatter) -> float:
     """Rough noise can mimic true values of the same shape, so it must win clearly.
 
-    The exception is a few means of a few observations each: those are seldom normal, and can't prove it.
+    That holds most of all if the rows are equally precise, and least for a few means of a few observations
+    each, which are seldom normal and can't prove it.
     """
-    if sample.sizes is None or not sample.sizes.min() > 0:
-        return _ROUGH
-    typical_size = quantile(sample.sizes, sample.count, 0.5)
-    return float(max(_ROUGH, -sample.size / 20 - max(np.log(typical_size / 3), 0)))
+    sample = scatter.sample
+    squares = sample.count @ ((sample.value - scatter.place.linear) ** 2 / sample.noise)
+    # Values that scatter far less than their noise should show that it is overstated, not that it is rough.
+    if not scatter.centre.terms.family.has_constant_variance or squares < 0.3 * sample.size:
+        return -np.inf
+    unevenness = np.cov(np.log(sample.noise), aweights=sample.count, bias=True)
+    odds = _ROUGH
+    if sample.sizes is not None and sample.sizes.min() > 0:
+        typical_size = quantile(sample.sizes, sample.count, 0.5)
+        odds = max(odds, -sample.size / 20 - max(np.log(typical_size / 3), 0))
+    return float(odds + 2 * _ROUGH * np.exp(-5 * unevenness))

@@ -13,6 +13,7 @@ _MOST_STEPS = 30
 # A step this small, in a typical row's standard deviations, ends the fit.
 SETTLED = 0.02
 # The prior of the scatter's growth along the trend: the odds that there is any, and then its variance.
+# The odds are lower in proportion under 200 rows, where a few large residuals could pass for growth.
 _GROWTH_ODDS, _GROWTH_VARIANCE = 0.5, 2.0
 
 
@@ -24,6 +25,7 @@ class Loss:
     power: float
     normal_mean: float
     """The mean of a χ²₁ variable capped at the cutoff."""
+    most_growth: float
 
     def weights(self, at: Residuals) -> Array:
         return self._inside(at) ** self.power
@@ -36,9 +38,9 @@ class Loss:
 
 
 # Skewed noise averages to 0 only under a loss that is very nearly squared error.
-MEAN = Loss(cutoff=6**2, power=0.5, normal_mean=1.0)
-# This one finds the peak, even if a third of the rows are far from it.
-MODE = Loss(cutoff=1.5**2, power=1, normal_mean=0.778)
+MEAN = Loss(cutoff=6**2, power=0.5, normal_mean=1.0, most_growth=2.5)
+# This one finds the peak, even if a third of the rows are far from it. They would pass for growth.
+MODE = Loss(cutoff=1.5**2, power=1, normal_mean=0.778, most_growth=0)
 
 
 def fit_centre(centre: Centre, sample: Sample, loss: Loss) -> Centre:
@@ -110,13 +112,14 @@ def rescale(centre: Centre, sample: Sample, loss: Loss) -> Centre:
     caution = max(1.0, sample.count @ excess**2 / (2 * sample.size))
     precision = weights @ position**2 / (2 * caution)
     pull = centre.growth * precision + sample.count @ (share * excess * position) / (2 * caution)
-    growth = (centre.growth + _spike_and_slab(pull, precision)) / 2
+    growth = _spike_and_slab(pull, precision, _GROWTH_ODDS * min(sample.size / 200, 1))
+    growth = (centre.growth + min(max(growth, -loss.most_growth), loss.most_growth)) / 2
     variance *= np.exp((centre.growth - growth) * middle)
     return replace(centre, variance=float(variance), growth=growth)
 
 
-def _spike_and_slab(pull: float, precision: float) -> float:
+def _spike_and_slab(pull: float, precision: float, odds: float) -> float:
     """The posterior mean of a slope that is either 0 or normal, given its estimate times its precision."""
     variance = 1 / (precision + 1 / _GROWTH_VARIANCE)
-    log_odds = np.log(_GROWTH_ODDS) + 0.5 * (pull**2 * variance + np.log(variance / _GROWTH_VARIANCE))
-    return float(np.clip(pull * variance / (1 + np.exp(-log_odds)), -2.5, 2.5))
+    log_odds = np.log(odds) + 0.5 * (pull**2 * variance + np.log(variance / _GROWTH_VARIANCE))
+    return float(pull * variance / (1 + np.exp(-log_odds)))

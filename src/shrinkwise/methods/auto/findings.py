@@ -50,19 +50,18 @@ def _of_trend(centre: Centre) -> Iterator[str]:
 
 
 def _of_shape(best: Candidate) -> Iterator[str]:
+    shape = best.fitted.shape
     if best.name == "rough noise":
         yield "the noise is skewed or heavy-tailed, so extreme values count for less"
-    elif best.name == "free":
-        yield from _of_free_shape(best.fitted.shape)
-    elif best.name == "peaked":
-        yield _FAR
-    if best.name in ("conjugate", "rough noise") and best.outliers:
-        yield _FAR
-    elif best.name == "conjugate" and best.scatter.noise > 10:
-        yield "the units differ little beyond their noise"
+    features = list(_features(shape))
+    if best.outliers and not features:
+        features = [_FAR]
+    if not features and shape.weights @ (shape.means**2 + shape.variances) < 0.1 * best.scatter.noise:
+        features = ["most of the scatter about the targets is noise"]
+    yield from features
 
 
-def _of_free_shape(shape: Shape) -> Iterator[str]:
+def _features(shape: Shape) -> Iterator[str]:
     mean = shape.weights @ shape.means
     sd = np.sqrt(shape.weights @ ((shape.means - mean) ** 2 + shape.variances))
     means, variances = (shape.means - mean) / sd, shape.variances / sd**2
@@ -75,5 +74,5 @@ def _of_free_shape(shape: Shape) -> Iterator[str]:
         yield "the true values fall into separate clusters"
     elif abs(skewness) > 0.7:
         yield f"the true values have a long {'upper' if skewness > 0 else 'lower'} tail"
-    elif shape.weights @ (means**4 + 6 * means**2 * variances + 3 * variances**2) > 5:
+    elif shape.weights @ (means**4 + 6 * means**2 * variances + 3 * variances**2) > 6:
         yield _FAR

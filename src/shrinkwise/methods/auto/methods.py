@@ -8,7 +8,9 @@ from shrinkwise.core.plan import Plan, prepared
 from shrinkwise.methods.auto import shapes
 from shrinkwise.methods.auto.average import average
 from shrinkwise.methods.auto.candidates import OPEN, WARY, Candidate, fit_candidates, weigh
+from shrinkwise.methods.auto.centres import MEAN
 from shrinkwise.methods.auto.findings import findings
+from shrinkwise.methods.auto.scatter import Scatter
 from shrinkwise.methods.auto.steadying import find_steadying
 from shrinkwise.methods.auto.survey import survey
 from shrinkwise.methods.problem import Problem
@@ -42,12 +44,11 @@ def auto(problem: Problem) -> Plan[Rule]:
 def npmle(problem: Problem) -> Plan[Rule]:
     """The likeliest prior of any shape (Kiefer & Wolfowitz 1956), on a fine grid.
 
-    It has only a few atoms, so its own intervals would be far too short. Smoother priors supply them.
+    It has only a few atoms, so its own intervals would be far too short. `auto` supplies them.
     """
     table = yield from survey(problem, follow_trend=False)
-    candidates = fit_candidates(table)
-    scatter = candidates[0].scatter
+    scatter = Scatter.about(table, MEAN, OPEN.far_rows)
     means, gaps = shapes.grid(scatter, _NPMLE_POINTS)
     likeliest = shapes.mixture(scatter, Shape.of(1e-3 / _NPMLE_POINTS, means, (gaps / 2) ** 2))
     rule = average(table, [Candidate("npmle", scatter, likeliest, 0)], np.ones(1))
-    return GuidedRule(rule, average(table, candidates, weigh(candidates)))
+    return GuidedRule(rule, (yield from auto(problem)))

@@ -72,6 +72,14 @@ def natural_variance(family: Family) -> float:
     return np.inf if family.link is IDENTITY else 1.0
 
 
+def with_half_event(family: Family, value: Values, noise: Values) -> Values:
+    """A rate with half an event added, and half a failure if there are any, so that it has a logarithm."""
+    if family.link is IDENTITY:
+        return value
+    _, v1, v2 = family.coefficients
+    return (value + v1 * noise / 2) / (1 - min(v2, 0) * noise)
+
+
 def quantile(values: Array, count: Array, probability: Values) -> Values:
     """Weighted quantiles that depend neither on the order of ties nor, continuously, on rounding."""
     order = np.argsort(values)

@@ -70,7 +70,9 @@ class Scatter:
     def extent(self) -> Array:
         """The least and greatest true values that the rows point to, in standard deviations from the centre."""
         terms, place = self.centre.terms, self.place
-        wide = Shape.of(1, 0, 9 + self.noise).parts(terms, self.sample.value, self.sample.noise, place)
+        # On a log scale, a count of 0 may stand for a true rate far below one event.
+        width = (9 + self.noise) * (1 if np.isinf(natural_variance(terms.family)) else 10)
+        wide = Shape.of(1, 0, width).parts(terms, self.sample.value, self.sample.noise, place)
         means = terms.family.update(wide.value, wide.noise, wide.mean, wide.spread)[0][:, 0]
         offsets = (terms.linear(means) - place.linear) / np.sqrt(place.variance)
         return np.array([min(offsets.min(), -2), max(offsets.max(), 2)])

@@ -14,7 +14,7 @@ from shrinkwise.families import Family
 from shrinkwise.families.links import IDENTITY
 from shrinkwise.methods.auto import centres
 from shrinkwise.methods.auto.regression import Sums
-from shrinkwise.methods.auto.sample import Sample
+from shrinkwise.methods.auto.sample import Sample, with_half_event
 from shrinkwise.methods.auto.terms import biased_sums, choose_terms, starting_centre
 from shrinkwise.methods.problem import Problem, TooFewRows
 from shrinkwise.rules.centre import Centre, Terms
@@ -103,17 +103,20 @@ def _first_look(problem: Problem, rows: Rows) -> Histogram:
     family, overview = problem.family, problem.overview
     middle = (overview.least_value + overview.most_value) / 2
     mean = family.inside(middle if rows.target is None else rows.target, problem.margin)
-    se = np.sqrt(rows.noise)
     span = np.log(overview.most_noise) - np.log(overview.least_noise)
     coordinates = [
-        _residual_bin((rows.value - mean) / (se * np.sqrt(family.variance(mean)))),
+        _residual_bin(family, problem.margin, rows, mean, 0),
         np.log(rows.noise / overview.least_noise) / np.clip(span / 40, 1e-3, _NOISE_BIN),
     ]
     if rows.size is not None:
         coordinates.append(np.log(np.fmax(rows.size, 1e-9)) / _TREND_BIN)
     if rows.target is not None:
         coordinates += _centre_bin(family, mean)
-    columns = [rows.value, se, *(each for each in (rows.size, rows.target) if each is not None)]
+    columns = [
+        rows.value,
+        np.sqrt(rows.noise),
+        *(each for each in (rows.size, rows.target) if each is not None),
+    ]
     return Histogram.of(coordinates, columns)
 
 
@@ -128,9 +131,8 @@ def _look(centre: Centre, typical: float, least_noise: float, rows: Rows) -> tup
     sample = Sample.of(rows, terms)
     linear = sample.offset + sample.matrix @ centre.coefficients
     mean = terms.mean(linear)
-    total = rows.noise * family.variance(mean) + centre.variance * family.link.slope(mean) ** 2
     coordinates = [
-        _residual_bin((rows.value - mean) / np.sqrt(total)),
+        _residual_bin(family, terms.margin, rows, mean, centre.variance),
         np.log(rows.noise / least_noise) / _NOISE_BIN,
         sample.position / _TREND_BIN,
         *_centre_bin(family, mean),
@@ -144,8 +146,14 @@ def _look(centre: Centre, typical: float, least_noise: float, rows: Rows) -> tup
     return Histogram.of(coordinates, [*columns, sample.matrix.quadratic(centre.covariance)]), sums
 
 
-def _residual_bin(residual: Array) -> Array:
-    """Even bins near the centre; far out, bins a twentieth as wide as they are far."""
+def _residual_bin(family: Family, margin: float, rows: Rows, mean: Array, variance: float) -> Array:
+    """Residuals on the link's scale: even bins near the centre, and far out a twentieth as wide as they are far."""
+    value, mean = (
+        family.inside(with_half_event(family, each, rows.noise), margin) for each in (rows.value, mean)
+    )
+    slope = family.link.slope(mean)
+    total = rows.noise * (family.variance(mean) / slope / slope) + variance
+    residual = (family.link.forward(value) - family.link.forward(mean)) / np.sqrt(total)
     return np.arcsinh(residual / 2) * (2 / _RESIDUAL_BIN)
 
 

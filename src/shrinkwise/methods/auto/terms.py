@@ -7,7 +7,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.design import Design
 from shrinkwise.core.rows import Rows
-from shrinkwise.methods.auto.sample import Sample, natural_variance, quantile
+from shrinkwise.methods.auto.sample import Sample, natural_variance, quantile, with_half_event
 from shrinkwise.methods.problem import Problem
 from shrinkwise.rules.centre import Centre, Terms, Trend, log_size
 
@@ -55,8 +55,7 @@ def _middle(problem: Problem, rows: Rows, count: Array) -> float:
         return float(quantile(rows.value, count, 0.5))
     weights = count / np.maximum(rows.noise, quantile(rows.noise, count, 0.5))
     mean = weights @ rows.value / weights.sum()
-    _, v1, v2 = problem.family.coefficients
-    return float(mean + v1 * (0.5 + min(v2, 0) * mean) / (weights.sum() + 1 * (v2 < 0)))
+    return float(with_half_event(problem.family, mean, 1 / weights.sum()))
 
 
 def _trend(rows: Rows, count: Array) -> Trend | None:
