@@ -44,6 +44,20 @@ def test_an_accent_far_into_a_file_decides_its_encoding(encoding, saved, values)
     assert values(saved(text.encode(encoding)), TOWNS)["town"][-1] == "Zürich"
 
 
+def test_past_the_sample_utf8_is_read_and_anything_else_is_refused(saved, values, monkeypatch):
+    monkeypatch.setattr("shrinkwise.files.delimited.SAMPLE_BYTES", 100)
+    text = "town,y,se\n" + "Bern,1,1\n" * 50 + "Zürich,1,1\n"
+    assert values(saved(text), TOWNS)["town"][-1] == "Zürich"
+    with pytest.raises(InputError, match="give --encoding"):
+        values(saved(text.encode("cp1252")), TOWNS)
+
+
+@pytest.mark.parametrize("size", range(100, 103))
+def test_a_sample_that_ends_inside_a_letter_is_still_utf8(size, saved, values, monkeypatch):
+    monkeypatch.setattr("shrinkwise.files.delimited.SAMPLE_BYTES", size)
+    assert values(saved("town,y,se\n" + "東" * 50 + ",1,1\n"), TOWNS)["town"] == ["東" * 50]
+
+
 def test_another_code_page_can_be_named(saved, values):
     path = saved("town,y,se\nТверь,1,1\n".encode("cp1251"))
     assert values(path, TOWNS, encoding="cp1251")["town"] == ["Тверь"]
@@ -74,6 +88,7 @@ def test_an_exact_header_wins_over_one_in_another_case(saved, values):
         ("y,se\n\n", "a header but no rows"),
         ("Title\nid;y;ses\n1;2;3\n", 'unknown column "se"; did you mean "ses"'),
         ("Title\nid;mean;error\n1;2;3\n", 'choose from "id", "mean", "error"'),
+        ("id y se\na 1 2\n", "not separated by commas"),
         ("y,se,y\n1,2,3\n", 'column "y" could be any of columns 1 and 3'),
         ("y,se\n1,1\n1,5,0,2\n", "row 3 has 4 cells and the header has 2"),
         ('id,y,se\na,1,1\n"b,2,1\nc,3,1\n', "row 3: a quoted cell is not closed"),

@@ -1,5 +1,6 @@
 import math
 
+import polars as pl
 import pytest
 
 from shrinkwise.errors import InputError
@@ -91,10 +92,17 @@ def test_labels_typed_two_ways_are_pointed_out(saved):
         assert table.notes == ['In column "g", "North" and "north." were taken as different labels.']
 
 
-def test_a_row_of_totals_is_refused_but_a_firm_named_total_is_not(saved, values):
-    with pytest.raises(InputError, match=r'row 4 \("Total"\) is the total of column "y"'):
-        values(saved("firm,y,se\nBP,1,1\nShell,2,1\nTotal,3,\n"))
-    assert values(saved("firm,y,se\nBP,1,1\nShell,2,1\nTotal,4,1\n"))["y"] == [1, 2, 4]
+def test_a_standard_error_in_brackets_is_not_negative(saved, values):
+    columns = Columns(measures=["y", "se"], spreads=["se"])
+    path = saved('y;se\n(1);(0,5)\n2;±1\n3;"+/- 1.200"\n')
+    assert values(path, columns) == {"y": [-1, 2, 3], "se": [0.5, 1, 1200]}
+
+
+def test_the_users_own_marks_for_missing_apply_in_every_format(saved, workbook, values, tmp_path):
+    pl.DataFrame({"y": [-999.0, 2], "se": ["1", "X"]}).write_parquet(tmp_path / "in.parquet")
+    sheet = workbook(data=[["y", "se"], [-999, 1], [2, "x"]])
+    for path in (saved("y,se\n-999.0,1\n2, x\n"), sheet, tmp_path / "in.parquet"):
+        assert values(path, missing=["-999", "x"]) == {"y": [None, 2], "se": [1, None]}
 
 
 def test_a_tab_separated_file_printed_to_three_places_has_decimal_points(saved, values):

@@ -123,6 +123,9 @@ READING = Section(
         option(
             "--decimal", None, "The decimal mark, if it is in doubt.", type=click.Choice(["point", "comma"])
         ),
+        option(
+            "--missing", "TEXT", "Another mark for missing, such as -999. Repeat for more.", multiple=True
+        ),
         option("--encoding", "NAME", "For text that is not UTF-8, UTF-16 or Windows-1252."),
     ],
 )

@@ -20,6 +20,7 @@ _MEASURES_OR_CONSTANTS = {
     "above",
     "below",
 }
+_SPREADS = {"se", "sd", "margin", "biased_se"}
 _NUMBERS = {"successes", "count", "numeric_covariates", "control", "total_over", "mean_over"}
 _NUMBERS_OR_CONSTANTS = {
     "n",
@@ -54,6 +55,7 @@ def columns_named(given: Given) -> Columns:
             name for name in _named(given, {"covariates"}) if name not in given.get("categories", ())
         ],
         optional=[*keywords, *filter(_is_number, _named(given, _CONSTANTS))],
+        spreads=_named(given, _SPREADS),
     )
 
 

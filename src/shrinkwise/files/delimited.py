@@ -14,22 +14,24 @@ import chardet
 import polars as pl
 
 from shrinkwise.errors import InputError, unknown
+from shrinkwise.files.asides import Asides, is_note
 from shrinkwise.files.cells import without_empty_rows
 from shrinkwise.files.header import MAX_TITLE_ROWS, header_index, likeness, locate
 from shrinkwise.files.source import ROW, positions
 
 BLOCK_CHARACTERS = 2**23
 MAX_CELL_CHARACTERS = 2**24
+SAMPLE_BYTES = 2**24
 SEPARATORS = ",\t;|"
 # A table has too few words to tell one code page from another, so the others must be asked for.
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 class Delimited:
     def __init__(self, path: Path, names: Sequence[str], encoding: str | None = None) -> None:
         csv.field_size_limit(MAX_CELL_CHARACTERS)
         self._path = path
-        self.notes: list[str] = []
+        self._is_guessed = not encoding
         self._encoding = encoding or self._detected_encoding()
         with self._text() as text:
             lines = list(islice(iter(lambda: text.readline(MAX_CELL_CHARACTERS), ""), MAX_TITLE_ROWS))
@@ -39,11 +41,24 @@ class Delimited:
         self._header_row = header_index(rows, names) + 1
         self.header = rows[self._header_row - 1]
         self.places = locate(self.header, names)
+        self._asides = Asides(self.header)
         self._schema = dict.fromkeys(positions(self.header), pl.String)
         # In a file typed as "a, b, c", the space belongs to the separator.
         self._spaced = lines[self._header_row - 1].count(f"{self.separator} ") >= max(len(self.header) - 1, 1)
 
+    @property
+    def notes(self) -> list[str]:
+        doubtful = self._is_guessed and not self._encoding.lower().startswith("utf")
+        read_as = f"The text was read as {self._encoding}. If names look wrong, give --encoding."
+        return [read_as] * doubtful + self._asides.notes
+
     def read(self) -> Iterator[pl.DataFrame]:
+        return self._asides.removed(self._blocks())
+
+    # Only a row split in full shows that it has too many cells.
+    read_named = read
+
+    def _blocks(self) -> Iterator[pl.DataFrame]:
         with self._text() as text:
             header = csv.reader(text, delimiter=self.separator, skipinitialspace=True)
             row = 1 + sum(1 for _ in islice(header, self._header_row))
@@ -51,13 +66,8 @@ class Delimited:
                 cells = self._regular(block)
                 if cells is None:
                     cells = self._irregular(block, text, row)
-                filled = without_empty_rows(cells.with_row_index(ROW, offset=row))
-                if filled.height:
-                    yield filled
+                yield without_empty_rows(cells.with_row_index(ROW, offset=row))
                 row += cells.height
-
-    # Only a row split in full shows that it has too many cells.
-    read_named = read
 
     def _regular(self, block: str) -> pl.DataFrame | None:
         """Split a block with Polars, if it follows RFC 4180."""
@@ -85,6 +95,8 @@ class Delimited:
         try:
             while reader.line_num < len(lines):
                 cells = next(reader)
+                if len(cells) > width and is_note(cells):
+                    cells = [self.separator.join(cells)]
                 if len(cells) > width and "".join(cells[width:]).strip():
                     raise InputError(
                         f"row {first_row + len(rows)} has {len(cells)} cells and the header has {width}; "
@@ -100,17 +112,11 @@ class Delimited:
 
     def _detected_encoding(self) -> str:
         with self._bytes() as stream:
-            first = stream.read(2**16)
-            # Plain ASCII fits most encodings, so only a block with something else in it is evidence.
-            blocks = chain([first], iter(lambda: stream.read(2**16), b""))
-            sample = next((block for block in blocks if not block.isascii()), first)
-            sample += stream.read(64)  # The block may end inside its only accented letter.
-        encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
+            sample = stream.read(SAMPLE_BYTES)
+        encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=SAMPLE_BYTES)["encoding"]
         if encoding is None:
             raise InputError("the file is not a table; give a CSV, TSV, Parquet or xlsx file")
-        if not (sample.isascii() or encoding.lower().startswith("utf")):
-            self.notes.append(f"The text was read as {encoding}. If names look wrong, give --encoding.")
-        return encoding
+        return encoding.replace("ascii", "utf-8")
 
     @contextmanager
     def _bytes(self) -> Iterator[IO[bytes]]:

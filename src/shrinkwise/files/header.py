@@ -19,8 +19,9 @@ def header_index(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
     """Choose the first row with the most names in it or, if none has any, the first of the usual width."""
     if not any(cell.strip() for row in rows for cell in row):
         raise InputError("the file is empty")
-    matches = [likeness(row, names) for row in rows]
-    if max(matches):
+    # A comment may list the columns too.
+    matches = [(likeness(row, names), not "".join(row[:1]).startswith("#")) for row in rows]
+    if max(matches)[0]:
         return matches.index(max(matches))
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     return next(index for index, count in enumerate(filled) if count > 2 * max(filled) / 3)
@@ -34,6 +35,10 @@ def locate(header: Sequence[str], names: Sequence[str]) -> dict[str, str]:
 def _position(header: Sequence[str], name: str) -> int:
     exact = [position for position, cell in enumerate(header) if cell == name]
     found = exact or [position for position, cell in enumerate(header) if _folded(cell) == _folded(name)]
+    if not found and len(header) == 1 and _folded(name) in _folded(header[0]).split():
+        raise InputError(
+            "the cells are not separated by commas, tabs, semicolons or bars; save the file as CSV"
+        )
     if not found:
         raise unknown("column", name, filter(None, header))
     if len(found) > 1:

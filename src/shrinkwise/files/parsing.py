@@ -1,6 +1,6 @@
 """Turn the cells of the columns that the user named into numbers and labels."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
@@ -23,8 +23,12 @@ class Parser:
         columns: Columns,
         separator: str,
         decimal: str | None,
+        missing: Sequence[str] = (),
     ) -> None:
         self._places = places
+        self._missing = [mark.strip().lower() for mark in missing]
+        first = self._without_marks(first)
+        self._spreads = columns.spreads
         self._measures = columns.measures
         self._required = {*columns.measures, *columns.numbers}
         self._numeric = self._required | {
@@ -48,7 +52,7 @@ class Parser:
 
     def parse(self, cells: pl.DataFrame) -> pl.DataFrame:
         """Give the named columns, under the user's names: floats or labels, with null for missing."""
-        values = []
+        values, cells = [], self._without_marks(cells)
         for name, place in self._places.items():
             column = cells[place].alias(name)
             if column.dtype.is_nested() and column.dtype != MIXED:
@@ -59,8 +63,18 @@ class Parser:
         require_one_unit(self.percent)
         return pl.DataFrame(values)
 
+    def _without_marks(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Empty the cells that hold one of the user's own marks for missing."""
+        codes = pl.Series(self._missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+        for place in set(self._places.values()) if self._missing else ():
+            if cells[place].dtype == MIXED or not cells[place].dtype.is_nested():
+                text = as_text(cells[place]).str.strip_chars().str.to_lowercase()
+                marked = text.is_in(self._missing) | text.cast(pl.Float64, strict=False).is_in(list(codes))
+                cells = cells.with_columns(pl.when(~marked.fill_null(False)).then(pl.col(place)))
+        return cells
+
     def _decimal_mark(self, first: pl.DataFrame, separator: str) -> str | None:
-        named = {name: _written(first[self._places[name]]) for name in self._numeric}
+        named = {name: self._bare(first[self._places[name]].alias(name)) for name in self._numeric}
         # Where commas are decimal marks, programs put semicolons between cells.
         if (mark := decimal_mark(named.values())) or separator == ",":
             return mark or "."
@@ -78,7 +92,7 @@ class Parser:
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             self._units.setdefault(cells.name, "")
             return cells.cast(pl.Float64)
-        text = _written(cells)
+        text = self._bare(cells)
         numbers = self._plain_numbers(text)
         unread = (numbers.is_null() & text.is_not_null()).arg_true()
         unread = unread.filter(~is_missing(text[unread]))
@@ -90,6 +104,13 @@ class Parser:
         if cells.dtype == MIXED:
             numbers = numbers.fill_null(cells.struct.field("cell_number"))
         return numbers
+
+    def _bare(self, cells: pl.Series) -> pl.Series:
+        """A standard error or a margin is printed as (1.2) or ±1.2, which is no sign."""
+        text = _written(cells)
+        if cells.name in self._spreads and text.str.contains_any(["(", "±", "+/-"]).any():
+            return text.str.replace(r"^\s*(?:\((.*\d.*)\)\s*|(?:±|\+/-)(.*))$", "$1$2")
+        return text
 
     def _plain_numbers(self, text: pl.Series) -> pl.Series:
         """Read what needs no more than a cast, which in most files is everything."""
@@ -122,7 +143,7 @@ class Parser:
         if looks_numeric(cell).all() and self.decimal:
             return f"does not fit the decimal {_MARKS[self.decimal]} of the others; write them all one way"
         if cell.name in self._required:
-            return "is not a number; correct it, or leave the cell empty if the value is missing"
+            return "is not a number; correct it, or if it means that the value is missing, name it with --missing"
         return "is not a number, as the rest of the column is; correct it, or give the column as --category"
 
     def _check_unit(self, text: pl.Series, rows: pl.Series, index: int, sign: str) -> None:
@@ -154,6 +175,18 @@ def require_one_unit(percent: Mapping[str, bool]) -> None:
             f'column "{examples[True]}" has percent signs and column "{examples[False]}" has none, '
             "so their units may differ; put the sign in both or in neither"
         )
+
+
+def twin_labels(values: pl.DataFrame) -> Iterator[str]:
+    """Remark on labels that differ only in case or a final stop. They stay apart, as ids may differ so."""
+    for column in values.select(pl.col(pl.String)):
+        labels = column.head(100_000).drop_nulls().unique(maintain_order=True)
+        folded = (
+            labels.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".").str.replace_all("’", "'")
+        )
+        if len(repeated := folded.filter(folded.is_duplicated())):
+            twins = quoted(labels.filter(folded == repeated[0]), " and ")
+            yield f'In column "{column.name}", {twins} were taken as different labels.'
 
 
 def _written(cells: pl.Series) -> pl.Series:

@@ -22,6 +22,8 @@ class Columns:
     covariates: Sequence[str] = ()
     # Those of the above that the file need not have: "2019" may be a column, or just a number.
     optional: Sequence[str] = ()
+    # Those of the measures that are a standard error or the like.
+    spreads: Sequence[str] = ()
 
     @property
     def required(self) -> list[str]:
@@ -41,10 +43,12 @@ class Source(Protocol):
     header: list[str]
     # For each name that the user gave, its column in a frame of cells.
     places: dict[str, str]
-    # What was assumed in reading, for the user to check.
-    notes: list[str]
     # Empty for a format that has none.
     separator: str
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed in reading so far, for the user to check."""
 
     def read(self) -> Iterator[pl.DataFrame]:
         """Yield every cell from the start of the table, with the column `ROW`."""

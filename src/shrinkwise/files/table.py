@@ -13,9 +13,9 @@ import polars as pl
 from shrinkwise.atomic import is_stream
 from shrinkwise.errors import InputError
 from shrinkwise.files.header import likeness, locate
-from shrinkwise.files.oddities import totals_row, twin_labels
-from shrinkwise.files.parsing import Parser
+from shrinkwise.files.parsing import Parser, twin_labels
 from shrinkwise.files.source import ROW, Columns, Source, positions
+from shrinkwise.files.totals import possible_totals, without_total
 from shrinkwise.files.writing import Layout
 
 # A table up to this size is read once and kept, as a single batch.
@@ -36,24 +36,29 @@ class Batch:
 
 
 class Table:
-    def __init__(self, source: Source, columns: Columns, decimal: str | None = None) -> None:
+    def __init__(self, source: Source, columns: Columns, decimal: str | None, missing: Sequence[str]) -> None:
         self._source = source
         self.header = source.header
         columns = columns.without([name for name in columns.optional if not likeness(self.header, [name])])
         source.places |= locate(self.header, columns.optional)
         self.places = source.places
         start, self.in_memory = _start(source)
-        self._parser = Parser(start, self.places, columns, source.separator, decimal)
+        self._parser = Parser(start, self.places, columns, source.separator, decimal, missing)
+        start, self._notes = without_total(start, self._parser.decimal) if self.in_memory else (start, [])
         self._row_numbers: dict[int, range | pl.Series] = {}
         first = self._batch(start)
         self._kept = [first] if self.in_memory else []
         self._kept_values = self._kept
         self.percent = self._parser.percent
-        self.notes = [*source.notes, *twin_labels(first.values), *self._parser.notes]
+        self._notes += twin_labels(first.values)
         if self.in_memory:
-            self.notes += totals_row(start, first.values)
+            self._notes += possible_totals(start, first.values)
         else:
             self._row_numbers.clear()
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self._source.notes, *self._notes, *self._parser.notes]
 
     def batches(self) -> Iterator[Batch]:
         """Go through every row with all its cells, to write them out again."""
@@ -110,12 +115,13 @@ def open_table(
     sheet: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    missing: Sequence[str] = (),
 ) -> Iterator[Table]:
     """Open a CSV, TSV, gzip, Parquet or xlsx file, a folder of Parquet files, or "-" for standard input."""
     with ExitStack() as stack:
         if path == Path("-") or is_stream(path):
             path = stack.enter_context(_spooled(path))
-        yield Table(_source(path, columns.required, sheet, encoding), columns, decimal)
+        yield Table(_source(path, columns.required, sheet, encoding), columns, decimal, missing)
 
 
 def _source(path: Path, names: list[str], sheet: str | None, encoding: str | None) -> Source:

@@ -12,9 +12,10 @@ import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from shrinkwise.errors import InputError, unknown
+from shrinkwise.files.asides import Asides
 from shrinkwise.files.cells import MIXED, without_empty_rows
 from shrinkwise.files.header import MAX_TITLE_ROWS, header_index, likeness, locate
-from shrinkwise.files.source import ROW, positions
+from shrinkwise.files.source import ROW
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 25_000_000
@@ -41,13 +42,17 @@ class Workbook:
         index = header_index(top, names)
         self.header = top[index]
         self.places = locate(self.header, names)
-        columns = zip(*_rows(chosen)[index + 1 :], strict=True)
-        cells = pl.DataFrame(dict(zip(positions(self.header), map(_column, columns), strict=False)))
         top_row, _ = chosen.start or (0, 0)
-        self._cells = without_empty_rows(cells.with_row_index(ROW, offset=top_row + index + 2))
+        rows = dict(enumerate(_rows(chosen)[index + 1 :], start=top_row + index + 2))
+        asides = Asides(self.header)
+        self._batches = list(asides.removed([without_empty_rows(_frame(rows))]))
+        if asides.notes:
+            # A footnote under a column of numbers or dates must not change the column's type.
+            self._batches = [_frame({row: rows[row] for row in cells[ROW]}) for cells in self._batches]
+            self.notes += asides.notes
 
     def read(self) -> Iterator[pl.DataFrame]:
-        yield self._cells
+        return iter(self._batches)
 
     read_named = read
 
@@ -129,6 +134,12 @@ def _rows(sheet: CalamineSheet) -> list[list[Any]]:
             for row in merged[1:]:
                 row[column - left] = merged[0][column - left]
     return rows
+
+
+def _frame(rows: dict[int, list[Any]]) -> pl.DataFrame:
+    columns = map(_column, zip(*rows.values(), strict=True))
+    cells = {str(position): column for position, column in enumerate(columns)}
+    return pl.DataFrame({ROW: list(rows), **cells})
 
 
 def _column(cells: Sequence[Any]) -> pl.Series:
