@@ -25,6 +25,19 @@ def test_columns_may_have_other_names(table, printed):
     assert applied["shrunk"].equals(fitted["shrunk"])
 
 
+@pytest.mark.parametrize(
+    ("fit", "old", "option"),
+    [
+        ("--count hits --exposure n", "hits", "count"),
+        ("--estimate y --margin se --level 0.8", "se", "margin"),
+    ],
+)
+def test_what_is_not_named_again_stays_as_it_was_in_the_fit(fit, old, option, table, printed):
+    fitted = printed(f"shrink in.csv {fit} --method ure --save model.json")
+    table.rename({old: "new"}).write_csv("new.csv")
+    assert printed(f"apply model.json new.csv --{option} new")["shrunk"].equals(fitted["shrunk"])
+
+
 def test_a_category_stays_one_where_the_new_rows_hold_only_digits(table, printed):
     table.with_columns(table["region"].replace("west", "07")).write_csv("in.csv")
     fitted = printed(f"{FIT} --covariate region").filter(region="07")

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import xlsxwriter
 from polars.testing import assert_frame_equal
 from scipy import stats
 
@@ -118,7 +119,15 @@ def test_an_error_names_the_row_in_the_file(is_streamed, table, refused, request
         ("--mean y --noise describe", "not a distribution"),
         ("--mean y --noise t", "t takes df"),
         ("--estimate y --se se --bounds 0", "not a pair"),
-        ("--estimate y --margin se --level 0.9", "--input-level"),
+        ("--estimate y --se se --input-level 0.9", "--input-level goes with"),
+        ("--estimate y", "--estimate needs its precision: --se, "),
+        ("--estimate y --se se --margin se", "--se and --margin both"),
+        ("--estimate y --sd se", "--sd needs --n"),
+        ("--successes hits", "--successes needs --trials"),
+        ("--estimate y --se se --max-move -1", "--max-move must be"),
+        ("--estimate y --se se --level 95", "--level must be"),
+        ("--estimate y --se max_move", 'unknown column "max_move"'),
+        ("--estimate y --se se --above 5%", '--above "5%": write a plain number'),
         (
             "--estimate y --se se --name guess",
             'already has a column "guess"; choose another prefix with --name',
@@ -127,6 +136,37 @@ def test_an_error_names_the_row_in_the_file(is_streamed, table, refused, request
 )
 def test_bad_options_get_one_message(options, message, table, refused):
     assert message in refused(f"shrink in.csv {options}")
+
+
+@pytest.mark.parametrize(("options", "stated"), [("", 0.9), ("--input-level 0.99", 0.99)])
+def test_level_is_that_of_the_margins_too_unless_they_have_their_own(options, stated, table, printed, run):
+    command = f"shrink in.csv --estimate y --margin se --method ure --level 0.9 {options}"
+    expected = sw.shrink(sw.Normal("y", margin="se", level=stated), table, method="ure", level=0.9)
+    assert_frame_equal(printed(command), expected.to_frame())
+    assert f"margins were read as {stated:.0%} ones" in run(command).stderr
+
+
+def test_a_category_that_is_named_like_a_row_keeps_its_number(table, run):
+    table.with_columns(seat="row " + table["code"].cast(str)).write_csv("in.csv")
+    assert "seat[row 2]" in run(f"{SHRINK} --covariates seat").stderr
+
+
+def test_coefficients_can_be_saved_for_each_group(table, run):
+    run(f"{SHRINK} --covariate guess --by region --save-coefficients slopes.csv")
+    model = sw.fit_model(sw.Normal("y", "se"), table, method="ure", covariates=["guess"], by="region")
+    saved = pl.read_csv("slopes.csv").filter(group="west", coefficient="guess")
+    west = model.groups["west"]
+    assert saved.row(0)[2:] == pytest.approx((west.coefficients["guess"], west.coefficient_se["guess"]))
+
+
+def test_a_workbook_is_overwritten_only_if_no_other_sheet_is_lost(table, run, refused):
+    command = SHRINK.replace("in.csv", "in.xlsx -o in.xlsx --overwrite")
+    with xlsxwriter.Workbook("in.xlsx") as book:
+        table.write_excel(book)
+        table.write_excel(book)
+    assert "would lose its other sheets" in refused(command)
+    table.write_excel("in.xlsx")
+    assert run(command).exit_code == 0
 
 
 def test_percent_signs_are_not_scaled_twice(table, refused):
@@ -141,3 +181,5 @@ def test_the_summary_names_the_row_in_the_file(is_streamed, table, run, request)
     rows = table.with_columns(y=pl.when(pl.col("id") == "049").then(500).otherwise("y")).write_csv()
     Path("in.csv").write_text("A title\n\n" + rows.replace("\n020,", "\n\n020,"))
     assert "row 54" in run(SHRINK).stderr
+    run(f"{SHRINK} --report page.html")
+    assert "row 54 badly" in Path("page.html").read_text(encoding="utf-8")

@@ -23,7 +23,7 @@ def shops():
     sales = np.append([90, -90, 70, -70, 60], rng.normal(0, 20, 35))
     sales[7] = np.nan
     table = {"name": names, "sales": sales, "<b>x</b>": rng.normal(size=40)}
-    return sw.shrink(sw.Normal("sales", 8), table, covariates=["<b>x</b>"], method="ure")
+    return sw.shrink(sw.Normal("sales", np.linspace(7, 9, 40)), table, covariates=["<b>x</b>"], method="ure")
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +112,14 @@ def test_a_failed_check_is_shown_and_no_gain_is_claimed(rng, tmp_path):
     text = (tmp_path / "tight.html").read_text(encoding="utf-8")
     assert "No gain is claimed" in text
     assert "Take care:</strong> the values scatter only" in text
+
+
+def test_a_stray_row_is_called_by_its_name_and_equal_precision_is_not_plotted(rng, tmp_path):
+    y = np.append(rng.normal(0, 1.4, 99), 40)
+    sw.shrink(sw.Normal(y, 1)).report(tmp_path / "stray.html", [f"shop {each}" for each in range(100)])
+    text = (tmp_path / "stray.html").read_text(encoding="utf-8")
+    assert "mistakes: shop 99." in text
+    assert text.count("<img") == 4
 
 
 def test_a_report_that_fails_leaves_the_old_one(rng, tmp_path):

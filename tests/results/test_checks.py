@@ -68,6 +68,14 @@ def test_a_stray_row_is_named_and_is_a_failure_only_if_it_is_dragged_in(rng):
     assert "lower than the raw" in text
 
 
+def test_large_moves_are_no_failure_where_the_noise_was_found_to_be_wild(rng):
+    se = np.exp(rng.normal(0, 0.8, 3000))
+    noise = (rng.lognormal(0, 1, 3000) - np.exp(0.5)) / np.sqrt(np.e**2 - np.e)
+    observed = sw.Normal(rng.normal(0, 0.3, 3000) + se * noise, se)
+    assert_fails(sw.shrink(observed, method="reml"), "badly")
+    assert "lower than the raw" in str(sw.shrink(observed))
+
+
 def test_the_pieces_of_a_table_give_the_summary_of_the_whole(rng):
     se = rng.uniform(0.5, 2, 900)
     y = rng.normal(2 * se, se)

@@ -9,10 +9,11 @@ import click
 import polars as pl
 
 import shrinkwise as sw
-from shrinkwise.cli.inputs import Input, with_file_rows
+from shrinkwise.cli.inputs import Input
 from shrinkwise.cli.outputs import Outputs, Rows, alone
 from shrinkwise.cli.questions import Questions
-from shrinkwise.files import Batch
+from shrinkwise.cli.wording import with_file_rows
+from shrinkwise.files import Batch, write_table
 from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.table import read_table
 from shrinkwise.present.summary import summary
@@ -37,9 +38,9 @@ class Delivery:
     def whole(self, result: sw.Result) -> None:
         result, outputs = self.questions.adjusted(result), self.outputs
         answers = list(self.questions.answers(result))
-        label = outputs.label or self.source.given.get("unit")
+        label = self._label() if outputs.report or outputs.plots else None
         files: dict[Path | None, Callable[[Path], None]] = {
-            outputs.save: result.model.save,
+            **self._model_files(result.model),
             outputs.report: partial(result.report, label=label),
             **{path: partial(_draw, result, kind, label) for kind, path in outputs.plots},
         }
@@ -47,6 +48,12 @@ class Delivery:
         self._summarise(str(result))
         for answer in answers:
             click.echo(answer, err=True)
+
+    def _label(self) -> Column:
+        return self.outputs.label or self.source.given.get("unit") or self.source.table.row_names()
+
+    def _model_files(self, model: sw.Model) -> dict[Path | None, Callable[[Path], None]]:
+        return {self.outputs.save: model.save, self.outputs.save_coefficients: partial(_tabulate, model)}
 
     def _rows(self, result: sw.Result) -> Rows:
         new, table = self.questions.new_columns(result, self.outputs.name), self.source.output_rows
@@ -75,11 +82,22 @@ class Delivery:
                 tallies.append(result.tally)
                 first_row += len(result)
 
-        outputs.write(outputs.beside(source.table, pieces()), {outputs.save: model.save})
+        outputs.write(outputs.beside(source.table, pieces()), self._model_files(model))
         self._summarise(summary(model.fitted, sum(tallies, Tally())))
 
     def _summarise(self, text: str) -> None:
         self.outputs.say(*self.source.notes, with_file_rows(text, self.source.output_rows))
+
+
+def _tabulate(model: sw.Model, path: Path) -> None:
+    rows = [
+        (group, name, value, each.coefficient_se[name])
+        for group, each in (model.groups or {"": model}).items()
+        for name, value in each.coefficients.items()
+    ]
+    schema = {"group": pl.String, "coefficient": pl.String, "estimate": pl.Float64, "se": pl.Float64}
+    table = pl.DataFrame(rows, schema, orient="row")
+    write_table(path, *alone(table if model.groups else table.drop("group")))
 
 
 def _draw(result: sw.Result, kind: str, label: Column, path: Path) -> None:

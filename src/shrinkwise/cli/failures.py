@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from shrinkwise.cli.wording import with_flags
 from shrinkwise.errors import InputError
 
 
@@ -23,7 +24,7 @@ class Program(click.Group):
         try:
             return super().invoke(context)
         except InputError as error:
-            raise Refusal(str(error)) from None
+            raise Refusal(with_flags(str(error), self._option_names())) from None
         except BrokenPipeError:
             # The reader, such as `head`, has all that it wants. Python would complain on flushing at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -35,3 +36,7 @@ class Program(click.Group):
             raise Refusal("there is not enough memory for this table with these options") from None
         except KeyboardInterrupt:
             context.exit(130)
+
+    def _option_names(self) -> set[str]:
+        options = (each for command in self.commands.values() for each in command.params)
+        return {str(each.name) for each in options if isinstance(each, click.Option)}

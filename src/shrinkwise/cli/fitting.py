@@ -6,7 +6,7 @@ from pathlib import Path
 import shrinkwise as sw
 from shrinkwise.cli.delivery import Delivery
 from shrinkwise.cli.inputs import open_input
-from shrinkwise.cli.observed import check_levels, observed_from
+from shrinkwise.cli.observed import at_level, observed_from
 from shrinkwise.cli.outputs import Outputs
 from shrinkwise.cli.questions import Questions
 from shrinkwise.cli.sections import Given
@@ -25,8 +25,8 @@ def fit_file(
     writing: Given,
 ) -> None:
     outputs = Outputs(**writing).check(file, observed.get("units"))
+    observed = at_level(observed, settings)
     # Options that contradict each other are reported before a large file is read.
-    check_levels(observed, settings)
     observed_from(observed)
     given = observed | columns | questions | {"label": outputs.label}
     with open_input(file, given, reading, quiet=outputs.quiet, per=settings.get("per")) as source:

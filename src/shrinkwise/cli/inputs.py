@@ -1,6 +1,5 @@
 """Open the user's file, and any table of units, for the columns that the options name."""
 
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -10,9 +9,11 @@ from typing import Any
 import polars as pl
 
 import shrinkwise as sw
+from shrinkwise.cli.observed import assumed_level
 from shrinkwise.cli.progress import Progress
 from shrinkwise.cli.roles import as_arguments, columns_named
 from shrinkwise.cli.sections import Given
+from shrinkwise.cli.wording import with_file_rows
 from shrinkwise.files import Batch, Columns, Table, open_table, require_one_unit
 
 _RAW_ROWS = ("value", "weight")
@@ -36,7 +37,7 @@ class Input:
 
     @property
     def notes(self) -> list[str]:
-        return [note for table in self._tables for note in table.notes]
+        return [*(note for table in self._tables for note in table.notes), *assumed_level(self.given)]
 
     @property
     def _tables(self) -> list[Table]:
@@ -76,20 +77,6 @@ class Input:
             return error
         about_raw_rows = any(f'column "{self.given.get(option)}"' in str(error) for option in _RAW_ROWS)
         return sw.InputError(with_file_rows(str(error), self.table if about_raw_rows else self.output_rows))
-
-
-def with_file_rows(message: str, table: Table | None) -> str:
-    """Renumber the rows that a message names: the library counts a table's, but the user sees the file's."""
-
-    def renumbered(found: re.Match[str]) -> str:
-        if table is None or not found["rows"]:
-            return found[0]
-        return re.sub(r"\d+", lambda row: str(table.row_number(int(row[0]) - 1)), found[0])
-
-    try:
-        return re.sub(r'"[^"]*"|(?P<rows>\brows? \d+(, \d+)*\b)', renumbered, message)
-    except IndexError:
-        return message  # The words were part of a name.
 
 
 @contextmanager

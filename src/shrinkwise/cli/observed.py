@@ -1,6 +1,7 @@
 """Work out from the options what was observed."""
 
-from dataclasses import MISSING, fields
+from collections.abc import Iterator
+from dataclasses import MISSING, fields, replace
 from typing import Any
 
 import shrinkwise as sw
@@ -22,6 +23,8 @@ _KINDS: dict[str, Any] = {
     "coefficients": sw.Quadratic,
 }
 _ARGUMENTS = {"ratio": "estimate", "input_level": "level"}
+_STATED_AT_A_LEVEL = {"lower": "limits", "margin": "margins"}
+_PARTNERS = {"successes": "trials", "sd": "n", "lower": "upper", "upper": "lower"}
 _NEEDS = {
     "mean": "--mean needs --shape, --noise or --coefficients; with an sd, use --estimate instead",
     "rate": "--rate needs --trials or --exposure",
@@ -45,13 +48,44 @@ def observed_from(given: Given) -> Observed:
     for field in fields(kind):
         if field.default is MISSING and field.name not in arguments:
             raise sw.InputError(f"{flag_of(decisive)} needs {flag_of(field.name)}")
+    for name, partner in _PARTNERS.items():
+        if name in given and partner not in given:
+            raise sw.InputError(f"{flag_of(name)} needs {flag_of(partner)}")
+    if kind is sw.Normal:
+        _require_one_precision(given)
+    if "input_level" in given and not given.keys() & _STATED_AT_A_LEVEL:
+        raise sw.InputError("--input-level goes with --lower and --upper, or --margin; did you mean --level?")
     return kind(**arguments)
 
 
-def check_levels(observed: Given, settings: Given) -> None:
-    """A user with 90% margins may well take --level to be theirs."""
-    if "level" in settings and "input_level" not in observed and observed.keys() & {"lower", "margin"}:
+def renamed(saved: Any, given: Given) -> Observed:
+    """What a saved model observes in new rows. Columns that are not named again keep their old names."""
+    arguments = {_ARGUMENTS.get(name, name): value for name, value in given.items()}
+    used = {name for name, value in vars(saved).items() if value is not None or name == "units"}
+    same_kind = "ratio" not in given or saved.is_ratio
+    return replace(saved, **arguments) if same_kind and arguments.keys() <= used else observed_from(given)
+
+
+def at_level(observed: Given, settings: Given) -> Given:
+    """`level` is an argument both of limits and of a fit, so --level stands for both."""
+    if "level" in settings and observed.keys() & _STATED_AT_A_LEVEL:
+        return {"input_level": settings["level"]} | observed
+    return observed
+
+
+def assumed_level(given: Given) -> Iterator[str]:
+    """Surveys differ in the level of their margins, and nothing in the file tells it."""
+    for name in ("lower", "margin"):
+        if given.get(name) is not None:
+            level = given.get("input_level") or given.get("level") or 0.95
+            yield f"The {_STATED_AT_A_LEVEL[name]} were read as {level * 100:g}% ones (--input-level)."
+
+
+def _require_one_precision(given: Given) -> None:
+    ways = [flag_of(name) for name in ("se", "variance", "sd", "lower", "margin") if name in given]
+    if len(ways) > 1:
+        raise sw.InputError(f"{ways[0]} and {ways[1]} both say how precise the estimates are; leave one out")
+    if not ways:
         raise sw.InputError(
-            "--level sets the coverage of the new intervals; "
-            "give the confidence level of the limits or margins in the file too, as --input-level"
+            "--estimate needs its precision: --se, --variance, --sd, --lower and --upper, or --margin"
         )

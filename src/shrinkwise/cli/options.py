@@ -26,7 +26,7 @@ ESTIMATES = Section(
         option("--upper", "X", "Upper confidence limits."),
         option("--margin", "X", "Margins of error."),
         option(
-            "--input-level", "P", "Confidence level of the limits or margins.  [default: 0.95]", type=float
+            "--input-level", "P", "Confidence level of the limits or margins.  [default: --level]", type=float
         ),
         option("--n", "X", "The sample size behind each estimate or mean."),
         option("--df", "X", "Degrees of freedom, if the variances are themselves estimates."),
@@ -77,9 +77,14 @@ STRUCTURE = Section(
     [
         option("--toward", "X", "fitted, ols, wls, a number or a column.  [default: fitted]"),
         option(
-            "--covariate covariates", "C", "A column that predicts the truth. Repeat for more.", multiple=True
+            "--covariate --covariates covariates",
+            "C",
+            "A column that predicts the truth. Repeat for more.",
+            multiple=True,
         ),
-        option("--category categories", "C", "A covariate whose numbers are codes.", multiple=True),
+        option(
+            "--category --categories categories", "C", "A covariate whose numbers are codes.", multiple=True
+        ),
         option(
             "--within", "C", "Groups that the rows are nested in, and that are shrunk too.", multiple=True
         ),
@@ -142,6 +147,7 @@ WRITING = Section(
         ),
         option("--name", "PREFIX", "What the new columns start with.  [default: shrunk]"),
         option("--save", "PATH", "Save the model as JSON, for `shrinkwise apply`.", type=OUTPUT_PATH),
+        option("--save-coefficients", "PATH", "Save the target's coefficients as a table.", type=OUTPUT_PATH),
         option("--overwrite", None, "Let --output replace the input.", is_flag=True),
         option("-q --quiet", None, "Print no summary and no progress bar.", is_flag=True),
     ],

@@ -11,8 +11,9 @@ import click
 import polars as pl
 
 from shrinkwise.atomic import is_stream, replacing
+from shrinkwise.cli.sections import flag_of
 from shrinkwise.errors import InputError
-from shrinkwise.files import Batch, Layout, Table, keeps_types, output_format, write_table
+from shrinkwise.files import Batch, Layout, Table, count_sheets, keeps_types, output_format, write_table
 
 Rows = tuple[Layout, Iterable[pl.DataFrame]]
 
@@ -22,6 +23,7 @@ class Outputs:
     output: Path | None = None
     name: str = "shrunk"
     save: Path | None = None
+    save_coefficients: Path | None = None
     report: Path | None = None
     plots: tuple[tuple[str, Path], ...] = ()
     label: str | None = None
@@ -34,7 +36,7 @@ class Outputs:
 
     def check(self, *inputs: Path | None) -> "Outputs":
         """Refuse paths that would lose an input or each other. Only the first input may be overwritten."""
-        paths = [(f"--{key}", path) for key, path in vars(self).items() if isinstance(path, Path)]
+        paths = [(flag_of(key), path) for key, path in vars(self).items() if isinstance(path, Path)]
         paths += [("--plot", path) for _, path in self.plots]
         for (flag, path), (other_flag, other) in combinations(paths, 2):
             if _same(path, other):
@@ -43,15 +45,19 @@ class Outputs:
             if not path.resolve().parent.is_dir() and not is_stream(path):
                 raise InputError(f'{flag}: the folder "{path.parent}" does not exist')
             for source in filter(None, inputs):
+                if not _overlaps(path, source):
+                    continue
                 allowable = flag == "--output" and source is inputs[0] and not source.is_dir()
-                if _overlaps(path, source) and not (allowable and self.overwrite):
+                if not (allowable and self.overwrite):
                     advice = "choose another path" + ", or give --overwrite" * allowable
                     raise InputError(f'{flag} "{path}" would change the input "{source}"; {advice}')
+                if count_sheets(path) > 1:
+                    raise InputError(f'{flag} "{path}" would lose its other sheets; choose another path')
         for _, path in self.plots:
             if path.suffix.lower() not in (".png", ".svg", ".pdf"):
                 raise InputError(f'the format of "{path}" is not known; end its name with .png, .svg or .pdf')
-        if self.output:
-            output_format(self.output)
+        for path in filter(None, (self.output, self.save_coefficients)):
+            output_format(path)
         return self
 
     def beside(self, table: Table, pieces: Iterable[tuple[Batch, pl.DataFrame]]) -> Rows:

@@ -1,9 +1,11 @@
 """Which options name columns, and what those columns must hold."""
 
+import re
 from collections.abc import Container
 from typing import Any
 
-from shrinkwise.cli.sections import Given
+from shrinkwise.cli.sections import Given, flag_of
+from shrinkwise.errors import InputError
 from shrinkwise.files import Columns
 
 # Measures are in the units of the estimate.
@@ -54,7 +56,7 @@ def columns_named(given: Given) -> Columns:
         covariates=[
             name for name in _named(given, {"covariates"}) if name not in given.get("categories", ())
         ],
-        optional=[*keywords, *filter(_is_number, _named(given, _CONSTANTS))],
+        optional=[*keywords, *filter(_looks_like_a_number, _named(given, _CONSTANTS))],
         spreads=_named(given, _SPREADS),
     )
 
@@ -66,8 +68,14 @@ def as_arguments(given: Given, columns: Container[str]) -> Given:
         if isinstance(value, tuple) and option != "coefficients":
             several = [argument(option, each) for each in value]
             return several[0] if len(several) == 1 else several
-        is_constant = _role(option) in _CONSTANTS and value not in columns and _is_number(value)
-        return float(value) if is_constant else value
+        if _role(option) not in _CONSTANTS or value in columns or not _looks_like_a_number(value):
+            return value
+        try:
+            return float(value)
+        except ValueError:
+            raise InputError(
+                f'{flag_of(option)} "{value}": write a plain number with a decimal point, such as 0.05 for 5%'
+            ) from None
 
     return {option: argument(option, value) for option, value in given.items()}
 
@@ -82,9 +90,5 @@ def _role(option: str) -> str:
     return option.removeprefix("holdout_")
 
 
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
+def _looks_like_a_number(text: str) -> bool:
+    return bool(re.fullmatch(r"(?i)\s*[+-]?([.,]?\d[\d.,_]*(e[+-]?\d+)?\s*%?|inf|infinity|nan)\s*", text))

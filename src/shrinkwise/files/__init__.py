@@ -8,7 +8,7 @@ A source finds the header and yields every cell as it is. Only the columns that 
 
 from shrinkwise.files.parsing import require_one_unit
 from shrinkwise.files.source import Columns
-from shrinkwise.files.table import Batch, Table, open_table
+from shrinkwise.files.table import Batch, Table, count_sheets, open_table
 from shrinkwise.files.writing import Layout, keeps_types, output_format, write_table
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Columns",
     "Layout",
     "Table",
+    "count_sheets",
     "keeps_types",
     "open_table",
     "output_format",

@@ -143,7 +143,7 @@ class Parser:
         if looks_numeric(cell).all() and self.decimal:
             return f"does not fit the decimal {_MARKS[self.decimal]} of the others; write them all one way"
         if cell.name in self._required:
-            return "is not a number; correct it, or if it means that the value is missing, name it with --missing"
+            return "is not a number; correct it or, if it marks a missing value, give it as --missing"
         return "is not a number, as the rest of the column is; correct it, or give the column as --category"
 
     def _check_unit(self, text: pl.Series, rows: pl.Series, index: int, sign: str) -> None:

@@ -1,7 +1,9 @@
 """Open a file of any format as a table that can be gone through again and again, a batch at a time."""
 
+import re
 import shutil
 import sys
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -91,6 +93,11 @@ class Table:
             index -= len(numbers)
         raise IndexError(index)
 
+    def row_names(self) -> pl.Series:
+        """Name every row that has been read by its number in the file."""
+        spans = [pl.Series(each, dtype=pl.Int64) for each in self._row_numbers.values()]
+        return "row " + pl.concat(spans).cast(pl.String)
+
     def layout(self, new_names: Sequence[str]) -> Layout:
         """Describe this table's cells with more columns after them."""
         untyped = positions(self.header) if self._source.separator else []
@@ -122,6 +129,14 @@ def open_table(
         if path == Path("-") or is_stream(path):
             path = stack.enter_context(_spooled(path))
         yield Table(_source(path, columns.required, sheet, encoding), columns, decimal, missing)
+
+
+def count_sheets(path: Path) -> int:
+    """A file that is not a workbook has none."""
+    if not zipfile.is_zipfile(path):
+        return 0
+    with zipfile.ZipFile(path) as archive:
+        return sum(bool(re.fullmatch(r"xl/\w+sheets/[^/]+\.xml", name)) for name in archive.namelist())
 
 
 def _source(path: Path, names: list[str], sheet: str | None, encoding: str | None) -> Source:
@@ -163,7 +178,7 @@ def _start(source: Source) -> tuple[pl.DataFrame, bool]:
 
 def _size(frame: pl.DataFrame) -> float:
     """Polars' estimate leaves out the 16 bytes that stand for each string."""
-    return frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String)
+    return frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
 
 
 @contextmanager

@@ -30,8 +30,8 @@ _CAPTIONS = {
     "bars overlap a lot may be in either order.",
     "funnel": "Rows with little data are on the left. Noise alone would keep most raw values between the "
     "dashed lines.",
-    "shrinkage": "How strongly each row was pulled. At 0% it keeps its raw value; at 100% its own data count "
-    "for next to nothing.",
+    "shrinkage": "How much each row leans on the rows that resemble it. At 0% it keeps its raw value; near "
+    "100% it takes theirs.",
     "prior": "The bars count the raw values. The curve is how the true values seem to be spread, once the "
     "noise is taken away.",
     "risk": "The estimated error of simple rules, from pulling every row all the way (left) to not pulling "
@@ -80,15 +80,15 @@ def report_page(result: Estimates, notes: list[str], label: Column) -> str:
         "done": summary.what_was_done(model, tally),
         "found": [*summary.what_was_found(model, tally), *summary.limits_applied(model, tally)],
         "gain": summary.the_gain(tally, failed),
-        "warnings": [summary.explain(failure, model) for failure in failed],
-        "notes": [*summary.rows_to_look_at(tally, failed), *notes],
+        "warnings": [summary.explain(failure, model, names) for failure in failed],
+        "notes": [*summary.rows_to_look_at(tally, failed, names), *notes],
     }
     return (
         _templates()
         .get_template("report.html")
         .render(
             **facts,
-            pictures=[Picture(_drawn(result, kind, label), caption) for kind, caption in _CAPTIONS.items()],
+            pictures=[Picture(_drawn(result, kind, label), _CAPTIONS[kind]) for kind in _kinds(result)],
             moved=listing(result, moved, names) if len(moved) else None,
             table=listing(result, shown, names),
             each_end=_EACH_END,
@@ -96,6 +96,13 @@ def report_page(result: Estimates, notes: list[str], label: Column) -> str:
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
     )
+
+
+def _kinds(result: Estimates) -> list[str]:
+    """Where all rows are equally precise, a plot against precision is a single line."""
+    noise = result.rows.noise[np.isfinite(result.rows.noise) & (result.rows.noise > 0)]
+    varies = len(noise) and noise.max() > 1.01 * noise.min()
+    return [kind for kind in _CAPTIONS if varies or kind not in ("funnel", "shrinkage")]
 
 
 def _selection(result: Estimates) -> Codes:

@@ -31,6 +31,10 @@ def namer(result: Estimates, label: Column) -> Namer:
     return names
 
 
+def quoting(names: Namer) -> Namer:
+    return lambda at: [f'"{name}"' for name in names(at)]
+
+
 def _cells(native: Column, at: Codes) -> list[object]:
     import narwhals as nw
 

@@ -30,12 +30,12 @@ def listing(result: Estimates, at: Codes, names: Namer) -> Listing:
     errors = shown.se[shown.se > 0]
     doubts = np.where(shown.se > 0, np.fmin(10 * shown.se, np.median(errors) if len(errors) else np.nan), 0)
     numbers = {"Raw": shown.raw, "Shrunk": shown.estimate, "Low": shown.lower, "High": shown.upper}
+    numbers["Change"] = shown.estimate - shown.raw
     columns = {"Row": [Cell(name) for name in names(at)]}
     for heading, values in numbers.items():
         columns[heading] = [
             Cell(written(*each), each[0]) for each in zip(values.tolist(), doubts.tolist(), strict=True)
         ]
-    columns["Pull"] = [Cell(f"{share:.0%}", share) for share in shown.shrinkage.tolist()]
     if shown.status_codes.any():
         columns["Status"] = [Cell(status) for status in shown.status]
     return Listing(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])

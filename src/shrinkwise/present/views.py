@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shrinkwise.atomic import replacing
+from shrinkwise.present.selection import namer, quoting
 from shrinkwise.present.summary import summary
 from shrinkwise.results.decisions import Decisions
 from shrinkwise.tables.columns import Column
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 
 class Views(Decisions):
     def __repr__(self) -> str:
-        return "\n".join([summary(self.fitted, self.tally), *self._notes()])
+        label = self._usual_label()
+        names = None if label is None else quoting(namer(self, label))
+        return "\n".join([summary(self.fitted, self.tally, names), *self._notes()])
 
     def _repr_html_(self) -> str:
         from shrinkwise.present.pages import notebook_table

@@ -10,6 +10,7 @@ import numpy as np
 from shrinkwise.models.table import TableModel
 from shrinkwise.results.evidence import Z_BINS, Z_STEP, Evidence, Extremes
 from shrinkwise.rules.base import Rule
+from shrinkwise.rules.mixture import MixtureRule
 from shrinkwise.rules.nested import NestedRule
 
 FALSE_ALARM = 0.002
@@ -57,7 +58,8 @@ Failure: TypeAlias = TooLittleScatter | ErrorsFollowEstimates | OnlySignificantR
 def failures(model: TableModel, evidence: Evidence) -> list[Failure]:
     if not evidence.count:
         return []
-    found = _scatter(model, evidence), _dependence(evidence), _selection(evidence), _misfits(evidence)
+    misfits = None if _expects_wild_noise(model) else _misfits(evidence)
+    found = _scatter(model, evidence), _dependence(evidence), _selection(evidence), misfits
     return [each for each in found if each is not None]
 
 
@@ -113,6 +115,13 @@ def _selection(evidence: Evidence) -> OnlySignificantRows | None:
 def _divergence(seen: float, expected: float) -> float:
     """The exponent in Chernoff's bound on a binomial tail."""
     return sum(a * math.log(a / b) for a, b in ((seen, expected), (1 - seen, 1 - expected)) if a)
+
+
+def _expects_wild_noise(model: TableModel) -> bool:
+    """A fit that found the noise to be heavy-tailed explains large moves, so they are no misfit."""
+    rule = model.overall.rule
+    shapes = rule.shapes if isinstance(rule, MixtureRule) and not model.groups else ()
+    return sum(shape.weights[shape.noise_variances != 1].sum() for shape in shapes) > 0.5
 
 
 def _misfits(evidence: Evidence) -> Misfits | None:

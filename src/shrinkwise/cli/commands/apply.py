@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -6,7 +5,7 @@ import click
 import shrinkwise as sw
 from shrinkwise.cli.delivery import Delivery
 from shrinkwise.cli.inputs import open_input
-from shrinkwise.cli.observed import observed_from
+from shrinkwise.cli.observed import renamed
 from shrinkwise.cli.options import BIASED, OBSERVED, PICTURES, READING, STRUCTURE, WRITING, file_argument
 from shrinkwise.cli.outputs import Outputs
 from shrinkwise.cli.questions import QUESTIONS, Questions
@@ -28,7 +27,7 @@ NOTHING = Section(
     QUESTIONS,
     PICTURES,
     READING,
-    WRITING.without("save"),
+    WRITING.without("save", "save_coefficients"),
 )
 @click.argument("model_file", metavar="MODEL", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @file_argument
@@ -64,9 +63,7 @@ def _rows(model: sw.Model, observed: Given) -> Observed | None:
     saved = model.layout.observed
     if observed.keys() == {"predict"}:
         return Unobserved(saved)
-    if observed.keys() == {"units"} and isinstance(saved, sw.Grouped):
-        return replace(saved, **observed)
-    return observed_from(observed) if observed else None
+    return renamed(saved, observed) if observed else None
 
 
 def _columns_read(layout: Layout) -> Given:

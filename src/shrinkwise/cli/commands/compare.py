@@ -2,7 +2,7 @@ from pathlib import Path
 
 import shrinkwise as sw
 from shrinkwise.cli.inputs import open_input
-from shrinkwise.cli.observed import observed_from
+from shrinkwise.cli.observed import at_level, observed_from
 from shrinkwise.cli.options import (
     BIASED,
     FITTING,
@@ -21,7 +21,7 @@ HOLDOUT = Section(
     "holdout",
     "Later observations of the same rows, to score against",
     [
-        option("--holdout", "C", "Later values, with their own noise left in the score."),
+        option("--holdout", "C", "Later values. Without --holdout-se, their noise stays in the score."),
         option("--holdout-estimate", "C", "Or later estimates, with --holdout-se."),
         option("--holdout-se", "X", "Their standard errors."),
         option("--holdout-successes", "C", "Or later successes, with --holdout-trials."),
@@ -41,7 +41,7 @@ METHODS = Section("settings", "Methods (by default, all that suit the table)", [
     HOLDOUT,
     STRUCTURE,
     BIASED,
-    FITTING.without("method", "level"),
+    FITTING.without("method"),
     READING,
     WRITING.only("output", "quiet"),
 )
@@ -62,6 +62,7 @@ def compare(
     shrinkwise compare schools.csv --estimate score --se score_se --holdout next_score
     """
     outputs = Outputs(**writing).check(file, observed.get("units"))
+    observed = at_level(observed, settings)
     observed_from(observed)
     with open_input(
         file, observed | holdout | columns, reading, quiet=outputs.quiet, per=settings.get("per")
@@ -77,6 +78,8 @@ def _later(holdout: Given, observed: Given) -> Column:
     if holdout.keys() <= {"holdout"}:
         return holdout.get("holdout")
     given = {option.removeprefix("holdout_"): value for option, value in holdout.items()}
+    if given.keys() == {"holdout", "se"}:
+        given["estimate"] = given.pop("holdout")
     given |= {option: observed[option] for option in ("dispersion", "unit") if option in observed}
     try:
         return observed_from(given)

@@ -43,7 +43,7 @@ def shrinkage(result: Estimates, ax: Axes, names: Namer | None) -> None:
     shown = some_rows(result, at)
     x = _precision_axis(shown, ax)
     ax.scatter(x, shown.shrinkage, color=SHRUNK, linewidth=0, **_dots(len(at)))
-    ax.set_ylabel("Pull toward the target")
+    ax.set_ylabel("Shrinkage")
     ax.set_ylim(min(shown.shrinkage.min(), 0) - 0.04, max(shown.shrinkage.max(), 1) + 0.04)
     ax.yaxis.set_major_formatter("{x:.0%}")
     ax.grid(axis="y", linewidth=0.4)
