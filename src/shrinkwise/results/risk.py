@@ -69,18 +69,14 @@ class RiskSums:
         checked = 1 / (1 + np.minimum(expected / (_DWARFS * se**2 + 1e-300), 1e100) ** 2)
         surprise = checked * (stein - weight * se**2)
         largest = np.abs(surprise).max() or 1
-        sums = (
-            weight @ (expected + shared),
-            weight @ se**2,
-            weight @ se**2 + surprise.sum(),
-            largest * np.linalg.norm(surprise / largest),
-        )
-        floor = weight @ (expected * np.clip(slope, 0, 1) ** 2)
         return RiskSums(
-            float(weight.sum()),
-            *map(float, sums),
-            float(floor),
-            float(weight @ ((1 - checked) * se * np.sqrt(expected)) / 2),
+            weight=float(weight.sum()),
+            naive=float(weight @ (expected + shared)),
+            believed=float(weight @ se**2),
+            stein=float(weight @ se**2 + surprise.sum()),
+            stein_norm=float(largest * np.linalg.norm(surprise / largest)),
+            floor=float(weight @ (expected * np.clip(slope, 0, 1) ** 2)),
+            unchecked=float(weight @ ((1 - checked) * se * np.sqrt(expected)) / 2),
         )
 
     def __add__(self, other: "RiskSums") -> "RiskSums":

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.arrays import Array, Mask, Values
 from shrinkwise.core.design import Design
 from shrinkwise.core.matrix import Matrix
 from shrinkwise.core.rows import Rows
@@ -26,11 +26,15 @@ class Trend:
     averages: Array
     """The mean of each column, which is taken off it."""
 
+    def unknown(self, rows: Rows) -> Mask:
+        """Which rows have no place on the trend, such as those with nothing observed."""
+        if not self.uses_size:
+            return rows.noise == np.inf
+        return np.ones(len(rows), bool) if rows.size is None else ~((rows.size > 0) & (rows.size < np.inf))
+
     def position(self, rows: Rows) -> Array:
-        if self.uses_size and rows.size is None:
-            return np.zeros(len(rows))
         position = (log_size(rows, self.uses_size) - self.middle) / self.sd
-        position[np.isnan(position)] = 0
+        position[self.unknown(rows)] = 0
         return np.clip(position, self.low, self.high, out=position)
 
     def columns(self, position: Array) -> Array:
@@ -125,10 +129,19 @@ class Centre:
     growth: float = 0.0
     """The slope of the log of that variance along the trend."""
 
+    @staticmethod
+    def at_offset(terms: Terms, variance: float) -> "Centre":
+        return Centre(terms, np.zeros(terms.width), np.zeros((terms.width, terms.width)), variance)
+
     def locate(self, rows: Rows) -> Place:
         position = self.terms.position(rows)
         linear = self.terms.offset(rows) + self.terms.matrix(rows, position) @ self.coefficients
-        return Place(linear, self.variance_at(position))
+        variance, trend = self.variance_at(position), self.terms.trend
+        if trend is not None and (unknown := trend.unknown(rows)).any():
+            # Such a row might be anywhere along the trend.
+            along = trend.columns(np.array([-1.3, 0, 1.3]).clip(trend.low, trend.high))
+            variance[unknown] += np.var(self.coefficients[: len(along)] @ along)
+        return Place(linear, variance)
 
     def variance_at(self, position: Array) -> Array:
         return self.variance * np.exp(self.growth * position)

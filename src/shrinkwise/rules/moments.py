@@ -31,7 +31,7 @@ class MomentsRule(MixtureRule):
     def _ends(self, posterior: Posterior, level: float) -> tuple[Array, Array]:
         skewness, kurtosis = _skewness_and_kurtosis(posterior)
         z, sd = NormalDist().inv_cdf((1 + level) / 2), np.sqrt(posterior.variance)
-        # Cornish and Fisher's expansion, which is good to a few hundredths of an sd for shapes near a gamma's.
+        # Cornish and Fisher's expansion, good to a few hundredths of an sd for shapes near a gamma's.
         middle = posterior.mean + sd * skewness * (z**2 - 1) / 6
         half = sd * (z + kurtosis * (z**3 - 3 * z) / 24 - skewness**2 * (2 * z**3 - 5 * z) / 36)
         lower, upper = middle - half, middle + half
@@ -43,7 +43,7 @@ class MomentsRule(MixtureRule):
 
 
 def _skewness_and_kurtosis(posterior: Posterior) -> tuple[Array, Array]:
-    """A conjugate distribution has E (θ − mean)·g(θ) = spread·E V(θ)·g′(θ), which gives each moment in turn."""
+    """A conjugate distribution has E (θ − mean)·g(θ) = spread·E V(θ)·g′(θ), which gives its moments."""
     family, sd = posterior.family, np.sqrt(posterior.variance)[:, None]
     _, v1, v2 = family.coefficients
     spread = family.spread_of(posterior.means, posterior.variances)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Selection, Values
+from shrinkwise.core.arrays import Array, Selection, Values, sum_by
 from shrinkwise.core.storage import stored
 from shrinkwise.rules.centre import Place, Terms
 
@@ -58,17 +58,15 @@ class Shape:
 
     def thinned(self) -> "Shape":
         """Merge parts that are nearly alike, keeping their mean and variance."""
-        alike = [
-            np.round(2 * self.means / np.sqrt(self.variances)),
-            np.round(np.log(self.variances) / 0.6 + 0.1),
-        ]
-        key = alike[0] + 1j * alike[1] + 1e3 * np.pi * (self.noise_means + 1j * self.noise_variances)
-        _, first, group = np.unique(key, return_index=True, return_inverse=True)
+        place = np.round(2 * self.means / np.sqrt(self.variances))
+        width = np.round(np.log(self.variances) / 0.6 + 0.1)
+        keys = np.column_stack([place + 0.0, width + 0.0, self.noise_means, self.noise_variances])
+        _, first, group = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         shares = self.weights + 1e-30
-        weights = np.bincount(group, shares)
+        weights = sum_by(group, shares, len(first))
         shares /= weights[group]
-        means = np.bincount(group, shares * self.means)
-        variances = np.bincount(group, shares * (self.variances + (self.means - means[group]) ** 2))
+        means = sum_by(group, shares * self.means, len(first))
+        variances = sum_by(group, shares * (self.variances + (self.means - means[group]) ** 2), len(first))
         return replace(self[first], weights=weights, means=means, variances=variances)
 
     def priors(self, terms: Terms, place: Place) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ _MOST_ERROR = 6
 @stored("steadying")
 @dataclass(frozen=True)
 class Steadying:
-    """Moves each row's variance `share` of the way to the pooled one, but no further than luck could explain."""
+    """Moves a variance `share` of the way to the pooled one, but no further than luck explains."""
 
     share: float
     variance: float

@@ -32,7 +32,7 @@ def average(survey: Survey, candidates: list[Candidate], chances: Array) -> Mixt
         centres.append(_without_covariates(scatters[0]))
         shapes.append(Shape.of([0.3 / survey.sample.size], 0, 1))
     total = sum(shape.weights.sum() for shape in shapes)
-    parameters = chances @ [each.fitted.parameters for each in candidates]
+    parameters = float(chances @ [each.fitted.parameters for each in candidates])
     shapes = [Shape.mix([shape], [1 / total]) for shape in shapes]
     rule = MixtureRule(tuple(centres), tuple(shapes), _optimism(scatters[0], parameters))
     if survey.whole is None:
@@ -54,7 +54,7 @@ def _without_covariates(scatter: Scatter) -> Centre:
 
 
 def _optimism(scatter: Scatter, parameters: float) -> float:
-    """Twice the covariance of noise and estimate that comes through the fitted centre and shape (Efron 2004)."""
+    """Twice the covariance of noise and estimate that comes through the fit (Efron 2004)."""
     sample, family = scatter.sample, scatter.centre.terms.family
     at = sample.against(scatter.centre)
     removed = at.noise / at.total * sample.noise * family.variance(family.link.inverse(at.linear))

@@ -1,8 +1,7 @@
 """Fit every candidate prior, and weigh each by how well it predicts rows that it didn't see."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.families import Family
 from shrinkwise.methods.auto import shapes
 from shrinkwise.methods.auto.centres import MEAN, MODE
-from shrinkwise.methods.auto.sample import Sample, quantile
+from shrinkwise.methods.auto.sample import quantile
 from shrinkwise.methods.auto.scatter import Scatter
 from shrinkwise.methods.auto.shapes import Fitted
 from shrinkwise.methods.auto.survey import Survey

@@ -109,7 +109,7 @@ def rescale(centre: Centre, sample: Sample, loss: Loss) -> Centre:
     middle = weights @ sample.position / (2 * information)
     position = sample.position - middle
     # Heavy tails make squared residuals noisier than the normal model thinks.
-    caution = max(1.0, sample.count @ excess**2 / (2 * sample.size))
+    caution = max(1.0, float(sample.count @ excess**2) / (2 * sample.size))
     precision = weights @ position**2 / (2 * caution)
     pull = centre.growth * precision + sample.count @ (share * excess * position) / (2 * caution)
     growth = _spike_and_slab(pull, precision, _GROWTH_ODDS * min(sample.size / 200, 1))

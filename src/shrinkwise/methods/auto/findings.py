@@ -30,7 +30,8 @@ def _of_biased(centre: Centre) -> Iterator[str]:
     several = len(terms.biased_mean) > 1
     if clear[terms.intercept]:
         subject = "the biased estimates run" if several else "the biased estimate runs"
-        yield f"{subject} {'low' if centre.coefficients[terms.intercept] > 0 else 'high'}, which was corrected"
+        side = "low" if centre.coefficients[terms.intercept] > 0 else "high"
+        yield f"{subject} {side}, which was corrected"
     if clear[terms.trend_width : terms.intercept].any():
         yield "the biased estimates deserve unequal weights" if several else "its bias changes with its size"
 
@@ -43,7 +44,7 @@ def _of_trend(centre: Centre) -> Iterator[str]:
     own = slice(terms.trend_width)
     contrast = trend.columns(np.array([-1.0, 1.0])) @ [-1, 1]
     rise, doubt = contrast @ centre.coefficients[own], contrast @ centre.covariance[own, own] @ contrast
-    if rise**2 > max(_SURE**2 * doubt, 0.1 * centre.variance):
+    if rise**2 > max(_SURE**2 * float(doubt), 0.1 * centre.variance):
         yield f"means {'rise' if rise > 0 else 'fall'} with {measure}"
     if abs(centre.growth) > 0.4:
         yield f"true values scatter {'more' if centre.growth > 0 else 'less'} as {measure} grows"

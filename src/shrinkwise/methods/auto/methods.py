@@ -19,7 +19,7 @@ from shrinkwise.rules.guided import GuidedRule
 from shrinkwise.rules.shape import Shape
 
 _NPMLE_POINTS = 150
-# Rough noise and pooled variances are only a sketch of the noise, so they add this share to posterior variances.
+# Rough noise and pooled variances only sketch the noise, so they add this share to posterior variances.
 _CAUTION = 0.2
 
 

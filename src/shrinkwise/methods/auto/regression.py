@@ -148,7 +148,7 @@ def _covariate_root(terms: Terms, now: Array) -> Array:
 
 
 def _chances(structures: _Structures, squares: Array, occam: Array, sums: Sums, df: float) -> Array:
-    # Each structure would have its own scatter. Let it rescale the total variance, but not to below the noise.
+    # Each structure would have its own scatter. Let it rescale the total variance, but not below the noise.
     least = sums.noise_share / sums.count
     rescale = np.maximum(squares / df, least)
     evidence = np.log(structures.chances) - 0.5 * (occam + squares / rescale + df * np.log(rescale))

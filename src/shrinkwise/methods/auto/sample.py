@@ -1,6 +1,6 @@
 """The weighted rows that `auto` works on, and how they stand against a centre."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -68,7 +68,7 @@ class Residuals:
 
 
 def natural_variance(family: Family) -> float:
-    """A large variance of true values. Logs and log odds have a scale of their own; other values have none."""
+    """A large variance of true values. Logs and log odds have a scale of their own; others have none."""
     return np.inf if family.link is IDENTITY else 1.0
 
 

@@ -26,7 +26,7 @@ class Scatter:
     reach: float
     """The largest squared residual that noise can't account for."""
     far_rows: float
-    """Sets the weight of the tail."""
+    """Sets the weight of `tail`."""
 
     @staticmethod
     def about(survey: Survey, loss: Loss, far_rows: float) -> "Scatter":
@@ -68,7 +68,7 @@ class Scatter:
         return np.logaddexp(fit, self.tail_fit[:, None])
 
     def extent(self) -> Array:
-        """The least and greatest true values that the rows point to, in standard deviations from the centre."""
+        """The least and greatest true values that the rows point to, in sd from the centre."""
         terms, place = self.centre.terms, self.place
         # On a log scale, a count of 0 may stand for a true rate far below one event.
         width = (9 + self.noise) * (1 if np.isinf(natural_variance(terms.family)) else 10)

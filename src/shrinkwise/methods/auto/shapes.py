@@ -36,8 +36,8 @@ def conjugate(scatter: Scatter, noise: Shape = _NORMAL_NOISE) -> Fitted:
         log_prior = logs - 1.5 * np.log1p(variances / scatter.noise) - 2 * np.log1p(variances / natural)
         shape = Shape.of(noise.weights, 0, variances[:, None], noise.noise_means, noise.noise_variances)
         chances, held_out = one_for_all(_fit_options(scatter, shape, len(logs)), scatter.count, log_prior)
-        middle = chances @ logs
-        sd = np.sqrt(chances @ (logs - middle) ** 2)
+        middle = float(chances @ logs)
+        sd = float(np.sqrt(chances @ (logs - middle) ** 2))
         if sd > half_width / 10:
             break
         if 0 < chances.argmax() < len(logs) - 1:
@@ -46,7 +46,7 @@ def conjugate(scatter: Scatter, noise: Shape = _NORMAL_NOISE) -> Fitted:
 
 
 def linear(scatter: Scatter) -> Fitted:
-    """The one conjugate prior that shrinks a typical row as much as `conjugate` does, however far out it is."""
+    """The one conjugate prior that shrinks a typical row as much as `conjugate` does, far out or not."""
     fitted = conjugate(scatter)
     kept = fitted.shape.weights @ (fitted.shape.variances / (scatter.noise + fitted.shape.variances))
     shrinkage = fitted.shape.weights @ (scatter.noise / (scatter.noise + fitted.shape.variances))
@@ -80,7 +80,8 @@ def rough_noise(scatter: Scatter) -> Fitted:
 
 def grid(scatter: Scatter, parts: int) -> tuple[Array, Array]:
     """Points that span the true values, closest together near the centre, and the gaps between them."""
-    means = np.sinh(np.linspace(*np.arcsinh(scatter.extent().clip(-50, 50)), parts))
+    low, high = np.arcsinh(scatter.extent().clip(-50, 50))
+    means = np.sinh(np.linspace(low, high, parts))
     return means, np.gradient(means)
 
 
@@ -88,7 +89,8 @@ def mixture(scatter: Scatter, shape: Shape) -> Fitted:
     """Fit the weights of a shape, whose own weights count as that many rows already seen."""
     fit = scatter.with_tail(scatter.fit(shape))
     weights, density, influence = one_for_each(fit, scatter.count, shape.weights)
-    return Fitted(replace(shape, weights=weights), density + np.log1p(-influence), scatter.count @ influence)
+    held_out = density + np.log1p(-influence)
+    return Fitted(replace(shape, weights=weights), held_out, float(scatter.count @ influence))
 
 
 def _fit_options(scatter: Scatter, shape: Shape, options: int) -> Array:

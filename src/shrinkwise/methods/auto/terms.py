@@ -17,7 +17,7 @@ _MEDIAN_CHI_SQUARED = 0.455
 
 
 def biased_sums(problem: Problem, rows: Rows) -> Array:
-    """The sums of the biased estimates and of their squares, on the link's scale and about a typical value."""
+    """The sums of the biased estimates and of their squares, on the link's scale, about one value."""
     if rows.biased is None:
         return np.zeros((2, 0))
     gaps = _linear(problem, rows.biased) - _linear(problem, problem.overview.most_value)
@@ -38,11 +38,10 @@ def choose_terms(problem: Problem, rows: Rows, count: Array, biased: Array) -> T
 
 def starting_centre(terms: Terms, sample: Sample) -> Centre:
     """The offset as it is, with the scatter that the median residual suggests."""
-    nothing = np.zeros(terms.width), np.zeros((terms.width, terms.width))
-    at = sample.against(Centre(terms, *nothing, 0.0))
+    at = sample.against(Centre.at_offset(terms, 0.0))
     excess = quantile(at.gap**2 / _MEDIAN_CHI_SQUARED - at.noise, sample.count, 0.5)
     variance = max(excess, 0.2 * quantile(at.noise, sample.count, 0.5))
-    return Centre(terms, *nothing, float(min(variance, natural_variance(terms.family))))
+    return Centre.at_offset(terms, float(min(variance, natural_variance(terms.family))))
 
 
 def _linear(problem: Problem, mean: Values) -> Values:

@@ -1,0 +1,1 @@
+"""How accurate the default method is, and how honest its intervals and its risk are."""
