@@ -67,3 +67,9 @@ def test_a_failure_in_a_late_batch_leaves_the_old_file(name, failure, saved):
 def test_an_unknown_extension_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"one of \.csv"):
         write_table(tmp_path / "out.json", Layout(["y"]), [])
+
+
+def test_a_single_precision_number_keeps_its_digits_in_a_workbook(copied, tmp_path):
+    table = pl.DataFrame({"y": [1.0], "se": [1.0], "share": pl.Series([0.1], dtype=pl.Float32)})
+    table.write_parquet(tmp_path / "in.parquet")
+    assert openpyxl.load_workbook(copied(tmp_path / "in.parquet", "out.xlsx")).active["C2"].value == 0.1

@@ -27,3 +27,8 @@ def test_a_stray_unit_is_called_by_its_id(rng):
     plots = {"stand": np.repeat([f"s{each}" for each in range(60)], 8), "volume": rng.normal(0, 1, 480)}
     plots["volume"] += np.repeat(np.append(rng.normal(0, 1, 59), 40), 8)
     assert 'mistakes: "s59".' in str(sw.shrink(sw.Grouped("volume", unit="stand"), plots))
+
+
+@pytest.mark.parametrize(("values", "method"), [([1], "auto"), (range(20), "naive")])
+def test_where_no_row_moves_no_gain_is_put_at_anything(values, method):
+    assert "No gain: nothing was shrunk." in str(sw.shrink(sw.Normal(values, 1), method=method))

@@ -41,6 +41,14 @@ def test_errors_worked_out_from_the_estimates_are_reported(rng):
     assert_fails(sw.shrink(sw.Normal(rate, variance=rate / n, n=n)), "standard errors rise as the estimates")
 
 
+def test_a_covariate_does_not_hide_errors_that_follow_the_estimates(rng):
+    for _ in range(8):
+        n = rng.integers(30, 60, 200)
+        rate = np.maximum(rng.poisson(n * rng.gamma(8, 0.02, 200)), 0.5) / n
+        fit = sw.shrink(sw.Normal(rate, variance=rate / n), covariates=rng.normal(size=(200, 1)))
+        assert_fails(fit, "standard errors rise as the estimates")
+
+
 def test_means_that_follow_a_stated_sample_size_are_no_fault(rng):
     n = rng.integers(5, 200, 400)
     y = rng.normal(0.2 * np.log(n), n**-0.5)

@@ -55,7 +55,7 @@ class Asides:
         """Joining files end to end leaves these."""
         for position, name in enumerate(self._header):
             if name:
-                cells = cells.filter(as_text(cells[str(position)]).str.strip_chars() == name.strip())
+                cells = cells.filter(as_text(cells[str(position)]) == name)
         return _lines(cells) if len(self._header) > 1 else {}
 
 

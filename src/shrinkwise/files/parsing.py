@@ -74,7 +74,9 @@ class Parser:
         return cells
 
     def _decimal_mark(self, first: pl.DataFrame, separator: str) -> str | None:
-        named = {name: self._bare(first[self._places[name]].alias(name)) for name in self._numeric}
+        named = {
+            name: self._unwrapped(_written(first[self._places[name]].alias(name))) for name in self._numeric
+        }
         # Where commas are decimal marks, programs put semicolons between cells.
         if (mark := decimal_mark(named.values())) or separator == ",":
             return mark or "."
@@ -92,7 +94,7 @@ class Parser:
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             self._units.setdefault(cells.name, "")
             return cells.cast(pl.Float64)
-        text = self._bare(cells)
+        text = _written(cells)
         numbers = self._plain_numbers(text)
         unread = (numbers.is_null() & text.is_not_null()).arg_true()
         unread = unread.filter(~is_missing(text[unread]))
@@ -100,15 +102,14 @@ class Parser:
         if plain.any():
             self._check_unit(text, rows, plain.arg_true()[0], "")
         if len(unread):
-            numbers.scatter(unread, self._dressed_numbers(text[unread], rows[unread]))
+            numbers.scatter(unread, self._dressed_numbers(self._unwrapped(text[unread]), rows[unread]))
         if cells.dtype == MIXED:
             numbers = numbers.fill_null(cells.struct.field("cell_number"))
         return numbers
 
-    def _bare(self, cells: pl.Series) -> pl.Series:
+    def _unwrapped(self, text: pl.Series) -> pl.Series:
         """A standard error or a margin is printed as (1.2) or ±1.2, which is no sign."""
-        text = _written(cells)
-        if cells.name in self._spreads and text.str.contains_any(["(", "±", "+/-"]).any():
+        if text.name in self._spreads and text.str.contains("[(±/]").any():
             return text.str.replace(r"^\s*(?:\((.*\d.*)\)\s*|(?:±|\+/-)(.*))$", "$1$2")
         return text
 

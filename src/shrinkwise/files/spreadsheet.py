@@ -74,6 +74,8 @@ def _storable(column: pl.Series, name: str) -> pl.Series:
     if dtype.is_integer() or dtype.is_decimal():
         digits = as_text(column).str.count_matches("[0-9]")
         return as_text(column) if (digits > MAX_DIGITS).any() else column.cast(pl.Float64)
+    if dtype == pl.Float32:
+        return as_text(column).cast(pl.Float64)  # Or 0.1 would become 0.10000000149.
     if dtype in (pl.Date, pl.Datetime):
         return (
             as_text(column)

@@ -82,7 +82,7 @@ class Table:
 
     def typed_cells(self, batch: Batch) -> pl.DataFrame:
         """Give a batch's cells, with the parsed numbers in place of the text that they were read from."""
-        numbers = batch.values.select(pl.col(pl.Float64)) if self._source.separator else []
+        numbers = batch.values.select(pl.col(pl.Float64)).get_columns() if self._source.separator else []
         return batch.cells.with_columns(column.alias(self.places[column.name]) for column in numbers)
 
     def row_number(self, index: int) -> int:

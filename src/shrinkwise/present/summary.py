@@ -84,7 +84,9 @@ def the_gain(tally: Tally, failed: list[Failure]) -> str:
     if found.estimate < 0.005:
         return "The data show no gain over the raw values."
     about = _percent(found.estimate)
-    return f"A gain is not certain, but squared error may be {about} lower than the raw values'."
+    return (
+        f"A gain is not certain: squared error is put at {about} below the raw values', but may be above it."
+    )
 
 
 def rows_to_look_at(tally: Tally, failed: list[Failure], names: Namer | None) -> Iterator[str]:
@@ -144,8 +146,8 @@ def explain(failure: Failure, model: TableModel, names: Namer | None) -> str:
             sizes = "" if model.settings.estimated_variances else " If not, give the sample sizes too."
             return (
                 f"standard errors {'rise' if correlation > 0 else 'fall'} as the estimates rise (correlation "
-                f"{correlation:.2f}). If each was worked out from its own estimate, shrink the counts or raw rows "
-                f"instead.{sizes}"
+                f"{correlation:.2f}). If each was worked out from its own estimate, "
+                f"shrink the counts or raw rows instead.{sizes}"
             )
         case OnlySignificantRows(level):
             return (

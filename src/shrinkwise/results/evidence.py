@@ -8,7 +8,9 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.core.plan import merge
 from shrinkwise.families import Family
 from shrinkwise.models.group import Part
+from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
+from shrinkwise.rules.mixture import MixtureRule
 
 Z_STEP = 0.05
 """The width of the bins in which z-scores are counted. The last bin has no upper end."""
@@ -116,19 +118,22 @@ def _t_to_normal(t: Array, df: Array | int) -> Array:
     return np.sqrt((df - 0.5) * np.log1p(t**2 / df))
 
 
-def _products(model: TableModel, part: Part, target: Array, between: float) -> Array:
-    rows, by = part.rows, part.rows.by
+def _without_trend(model: TableModel, part: Part, target: Array) -> Array:
+    """A target that follows precision would hide errors that follow the estimates, so take that part out."""
+    by = part.rows.by
     name = "" if by is None or by.codes[0] < 0 else by.names[by.codes[0]]
     rule = model.groups.get(name, model.overall).rule
-    # A target may follow precision, and so hide the dependence. Without covariates, the intercept can't.
-    plain = rows.covariates is None and rows.target is None and rows.within is None
-    coefficients = rule.coefficients() if plain and rule else None
+    if not isinstance(rule, MixtureRule) or part.status != Status.OK:
+        return target
+    return rule.centres[0].locate(replace(part.rows, noise=np.full(len(target), np.inf), size=None)).linear
+
+
+def _products(model: TableModel, part: Part, target: Array, between: float) -> Array:
+    rows = part.rows
     columns = np.empty((3, len(rows)))
     columns[0] = 1 / np.sqrt(rows.noise + between)
     # Means may well vary with sample size. It is a sample's own sd that must not vary with its mean.
     columns[1] = columns[0] * np.log(rows.noise if rows.size is None else rows.noise * rows.size) / 2
-    columns[2] = np.clip(
-        columns[0] * (rows.value - (coefficients.values[0] if coefficients else target)), -4, 4
-    )
+    columns[2] = np.clip(columns[0] * (rows.value - _without_trend(model, part, target)), -4, 4)
     scores = columns * columns[2]
     return np.nan_to_num([columns @ columns.T, scores @ scores.T])

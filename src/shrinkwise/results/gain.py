@@ -43,7 +43,7 @@ class Luck:
 def gain(sums: RiskSums, luck: Luck) -> Gain | None:
     """None if nothing was shrunk."""
     risk = sums.risk()
-    if not risk.naive > 0 or not risk.se > 1e-9 * risk.naive:
+    if not risk.naive > 0 or not luck.cross > 1e-9 * luck.own:
         return None
     # The delta method for the ratio of Σ error² to Σ(error + move)², with normal errors.
     chance = math.hypot(math.sqrt(2) * risk.gain * luck.own, 2 * (1 - risk.gain) * luck.cross) / sums.weight
