@@ -1,11 +1,11 @@
-"""Print the simulated figures in docs/decisions.md: `python -m benchmarks.decisions`."""
+"""Print the simulated figures in docs/decisions.md: `PYTHONPATH=tests python benchmarks/decisions.py`."""
 
 import numpy as np
+from drawn import FAMILIES, draw
 
 import shrinkwise as sw
 from shrinkwise.results.checks import failures
 from shrinkwise.results.gain import gain
-from tests.drawn import FAMILIES, draw
 
 DRAWS = {8: 100, 30: 100, 300: 50, 3000: 20}
 

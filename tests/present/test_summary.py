@@ -32,3 +32,11 @@ def test_a_stray_unit_is_called_by_its_id(rng):
 @pytest.mark.parametrize(("values", "method"), [([1], "auto"), (range(20), "naive")])
 def test_where_no_row_moves_no_gain_is_put_at_anything(values, method):
     assert "No gain: nothing was shrunk." in str(sw.shrink(sw.Normal(values, 1), method=method))
+
+
+def test_a_gain_that_a_few_noisy_rows_dominate_is_said_to_be_theirs(rng):
+    truth = rng.normal(0, 1, 500)
+    for se, is_lopsided in ((np.ones(500), False), (np.repeat([1, 30], [480, 20]), True)):
+        text = str(sw.shrink(sw.Normal(rng.normal(truth, se), se), method="reml"))
+        assert "lower than the raw" in text
+        assert ("the few noisiest rows" in text) == is_lopsided

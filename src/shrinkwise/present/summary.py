@@ -80,7 +80,9 @@ def the_gain(tally: Tally, failed: list[Failure]) -> str:
         return "No gain is claimed, because an assumption is in doubt."
     if found.low > 0:
         about, low, high = map(_percent, (found.estimate, found.low, found.high))
-        return f"Squared error is about {about} lower than the raw values' (likely {low} to {high})."
+        lopsided = tally.luck.effective_rows < tally.evidence.count / 10
+        where = " Much of that is in the few noisiest rows." if lopsided else ""
+        return f"Squared error is about {about} lower than the raw values' (likely {low} to {high}).{where}"
     if found.estimate < 0.005:
         return "The data show no gain over the raw values."
     about = _percent(found.estimate)

@@ -27,17 +27,27 @@ class Luck:
     """Of se², for the estimates' squared errors."""
     cross: float = 0
     """Of se × move, for the raw values' excess over them."""
+    noise: float = 0
+    noise_sum: float = 0
+    """The norm of the rows' noise, and its sum."""
+
+    @property
+    def effective_rows(self) -> float:
+        """How many equally noisy rows would share the raw values' error as evenly (Kish 1965)."""
+        return (self.noise_sum / self.noise) ** 2 if self.noise else math.inf
 
     @staticmethod
     def of(part: Part, estimate: Array, se: Array) -> "Luck":
         rows = part.rows
         if not 0 < rows.noise[0] < np.inf:
             return Luck()
-        weighted = se if rows.loss_weight is None else rows.loss_weight * se
-        return Luck(_norm(weighted * se), _norm(weighted * np.abs(rows.value - estimate)))
+        weight = 1 if rows.loss_weight is None else rows.loss_weight
+        move, noise = np.abs(rows.value - estimate), weight * rows.noise
+        return Luck(_norm(weight * se * se), _norm(weight * se * move), _norm(noise), float(noise.sum()))
 
     def __add__(self, other: "Luck") -> "Luck":
-        return Luck(math.hypot(self.own, other.own), math.hypot(self.cross, other.cross))
+        own, cross = math.hypot(self.own, other.own), math.hypot(self.cross, other.cross)
+        return Luck(own, cross, math.hypot(self.noise, other.noise), self.noise_sum + other.noise_sum)
 
 
 def gain(sums: RiskSums, luck: Luck) -> Gain | None:
