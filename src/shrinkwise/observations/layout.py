@@ -126,7 +126,7 @@ class Layout:
             found |= {"target": mean, "biased": np.where(np.isnan(biased), mean, biased).T}
         if self.error_covariance is not None:
             shared = columns.numbers(self.error_covariance, "error_covariance")
-            shared.refuse(np.isnan(shared.finite("a covariance")), "is missing; use 0 for independent errors")
+            shared.refuse(~np.isfinite(shared.values), "is not a covariance; use 0 for independent errors")
             found["shared_noise"] = full(shared.values, columns)
         return found
 

@@ -41,9 +41,8 @@ class Target:
         matrix = self.design.matrix(rows) if self.design and self.width > 1 else None
         if not self.blended:
             return matrix
-        assert rows.biased is not None
-        assert rows.target is not None
-        contrasts = rows.biased.T[: self.blended] - rows.target
+        biased = self._biased(rows)
+        contrasts = biased[: self.blended] - biased.mean(axis=0)
         if matrix is None:
             return Matrix(contrasts, (), self.blended)
         slots = tuple(slot + self.blended for slot in matrix.slots)
@@ -52,9 +51,20 @@ class Target:
     def predictor(self, rows: Rows, matrix: Matrix | None) -> Values:
         """The target before its link and its limits: a number, if that is the same for every row."""
         if not self.width:
-            return rows.target
+            return self._linear(rows.target)
         regression: Values = self.coefficients[0] if matrix is None else matrix @ self.coefficients
-        return rows.target + regression if self.given else regression
+        if not self.given:
+            return regression
+        return regression + (self._biased(rows).mean(axis=0) if self.blended else self._linear(rows.target))
+
+    def _biased(self, rows: Rows) -> Array:
+        """As estimates × rows. Their plain mean may differ from `rows.target`, which heeds their errors."""
+        assert rows.biased is not None
+        return self._linear(rows.biased.T)
+
+    def _linear(self, given: Values) -> Values:
+        """Put given targets on the regression's scale."""
+        return self.family.link.forward(self.family.inside(given, self.margin)) if self.linked else given
 
     def at(self, rows: Rows) -> Values:
         predictor = self.predictor(rows, self.matrix(rows))
