@@ -15,12 +15,16 @@ from shrinkwise.rules.posterior import Posterior
 from shrinkwise.rules.raw import RawRule
 
 
+@dataclass(frozen=True)
 class Widened(Wrapper):
     """Allows for a variance that was estimated, and for an error that the target shares."""
 
+    common_scale: bool
+    """Whether one estimated variance serves all rows, so that its error doesn't average out in the fit."""
+
     def describe(self, rows: Rows) -> Description:
         description = self.inner.describe(rows)
-        return replace(description, se=description.se * _for_shared_noise(rows, description))
+        return replace(description, se=description.se * self._for_unseen_error(rows, description))
 
     def posterior(self, rows: Rows) -> Posterior:
         return self.inner.posterior(rows).stretched(self._factor(rows, 0.95))
@@ -32,19 +36,23 @@ class Widened(Wrapper):
 
     def _factor(self, rows: Rows, level: float) -> Array:
         description = self.inner.describe(rows)
-        factor = _for_shared_noise(rows, description)
+        factor = self._for_unseen_error(rows, description)
         if rows.df is None:
             return factor
         # The more a row is shrunk, the less its own variance matters.
         doubt = np.clip(1 - description.shrinkage, 0, 1) / rows.df
         return factor * np.exp(np.interp(doubt, *_log_t_over_normal(level)))
 
-
-def _for_shared_noise(rows: Rows, description: Description) -> Array:
-    """The rule saw only the noise that the target doesn't share. The shared part is in the estimate too."""
-    if rows.shared_noise is None:
-        return np.ones(len(rows))
-    return np.sqrt(1 + rows.shared_noise / np.where(rows.shared_noise > 0, description.se**2, rows.noise))
+    def _for_unseen_error(self, rows: Rows, description: Description) -> Array:
+        """The factor that adds to `se` the errors that the rule never saw."""
+        unseen = np.zeros(len(rows))
+        if rows.shared_noise is not None:
+            # The error that the target shares is in the estimate too. A negative one counts only in part.
+            unseen += rows.shared_noise * np.where(rows.shared_noise > 0, 1, description.se**2 / rows.noise)
+        if self.common_scale and rows.df is not None:
+            # Every move is in proportion to the one variance, whose relative error is √(2/df).
+            unseen += np.square(rows.value - self.inner.estimate(rows)) * np.minimum(2 / rows.df, 1)
+        return np.sqrt(1 + unseen / description.se**2)
 
 
 @cache

@@ -52,7 +52,7 @@ class GroupModel:
         known, nested = self._knows_categories(rows), self._knows_groups(rows)
         cause = Status.TOO_FEW if self.rule is None else Status.OK
         if rows.are_ordinary and known.all() and nested.all():
-            yield _observed(slice(None), cause, self._rule_for(cause, family), rows)
+            yield self._observed(slice(None), cause, self._rule_for(cause, family), rows)
             return
 
         causes = np.full(len(rows), cause, np.int8)
@@ -67,13 +67,20 @@ class GroupModel:
         for cause in map(Status, np.flatnonzero(np.bincount(causes)).tolist()):
             rule, these = self._rule_for(cause, family), causes == cause
             if len(at := np.flatnonzero(these & seen & ~exact)):
-                yield _observed(at, cause, rule, rows[at])
+                yield self._observed(at, cause, rule, rows[at])
             if len(at := np.flatnonzero(these & exact)):
                 yield Part(at, Status.EXACT, Exact(rule), rows[at])
             if len(at := np.flatnonzero(these & ~seen)):
                 unseen = replace(rows[at], value=np.full(len(at), np.nan), noise=np.full(len(at), np.inf))
                 status = cause if cause in (Status.TOO_FEW, Status.NO_TARGET) else Status.PREDICTED
                 yield Part(at, status, Predicted(rule), unseen)
+
+    def _observed(self, at: Selection, status: Status, rule: Rule, rows: Rows) -> Part:
+        if rows.shared_noise is not None:
+            rows = replace(rows, shared_noise=None) if isinstance(rule, RawRule) else _unshared(rows)
+        if rows.df is not None or rows.shared_noise is not None:
+            rule = Widened(rule, common_scale=self.variances is None)
+        return Part(at, status, rule, rows)
 
     def _rule_for(self, cause: Status, family: Family) -> Rule:
         if self.rule is None or cause == Status.NO_TARGET:
@@ -96,12 +103,6 @@ class GroupModel:
             for labels, category in zip(rows.covariates.categories, self.design.categories, strict=False):
                 known &= labels.locate(category.levels) >= 0
         return known
-
-
-def _observed(at: Selection, status: Status, rule: Rule, rows: Rows) -> Part:
-    if rows.shared_noise is not None:
-        rows = replace(rows, shared_noise=None) if isinstance(rule, RawRule) else _unshared(rows)
-    return Part(at, status, rule if rows.df is None and rows.shared_noise is None else Widened(rule), rows)
 
 
 def find_variances(settings: Settings) -> Plan[VariancePrior | None]:
