@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -75,3 +77,25 @@ def test_a_row_with_no_biased_estimate_keeps_its_value(pair):
     assert (fit.status[3], fit.estimate[3], fit.se[3]) == ("no target", x[3], 2)
     rest = sw.combine(sw.Normal(np.delete(x, 3), 2), np.delete(y, 3), method="james-stein")
     assert_allclose(np.delete(fit.estimate, 3), rest.estimate)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+@pytest.mark.parametrize("method", ["ure", "reml"])
+def test_blends_and_shared_errors_scale_with_the_data(rng, pair, method, unit):
+    x, y = pair
+    other = rng.normal(y)
+
+    def upper(unit):
+        biased = {"y": y * unit, "other": other * unit}
+        return sw.combine(
+            sw.Normal(x * unit, 2 * unit), biased, method=method, error_covariance=unit**2
+        ).upper
+
+    assert_allclose(upper(unit) / unit, upper(1), rtol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["james-stein", "ure"])
+def test_a_blend_is_the_same_with_or_without_the_errors_of_the_biased_estimates(rng, pair, method):
+    x, y = pair
+    blend = partial(sw.combine, sw.Normal(x, 2), {"y": y, "other": rng.normal(y)}, method=method)
+    assert_allclose(blend(biased_se=[1, rng.uniform(1, 9, P)]).estimate, blend().estimate)

@@ -58,6 +58,16 @@ class Family(ABC):
         v0, v1, v2 = self.coefficients
         return v0 if v1 == v2 == 0 else v0 + mean * (v1 + v2 * mean)
 
+    def skewness(self, mean: Values, noise: Values) -> Array:
+        """Of a value with this mean."""
+        _, v1, v2 = self.coefficients
+        return (v1 + 2 * v2 * mean) * np.sqrt(noise / self.variance(mean))
+
+    def margin_for(self, spread: Values) -> Values:
+        """How far from an end of the range a beta or gamma prior's mean is when its shape there is ½."""
+        v0, v1, v2 = self.coefficients
+        return max(v1**2 - 4 * v0 * v2, 0) ** 0.5 / 2 * spread
+
     def unbiased_variance(self, value: Array, noise: Array) -> Array:
         """Estimate each value's variance without bias; see `can_estimate_variance`."""
         if self.has_constant_variance:
@@ -93,6 +103,20 @@ class Family(ABC):
         kept = spread / (noise + spread)
         posterior_mean = mean + kept * (value - mean)
         return posterior_mean, self.prior_variance(posterior_mean, kept * noise)
+
+    def raw_quantile(self, probability: float, value: Array, noise: Array) -> Array:
+        """A quantile of the posterior under Jeffreys' prior."""
+        return self.quantile(probability, *self.raw_moments(value, noise))
+
+    def raw_moments(self, value: Array, noise: Array) -> tuple[Array, Array]:
+        """The mean and variance of that posterior, or finite stand-ins where its tail is too heavy for them.
+
+        For a binomial row it is Beta(successes + ½, failures + ½); for a Poisson one, Gamma(count + ½).
+        """
+        _, v1, v2 = self.coefficients
+        spread = noise / np.maximum(1 - v2 * noise, 0.25)
+        mean = value + spread * (v1 / 2 + v2 * value)
+        return mean, np.maximum(self.prior_variance(mean, spread), np.finfo(float).tiny)
 
     def inside(self, mean: Values, margin: Values) -> Values:
         """Keep a mean `margin` away from the ends of the range, where the variance vanishes."""

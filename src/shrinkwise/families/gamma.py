@@ -44,6 +44,10 @@ class GammaFamily(Family):
         shape, scale = _inverse_gamma(mean, variance)
         return scale / gamma_quantile(shape, 1 - probability)
 
+    def raw_quantile(self, probability: float, value: Array, noise: Array) -> Array:
+        shape = self.shape / noise
+        return value * shape / np.maximum(gamma_quantile(shape, 1 - probability), 1e-100)
+
     def draw(self, rng: np.random.Generator, mean: Array, variance: Array) -> Array:
         shape, scale = _inverse_gamma(mean, variance)
         return scale / rng.gamma(shape)

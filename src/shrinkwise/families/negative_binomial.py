@@ -41,12 +41,17 @@ class NegativeBinomialFamily(Family):
         return special().betainc(*self._shapes(mean, self.spread_of(mean, variance)), odds / (1 + odds))
 
     def quantile(self, probability: Values, mean: Values, variance: Values) -> Array:
-        share = beta_quantile(*self._shapes(mean, self.spread_of(mean, variance)), probability)
-        return share / np.maximum(1 - share, 1e-16) / self.dispersion
+        return self._rate(beta_quantile(*self._shapes(mean, self.spread_of(mean, variance)), probability))
+
+    def raw_quantile(self, probability: float, value: Array, noise: Array) -> Array:
+        return self._rate(beta_quantile(value / noise + 0.5, 1 / (self.dispersion * noise), probability))
 
     def draw(self, rng: np.random.Generator, mean: Array, variance: Array) -> Array:
         a, b = self._shapes(mean, self.spread_of(mean, variance))
         return rng.gamma(a) / rng.gamma(b) / self.dispersion
+
+    def _rate(self, share: Array) -> Array:
+        return share / np.maximum(1 - share, 1e-16) / self.dispersion
 
     def _shapes(self, mean: Values, spread: Values) -> tuple[Array, Array]:
         return mean / spread, 1 + 1 / (self.dispersion * spread)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.rows import Rows
 from shrinkwise.core.storage import stored
 from shrinkwise.rules.base import Coefficients, Description, Rule
@@ -23,11 +23,16 @@ class WorkingPrior:
     noises: Array
     extra_spreads: Array
     """What is added to every spread for a row with each of `noises`."""
+    margin: float = 0
+    """How far the prior's mean stays from the ends of the range, where it would leave no room for doubt."""
 
-    def at(self, rows: Rows) -> Array:
-        """The spreads as a column, or with a column for each row."""
+    def about(self, target: Target, rows: Rows) -> tuple[Values, Array]:
+        """The prior's mean, and its spreads as a column or with a column for each row."""
         extra = np.interp(rows.noise, self.noises, self.extra_spreads) if self.extra_spreads.any() else 0
-        return self.spreads[:, None] + extra
+        family = target.family
+        return family.inside(target.at(rows), self.margin + family.margin_for(extra)), self.spreads[
+            :, None
+        ] + extra
 
 
 @stored("linear-rule")
@@ -53,9 +58,12 @@ class LinearRule(Rule):
 
     def posterior(self, rows: Rows) -> Posterior:
         """One conjugate distribution with the mean and variance of the average over spreads (Morris 1983)."""
-        family, weights, spreads = self.target.family, self.working.weights, self.working.at(rows)
-        target = self.target.at(rows)
-        means, variances = family.update(rows.value, rows.noise, target, spreads)
+        family, weights = self.target.family, self.working.weights
+        centre, spreads = self.working.about(self.target, rows)
+        means, variances = family.update(rows.value, rows.noise, centre, spreads)
+        if family.coefficients[2] > 0:
+            # A tail too heavy to have a variance would decide `se`, though it hardly moves the interval.
+            variances = np.minimum(variances, 3 * family.variance(means) / (1 / rows.noise + 1 / spreads))
         mean = means[0] + weights @ (means - means[0])
         trust = weights @ (rows.noise / (rows.noise + spreads))
         variance = weights @ (variances + (means - mean) ** 2) + trust**2 * self.target.variance(rows)
@@ -63,7 +71,7 @@ class LinearRule(Rule):
 
     def prior(self, rows: Rows) -> Posterior:
         family, target = self.target.family, np.broadcast_to(self.target.at(rows), len(rows))
-        between = self.working.weights @ family.prior_variance(target, self.working.at(rows))
+        between = self.working.weights @ family.prior_variance(*self.working.about(self.target, rows))
         return Posterior.single(
             family, target, np.broadcast_to(between + self.target.variance(rows), len(rows))
         )

@@ -24,16 +24,20 @@ class RawRule(Rule):
         return rows.value
 
     def describe(self, rows: Rows) -> Description:
-        se = np.sqrt(self.family.variance(self.posterior(rows).mean) * rows.noise)
+        # The unbiased variance, but with half an event added so that no count looks exact.
+        _, v1, v2 = self.family.coefficients
+        mean = (rows.value + rows.noise * v1 / 2) / (1 + max(-v2, 0) * rows.noise)
+        se = np.sqrt(self.family.variance(mean) * (rows.noise / (1 + max(v2, 0) * rows.noise)))
         return Description(se, self.prior(rows).mean, np.zeros(len(rows)), np.ones(len(rows)))
 
     def posterior(self, rows: Rows) -> Posterior:
-        # For a binomial row this is Beta(successes + ½, failures + ½); for a Poisson one, Gamma(count + ½).
-        _, v1, v2 = self.family.coefficients
-        noise = rows.noise / np.maximum(1 - v2 * rows.noise, 0.25)
-        mean = rows.value + noise * (v1 / 2 + v2 * rows.value)
-        variance = np.maximum(self.family.prior_variance(mean, noise), np.finfo(float).tiny)
-        return Posterior.single(self.family, mean, variance)
+        return Posterior.single(self.family, *self.family.raw_moments(rows.value, rows.noise))
+
+    def interval(self, rows: Rows, level: float) -> tuple[Array, Array]:
+        lower, upper = (
+            self.family.raw_quantile(p, rows.value, rows.noise) for p in ((1 - level) / 2, (1 + level) / 2)
+        )
+        return lower, upper
 
     def prior(self, rows: Rows) -> Posterior:
         unknown = np.full(len(rows), np.nan)

@@ -16,6 +16,7 @@ from shrinkwise.core.rows import Rows
 from shrinkwise.methods.linear import fitting
 from shrinkwise.methods.linear.fitting import Fitted
 from shrinkwise.methods.linear.pooled import least_squares
+from shrinkwise.methods.linear.working_prior import working_prior
 from shrinkwise.methods.problem import Problem
 from shrinkwise.rules.linear import LinearRule
 from shrinkwise.rules.target import Target
@@ -35,6 +36,8 @@ class _Likelihood:
 
     target: Target
     unit: float
+    most: float
+    """The greatest u."""
 
     def expand(self, parameters: Array, rows: Rows) -> tuple[float, Array, Array]:
         """The log likelihood of some rows, its gradient and its information."""
@@ -62,45 +65,64 @@ class _Likelihood:
 def conjugate_ml(problem: Problem) -> Plan[LinearRule]:
     typical = yield from fitting.typical_mean(problem)
     rough = yield from fitting.fit_on_bins(problem, partial(least_squares, "wls"))
-    rough_spread = fitting.assemble(problem, rough, typical).working.spreads[1]
+    overview = problem.overview
+    if overview.least_value == overview.most_value and problem.toward == "fitted":
+        # With no events at all, or nothing else, the likelihood has no peak to climb to.
+        pooled = replace(rough, solution=fitting.conjugate(rough.bins, 0, power=0))
+        return (yield from fitting.assemble(problem, pooled, typical))
+    rough_spread = (yield from working_prior(rough.target, rough.bins)).spreads[1]
 
     target = replace(
         rough.target, linked=bool(rough.target.width), design=rough.target.design and problem.design
     )
-    likelihood = _Likelihood(target, problem.overview.least_noise / 2)
+    unit = overview.least_noise / 2
+    most = float(np.clip(np.log1p(_widest(problem) / unit), _LEAST, _MOST))
+    likelihood = _Likelihood(target, unit, most)
     start = np.zeros(target.width + 1)
-    start[0] = problem.family.link.forward(typical)
-    start[-1] = max(np.log1p(min(rough_spread, 1e3 * problem.overview.most_noise) / likelihood.unit), _LEAST)
+    start[0] = 0 if target.given else problem.family.link.forward(typical)
+    start[-1] = np.clip(np.log1p(min(rough_spread, 1e3 * overview.most_noise) / unit), _LEAST, most)
     best, information = yield from _climb(likelihood, start)
 
     target = replace(target, coefficients=best[:-1], covariance=inverse(information[:-1, :-1]))
-    spread = float(likelihood.unit * np.expm1(best[-1])) if best[-1] > _LEAST else 0.0
+    spread = float(unit * np.expm1(best[-1])) if best[-1] > _LEAST else 0.0
     bins = yield from fitting.bin_rows(problem, target, fitting.residual_terms, 0)
     solution = fitting.conjugate(bins, spread, power=0)
     tuned = solution.tuned + target.width / 2 * bins.count / bins.count.sum()
-    return fitting.assemble(problem, Fitted(target, bins, replace(solution, tuned=tuned)), typical)
+    return (
+        yield from fitting.assemble(problem, Fitted(target, bins, replace(solution, tuned=tuned)), typical)
+    )
+
+
+def _widest(problem: Problem) -> float:
+    """The greatest spread that the likelihood can judge."""
+    v2 = problem.family.coefficients[2]
+    if v2 > 0:
+        # As the spread grows, the prior's tail nears one with no mean, and the target runs off to infinity.
+        return 20 / v2
+    # Single trials are as likely under any spread as under none.
+    return np.inf if problem.family.can_estimate_variance(problem.overview.least_noise) else 0
 
 
 def _climb(likelihood: _Likelihood, best: Array) -> Plan[tuple[Array, Array]]:
     height, gradient, information = yield partial(likelihood.expand, best)
-    step = _newton_step(best, gradient, information)
+    step = _newton_step(best, gradient, information, likelihood.most)
     for _ in range(_MOST_STEPS):
         trial = best + step
-        trial[-1] = np.clip(trial[-1], _LEAST, _MOST)
+        trial[-1] = np.clip(trial[-1], _LEAST, likelihood.most)
         if gradient @ step < _TOLERANCE:
             return trial, information
         expansion = yield partial(likelihood.expand, trial)
         if expansion[0] >= height:
             best, (height, gradient, information) = trial, expansion
-            step = _newton_step(best, gradient, information)
+            step = _newton_step(best, gradient, information, likelihood.most)
         else:
             step = step / 3
     return best, information
 
 
-def _newton_step(parameters: Array, gradient: Array, information: Array) -> Array:
+def _newton_step(parameters: Array, gradient: Array, information: Array, most: float) -> Array:
     """Go uphill even where the likelihood isn't concave, and hold the spread if it presses on a bound."""
-    pinned = parameters[-1] <= _LEAST if gradient[-1] < 0 else parameters[-1] >= _MOST
+    pinned = parameters[-1] <= _LEAST if gradient[-1] < 0 else parameters[-1] >= most
     free = slice(None, -1 if pinned else None)
     scale = np.sqrt(np.abs(information.diagonal()[free])) + 1e-12
     values, vectors = np.linalg.eigh(information[free, free] / np.outer(scale, scale))

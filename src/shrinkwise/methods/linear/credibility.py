@@ -18,7 +18,7 @@ from shrinkwise.summaries.bins import Bins
 def buhlmann_straub(problem: Problem) -> Plan[LinearRule]:
     typical = yield from fitting.typical_mean(problem)
     fitted = yield from fitting.fit_on_bins(problem, partial(_unbiased_spread, problem.family, typical))
-    return fitting.assemble(problem, fitted, typical)
+    return (yield from fitting.assemble(problem, fitted, typical))
 
 
 def _unbiased_spread(family: Family, typical: float, bins: Bins) -> Solution:

@@ -153,10 +153,13 @@ def typical_mean(problem: Problem) -> Plan[float]:
     return float(problem.family.inside(total / size, problem.margin))
 
 
-def assemble(problem: Problem, fitted: Fitted, typical: float) -> LinearRule:
+def assemble(problem: Problem, fitted: Fitted, typical: float) -> Plan[LinearRule]:
     """Add to the estimates' rule all that its errors need: the doubt in the spread and in the target."""
     family, target, bins, solution = problem.family, fitted.target, fitted.bins, fitted.solution
-    working = working_prior(family, typical, bins, target.width)
+    # Every row gets an interval, however little it counts in the loss.
+    is_weighted = not np.array_equal(bins.weight, bins.count)
+    unweighted = (yield from bin_rows(problem, target, residual_terms, 0)) if is_weighted else bins
+    working = yield from working_prior(target, unweighted)
     spread = solution.shrinkage.spread if isinstance(solution.shrinkage, Conjugate) else working.spreads[1]
     if target.width == 1 and not target.given:
         typical = float(target.at(problem.overview.anchor))
@@ -168,8 +171,10 @@ def assemble(problem: Problem, fitted: Fitted, typical: float) -> LinearRule:
         leaks += 2 * solution.weights * bins.grams.traces(bread)
         known = spread if np.isfinite(spread) else working.spreads[1]
         scatter = family.marginal_variance(bins.noise, typical, known) * bins.weight / bins.count
-        meat = bins.grams.weighted(solution.weights**2 * scatter)
-        target = replace(target, covariance=bread @ meat @ bread)
+        # Biased estimates are columns in the data's own units, so their sums could overflow with the scatter.
+        unit = scatter.max()
+        meat = bins.grams.weighted(solution.weights**2 * (scatter / unit))
+        target = replace(target, covariance=bread @ meat @ bread * unit)
     fitting_bias = float((leaks * solution.factors * bins.variance / bins.count).sum() / bins.weight.sum())
     variance = (
         float(family.prior_variance(typical, spread)) if np.isfinite(spread) else family.widest(typical)
@@ -180,7 +185,8 @@ def assemble(problem: Problem, fitted: Fitted, typical: float) -> LinearRule:
 def fit_linear(problem: Problem, solve: Solve) -> Plan[LinearRule]:
     """The whole of a method that needs only its own solver."""
     fitted = yield from fit_on_bins(problem, solve)
-    return assemble(problem, fitted, (yield from typical_mean(problem)))
+    typical = yield from typical_mean(problem)
+    return (yield from assemble(problem, fitted, typical))
 
 
 def best_spread(criterion: Callable[[Bins, Array], Array], bins: Bins, most: float) -> float:

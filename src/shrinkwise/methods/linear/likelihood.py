@@ -25,7 +25,7 @@ def ml(problem: Problem) -> Plan[LinearRule]:
 
 def reml(problem: Problem) -> Plan[RemlRule]:
     fitted = yield from fitting.fit_on_bins(problem, partial(_most_likely, _restricted_deviance))
-    rule, bins = fitting.assemble(problem, fitted, typical=0), fitted.bins
+    rule, bins = (yield from fitting.assemble(problem, fitted, typical=0)), fitted.bins
     # The inverse of the information, ½Σ(noise + spread)⁻².
     spread_se = (bins.noise[0] + rule.spread) * np.sqrt(2 / (bins.count @ fitted.solution.weights**2))
     return RemlRule(**vars(rule), spread_se=float(spread_se))

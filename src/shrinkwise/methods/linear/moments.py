@@ -17,9 +17,8 @@ from shrinkwise.summaries.bins import Bins
 def moments(problem: Problem) -> Plan[LinearRule]:
     typical = yield from fitting.typical_mean(problem)
     solve = partial(_match_scatter, problem, typical)
-    return fitting.assemble(
-        problem, (yield from fitting.fit_on_bins(problem, solve, needs_variances=True)), typical
-    )
+    fitted = yield from fitting.fit_on_bins(problem, solve, needs_variances=True)
+    return (yield from fitting.assemble(problem, fitted, typical))
 
 
 def _match_scatter(problem: Problem, typical: float, bins: Bins) -> Solution:

@@ -54,7 +54,7 @@ def minimax(problem: Problem) -> Plan[LinearRule]:
         raise InputError('method "minimax" needs a fixed target: one biased estimate, and no covariates')
     fitting.require_rows(problem, 3)
     fitted = yield from fitting.fit_on_bins(problem, partial(_minimax, problem), _minimax_terms)
-    return fitting.assemble(problem, fitted, typical=0)
+    return (yield from fitting.assemble(problem, fitted, typical=0))
 
 
 def _minimax_terms(target: Target, rows: Rows) -> Terms:
@@ -102,4 +102,4 @@ def _multiple_shrinkage(problem: Problem, ceiling: float) -> Plan[LinearRule]:
     bins = yield from fitting.bin_rows(problem, target, fitting.residual_terms, 0)
     ones, factor = np.ones(len(bins.noise)), float(pulls.sum())
     solution = Solution(Constant(factor), factor * ones, ones, bins.count / bins.count.sum())
-    return fitting.assemble(problem, Fitted(target, bins, solution), typical=0)
+    return (yield from fitting.assemble(problem, Fitted(target, bins, solution), typical=0))

@@ -46,7 +46,7 @@ def minimise_risk(problem: Problem, solve: Solve, exact: int = EXACT_ROWS) -> Pl
     typical = yield from fitting.typical_mean(problem)
     if problem.toward not in ("ols", "wls"):
         fitted = yield from fitting.fit_on_bins(problem, solve, _loss_terms, exact, needs_variances=True)
-        return fitting.assemble(problem, fitted, typical)
+        return (yield from fitting.assemble(problem, fitted, typical))
 
     regression = yield from fitting.fit_on_bins(problem, partial(least_squares, problem.toward), exact=exact)
     bins = fitting.with_variances(problem.family, (yield from _about_projection(problem, regression, exact)))
@@ -55,7 +55,7 @@ def minimise_risk(problem: Problem, solve: Solve, exact: int = EXACT_ROWS) -> Pl
     factors = np.interp(regression.bins.noise, bins.noise, solution.factors)
     tuned = np.sum(solution.tuned) * regression.bins.count / problem.overview.count
     both = replace(regression.solution, shrinkage=solution.shrinkage, factors=factors, tuned=tuned)
-    return fitting.assemble(problem, replace(regression, solution=both), typical)
+    return (yield from fitting.assemble(problem, replace(regression, solution=both), typical))
 
 
 def _loss_terms(target: Target, rows: Rows) -> Terms:
