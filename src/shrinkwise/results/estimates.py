@@ -81,7 +81,7 @@ class Estimates:
         def describe(part: Part) -> tuple[Array, Array, Array]:
             found, estimate = part.rule.describe(part.rows), self.estimate[part.at]
             optimism = part.rule.optimism() if self.in_sample else 0
-            sums = RiskSums.of(family, part, found.se, found.slope, scale.from_user(estimate), optimism)
+            sums = RiskSums.of(family, part, found, scale.from_user(estimate), optimism)
             # Keyed by position, so that the sums are added in one order however the threads ran.
             tallies[part.at.start if isinstance(part.at, slice) else int(part.at[0])] = Tally.of(part, sums)
             codes[part.at] = part.status

@@ -4,8 +4,8 @@ There are two estimates to hand. The rule's own mean `se`² is steady and allows
 its prior. Stein's needs no prior, but is noisy, and too hopeful by the rule's `optimism`. The risk is the
 first, moved just enough to lie within a standard error of the second.
 
-Stein's term for a row is about as noisy as the row's variance is large. Where that dwarfs `se`², the term
-could swamp all the others while saying nothing, so such rows are taken at the rule's word.
+Stein's term for a row is about as noisy as the row's variance is large. Where that dwarfs the variance of
+the true values, the term could swamp all the others while saying nothing, so the rule is taken at its word.
 """
 
 import math
@@ -17,9 +17,10 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.families import Family
 from shrinkwise.models.group import Part
 from shrinkwise.models.status import Status
+from shrinkwise.rules.base import Description
 
-# Stein's term counts half where a row's variance is this many times its se².
-_DWARFS = 30
+# Stein's term counts half where a row's variance is this many times that of the true values.
+_DWARFS = 15
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,8 @@ class RiskSums:
     """How far off the rule may be where Stein's estimate can't check it: between its se² and the raw one."""
 
     @staticmethod
-    def of(
-        family: Family, part: Part, se: Array, slope: Array, estimate: Array, optimism: float
-    ) -> "RiskSums":
-        rows = part.rows
+    def of(family: Family, part: Part, found: Description, estimate: Array, optimism: float) -> "RiskSums":
+        rows, se, slope = part.rows, found.se, found.slope
         weight = np.ones(len(rows)) if rows.loss_weight is None else rows.loss_weight
         if part.status == Status.EXACT:
             return RiskSums(float(weight.sum()))
@@ -66,15 +65,17 @@ class RiskSums:
         )
         shared = 0 if rows.shared_noise is None else rows.shared_noise
         stein = weight * ((estimate - rows.value) ** 2 + expected * (2 * slope - 1) + shared + optimism)
-        checked = 1 / (1 + np.minimum(expected / (_DWARFS * se**2 + 1e-300), 1e100) ** 2)
+        checked = _checked(family.variance(found.target) * rows.noise, part.rule.true_variance())
         surprise = checked * (stein - weight * se**2)
-        largest = np.abs(surprise).max() or 1
+        # The terms are skewed, so a few of them usually look steadier than they are.
+        scatter = np.maximum(np.abs(surprise), checked * weight * np.abs(expected - se**2))
+        largest = scatter.max() or 1
         return RiskSums(
             weight=float(weight.sum()),
             naive=float(weight @ (expected + shared)),
             believed=float(weight @ se**2),
             stein=float(weight @ se**2 + surprise.sum()),
-            stein_norm=float(largest * np.linalg.norm(surprise / largest)),
+            stein_norm=float(largest * np.linalg.norm(scatter / largest)),
             floor=float(weight @ (expected * np.clip(slope, 0, 1) ** 2)),
             unchecked=float(weight @ ((1 - checked) * se * np.sqrt(expected)) / 2),
         )
@@ -91,3 +92,11 @@ class RiskSums:
         total = max(held, min(self.floor, self.believed), self.believed / 10)
         se = math.hypot(self.stein_norm, self.unchecked)
         return Risk(total / self.weight, self.naive / self.weight, se / self.weight)
+
+
+def _checked(variance: Array, true_variance: float) -> Array:
+    """How much each row's Stein term counts. To depend on the row's value would bias the sum."""
+    if not true_variance < math.inf:
+        return np.ones(len(variance))
+    limit = _DWARFS * true_variance + 1e-300
+    return (limit / np.hypot(limit, variance)) ** 2

@@ -36,7 +36,8 @@ class MomentsRule(MixtureRule):
         half = sd * (z + kurtosis * (z**3 - 3 * z) / 24 - skewness**2 * (2 * z**3 - 5 * z) / 36)
         lower, upper = middle - half, middle + half
         low, high = self.family.range
-        gentle = (np.abs(skewness) < 2 / max(z, 2)) & (np.abs(kurtosis - 1.5 * skewness**2) < 1 / max(z, 2))
+        limit = min(2 / z, 1) ** 2
+        gentle = (np.abs(skewness) < limit) & (np.abs(kurtosis - 1.5 * skewness**2) < 0.3 * limit)
         if len(hard := np.flatnonzero(~(gentle & (low < lower) & (upper < high)))):
             lower[hard], upper[hard] = posterior[hard].interval(level)
         return lower, upper

@@ -99,14 +99,24 @@ def _odds_of_rough_noise(scatter: Scatter) -> float:
     That holds most of all if the rows are equally precise, and least for a few means of a few observations
     each, which are seldom normal and can't prove it.
     """
-    sample = scatter.sample
-    squares = sample.count @ ((sample.value - scatter.place.linear) ** 2 / sample.noise)
-    # Values that scatter far less than their noise should show that it is overstated, not that it is rough.
-    if not scatter.centre.terms.family.has_constant_variance or squares < 0.3 * sample.size:
+    if not _may_be_rough(scatter):
         return -np.inf
+    sample = scatter.sample
     unevenness = np.cov(np.log(sample.noise), aweights=sample.count, bias=True)
     odds = _ROUGH
     if sample.sizes is not None and sample.sizes.min() > 0:
         typical_size = quantile(sample.sizes, sample.count, 0.5)
         odds = max(odds, -sample.size / 20 - max(np.log(typical_size / 3), 0))
     return float(odds + 2 * _ROUGH * np.exp(-5 * unevenness))
+
+
+def _may_be_rough(scatter: Scatter) -> bool:
+    """Not if the values scatter far less than their noise should, or lie to one side of a given target.
+
+    Rough noise would win there too, but only for want of a candidate that says what is really wrong.
+    """
+    if not scatter.centre.terms.family.has_constant_variance:
+        return False
+    at, count = scatter.sample.against(scatter.centre), scatter.sample.count
+    lean = np.average((at.gap / np.sqrt(at.total)).clip(-6, 6), weights=count)
+    return bool(np.average(at.gap**2 / at.noise, weights=count) > 0.3 and abs(lean) < 0.3)

@@ -13,6 +13,8 @@ from shrinkwise.rules.shape import Shape
 
 # Before any data, a mixture's weights count as this many rows.
 _PSEUDO_ROWS = 2
+# And a peak starts with this many more in its narrowest part, which data can hardly tell from the next.
+_NULL_ROWS = 3
 _NORMAL_NOISE = Shape.of(1, 0, 1)
 
 
@@ -59,7 +61,9 @@ def peaked(scatter: Scatter) -> Fitted:
     widest = max(2 * scatter.reach, 8)
     variances = np.geomspace(narrowest, widest, int(np.clip(np.log(widest / narrowest) + 0.5, 6, 30)))
     prior = np.exp(-0.5 * (np.log(variances) / 2) ** 2) + 0.1 / (1 + variances)
-    return mixture(scatter, Shape.of(_PSEUDO_ROWS * prior / prior.sum(), 0, variances))
+    prior *= _PSEUDO_ROWS / prior.sum()
+    prior[0] += _NULL_ROWS
+    return mixture(scatter, Shape.of(prior, 0, variances))
 
 
 def free(scatter: Scatter, parts: int) -> Fitted:
