@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from shrinkwise.methods.registry import Method
 from shrinkwise.models.settings import Scale, Settings
 from shrinkwise.models.streamed import Finish, Split, fit_groups_in_passes, fit_in_passes
 from shrinkwise.models.table import fit_in_memory
-from shrinkwise.observations.base import Observed, number
+from shrinkwise.observations.base import Observed, number, one_number
 from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.table import columns_of, read_table
@@ -159,7 +158,7 @@ def _kind_of_target(layout: Layout, columns: Columns) -> Toward:
             layout.toward,
             [*_KEYWORDS, *(columns.frame.columns if columns.frame is not None else ())],
         )
-    if isinstance(layout.toward, Real):
+    if one_number(layout.toward) is not None:
         number(layout.toward, "toward", -math.inf)
     return "given"
 

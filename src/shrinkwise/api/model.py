@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,13 +10,14 @@ import numpy as np
 
 from shrinkwise.api.model_file import read_model, write_model
 from shrinkwise.core.arrays import Array
-from shrinkwise.errors import InputError, unknown
+from shrinkwise.errors import InputError
 from shrinkwise.models.group import GroupModel
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.base import Observed
-from shrinkwise.observations.grouped import FAMILIES, Grouped
-from shrinkwise.observations.layout import Layout, Unsaved
+from shrinkwise.observations.grouped import Grouped
+from shrinkwise.observations.layout import Layout
+from shrinkwise.observations.reuse import layout_for
 from shrinkwise.observations.table import Table, columns_of, read_table
 from shrinkwise.observations.units import Units, find_units
 from shrinkwise.observations.unobserved import Unobserved
@@ -125,44 +126,15 @@ class Model:
 
     def layout_for(self, observed: Observed | None, **columns: Column) -> Layout:
         """Which columns to read for new rows."""
-        parts = [
-            field.name for field in fields(Layout) if field.name not in ("observed", "categories", "truth")
-        ]
-        for name in columns.keys() - parts:
-            raise unknown("argument", name, parts)
-        for name, column in columns.items():
-            if column is not None and getattr(self.layout, name) is None and name != "loss_weights":
-                raise InputError(f"the model was fitted without {name}")
-        if isinstance(observed, Grouped) and self.fitted.settings.family in FAMILIES.values():
-            observed = replace(observed, family=observed.family or self.fitted.settings.family)
-        layout = replace(self.layout, observed=observed or self.layout.observed, truth=None, **columns)
-        if isinstance(layout.loss_weights, Unsaved) and self.method != "minimax":
-            layout = replace(layout, loss_weights=None)
-        if not isinstance(layout.observed, Observed):
-            raise InputError(
-                "the first argument says what was observed, such as sw.Normal(...); the table comes second"
-            )
-        if any(isinstance(each, Unsaved) for each in vars(layout.observed).values()):
-            raise InputError("the model was fitted on arrays, so say what was observed in the new rows")
-        for name in parts:
-            if isinstance(getattr(layout, name), Unsaved):
-                raise InputError(
-                    f"the model was fitted with {name} as an array, so pass {name} for the new rows too"
-                )
-        settings, given = self.fitted.settings, layout.observed
-        if (given.distribution, given.is_ratio) != (settings.family, settings.scale.log):
-            fitted_on = "ratios" if settings.scale.log else f"{settings.family.name} data"
-            raise InputError(
-                f"the model was fitted on {fitted_on}; these {type(given).__name__} rows don't match it"
-            )
-        return layout
+        return layout_for(self.layout, self.fitted.settings, observed, columns)
 
     def _require_same_shape(self, table: Table) -> None:
         design, covariates = self.fitted.overall.design, table.rows.covariates
         if design.names and (covariates is None or len(covariates.names) != len(design.names)):
             given = len(covariates.names) if covariates else 0
             raise InputError(f"the model has {len(design.names)} covariates, but these rows have {given}")
-        if covariates and covariates.names != design.names and set(covariates.names) == set(design.names):
+        places = zip(covariates.names if covariates else (), design.names, strict=False)
+        if any(name in design.names and name != old for name, old in places):
             raise InputError(f"give the covariates in the order of the fit: {', '.join(design.names)}")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from shrinkwise.api.fitting import FITTED, Bounds, Request
 from shrinkwise.api.model import Model, Result
 from shrinkwise.api.regress import REGRESSIONS, regression_request
-from shrinkwise.errors import InputError
+from shrinkwise.errors import InputError, unknown
 from shrinkwise.methods.registry import find_method
 from shrinkwise.observations.base import Observed
 from shrinkwise.observations.layout import Layout
@@ -42,7 +42,7 @@ def shrink(
         A pandas, Polars or Arrow table, if any argument names a column.
     method
         "auto" suits any table. The others are "npmle", "ure", "ure-monotone", "ml", "reml", "moments",
-        "james-stein", "james-stein-unclipped", "minimax", "pooled" and "naive".
+        "buhlmann-straub", "james-stein", "james-stein-unclipped", "minimax", "pooled" and "naive".
     toward
         "fitted" (the method's own choice), "ols", "wls", a number, an array or a column.
     covariates
@@ -137,6 +137,10 @@ def request(
     max_move: float | None = None,
     **columns: Column,
 ) -> Request:
+    for name in columns.keys() - Layout.__match_args__:
+        raise unknown(
+            "option", name, [*Layout.__match_args__[1:-1], "method", "level", "per", "bounds", "max_move"]
+        )
     if columns.get("biased") is not None and columns.get("toward", FITTED) is not FITTED:
         raise InputError("the biased estimate is the target, so toward can't be given too")
     return Request(find_method(method), Layout(observed, **columns), level, per, bounds, max_move)

@@ -53,14 +53,21 @@ def full(values: Values, columns: Columns) -> Array:
     return values if np.ndim(values) else np.full(len(columns), values, float)
 
 
+def one_number(value: Any) -> float | None:
+    """`value` as a float, if it is a single number of any type."""
+    single = value[()] if isinstance(value, np.ndarray) else value
+    return float(single) if isinstance(single, Real) else None
+
+
 def number(value: Any, name: str, low: float = 0, high: float = math.inf) -> float:
     """Check an option that is one number, strictly between `low` and `high`."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
+    found = one_number(value)
+    if found is None or isinstance(value, bool) or not low < found < high:
         wanted = f"above {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
         raise InputError(
             f"{name} must be a {'finite number' if low == -math.inf else 'number ' + wanted}, not {value!r}"
         )
-    return float(value)
+    return found
 
 
 def exactly_one(kind: str, **ways: Any) -> None:

@@ -1,8 +1,7 @@
 """Which column plays which part."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from numbers import Real
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from shrinkwise.core.rows import Covariates, Rows
 from shrinkwise.core.storage import stored
 from shrinkwise.errors import InputError
 from shrinkwise.models.settings import Scale
-from shrinkwise.observations.base import Observed, full
+from shrinkwise.observations.base import Observed, full, one_number
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.frames import as_frame
 
@@ -21,6 +20,9 @@ from shrinkwise.tables.frames import as_frame
 @dataclass(frozen=True)
 class Unsaved:
     """Stands, in a model, for an argument that was an array. Rows that are new need their own."""
+
+    names: tuple[str, ...] = ()
+    """If it was several arrays, their names."""
 
 
 @stored("layout")
@@ -56,20 +58,25 @@ class Layout:
         """Keep only names and single numbers: a model holds none of the table."""
 
         def savable(argument: Any) -> Any:
-            if argument is None or isinstance(argument, str | Real | Unsaved):
+            if argument is None or isinstance(argument, str | Unsaved):
                 return argument
-            if isinstance(argument, list | tuple) and all(
-                isinstance(each, str) and columns.has(each) for each in argument
-            ):
-                return tuple(argument)
-            return Unsaved()
+            if (value := one_number(argument)) is not None:
+                return value
+            return (
+                tuple(map(str, argument))
+                if _lists_names(argument) and all(map(columns.has, argument))
+                else Unsaved()
+            )
 
-        saved = {field.name: savable(getattr(self, field.name)) for field in fields(self)}
+        saved = {name: savable(value) for name, value in vars(self).items() if name != "observed"}
+        for name in ("biased", "covariates"):
+            if isinstance(saved[name], Unsaved):
+                saved[name] = Unsaved(names_in(getattr(self, name)))
+        if isinstance(saved["biased"], tuple) and self.biased_se is not None:
+            each_se = tuple(map(savable, self._each_se(dict.fromkeys(saved["biased"]))))
+            saved["biased_se"] = Unsaved() if Unsaved() in each_se else each_se
         own = {name: savable(value) for name, value in vars(self.observed).items() if name != "coefficients"}
         saved |= {"observed": replace(self.observed, **own), "categories": self.categories}  # type: ignore[type-var]
-        if isinstance(self.biased, list | tuple) and isinstance(self.biased_se, list | tuple):
-            several = len(self.biased_se) == len(self.biased) and not isinstance(saved["biased"], Unsaved)
-            saved["biased_se"] = tuple(map(savable, self.biased_se)) if several else saved["biased_se"]
         return Layout(**saved)
 
     def column_names(self) -> list[str]:
@@ -110,7 +117,10 @@ class Layout:
             return (
                 {} if self.toward is None else {"target": self._means(columns, scale, self.toward, "toward")}
             )
-        several = _named_columns(self.biased) or {"biased": self.biased}
+        several = _named_columns(self.biased)
+        if several == {}:
+            raise InputError("biased is empty; give at least one biased estimate")
+        several = several or {"biased": self.biased}
         each_biased = [self._means(columns, scale, each, "biased") for each in several.values()]
         biased = np.array(each_biased) if len(each_biased) > 1 else each_biased[0][None]
         found = {"target": biased[0], "biased": biased.T}
@@ -136,7 +146,7 @@ class Layout:
             return [given[name] for name in several]
         if isinstance(given, list | tuple) and len(given) == len(several):
             return list(given)
-        if len(several) == 1 or isinstance(given, str | Real):
+        if len(several) == 1 or isinstance(given, str) or one_number(given) is not None:
             return [given] * len(several)
         raise InputError(f"biased_se must have an entry for each of the {len(several)} biased estimates")
 
@@ -156,7 +166,7 @@ class Layout:
 
     def _covariates(self, columns: Columns) -> Covariates | None:
         given, categories = _named_columns(self.covariates), self.categories or ()
-        if given is None and self.covariates is not None and np.size(self.covariates):
+        if given is None and self.covariates is not None:
             numbers = columns.matrix(self.covariates, "covariates")
             names = [f"x{j + 1}" for j in range(numbers.shape[1])]
         else:
@@ -172,8 +182,8 @@ class Layout:
 
 
 def _names(argument: Any, name: str) -> tuple[str, ...]:
-    names = () if argument is None else (argument,) if isinstance(argument, str) else tuple(argument)
-    if not all(isinstance(each, str) for each in names):
+    names = () if argument is None else (argument,) if isinstance(argument, str) else argument
+    if not _lists_names(names):
         raise InputError(f"{name} must be column names")
     return tuple(map(str, names))
 
@@ -186,10 +196,16 @@ def _named_columns(argument: Any) -> dict[str, Column] | None:
         return {str(name): column for name, column in argument.items()}
     if hasattr(argument, "columns"):
         return {str(name): series.to_native() for name, series in as_frame(argument).to_dict().items()}
-    if argument is None or getattr(argument, "ndim", 1) != 1 or not hasattr(argument, "__iter__"):
-        return None
-    return (
-        {str(name): str(name) for name in argument}
-        if all(isinstance(each, str) for each in argument)
-        else None
-    )
+    return {str(name): str(name) for name in argument} if _lists_names(argument) else None
+
+
+def _lists_names(argument: Any) -> bool:
+    is_listed = isinstance(argument, Collection) and not isinstance(argument, str | Mapping)
+    if not is_listed or hasattr(argument, "columns") or getattr(argument, "ndim", 1) != 1:
+        return False
+    return all(isinstance(each, str) for each in argument)
+
+
+def names_in(argument: Any) -> tuple[str, ...]:
+    """The names of the covariates or biased estimates in `argument`; none if it is a bare array."""
+    return argument.names if isinstance(argument, Unsaved) else tuple(_named_columns(argument) or ())

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from numbers import Real
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from shrinkwise.errors import InputError
 from shrinkwise.families import Family, NormalFamily
 from shrinkwise.families.special import special
 from shrinkwise.models.settings import Scale
-from shrinkwise.observations.base import Observed, as_rows, exactly_one, number
+from shrinkwise.observations.base import Observed, as_rows, exactly_one, number, one_number
 from shrinkwise.tables.columns import Column, Columns, Numbers
 
 
@@ -63,8 +62,9 @@ class Normal(Observed):
 
     @property
     def common_df(self) -> float:
-        shared = any(isinstance(each, Real) for each in (self.se, self.variance, self.sd, self.margin))
-        return float(self.df) if shared and isinstance(self.df, Real) else math.inf
+        df = one_number(self.df)
+        shared = any(one_number(each) is not None for each in (self.se, self.variance, self.sd, self.margin))
+        return df if shared and df is not None and not math.isnan(df) else math.inf
 
     def read(self, columns: Columns, scale: Scale) -> Rows:
         value = columns.numbers(self.estimate, "estimate").finite("an estimate")

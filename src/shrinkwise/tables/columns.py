@@ -17,6 +17,8 @@ Column: TypeAlias = Any
 
 # Its square still fits in a float.
 _LARGEST = 1e150
+# What pandas, Polars and Arrow call their types for categories.
+_CODED = ("categor", "enum", "dictionary")
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class Columns:
         self.took_arrays = False
         """Whether any numbers came from outside the table, where the caller can still change them."""
         self._length = None if frame is None else (len(frame), "the table")
+        self._index = None if frame is None else _index_of(frame.to_native(), "the table")
 
     def __len__(self) -> int:
         """One row, if every argument so far was a single value."""
@@ -89,6 +92,8 @@ class Columns:
             if str(series.dtype) != "Object":
                 return True
             column = series.to_numpy()
+        elif str(getattr(column, "dtype", getattr(column, "type", ""))).lower().startswith(_CODED):
+            return True
         values = np.asarray(column)
         if values.dtype.kind == "O":
             return not all(
@@ -100,8 +105,11 @@ class Columns:
         where = f'column "{column}"' if isinstance(column, str) else argument
         if isinstance(column, str):
             column = as_array(self._series(column))
+        elif column is None:
+            raise InputError(f"{argument} is None; give an array, a number or the name of a column")
         else:
             self.took_arrays |= not np.isscalar(column)
+            self._require_order(column, where)
         values = self._floats(column, where)
         if values.ndim > 1:
             raise InputError(f"{where} must have one value for each row, but its shape is {values.shape}")
@@ -111,6 +119,7 @@ class Columns:
 
     def matrix(self, values: Any, argument: str) -> Array:
         """A rows × columns array of finite or missing numbers."""
+        self._require_order(values, argument)
         matrix, self.took_arrays = self._floats(values, argument), True
         if matrix.ndim not in (1, 2):
             raise InputError(
@@ -144,6 +153,7 @@ class Columns:
         if np.isscalar(column) or getattr(column, "ndim", 1) != 1 or not hasattr(column, "__len__"):
             raise InputError(f"{argument} must be a column name, or have one label for each row")
         self.require_length(len(column), argument)
+        self._require_order(column, argument)
         return np.asarray(column) if isinstance(column, range) else column
 
     def require_length(self, length: int, where: str) -> None:
@@ -151,6 +161,18 @@ class Columns:
         if length != len(self):
             raise InputError(
                 f"unequal lengths: {where} has {length:,} rows, but {self._length[1]} has {len(self):,}"
+            )
+
+    def _require_order(self, column: Column, where: str) -> None:
+        """Rows are matched by position, but pandas users may expect them to be matched by index."""
+        if (own := _index_of(column, where)) is None:
+            return
+        self._index = self._index or own
+        (index, _), (first, first_where) = own, self._index
+        if len(index) == len(first) and not index.equals(first) and set(index) == set(first):
+            raise InputError(
+                f"{where} has the index of {first_where} in another order; put them in one order, "
+                "or pass .to_numpy() to match rows by position"
             )
 
     def _series(self, name: str) -> Any:
@@ -181,9 +203,14 @@ class Columns:
             return np.nan
         try:
             return float(cell)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             complaint = f'"{cell}" is not a number; correct it, or leave it empty'
             raise _bad_cell(where, self.first_row, row, complaint) from None
+
+
+def _index_of(holder: Any, where: str) -> tuple[Any, str] | None:
+    index = getattr(holder, "index", None)
+    return (index, where) if hasattr(index, "equals") else None
 
 
 def _surely_finite(values: Array) -> bool:
