@@ -13,7 +13,7 @@ from shrinkwise.methods.auto.sample import quantile
 from shrinkwise.methods.auto.scatter import Scatter
 from shrinkwise.methods.auto.shapes import Fitted
 from shrinkwise.methods.auto.survey import Survey
-from shrinkwise.methods.auto.weights import log_sum_exp
+from shrinkwise.methods.auto.weights import from_logs
 
 # Log odds against the conjugate prior, before any data.
 _PEAKED, _PEAKED_AT_MODE, _FREE, _ROUGH = -2.5, -1.0, -1.7, -5.0
@@ -90,7 +90,7 @@ def weigh(candidates: list[Candidate]) -> Array:
         # One far row is better taken at its word than as proof that all the noise is rough.
         gains = candidates[-1].held_out - candidates[int(scores[:-1].argmax())].held_out
         scores[-1] -= count @ np.maximum(gains - _MOST_GAIN, 0)
-    return np.exp(scores - log_sum_exp(scores))
+    return from_logs(scores)
 
 
 def _odds_of_rough_noise(scatter: Scatter) -> float:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Mask
+from shrinkwise.methods.auto.weights import from_logs
 from shrinkwise.rules.centre import Centre, Terms
 
 # Prior variances: of a term that is left out, of the trend's, of a biased estimate's, and of a free one.
@@ -156,5 +157,4 @@ def _chances(structures: _Structures, squares: Array, occam: Array, sums: Sums, 
     # the sample size depends on the value, as when trials go on until the third success.
     z = (np.cbrt(squares / least / df) - 1) * np.sqrt(4.5 * df)  # Wilson and Hilferty's normal score for χ².
     evidence[structures.has_trend & (z < -3.5) & (z < 2 * z[:, :1])] = -np.inf
-    chances = np.exp(evidence - evidence.max())
-    return chances / chances.sum()
+    return from_logs(evidence)

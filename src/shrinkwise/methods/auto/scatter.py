@@ -9,7 +9,6 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.methods.auto.centres import Loss, fit_centre, leverage, typical_noise
 from shrinkwise.methods.auto.sample import Sample, natural_variance
 from shrinkwise.methods.auto.survey import Survey
-from shrinkwise.methods.auto.weights import log_sum_exp
 from shrinkwise.rules.centre import Centre, Place
 from shrinkwise.rules.shape import Shape
 
@@ -56,16 +55,17 @@ class Scatter:
 
     @cached_property
     def tail_fit(self) -> Array:
-        return log_sum_exp(self.fit(self.tail) + np.log(self.tail.weights))
+        """The log density that the tail alone gives each row."""
+        return np.logaddexp.reduce(self._log_likelihood(self.tail) + np.log(self.tail.weights), axis=1)
 
-    def fit(self, shape: Shape) -> Array:
-        """The log likelihood of each row under each part."""
-        terms = self.centre.terms
-        part = shape.parts(terms, self.sample.value, self.sample.noise, self.place)
-        return terms.family.log_marginal(part.value, part.noise, part.mean, part.spread)
-
-    def with_tail(self, fit: Array) -> Array:
-        return np.logaddexp(fit, self.tail_fit[:, None])
+    def likelihood(self, shape: Shape) -> tuple[Array, Array]:
+        """Rows × parts: the likelihood under each part plus the tail, and the log of each row's scale."""
+        logs = self._log_likelihood(shape)
+        scale = np.maximum(logs.max(axis=1), self.tail_fit)
+        logs -= scale[:, None]
+        likelihood = np.exp(np.maximum(logs, -200, out=logs), out=logs)
+        likelihood += np.exp(self.tail_fit - scale)[:, None]
+        return likelihood, scale
 
     def extent(self) -> Array:
         """The least and greatest true values that the rows point to, in sd from the centre."""
@@ -76,3 +76,8 @@ class Scatter:
         means = terms.family.update(wide.value, wide.noise, wide.mean, wide.spread)[0][:, 0]
         offsets = (terms.linear(means) - place.linear) / np.sqrt(place.variance)
         return np.array([min(offsets.min(), -2), max(offsets.max(), 2)])
+
+    def _log_likelihood(self, shape: Shape) -> Array:
+        terms = self.centre.terms
+        part = shape.parts(terms, self.sample.value, self.sample.noise, self.place)
+        return terms.family.log_marginal(part.value, part.noise, part.mean, part.spread)

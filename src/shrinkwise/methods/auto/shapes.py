@@ -8,7 +8,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array
 from shrinkwise.methods.auto.sample import natural_variance
 from shrinkwise.methods.auto.scatter import Scatter
-from shrinkwise.methods.auto.weights import log_sum_exp, one_for_all, one_for_each
+from shrinkwise.methods.auto.weights import one_for_all, one_for_each
 from shrinkwise.rules.shape import Shape
 
 # Before any data, a mixture's weights count as this many rows.
@@ -37,14 +37,16 @@ def conjugate(scatter: Scatter, noise: Shape = _NORMAL_NOISE) -> Fitted:
         # Shrinkage is beta(½, 1) beforehand, and on a log scale a variance far above 1 is unlikely.
         log_prior = logs - 1.5 * np.log1p(variances / scatter.noise) - 2 * np.log1p(variances / natural)
         shape = Shape.of(noise.weights, 0, variances[:, None], noise.noise_means, noise.noise_variances)
-        chances, held_out = one_for_all(_fit_options(scatter, shape, len(logs)), scatter.count, log_prior)
+        likelihood, scale = _options(scatter, shape, len(logs))
+        chances, held_out = one_for_all(likelihood, scatter.count, log_prior)
         middle = float(chances @ logs)
         sd = float(np.sqrt(chances @ (logs - middle) ** 2))
         if sd > half_width / 10:
             break
         if 0 < chances.argmax() < len(logs) - 1:
             half_width = max(4 * sd, half_width / 5)
-    return Fitted(replace(shape, weights=np.outer(chances, noise.weights).ravel()), held_out, 1)
+    weights = np.outer(chances, noise.weights).ravel()
+    return Fitted(replace(shape, weights=weights), scale + np.log(held_out), 1)
 
 
 def linear(scatter: Scatter) -> Fitted:
@@ -76,8 +78,8 @@ def free(scatter: Scatter, parts: int) -> Fitted:
 def rough_noise(scatter: Scatter) -> Fitted:
     """A normal prior, under noise that has the stated variance but is skewed or heavy-tailed."""
     noises = _rough_noises()
-    fit = _fit_options(scatter, Shape.mix(noises, np.ones(len(noises))), len(noises))
-    best = conjugate(scatter, noises[int((scatter.count @ fit).argmax())])
+    likelihood, _ = _options(scatter, Shape.mix(noises, np.ones(len(noises))), len(noises))
+    best = conjugate(scatter, noises[int((scatter.count @ np.log(likelihood)).argmax())])
     # Choosing the noise cost about one parameter.
     return Fitted(best.shape, best.held_out - 1 / scatter.sample.size, 2)
 
@@ -91,16 +93,17 @@ def grid(scatter: Scatter, parts: int) -> tuple[Array, Array]:
 
 def mixture(scatter: Scatter, shape: Shape) -> Fitted:
     """Fit the weights of a shape, whose own weights count as that many rows already seen."""
-    fit = scatter.with_tail(scatter.fit(shape))
-    weights, density, influence = one_for_each(fit, scatter.count, shape.weights)
-    held_out = density + np.log1p(-influence)
+    likelihood, scale = scatter.likelihood(shape)
+    weights, density, influence = one_for_each(likelihood, scatter.count, shape.weights)
+    held_out = scale + np.log(density * (1 - influence))
     return Fitted(replace(shape, weights=weights), held_out, float(scatter.count @ influence))
 
 
-def _fit_options(scatter: Scatter, shape: Shape, options: int) -> Array:
-    """The log likelihood of each row under several mixtures, whose parts follow each other in `shape`."""
-    fit = scatter.fit(shape) + np.log(shape.weights)
-    return scatter.with_tail(log_sum_exp(fit.reshape(len(fit), options, -1)))
+def _options(scatter: Scatter, shape: Shape, options: int) -> tuple[Array, Array]:
+    """Like `Scatter.likelihood`, for several whole mixtures whose parts follow each other in `shape`."""
+    likelihood, scale = scatter.likelihood(shape)
+    members = np.repeat(np.eye(options), len(shape.weights) // options, axis=0)
+    return likelihood @ (members * shape.weights[:, None]), scale
 
 
 @cache
