@@ -97,3 +97,15 @@ def test_a_bad_row_in_a_later_batch_is_named_by_its_place_in_the_table():
     table = pl.DataFrame({"y": np.zeros(10), "se": [1.0] * 8 + [-1, 1]})
     with pytest.raises(sw.InputError, match="row 9"):
         sw.fit_model(sw.Normal("y", "se"), sw.Batches(lambda: table.iter_slices(3)))
+
+
+@pytest.mark.parametrize("method", ["ure", "reml", "auto"])
+@pytest.mark.parametrize("kind", [pl.Float64, pl.String])
+def test_a_covariate_that_a_whole_group_lacks_leaves_it_the_others(rng, method, kind):
+    x = rng.normal(size=200)
+    table = pl.DataFrame({"y": rng.normal(2 * x, 1.5), "x": x, "g": ["a", "b"] * 100, "z": [0, 0, 1, 1] * 50})
+    table = table.with_columns(z=pl.when(pl.col("g") == "a").then("z").cast(kind))
+    fit = sw.shrink(sw.Normal("y", 1), table, method=method, covariates=["x", "z"], by="g")
+    alone = sw.shrink(sw.Normal("y", 1), table[1::2], method=method, covariates=["x"])
+    assert set(fit.status[1::2]) == {"missing covariate"}
+    assert_allclose(fit.estimate[1::2], alone.estimate, atol=0.1 if method == "auto" else 1e-9)

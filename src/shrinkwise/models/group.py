@@ -14,6 +14,7 @@ from shrinkwise.errors import InputError
 from shrinkwise.families import Family
 from shrinkwise.methods.problem import Fit, Problem, TooFewRows
 from shrinkwise.models.adjustments import Widened
+from shrinkwise.models.blank import find_blank, made_constant
 from shrinkwise.models.pooled_variance import bound_variance, partly_pool_variances, pool_variances
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
@@ -121,13 +122,10 @@ def fit_group(
     if variances and not variances.variance and not variances.pooled_df:
         return GroupModel(None, Design(), (yield from bound_variance()), 0)
 
-    def usable(rows: Rows) -> Rows:
+    def informative(rows: Rows) -> Rows:
         rows = _moderated(variances, rows)
         if not rows.are_ordinary:
-            keep = _seen(rows) & (rows.noise > 0) & _has_target(rows)
-            rows = rows[
-                np.flatnonzero(keep if rows.covariates is None else keep & rows.covariates.complete())
-            ]
+            rows = rows[np.flatnonzero(_seen(rows) & (rows.noise > 0) & _has_target(rows))]
         if rows.within is not None and (rows.within.codes < 0).any():
             rows = rows[np.flatnonzero(rows.within.codes >= 0)]
         return _unshared(rows)
@@ -147,7 +145,18 @@ def fit_group(
             return GroupModel(None, Design(), variances, overview.count)
         return GroupModel(rule, design, variances, overview.count)
 
-    return (yield from prepared(fit_usable(), usable))
+    model = yield from prepared(fit_usable(), lambda rows: _complete(informative(rows)))
+    if model.count or not (blank := (yield from prepared(find_blank(), informative))).any():
+        return model
+    return (
+        yield from prepared(fit_usable(), lambda rows: _complete(made_constant(blank, informative(rows))))
+    )
+
+
+def _complete(rows: Rows) -> Rows:
+    if rows.covariates is None or not len(rows) or rows.are_ordinary:
+        return rows
+    return rows[np.flatnonzero(rows.covariates.complete())]
 
 
 def _reject_ids(overview: Overview) -> None:
