@@ -227,3 +227,15 @@ def test_bad_options_are_explained(rng, options, message):
     x, y, se, _ = draw(rng, k=2)
     with pytest.raises(sw.InputError, match=message):
         sw.regress(sw.Normal(y, se), **{"covariates": x} | options)
+
+
+def test_the_prior_mean_is_in_the_units_of_the_results(rng):
+    x = rng.normal(size=40)
+    observed = sw.Binomial(rng.binomial(20, 0.4 + 0.05 * x), 20)
+    plain, percent = (sw.regress(observed, covariates=x, prior_mean=0.05 * per, per=per) for per in (1, 100))
+    np.testing.assert_allclose(percent.estimate, 100 * plain.estimate)
+
+
+def test_an_option_of_shrink_that_regress_lacks_is_named():
+    with pytest.raises(sw.InputError, match='no option "loss_weights"'):
+        sw.regress(sw.Normal([1, 2, 3], 1), covariates=[1, 2, 4], loss_weights=1)

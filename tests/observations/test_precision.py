@@ -67,3 +67,10 @@ def test_location_scale_noise_enters_through_its_variance(table, noise):
     variance = noise.var() if hasattr(noise, "var") else noise.variance()
     found = sw.shrink(sw.LocationScale(y, variance / se**2, noise=noise), method="ure")
     assert_allclose(found.estimate, sw.shrink(sw.Normal(y, se), method="ure").estimate, atol=1e-8)
+
+
+def test_an_array_is_not_taken_for_a_family_s_one_parameter():
+    with pytest.raises(sw.InputError, match="one SciPy distribution"):
+        sw.LocationScale([1, 2, 3], noise=np.array([1.0, 2, 3]))
+    with pytest.raises(sw.InputError, match="dispersion"):
+        sw.NegativeBinomial([1, 2, 3], dispersion=np.array([1.0, 2, 3]))

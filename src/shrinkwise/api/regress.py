@@ -3,14 +3,14 @@
 from functools import partial
 from typing import Any
 
-from shrinkwise.api.fitting import Request
+from shrinkwise.api.fitting import Bounds, Request
 from shrinkwise.api.model import Result
-from shrinkwise.errors import InputError, unknown
+from shrinkwise.errors import InputError, quoted, unknown
 from shrinkwise.methods.registry import Method
 from shrinkwise.methods.regression.fit import fit_regression
 from shrinkwise.methods.regression.prior import PriorOptions
 from shrinkwise.methods.regression.shrinkage import conjugate, monotone
-from shrinkwise.observations.base import Observed
+from shrinkwise.observations.base import Observed, number
 from shrinkwise.observations.layout import Layout
 from shrinkwise.tables.columns import Column
 
@@ -72,13 +72,20 @@ def regression_request(
     categories: Any = None,
     by: Column = None,
     truth: Column = None,
-    **settings: Any,
+    level: float = 0.95,
+    per: float | None = None,
+    bounds: Bounds | None = None,
+    max_move: float | None = None,
+    **others: Any,
 ) -> Request:
+    if others:
+        raise InputError(f"regress has no option {quoted(others)}")
     if not isinstance(method, str) or method not in _CLASSES:
         raise unknown("method for regress", method, _CLASSES)
     layout = Layout(observed, covariates=covariates, categories=categories, by=by, truth=truth)
     if not layout.has_covariates:
         raise InputError("regress needs covariates; without any, use shrink")
     name, choose = _CLASSES[method]
-    fit = partial(fit_regression, choose, PriorOptions(prior_mean, prior_covariance, bool(intercept)))
-    return Request(Method(name, fit), layout, **settings)
+    scale = 1 if per is None else number(per, "per")
+    fit = partial(fit_regression, choose, PriorOptions(prior_mean, prior_covariance, bool(intercept), scale))
+    return Request(Method(name, fit), layout, level, per, bounds, max_move)

@@ -9,7 +9,7 @@ from shrinkwise.core.storage import stored
 from shrinkwise.errors import InputError
 from shrinkwise.families import BinomialFamily, Family, NegativeBinomialFamily, PoissonFamily
 from shrinkwise.models.settings import Scale
-from shrinkwise.observations.base import Observed, as_rows, exactly_one, number
+from shrinkwise.observations.base import Observed, as_rows, exactly_one, number, one_number
 from shrinkwise.tables.columns import Column, Columns
 
 
@@ -90,7 +90,7 @@ class NegativeBinomial(Poisson):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.dispersion != 0:
+        if one_number(self.dispersion) != 0:
             number(self.dispersion, "dispersion")
 
     @property

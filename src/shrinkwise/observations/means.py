@@ -1,6 +1,7 @@
 """Means of n observations whose variance is known, or is a known function of their mean."""
 
 import math
+from collections.abc import Sized
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any
@@ -51,6 +52,8 @@ class LocationScale(Observed):
     noise: Any
 
     def __post_init__(self) -> None:
+        if isinstance(self.noise, Sized):
+            raise InputError("noise must be one SciPy distribution; for an error for each row, use Normal")
         variance = getattr(self.noise, "var", None) or getattr(self.noise, "variance", None)
         try:
             known = self.noise if isinstance(self.noise, Real) or variance is None else variance()

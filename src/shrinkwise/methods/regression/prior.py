@@ -28,6 +28,8 @@ class PriorOptions:
     mean: Any = None
     covariance: Any = None
     intercept: bool = True
+    per: float = 1
+    """The mean is in the units of the results, which are rates per so many."""
 
     @property
     def is_fitted(self) -> bool:
@@ -42,7 +44,7 @@ class PriorOptions:
         mean = np.zeros(design.width)
         if self.mean is not None and not self.is_fitted:
             given = self._by_coefficient("prior_mean", self.mean, names, default=0)
-            mean[design.width - len(given) :] = given
+            mean[design.width - len(given) :] = given / self.per
         root = self._root(design, names)
         free = self.intercept and len(root) < design.width
         root = np.pad(root, ((design.width - len(root), 0), (0, 0)))
