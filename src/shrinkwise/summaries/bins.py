@@ -6,7 +6,7 @@ for any number of rows. A small table gets a bin for each distinct precision, an
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -84,8 +84,10 @@ class Bins:
 
     def first(self, size: int) -> "Bins":
         """Only the `size` most precise bins."""
-        arrays = {name: each[:size] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
-        return Bins(**vars(self) | arrays | {"grams": self.grams.first(size)})
+        arrays: dict[str, Any] = {
+            name: each[:size] for name, each in vars(self).items() if isinstance(each, np.ndarray)
+        }
+        return replace(self, **arrays, grams=self.grams.first(size))
 
     def sketch(self) -> "Bins":
         """Neighbouring bins merged to about 32 an octave, if there are enough for that to save time."""
@@ -215,7 +217,7 @@ def _sums(rows: Rows, terms: Terms, bins: Codes, size: int, per_noise: float) ->
 
 
 def _stack(terms: Terms, bins: Codes, size: int) -> Array | None:
-    return terms.matrix and terms.matrix.gram_by(bins, size, terms.weight)
+    return None if terms.matrix is None else terms.matrix.gram_by(bins, size, terms.weight)
 
 
 def _bin_grams(sums: _Sums, stack: Array | None, width: int, cells: Selection) -> BinGrams:

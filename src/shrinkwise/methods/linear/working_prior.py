@@ -122,8 +122,8 @@ def _is_too_skewed(scatter: _Scatter) -> bool:
     family = scatter.family
     if family.has_constant_variance or not family.has_likelihood:
         return False
-    is_skewed = abs(family.skewness(scatter.typical, scatter.median_noise)) > _MILD_SKEWNESS
-    return family.coefficients[2] > 0 or (is_skewed and scatter.count.sum() < _FEW_ROWS)
+    is_skewed = abs(float(family.skewness(scatter.typical, scatter.median_noise))) > _MILD_SKEWNESS
+    return family.coefficients[2] > 0 or (is_skewed and int(scatter.count.sum()) < _FEW_ROWS)
 
 
 def _normal_log_density(scatter: _Scatter, free_share: float, places: Array) -> Array:
@@ -188,4 +188,6 @@ def _misses(scatter: _Scatter, variance: Array) -> tuple[Array, Array]:
     weight, noises, totals = (np.bincount(third, weights * each) for each in sums)
     weight, noises, totals = weight[weight > 0], noises[weight > 0], totals[weight > 0]
     misses = np.maximum((totals / weight) ** 2 - 4 * variance[0] / weight, 0)
-    return noises / weight, misses * (len(weight) > 1)
+    # A miss that all rows share is already in the spread, unless they are single trials, which show none.
+    is_new = len(weight) > 1 or not scatter.family.can_estimate_variance(scatter.median_noise)
+    return noises / weight, misses * is_new
