@@ -109,3 +109,11 @@ def test_a_covariate_that_a_whole_group_lacks_leaves_it_the_others(rng, method, 
     alone = sw.shrink(sw.Normal("y", 1), table[1::2], method=method, covariates=["x"])
     assert set(fit.status[1::2]) == {"missing covariate"}
     assert_allclose(fit.estimate[1::2], alone.estimate, atol=0.1 if method == "auto" else 1e-9)
+
+
+@pytest.mark.parametrize("method", ["reml", "ure", "james-stein"])
+def test_samples_that_missed_a_skewed_tail_do_not_drag_the_table_down(rng, method):
+    truth, unit = rng.lognormal(0, 0.4, 1000), np.repeat(np.arange(1000), 4)
+    fit = sw.shrink(sw.Grouped(rng.gamma(0.3, truth[unit] / 0.3), unit=unit), method=method)
+    assert fit.estimate.mean() == pytest.approx(fit.raw.mean(), rel=0.06)
+    assert np.mean((fit.estimate - truth) ** 2) < 1.1 * truth.var()

@@ -15,7 +15,12 @@ from shrinkwise.families import Family
 from shrinkwise.methods.problem import Fit, Problem, TooFewRows
 from shrinkwise.models.adjustments import Widened
 from shrinkwise.models.blank import find_blank, made_constant
-from shrinkwise.models.pooled_variance import bound_variance, partly_pool_variances, pool_variances
+from shrinkwise.models.pooled_variance import (
+    bound_variance,
+    partly_pool_variances,
+    pool_skewed_variances,
+    pool_variances,
+)
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
 from shrinkwise.models.unusual import Exact, Incomplete, Predicted
@@ -25,7 +30,13 @@ from shrinkwise.rules.nested import NestedRule
 from shrinkwise.rules.raw import RawRule
 from shrinkwise.summaries.overview import Overview, find_design
 
-_VARIANCE_FITS = {"buhlmann-straub": pool_variances}
+# Of the others, each assumes that a row's variance says nothing about its mean.
+_VARIANCE_FITS = {
+    "buhlmann-straub": pool_variances,
+    "auto": partly_pool_variances,
+    "npmle": partly_pool_variances,
+    "naive": partly_pool_variances,
+}
 
 
 @dataclass(frozen=True)
@@ -109,7 +120,7 @@ class GroupModel:
 def find_variances(settings: Settings) -> Plan[VariancePrior | None]:
     if not settings.estimated_variances:
         return None
-    return (yield from _VARIANCE_FITS.get(settings.method, partly_pool_variances)())
+    return (yield from _VARIANCE_FITS.get(settings.method, pool_skewed_variances)())
 
 
 def fit_group(

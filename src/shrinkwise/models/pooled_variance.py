@@ -1,6 +1,7 @@
 """The variance of single observations, pooled over the units that were sampled."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,8 @@ from shrinkwise.models.variances import VariancePrior, fit_variances
 
 # A few wild units may raise the variance that all are pulled toward, but only by this factor.
 _MOST_RAISE = 20
+# The degrees of freedom that the prior gains when means explain half the scatter of the variances.
+_SKEWED_DF = 30
 
 
 def pool_variances() -> Plan[VariancePrior]:
@@ -36,6 +39,53 @@ def partly_pool_variances() -> Plan[VariancePrior]:
     return VariancePrior(
         prior.variance * min(squares / df, _MOST_RAISE), max(prior.df, worth), prior.pooled_df
     )
+
+
+def pool_skewed_variances() -> Plan[VariancePrior]:
+    """Pool harder if the variances follow the means, as they do when observations are skewed.
+
+    A sample that missed the tail has both a low mean and a low variance. A rule that assumes the two to be
+    unrelated would trust such rows most, and pull the whole table toward them.
+    """
+    prior = yield from partly_pool_variances()
+    if not prior.variance or math.isinf(prior.df):
+        return prior
+    count, total, _ = yield partial(_moments, 0)
+    if count < 3:
+        return prior
+    centre = total / count
+    if not (squares := (yield partial(_moments, centre))[2]):
+        return prior
+    sums = yield partial(_products, prior.variance, centre, np.sqrt(squares / count))
+    scatter = (sums - np.outer(sums[0], sums[0] / count))[1:, 1:]
+    # The squared correlation, less what chance could give.
+    explained = scatter[0, 1] ** 2 / scatter.diagonal().prod() - 4 / count
+    if not explained > 0:
+        return prior
+    return replace(prior, df=prior.df + float(_SKEWED_DF * explained / (1 - explained)))
+
+
+def _samples(rows: Rows) -> tuple[Array, Array]:
+    """The mean, and the variance of one observation, in each row that has both."""
+    if rows.df is None or rows.size is None:
+        return np.zeros(0), np.zeros(0)
+    variance = rows.noise * rows.size
+    seen = np.isfinite(variance) & np.isfinite(rows.value) & (rows.df > 0)
+    return rows.value[seen], variance[seen]
+
+
+def _moments(about: float, rows: Rows) -> tuple[int, float, float]:
+    offset = _samples(rows)[0] - about
+    return len(offset), float(offset.sum()), float(offset @ offset)
+
+
+def _products(pooled: float, centre: float, sd: float, rows: Rows) -> Array:
+    """Sums of products of 1, the mean and the variance, both squashed so that no few rows decide them."""
+    mean, variance = _samples(rows)
+    columns = np.array(
+        [np.ones(len(mean)), np.tanh((mean - centre) / sd), np.sqrt(variance / (pooled + variance))]
+    )
+    return columns @ columns.T
 
 
 def bound_variance() -> Plan[VariancePrior]:
