@@ -74,3 +74,8 @@ def test_an_array_is_not_taken_for_a_family_s_one_parameter():
         sw.LocationScale([1, 2, 3], noise=np.array([1.0, 2, 3]))
     with pytest.raises(sw.InputError, match="dispersion"):
         sw.NegativeBinomial([1, 2, 3], dispersion=np.array([1.0, 2, 3]))
+
+
+def test_a_level_that_applies_to_nothing_is_refused():
+    with pytest.raises(sw.InputError, match="give it to shrink"):
+        sw.Normal([1, 2, 3], 1, level=0.9)

@@ -50,7 +50,10 @@ class Normal(Observed):
             raise InputError(
                 "sd is the scatter of single observations, so it needs n; for a standard error use se"
             )
-        number(self.level, "level", 0, 1)
+        if number(self.level, "level", 0, 1) != Normal.level and self.lower is None and self.margin is None:
+            raise InputError(
+                "level here is that of lower and upper, or of margin; for intervals, give it to shrink"
+            )
 
     @property
     def distribution(self) -> Family:
