@@ -75,6 +75,17 @@ def test_errors_that_move_with_the_estimates_do_not_drag_the_centre(rng, p):
     assert "partly pooled" in str(fit)
 
 
+@pytest.mark.parametrize("p", [30, 5000])
+def test_errors_in_proportion_to_the_estimates_do_not_ruin_the_large_rows(p):
+    def totals(rng):
+        truth = rng.lognormal(0, 1.2, p)
+        return problems.normal(rng, truth, truth**2 / 10)
+
+    draws = draws_of(totals, 40 if p < 100 else 3)
+    assert error(draws, "auto") < 1.05 * error(draws, "naive") < error(draws, "reml") / 2
+    assert "in proportion to the estimates" in str(draws[0].fit("auto"))
+
+
 def test_variances_that_truly_differ_are_not_pooled(rng):
     variance = rng.lognormal(-2, 2, 400)
     assert "pooled" not in str(

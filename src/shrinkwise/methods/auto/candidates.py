@@ -104,8 +104,8 @@ def _odds_of_rough_noise(scatter: Scatter) -> float:
     sample = scatter.sample
     unevenness = np.cov(np.log(sample.noise), aweights=sample.count, bias=True)
     odds = _ROUGH
-    if sample.sizes is not None and sample.sizes.min() > 0:
-        typical_size = quantile(sample.sizes, sample.count, 0.5)
+    if sample.known_sizes is not None:
+        typical_size = quantile(sample.known_sizes, sample.count, 0.5)
         odds = max(odds, -sample.size / 20 - max(np.log(typical_size / 3), 0))
     return float(odds + 2 * _ROUGH * np.exp(-5 * unevenness))
 

@@ -1,5 +1,6 @@
 """The two methods, from rows to rule."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,22 +11,30 @@ from shrinkwise.methods.auto.average import average
 from shrinkwise.methods.auto.candidates import OPEN, WARY, Candidate, fit_candidates, weigh
 from shrinkwise.methods.auto.centres import MEAN
 from shrinkwise.methods.auto.findings import findings
+from shrinkwise.methods.auto.own_errors import errors_are_proportional, find_steadying
 from shrinkwise.methods.auto.scatter import Scatter
-from shrinkwise.methods.auto.steadying import find_steadying
 from shrinkwise.methods.auto.survey import survey
-from shrinkwise.methods.problem import Problem
+from shrinkwise.methods.linear.stein import james_stein
+from shrinkwise.methods.problem import Problem, TooFewRows
 from shrinkwise.rules.base import Rule
+from shrinkwise.rules.explained import ExplainedRule
 from shrinkwise.rules.guided import GuidedRule
 from shrinkwise.rules.shape import Shape
 
 _NPMLE_POINTS = 150
 # Rough noise and pooled variances only sketch the noise, so they add this share to posterior variances.
 _CAUTION = 0.2
+_PROPORTIONAL = "standard errors are in proportion to the estimates, so all rows were shrunk by one share"
+_POOLED = "standard errors move with the estimates, so they were partly pooled"
 
 
 def auto(problem: Problem) -> Plan[Rule]:
     """Average a few priors, each by how well it predicts rows that it didn't see."""
     table = yield from survey(problem)
+    if errors_are_proportional(table):
+        # It alone needs no likeness between the precise rows and the noisy ones.
+        with suppress(TooFewRows):
+            return ExplainedRule(**vars((yield from james_stein(problem))), notes=(_PROPORTIONAL,))
     steadying = find_steadying(table)
     if steadying.share:
         table = yield from prepared(survey(problem), steadying)
@@ -34,7 +43,7 @@ def auto(problem: Problem) -> Plan[Rule]:
     rule = average(table, candidates, chances)
     notes = list(findings(rule.centres[0], candidates[int(chances.argmax())]))
     if steadying.share:
-        notes.append("standard errors move with the estimates, so they were partly pooled")
+        notes.append(_POOLED)
     approximate = steadying.share + chances[-1] * (candidates[-1].name == "rough noise")
     return replace(
         rule, caution=1 + _CAUTION * min(float(approximate), 1), steadying=steadying, notes=tuple(notes)

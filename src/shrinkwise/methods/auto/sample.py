@@ -38,6 +38,11 @@ class Sample:
     def size(self) -> float:
         return float(self.count.sum())
 
+    @property
+    def known_sizes(self) -> Array | None:
+        """The sample sizes, if every row has one."""
+        return self.sizes if self.sizes is not None and self.sizes.min() > 0 else None
+
     def against(self, centre: Centre) -> "Residuals":
         terms, family = centre.terms, centre.terms.family
         mean = terms.mean(self.offset + self.matrix @ centre.coefficients)
