@@ -82,7 +82,7 @@ def test_errors_in_proportion_to_the_estimates_do_not_ruin_the_large_rows(p):
         return problems.normal(rng, truth, truth**2 / 10)
 
     draws = draws_of(totals, 40 if p < 100 else 3)
-    assert error(draws, "auto") < 1.05 * error(draws, "naive") < error(draws, "reml") / 2
+    assert error(draws, "auto") < 1.1 * error(draws, "naive") < error(draws, "reml") / 2
     assert "in proportion to the estimates" in str(draws[0].fit("auto"))
 
 

@@ -14,7 +14,7 @@ from shrinkwise.rules.shape import Shape
 # Before any data, a mixture's weights count as this many rows.
 _PSEUDO_ROWS = 2
 # And a peak starts with this many more in its narrowest part, which data can hardly tell from the next.
-_NULL_ROWS = 3
+_NULL_ROWS = 2
 _NORMAL_NOISE = Shape.of(1, 0, 1)
 
 
