@@ -160,3 +160,13 @@ def test_raw_rows_nest_too(rng):
 def test_a_method_with_no_nested_form_is_refused(rng):
     with pytest.raises(sw.InputError, match='choose from "auto", "reml", "ml"'):
         sw.shrink(NORMAL, experiments(rng), within="test", method="ure")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_wild_counts_with_many_covariates_keep_their_targets_on_the_scale_of_the_data(seed):
+    rng = np.random.default_rng(seed)
+    x, exposure = rng.normal(size=(60, 26)), rng.lognormal(0, 1, 60)
+    count = rng.poisson(exposure * np.exp(rng.standard_t(1.5, 60).clip(-8, 8)))
+    fit = sw.shrink(sw.Poisson(count, exposure), covariates=x, within=np.arange(60) % 5)
+    assert fit.target.max() < 1000 * fit.raw.max()
+    assert (fit.lower < fit.upper).all()

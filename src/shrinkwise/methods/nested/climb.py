@@ -4,7 +4,7 @@ It moves u = log(1 + variance/scale), which is linear near 0 and logarithmic bey
 The derivatives are forward differences, so a variance may be exactly 0.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -61,9 +61,8 @@ def climb(
 ) -> Plan[Summit]:
     """Go on until a step would lower the deviance by less than `tolerance`."""
     nesting, place = objective.nesting, np.log1p(variances / objective.scale)
-    reach = np.inf if nesting.family.link.name == "identity" else _LONGEST_STEP
     longest, last = float(_LONGEST_STEP), np.zeros(2)
-    for _ in range(_MOST_STEPS):
+    for steps_left in range(_MOST_STEPS, 0, -1):
         tried = (objective.scale[0] * np.expm1(place[0] + _DELTA * np.arange(3))).tolist()
         summaries = yield partial(summarise, nesting, coefficients, effects, tried)
         splits = [Split.of(*each, coefficients, effects) for each in zip(summaries, tried, strict=True)]
@@ -72,14 +71,28 @@ def climb(
         fit = splits[0].effects(float(objective.scale[1] * np.expm1(place[1])))
         move, shift = fit.effects[:-1] - effects, fit.coefficients - coefficients
         if -gradient @ step < tolerance and _is_settled(nesting, splits[0], move, shift):
-            break
+            return Summit(fit, curvature)
         # A step that turns back has overshot.
         longest = min(longest, np.abs(last).max()) / 2 if step @ last < 0 else min(2 * longest, _LONGEST_STEP)
         least = 0 if objective.prior_scale is None else place / 4
         last = np.maximum(place + step / max(1, np.abs(step).max() / (longest + 1e-300)), least) - place
         place = place + last
-        coefficients, effects = coefficients + shift.clip(-reach, reach), effects + move.clip(-reach, reach)
-    return Summit(fit, curvature)
+        if not nesting.family.has_constant_variance:
+            shift, move = _damped(nesting, shift, move, steps_left / _MOST_STEPS)
+        coefficients, effects = coefficients + shift, effects + move
+    # Counts that some covariates separate have no summit, and an undamped last step could land anywhere.
+    return Summit(replace(fit, coefficients=coefficients, effects=np.append(effects, 0)), curvature)
+
+
+def _damped(nesting: Nesting, shift: Array, move: Array, energy: float) -> tuple[Array, Array]:
+    """Keep a step near where the counts were linearised, and nearer as `energy` runs down from 1 to 0.
+
+    Every slope moves every row, so the slopes share one limit.
+    """
+    reach, shift = _LONGEST_STEP * energy**2, shift.copy()
+    slopes = slice(1, 1 + len(nesting.design.kept) if nesting.design else 0)
+    shift[slopes] /= max(1, 4 * np.linalg.norm(shift[slopes]) / reach)
+    return shift.clip(-reach, reach), move.clip(-reach, reach)
 
 
 def _is_settled(nesting: Nesting, split: Split, move: Array, shift: Array) -> bool:
