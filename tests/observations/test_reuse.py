@@ -64,3 +64,17 @@ def test_names_and_single_numbers_are_saved_whatever_holds_them(table, tmp_path)
     ]
     for fit in fits:
         assert_allclose(reloaded(fit, tmp_path).apply(None, table).estimate, fit.estimate)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given"),
+    [
+        ({"method": "reml", "within": "kind"}, {"within": None}),
+        ({"method": "minimax", "toward": 0, "loss_weights": "n"}, {"loss_weights": None}),
+        ({"method": "minimax", "toward": 0}, {"loss_weights": "n"}),
+        ({"method": "inverse-variance", "biased": "a", "biased_se": 1}, {"biased_se": None}),
+    ],
+)
+def test_what_the_rule_reads_can_be_neither_dropped_nor_added(table, fitted, given):
+    with pytest.raises(sw.InputError, match=f"fitted with(out)? {next(iter(given))}"):
+        sw.fit_model(OBSERVED, table, **fitted).apply(None, table, **given)

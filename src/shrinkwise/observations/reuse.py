@@ -11,23 +11,26 @@ from shrinkwise.observations.layout import Layout, Unsaved, names_in
 from shrinkwise.tables.columns import Column
 
 _PARTS = [field.name for field in fields(Layout) if field.name not in ("observed", "categories", "truth")]
-# Without any of these, the fitted rule can't be evaluated.
-_NEEDED = ("toward", "biased", "covariates")
+# The fitted rule reads these, so new rows must have them if and only if the fit did.
+_READ = ("toward", "biased", "covariates", "within")
+_ALSO_READ = {"inverse-variance": "biased_se", "minimax": "loss_weights"}
 
 
 def layout_for(
     fitted: Layout, settings: Settings, observed: Observed | None, columns: Mapping[str, Column]
 ) -> Layout:
     """The layout of the fit, with `observed` and `columns` in place of its own where they are given."""
+    needed = (*_READ, _ALSO_READ.get(settings.method))
+    weights_are_free = "loss_weights" not in needed
     for name, column in columns.items():
         if name not in _PARTS:
             raise unknown("argument", name, _PARTS)
-        if column is not None and getattr(fitted, name) is None and name != "loss_weights":
+        is_new = column is not None and getattr(fitted, name) is None
+        if is_new and not (name == "loss_weights" and weights_are_free):
             raise InputError(f"the model was fitted without {name}")
     layout = replace(fitted, observed=_matching(fitted.observed, settings, observed), truth=None, **columns)
-    if isinstance(layout.loss_weights, Unsaved) and settings.method != "minimax":
+    if isinstance(layout.loss_weights, Unsaved) and weights_are_free:
         layout = replace(layout, loss_weights=None)
-    needed = (*_NEEDED, "biased_se") if settings.method == "inverse-variance" else _NEEDED
     for name in _PARTS:
         if isinstance(getattr(layout, name), Unsaved):
             raise InputError(
