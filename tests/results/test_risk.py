@@ -36,3 +36,9 @@ def test_the_risk_is_right_when_most_true_values_are_0():
 
     found = score(draws_of(sparse, 20))
     assert found.risk == pytest.approx(found.error, rel=0.25)
+
+
+def test_the_risk_of_raw_rare_rates_is_their_variance(rng):
+    draw = problems.binomial(rng, rng.beta(2, 400, 20_000), rng.integers(2, 60, 20_000))
+    fit = draw.fit("naive")
+    assert fit.risk == pytest.approx(np.mean((fit.estimate - draw.truth) ** 2), rel=0.2)

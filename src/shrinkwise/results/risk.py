@@ -60,9 +60,12 @@ class RiskSums:
             return RiskSums()
         # Under the rule's beliefs, E V(θ) = V(estimate) + v₂·se².
         expected = np.maximum(family.variance(estimate) + family.coefficients[2] * se**2, 0) * rows.noise
-        expected = np.where(
-            (slope == 1) & (estimate == rows.value) & (rows.shared_noise is None), se**2, expected
-        )
+        if (unshrunk := (slope == 1) & (estimate == rows.value) & (rows.shared_noise is None)).any():
+            # A raw count's se has half an event in it, which would dwarf the error of a rare rate.
+            known = unshrunk & family.can_estimate_variance(rows.noise)
+            se = se.copy()
+            se[known] = np.sqrt(np.maximum(family.unbiased_variance(rows.value[known], rows.noise[known]), 0))
+            expected = np.where(unshrunk, se**2, expected)
         shared = 0 if rows.shared_noise is None else rows.shared_noise
         stein = weight * ((estimate - rows.value) ** 2 + expected * (2 * slope - 1) + shared + optimism)
         checked = _checked(family.variance(found.target) * rows.noise, part.rule.true_variance())

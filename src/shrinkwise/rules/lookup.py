@@ -82,7 +82,7 @@ class LookupRule(MixtureRule):
             np.sqrt(variance + shrinkage**2 * self.centres[0].doubt(rows)),
             at.place.linear + np.sqrt(at.place.variance) * (shape.weights @ shape.means),
             shrinkage,
-            variance / (self.caution * self.steadying(rows).noise),
+            variance / (self.caution * rows.noise),
         ]
         return Description(*at.patch(columns, lambda rest: vars(MixtureRule.describe(self, rest)).values()))
 
@@ -98,7 +98,7 @@ class LookupRule(MixtureRule):
         return ends[0], ends[1]
 
     def _reader(self, rows: Rows) -> _Reader:
-        noise, place = self.steadying(rows).noise, self.centres[0].locate(rows)
+        noise, place = rows.noise, self.centres[0].locate(rows)
         gap, ratio = rows.value - place.linear, noise / place.variance
         z = gap / np.sqrt(noise)
         down = (np.log(ratio) - self.ratios[0]) / _RATIO_STEP

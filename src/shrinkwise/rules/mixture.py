@@ -13,7 +13,6 @@ from shrinkwise.rules.base import Coefficients, Description, Rule
 from shrinkwise.rules.centre import Centre, Place
 from shrinkwise.rules.posterior import Posterior
 from shrinkwise.rules.shape import Shape
-from shrinkwise.rules.steadying import UNCHANGED, Steadying
 
 # This many rows × parts fit in a core's cache.
 _BLOCK = 2**16
@@ -43,7 +42,6 @@ class MixtureRule(Rule):
     fitting_gain: float = 0.0
     caution: float = 1.0
     """Multiplies the variance of each part of a posterior."""
-    steadying: Steadying = UNCHANGED
     notes: tuple[str, ...] = ()
 
     @property
@@ -116,9 +114,9 @@ class MixtureRule(Rule):
         return [np.concatenate(column) for column in zip(*blocks, strict=True)]
 
     def _update(self, rows: Rows) -> Update:
-        layers, noise = [], self.steadying(rows).noise
+        layers = []
         for centre, shape in self._layers():
-            part = shape.parts(centre.terms, rows.value, noise, centre.locate(rows))
+            part = shape.parts(centre.terms, rows.value, rows.noise, centre.locate(rows))
             seen = part.value, part.noise, part.mean, part.spread
             shrinkage = part.noise / (part.noise + part.spread)
             prior_means = np.broadcast_to(part.mean, shrinkage.shape)
@@ -146,7 +144,7 @@ class MixtureRule(Rule):
         target = update.prior_means @ self._weights()
         # Tweedie's formula: a posterior mean's slope is the posterior variance over the noise's.
         unit = self.family.variance(exact.mean) + self.family.coefficients[2] * exact.variance
-        slope = exact.variance / (self.steadying(rows).noise * np.maximum(unit, 1e-300))
+        slope = exact.variance / (rows.noise * np.maximum(unit, 1e-300))
         return (
             np.sqrt(self._with_doubt(update, rows).variance),
             target,

@@ -1,4 +1,4 @@
-"""Steadier variances for means whose own standard errors move with them."""
+"""The rule for means whose own standard errors move with them."""
 
 from dataclasses import dataclass, replace
 
@@ -7,6 +7,8 @@ import numpy as np
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
 from shrinkwise.core.storage import stored
+from shrinkwise.rules.base import Coefficients, Description, Rule
+from shrinkwise.rules.posterior import Posterior
 
 # Even from very skewed data, the log of a sample variance is seldom off by more than this over √n.
 _MOST_ERROR = 6
@@ -21,15 +23,69 @@ class Steadying:
     variance: float
     """The pooled variance of one observation."""
 
-    def noise(self, noise: Array, size: Array) -> Array:
-        limit = np.exp(_MOST_ERROR / np.sqrt(np.fmax(size, 1)))
-        moved = noise + self.share * (self.variance / np.fmax(size, 1e-9) - noise)
-        return np.where(size > 0, np.clip(moved, noise / limit, noise * limit), noise)
-
     def __call__(self, rows: Rows) -> Rows:
-        if rows.size is None or not self.share:
+        if rows.size is None:
             return rows
-        return replace(rows, noise=self.noise(rows.noise, rows.size))
+        noise, limit = rows.noise, np.exp(_MOST_ERROR / np.sqrt(np.fmax(rows.size, 1)))
+        moved = noise + self.share * (self.variance / np.fmax(rows.size, 1e-9) - noise)
+        return replace(rows, noise=np.where(rows.size > 0, moved.clip(noise / limit, noise * limit), noise))
 
 
-UNCHANGED = Steadying(0.0, 0.0)
+@stored("steadied")
+@dataclass(frozen=True)
+class SteadiedRule(Rule):
+    """The mean of two rules on steadier variances. Such noise is far from normal, so neither is sure.
+
+    `shaped` trusts the likelihood, and `linear` only the variances. Intervals span those of both.
+    """
+
+    steadying: Steadying
+    shaped: Rule
+    linear: Rule
+
+    def estimate(self, rows: Rows) -> Array:
+        rows = self.steadying(rows)
+        return (self.shaped.estimate(rows) + self.linear.estimate(rows)) / 2
+
+    def describe(self, rows: Rows) -> Description:
+        rows = self.steadying(rows)
+        first, second = self.shaped.describe(rows), self.linear.describe(rows)
+        mean = Description(**{name: (each + getattr(second, name)) / 2 for name, each in vars(first).items()})
+        disagreement = (self.shaped.estimate(rows) - self.linear.estimate(rows)) / 2
+        return replace(mean, se=np.hypot(np.maximum(first.se, second.se), disagreement))
+
+    def interval(self, rows: Rows, level: float) -> tuple[Array, Array]:
+        rows = self.steadying(rows)
+        first, second = self.shaped.interval(rows, level), self.linear.interval(rows, level)
+        return np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
+
+    def posterior(self, rows: Rows) -> Posterior:
+        rows = self.steadying(rows)
+        return _either(self.shaped.posterior(rows), self.linear.posterior(rows))
+
+    def prior(self, rows: Rows) -> Posterior:
+        return _either(self.shaped.prior(rows), self.linear.prior(rows))
+
+    def true_variance(self) -> float:
+        return (self.shaped.true_variance() + self.linear.true_variance()) / 2
+
+    def coefficients(self) -> Coefficients | None:
+        return self.shaped.coefficients()
+
+    def findings(self) -> list[str]:
+        return [
+            *self.shaped.findings(),
+            "standard errors move with the estimates, so they were partly pooled",
+        ]
+
+    def optimism(self) -> float:
+        return (self.shaped.optimism() + self.linear.optimism()) / 2
+
+
+def _either(first: Posterior, second: Posterior) -> Posterior:
+    return Posterior(
+        first.family,
+        np.hstack([first.weights, second.weights]) / 2,
+        np.hstack([first.means, second.means]),
+        np.hstack([first.variances, second.variances]),
+    )

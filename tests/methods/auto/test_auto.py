@@ -178,3 +178,22 @@ def test_the_summary_says_what_was_found_and_nothing_else(rng, phrase):
 
 def test_the_summary_finds_nothing_in_plain_normal_means(rng):
     assert "Found" not in str(sw.shrink(noisy(rng, rng.normal(size=500))))
+
+
+def test_the_summary_finds_no_outlier_among_four_close_rows():
+    assert "far from" not in str(sw.shrink(sw.Normal([1, 3, 5, 2], se=[1, 2, 1, 1])))
+
+
+@pytest.mark.parametrize(("shape", "sd"), [(0.3, 0.4), (2, 1)])
+def test_intervals_cover_for_small_groups_of_skewed_values(rng, shape, sd):
+    truth, unit = rng.lognormal(0, sd, 1000), np.repeat(np.arange(1000), 4)
+    fit = sw.shrink(sw.Grouped(rng.gamma(shape, truth[unit] / shape), unit=unit))
+    assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.88
+    assert squared_error(fit, truth) < 1.1 * np.mean((fit.raw - truth) ** 2)
+
+
+def test_combine_stays_honest_when_the_errors_are_shared(rng):
+    errors = rng.multivariate_normal([0, 0], [[1, -0.5], [-0.5, 1]], 3000)
+    fit = sw.combine(sw.Normal(errors[:, 0], se=1), errors[:, 1], error_covariance=-0.5)
+    assert np.mean((fit.lower <= 0) & (fit.upper >= 0)) > 0.93
+    assert 0.8 < fit.risk / np.mean(fit.estimate**2) < 2

@@ -1,4 +1,4 @@
-"""Say in plain words what a fit found. Each phrase needs an effect that is both sure and large."""
+"""Say in plain words what a fit found. Only effects large enough to matter get a phrase."""
 
 from collections.abc import Iterator
 
@@ -44,8 +44,12 @@ def _of_trend(centre: Centre) -> Iterator[str]:
     own = slice(terms.trend_width)
     contrast = trend.columns(np.array([-1.0, 1.0])) @ [-1, 1]
     rise, doubt = contrast @ centre.coefficients[own], contrast @ centre.covariance[own, own] @ contrast
-    if rise**2 > max(_SURE**2 * float(doubt), 0.1 * centre.variance):
-        yield f"means {'rise' if rise > 0 else 'fall'} with {measure}"
+    if rise**2 > 0.1 * centre.variance:
+        verb = "rise" if rise > 0 else "fall"
+        if rise**2 > _SURE**2 * doubt:
+            yield f"means {verb} with {measure}"
+        elif rise**2 > 0.5 * doubt:
+            yield f"means may {verb} with {measure}, so the targets do"
     if abs(centre.growth) > 0.4:
         yield f"true values scatter {'more' if centre.growth > 0 else 'less'} as {measure} grows"
 
@@ -54,7 +58,8 @@ def _of_shape(best: Candidate) -> Iterator[str]:
     shape = best.fitted.shape
     if best.name == "rough noise":
         yield "the noise is skewed or heavy-tailed, so extreme values count for less"
-    features = list(_features(shape))
+    # The other shapes have several parts only because their variance is in doubt.
+    features = list(_features(shape)) if best.name in ("peaked", "free") else []
     if best.outliers and not features:
         features = [_FAR]
     if not features and shape.weights @ (shape.means**2 + shape.variances) < 0.1 * best.scatter.noise:

@@ -2,52 +2,69 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from shrinkwise.core.plan import Plan, prepared
+from shrinkwise.core.rows import Rows
 from shrinkwise.methods.auto import shapes
 from shrinkwise.methods.auto.average import average
 from shrinkwise.methods.auto.candidates import OPEN, WARY, Candidate, fit_candidates, weigh
 from shrinkwise.methods.auto.centres import MEAN
 from shrinkwise.methods.auto.findings import findings
 from shrinkwise.methods.auto.own_errors import errors_are_proportional, find_steadying
+from shrinkwise.methods.auto.sample import quantile
 from shrinkwise.methods.auto.scatter import Scatter
-from shrinkwise.methods.auto.survey import survey
+from shrinkwise.methods.auto.survey import Survey, survey
 from shrinkwise.methods.linear.stein import james_stein
+from shrinkwise.methods.linear.ure import ure
 from shrinkwise.methods.problem import Problem, TooFewRows
 from shrinkwise.rules.base import Rule
 from shrinkwise.rules.explained import ExplainedRule
 from shrinkwise.rules.guided import GuidedRule
+from shrinkwise.rules.mixture import MixtureRule
 from shrinkwise.rules.shape import Shape
+from shrinkwise.rules.steadying import SteadiedRule
+from shrinkwise.summaries.overview import Overview
 
 _NPMLE_POINTS = 150
-# Rough noise and pooled variances only sketch the noise, so they add this share to posterior variances.
+# Rough noise is only a sketch of the real noise, so it adds this share to posterior variances.
 _CAUTION = 0.2
 _PROPORTIONAL = "standard errors are in proportion to the estimates, so all rows were shrunk by one share"
-_POOLED = "standard errors move with the estimates, so they were partly pooled"
 
 
 def auto(problem: Problem) -> Plan[Rule]:
-    """Average a few priors, each by how well it predicts rows that it didn't see."""
+    """Average a few priors, unless the standard errors show that the likelihood can't be trusted."""
     table = yield from survey(problem)
-    if errors_are_proportional(table):
-        # It alone needs no likeness between the precise rows and the noisy ones.
-        with suppress(TooFewRows):
+    with suppress(TooFewRows):
+        if errors_are_proportional(table):
+            # It alone needs no likeness between the precise rows and the noisy ones.
             return ExplainedRule(**vars((yield from james_stein(problem))), notes=(_PROPORTIONAL,))
-    steadying = find_steadying(table)
-    if steadying.share:
-        table = yield from prepared(survey(problem), steadying)
+        if steadying := find_steadying(table):
+            return SteadiedRule(steadying, *(yield from prepared(_both_ways(problem), steadying)))
+    return _average_of_priors(problem, table)
+
+
+def _average_of_priors(problem: Problem, table: Survey) -> MixtureRule:
     candidates = fit_candidates(table, WARY if problem.toward == "biased" else OPEN)
     chances = weigh(candidates)
     rule = average(table, candidates, chances)
-    notes = list(findings(rule.centres[0], candidates[int(chances.argmax())]))
-    if steadying.share:
-        notes.append(_POOLED)
-    approximate = steadying.share + chances[-1] * (candidates[-1].name == "rough noise")
-    return replace(
-        rule, caution=1 + _CAUTION * min(float(approximate), 1), steadying=steadying, notes=tuple(notes)
-    )
+    notes = tuple(findings(rule.centres[0], candidates[int(chances.argmax())]))
+    rough = chances @ [each.name == "rough noise" for each in candidates]
+    return replace(rule, caution=1 + _CAUTION * float(rough), notes=notes)
+
+
+def _both_ways(problem: Problem) -> Plan[tuple[Rule, Rule]]:
+    problem = replace(problem, overview=(yield Overview.of))
+    table = yield from survey(problem)
+    loud = 4 * float(quantile(table.sample.noise, table.sample.count, 0.8))
+    return _average_of_priors(problem, table), (yield from prepared(ure(problem), partial(_quieted, loud)))
+
+
+def _quieted(loud: float, rows: Rows) -> Rows:
+    """A few very noisy rows would decide an unbiased risk estimate on their own."""
+    return replace(rows, loss_weight=np.minimum(loud / rows.noise, 1) ** 2)
 
 
 def npmle(problem: Problem) -> Plan[Rule]:

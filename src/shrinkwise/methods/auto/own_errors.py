@@ -6,9 +6,9 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.methods.auto.centres import MEAN, fit_centre
 from shrinkwise.methods.auto.sample import Sample, quantile
 from shrinkwise.methods.auto.survey import Survey
-from shrinkwise.rules.steadying import UNCHANGED, Steadying
+from shrinkwise.rules.steadying import Steadying
 
-_MOST_SHARE = 0.8
+_LEAST_SHARE, _MOST_SHARE = 0.3, 0.8
 # The variance of the log of a sample variance is about this over n, for data as skewed as an exponential.
 _LUCK = 8
 
@@ -35,19 +35,19 @@ def errors_are_proportional(survey: Survey) -> bool:
     return bool(lean**2 > 4**2 * doubt and np.sign(lean) * np.average(z, weights=noisiest) > 1.5)
 
 
-def find_steadying(survey: Survey) -> Steadying:
+def find_steadying(survey: Survey) -> Steadying | None:
     """Rows that came out low look precise, which drags the centre down and hides the scatter."""
     sample, sizes = survey.sample, survey.sample.known_sizes
     if sizes is None or not survey.start.terms.family.has_constant_variance:
-        return UNCHANGED
+        return None
     logs = np.log(sample.noise * sizes)
     if np.cov(logs, aweights=sample.count, bias=True) < 0.2**2:
-        return UNCHANGED
+        return None
     at = sample.against(fit_centre(survey.start, sample, MEAN))
     # Chance alone explains about 1/rows of the log variances.
     share = 3 * (_explained(logs, (at.gap / np.sqrt(at.total)).clip(-3, 3), sample) - 2 / sample.size)
-    if share < 0.1:
-        return UNCHANGED
+    if share < _LEAST_SHARE:
+        return None
     return Steadying(min(share, _MOST_SHARE), float(np.average(sample.noise * sizes, weights=sample.count)))
 
 

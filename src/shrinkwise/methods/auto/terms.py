@@ -29,6 +29,9 @@ def choose_terms(problem: Problem, rows: Rows, count: Array, biased: Array) -> T
     sd = np.sqrt(np.maximum(squares - mean**2, 0))
     # A biased estimate that is constant but for rounding has no slope to find.
     sd[sd <= 1e-7 * np.abs(mean)] = np.inf
+    if problem.overview.anchor.shared_noise is not None:
+        # A slope would change how much error the target shares with the value.
+        sd[:] = np.inf
     mean += _linear(problem, problem.overview.most_value)
     design = Design() if problem.toward == "given" else problem.design
     origin = _linear(problem, _middle(problem, rows, count))
