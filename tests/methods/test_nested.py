@@ -145,10 +145,34 @@ def test_groups_shrink_toward_a_given_or_biased_target(rng):
 
 
 def test_auto_gives_up_groups_that_matter_less_than_the_shape_of_the_prior(rng):
-    observed = sw.Normal(rng.normal(rng.normal(0, 6, 1000) * (rng.random(1000) < 0.05)), 1)
+    observed = sw.Normal(rng.normal(rng.choice([-3, 3], 1000)), 1)
     fit = sw.shrink(observed, within=np.arange(1000) // 4)
     assert_allclose(fit.estimate, sw.shrink(observed).estimate)
     assert "so they are not used" in str(fit)
+
+
+@FAMILIES
+@pytest.mark.parametrize("groups", [30, 500])
+def test_a_unit_far_from_its_group_keeps_its_value_and_moves_no_other(rng, observed, truth, groups):
+    table = experiments(rng, groups)
+    far = table[:1].with_columns(y=pl.lit(1e4), clicks=pl.col("views"), events=pl.col("views") * 10**5)
+    usual = sw.shrink(observed, table, within="test")
+    fit = sw.shrink(observed, pl.concat([table, far]), within="test")
+    assert fit.estimate[-1] == pytest.approx(fit.raw[-1], rel=0.02)
+    assert (np.abs(fit.estimate[:-1] - usual.estimate) < usual.se / 2).all()
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
+@pytest.mark.parametrize("groups", [20, 400])
+def test_intervals_cover_when_true_values_span_orders_of_magnitude(rng, family, groups):
+    test, size = np.arange(5 * groups) // 5, rng.integers(2, 20, 5 * groups)
+    true = np.exp(rng.normal(0, 0.5, groups)[test] + rng.standard_t(1.5, len(test)).clip(-10, 10))
+    observed = {
+        "poisson": sw.Poisson(rng.poisson(true * size), size),
+        "gamma": sw.Gamma(rng.gamma(size, true / size), size, shape=1),
+    }
+    fit = sw.shrink(observed[family], within=test)
+    assert np.mean((fit.lower < true) & (true < fit.upper)) > 0.85
 
 
 def test_raw_rows_nest_too(rng):

@@ -11,7 +11,7 @@ def arms(rng):
     test = np.repeat(np.arange(3000), 4)
     se = np.exp(rng.normal(0, 0.7, len(test)))
     y = rng.normal(rng.normal(0, 2, 3000)[test] + rng.normal(0, 0.6, len(test)), se)
-    fit = sw.shrink(sw.Normal(y, se), within=test)
+    fit = sw.shrink(sw.Normal(y, se), within=test, method="reml")
     prior = np.linalg.inv(fit.model.spread * np.eye(4) + fit.model.group_spread)
     draws = [
         rng.multivariate_normal(mean, np.linalg.inv(prior + np.diag(errors**-2)), 40_000)

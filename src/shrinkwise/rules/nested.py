@@ -15,6 +15,7 @@ from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 from shrinkwise.rules.base import Coefficients, Description, Rule
 from shrinkwise.rules.posterior import Posterior
+from shrinkwise.rules.tail import Tail
 
 
 @stored("nesting")
@@ -27,6 +28,8 @@ class Nesting:
     design: Design | None
     groups: Names
     """Sorted."""
+    outlying: float = 0
+    """The share of units that are far from their group."""
 
     @cached_property
     def _lookup(self) -> Lookup:
@@ -52,6 +55,15 @@ class Nesting:
         """The spread of a conjugate prior that has about this variance on the link scale."""
         slope = self.family.link.slope(mean)
         return variance * (slope / self.family.variance(mean) * slope)
+
+    def prior(self, fit: "Effects", rows: Rows) -> tuple[Array, Array]:
+        """Each row's target and spread. In a new group, the group's effect is part of the spread."""
+        group = self.locate(rows)
+        target = self.mean(self.offset(rows) + self.matrix(rows) @ fit.coefficients + fit.effects[group])
+        return target, self.spread(target, fit.unit_variance + fit.group_variance * (group < 0))
+
+    def tail(self, rows: Rows, target: Values, spread: Values) -> Tail:
+        return Tail.of(self.family, self.outlying, self.margin, rows, target, spread)
 
 
 @stored("nested-effects")
@@ -85,26 +97,27 @@ class NestedRule(Rule):
     fitting_bias: float
 
     def estimate(self, rows: Rows) -> Array:
-        target, spread = self._prior(self.fitted, rows)
-        return rows.value - rows.noise / (rows.noise + spread) * (rows.value - target)
+        target, shrinkage, _ = self._move(self.fitted, rows)
+        return rows.value - shrinkage * (rows.value - target)
 
     def describe(self, rows: Rows) -> Description:
-        (target, spread), posterior = self._prior(self.fitted, rows), self.posterior(rows)
-        shrinkage = rows.noise / (rows.noise + spread)
+        (target, shrinkage, doubt), posterior = self._move(self.fitted, rows), self.posterior(rows)
         miss = posterior.mean - (rows.value - shrinkage * (rows.value - target))
-        return Description(np.sqrt(posterior.variance + miss**2), target, shrinkage, 1 - shrinkage)
+        # By Tweedie's formula, what adds to the posterior variance adds to the slope.
+        slope = 1 - shrinkage + doubt / (rows.noise * self.nesting.family.variance(posterior.mean))
+        return Description(np.sqrt(posterior.variance + miss**2), target, shrinkage, slope)
 
     def posterior(self, rows: Rows) -> Posterior:
         """The conjugate update, widened for the doubt in the target and in the shrinkage (Morris 1983)."""
-        family, (target, spread) = self.nesting.family, self._prior(self._believed, rows)
-        mean, variance = family.update(rows.value, rows.noise, target, spread)
-        shrinkage = rows.noise / (rows.noise + spread)
+        family, (target, shrinkage, tail_doubt) = self.nesting.family, self._move(self._believed, rows)
+        mean = rows.value - shrinkage * (rows.value - target)
+        variance = family.prior_variance(mean, (1 - shrinkage) * rows.noise) + tail_doubt
         doubt = self._target_variance(rows, target) + self.variance_doubt * (mean - target) ** 2
         return Posterior.single(family, mean, variance + shrinkage**2 * doubt)
 
     def prior(self, rows: Rows) -> Posterior:
-        family, target = self.nesting.family, self._prior(self.fitted, rows)[0]
-        believed, spread = self._prior(self._believed, rows)
+        family, target = self.nesting.family, self.nesting.prior(self.fitted, rows)[0]
+        believed, spread = self.nesting.prior(self._believed, rows)
         variance = family.prior_variance(believed, spread) + self._target_variance(rows, believed)
         return Posterior.single(family, target, variance + (believed - target) ** 2)
 
@@ -114,13 +127,12 @@ class NestedRule(Rule):
         sizes, directions = np.linalg.eigh(believed.covariance)
         unabsorbed = self.nesting.matrix(rows).dense() - believed.absorbed[:, group].T
         regression = unabsorbed @ (directions * np.sqrt(np.maximum(sizes, 0)))
-        slope = self.nesting.family.link.slope(self._prior(believed, rows)[0])
+        slope = self.nesting.family.link.slope(self.nesting.prior(believed, rows)[0])
         return (np.column_stack([np.sqrt(believed.effect_variances[group]), regression]).T * slope).T
 
     def own_pull(self, rows: Rows) -> Array:
         """The covariance that the estimate of a row in the fit has with its error, by way of the target."""
-        target, spread = self._prior(self.fitted, rows)
-        shrinkage = rows.noise / (rows.noise + spread)
+        target, shrinkage, _ = self._move(self.fitted, rows)
         return shrinkage**2 * self._target_variance(rows, target)
 
     def true_variance(self) -> float:
@@ -150,12 +162,11 @@ class NestedRule(Rule):
     def _believed(self) -> Effects:
         return self.plausible or self.fitted
 
-    def _prior(self, fit: Effects, rows: Rows) -> tuple[Array, Array]:
-        """Each row's target and spread. In a new group, the group's effect is part of the spread."""
-        nesting, group = self.nesting, self.nesting.locate(rows)
-        regression = nesting.matrix(rows) @ fit.coefficients
-        target = nesting.mean(nesting.offset(rows) + regression + fit.effects[group])
-        return target, nesting.spread(target, fit.unit_variance + fit.group_variance * (group < 0))
+    def _move(self, fit: Effects, rows: Rows) -> tuple[Array, Array, Array]:
+        """Each row's target, its shrinkage, and the variance that the tail adds to its move."""
+        target, spread = self.nesting.prior(fit, rows)
+        usual, tail = rows.noise / (rows.noise + spread), self.nesting.tail(rows, target, spread)
+        return target, usual * tail.pull(), tail.doubt() * (usual * (rows.value - target)) ** 2
 
     def _target_variance(self, rows: Rows, target: Array) -> Array:
         fit, link, group = self._believed, self.nesting.family.link, self.nesting.locate(rows)

@@ -96,11 +96,12 @@ def _damped(nesting: Nesting, shift: Array, move: Array, energy: float) -> tuple
 
 
 def _is_settled(nesting: Nesting, split: Split, move: Array, shift: Array) -> bool:
-    """Whether the sums hold for the new fit too. For counts, they depend on where they were taken."""
-    if nesting.family.has_constant_variance:
+    """Whether the sums hold for the new fit too. With counts or a tail, that is not a given."""
+    if nesting.family.has_constant_variance and not nesting.outlying:
         return True
     drift = ((move + shift @ split.columns) ** 2 / split.noise).mean()
-    return bool(drift < 1e-5 and np.abs(shift).max(initial=0) < 3e-3)
+    still = nesting.family.has_constant_variance or np.abs(shift).max(initial=0) < 3e-3
+    return bool(drift < 1e-5 and still)
 
 
 def _newton_step(place: Array, gradient: Array, curvature: Array) -> Array:

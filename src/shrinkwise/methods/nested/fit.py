@@ -13,6 +13,8 @@ from shrinkwise.methods.linear import fitting
 from shrinkwise.methods.linear.pooled import naive
 from shrinkwise.methods.nested.choice import better_rule
 from shrinkwise.methods.nested.climb import Objective, Summit, climb
+from shrinkwise.methods.nested.outlying import first_share, with_tail
+from shrinkwise.methods.nested.sums import Split, summarise_raw
 from shrinkwise.methods.problem import Fit, Problem
 from shrinkwise.rules.base import Rule
 from shrinkwise.rules.nested import NestedRule, Nesting
@@ -31,18 +33,23 @@ class _Start:
     objective: Objective
     variances: Array
     coefficients: Array
+    effects: Array
     typical: float
 
     def climb(self, objective: Objective, count: int) -> Plan[Summit]:
-        nesting = objective.nesting
-        tolerance = min(count * (1e-10 if nesting.family.has_constant_variance else 1e-6), 1e-2)
-        return climb(objective, self.variances, self.coefficients, np.zeros(len(nesting.groups)), tolerance)
+        tolerance = min(count * (1e-10 if objective.nesting.family.has_constant_variance else 1e-6), 1e-2)
+        return climb(objective, self.variances, self.coefficients, self.effects, tolerance)
 
 
 def nested_auto(problem: Problem) -> Plan[Rule]:
     """The restricted likelihood, with a weak prior that keeps both variances off 0 (Chung et al. 2013)."""
-    start = yield from _start(problem)
-    summit = yield from start.climb(start.objective, problem.overview.count)
+    start, count, family = (yield from _start(problem)), problem.overview.count, problem.family
+    if family.has_likelihood and not family.has_constant_variance:
+        start = yield from _from_raw_values(start, count)
+    summit = yield from start.climb(start.objective, count)
+    if family.has_likelihood:
+        objective, summit = yield from with_tail(start.objective, summit, count)
+        start = replace(start, objective=objective)
     return (yield from better_rule(problem, (yield from _rule(start, summit, summit))))
 
 
@@ -90,13 +97,28 @@ def _start(problem: Problem) -> Plan[_Start]:
     nesting = replace(nesting, groups=names.sorted())
     _require_room(len(nesting.groups), width)
     precision, log_noise, log_scatter = sums / count
-    # A group's mean is more precise than a unit by the group's size.
-    shares = np.array([1, len(nesting.groups) / count])
+    scale, prior_scale, scatter = (
+        _scales(nesting, count, each) for each in (1 / precision, np.exp(log_noise), np.exp(log_scatter))
+    )
+    objective, variances = Objective(nesting, scale, True, prior_scale), np.full(2, scatter[0] / 2)
+    return _Start(objective, variances, coefficients, np.zeros(len(nesting.groups)), typical)
+
+
+def _from_raw_values(start: _Start, count: int) -> Plan[_Start]:
+    """One huge count would lead the climb astray, and hide itself. So counts start near home, with a tail."""
+    nesting, variance = start.objective.nesting, float(start.variances[0])
+    sums, log_noise = yield partial(summarise_raw, nesting, variance)
+    fit = Split.of(sums, variance, np.zeros_like(start.coefficients), start.effects).effects(variance)
+    scale = _scales(nesting, count, np.exp(log_noise / count))
+    objective = Objective(replace(nesting, outlying=first_share(count)), scale, True, scale)
+    return replace(start, objective=objective, coefficients=fit.coefficients, effects=fit.effects[:-1])
+
+
+def _scales(nesting: Nesting, count: int, variance: float) -> Array:
+    """A unit's variance, and that of the mean of a group of such units."""
     # On the scale of a log or a logit, a variance of 1 is already wide, however noisy the rows are.
-    widest = np.inf if family.link.name == "identity" else 1
-    prior_scale = np.minimum(shares * np.exp(log_noise), widest)
-    objective = Objective(nesting, np.minimum(shares / precision, widest), True, prior_scale)
-    return _Start(objective, np.full(2, min(np.exp(log_scatter), widest) / 2), coefficients, typical)
+    widest = np.inf if nesting.family.link.name == "identity" else 1
+    return np.minimum(variance * np.array([1, len(nesting.groups) / count]), widest)
 
 
 def _first_look(nesting: Nesting, intercept: float, rows: Rows) -> tuple[GroupNames, Array]:

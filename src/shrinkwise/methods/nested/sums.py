@@ -7,19 +7,22 @@ which makes this penalised quasi-likelihood (Breslow & Clayton 1993).
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
-from shrinkwise.core.matrix import inverse, log_determinant, solve
+from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.matrix import Matrix, inverse, log_determinant, solve
 from shrinkwise.core.rows import Rows
 from shrinkwise.rules.nested import Effects, Nesting
 from shrinkwise.summaries.groups import GroupSums
 
+Sums: TypeAlias = tuple[GroupSums, Array, Array, float, float]
+
 
 def summarise(
     nesting: Nesting, coefficients: Array, effects: Array, unit_variances: Sequence[float], rows: Rows
-) -> tuple[tuple[GroupSums, Array, Array, float, float], ...]:
+) -> tuple[Sums, ...]:
     """For each variance of the units, the sums of the weighted residuals about this fit."""
     family, group, matrix = nesting.family, nesting.locate(rows), nesting.matrix(rows)
     predictor = nesting.offset(rows) + matrix @ coefficients + effects[group]
@@ -27,26 +30,39 @@ def summarise(
     slope = family.link.slope(mean)
     # The second term is 0 unless the mean was held inside its range.
     residual = (rows.value - mean) / slope + (family.link.forward(mean) - predictor)
+    spreads = [nesting.spread(mean, each) for each in unit_variances]
+    variances = [family.marginal_variance(rows.noise, mean, spread) for spread in spreads]
+    # A unit far from its group says little about the group, or about the variance of the other units.
+    extra = variances[0] * (1 / nesting.tail(rows, mean, spreads[0]).pull() - 1)
+    return _sums(len(effects), group, matrix, residual, [slope**2 / (each + extra) for each in variances])
 
+
+def summarise_raw(nesting: Nesting, unit_variance: float, rows: Rows) -> tuple[Sums, float]:
+    """On the link scale no one count can carry off a mean. The sums there, and that of the log noise."""
+    link, (mean, variance) = nesting.family.link, nesting.family.raw_moments(rows.value, rows.noise)
+    mean = nesting.family.inside(mean, nesting.margin)
+    residual = link.forward(mean) - nesting.offset(rows)
+    noise, group = variance / link.slope(mean) ** 2, nesting.locate(rows)
+    (sums,) = _sums(len(nesting.groups), group, nesting.matrix(rows), residual, [1 / (noise + unit_variance)])
+    return sums, float(np.log(noise).sum())
+
+
+def _sums(
+    groups: int, group: Codes, matrix: Matrix, residual: Array, weights: list[Array]
+) -> tuple[Sums, ...]:
     # Term 0 is the residual, then come the columns, a spare for levels with no column, and the weight.
-    groups, terms = len(nesting.groups), matrix.width + 3
+    terms = matrix.width + 3
     numeric = [0, *range(1, 1 + len(matrix.numbers)), terms - 1]
     places = [group * terms + term for term in [*numeric, *(slot + 1 for slot in matrix.slots)]]
 
-    def sums(unit_variance: float) -> tuple[GroupSums, Array, Array, float, float]:
-        weight = slope**2 / family.marginal_variance(rows.noise, mean, nesting.spread(mean, unit_variance))
+    def sums(weight: Array) -> Sums:
         weighted = weight * residual
         values = [weighted, *(matrix.numbers * weight), *[weight] * (1 + len(matrix.slots))]
         by_group = GroupSums(terms * groups, tuple(zip(places, values, strict=True))).settled()
-        return (
-            by_group,
-            matrix.gram(weight),
-            matrix.cross(weighted),
-            weighted @ residual,
-            np.log(weight).sum(),
-        )
+        squares, log_weight = weighted @ residual, np.log(weight).sum()
+        return by_group, matrix.gram(weight), matrix.cross(weighted), squares, log_weight
 
-    return tuple(map(sums, unit_variances))
+    return tuple(map(sums, weights))
 
 
 @dataclass(frozen=True)
@@ -65,12 +81,7 @@ class Split:
     deviance: float
 
     @staticmethod
-    def of(
-        summary: tuple[GroupSums, Array, Array, float, float],
-        unit_variance: float,
-        coefficients: Array,
-        effects: Array,
-    ) -> "Split":
+    def of(summary: Sums, unit_variance: float, coefficients: Array, effects: Array) -> "Split":
         by_group, gram, cross, squares, log_weight = summary
         sums = np.ascontiguousarray(by_group.total().reshape(-1, len(gram) + 3).T)
         noise = 1 / sums[-1]
