@@ -20,6 +20,7 @@ KINDS = {
     "auto": (NORMAL, {"covariates": ["x"]}),
     "auto-binomial": (BINOMIAL, {}),
     "auto-combine": (NORMAL, {"biased": ["a", "b"]}),
+    "auto-hedged": (sw.Normal("se", "se"), {}),
     "npmle": (NORMAL, {"method": "npmle"}),
     "ure": (BINOMIAL, {"method": "ure", "covariates": ["x", "kind"], "per": 100}),
     "ure-monotone": (POISSON, {"method": "ure-monotone", "toward": "wls"}),

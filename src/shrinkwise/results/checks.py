@@ -119,7 +119,7 @@ def _divergence(seen: float, expected: float) -> float:
 
 def _expects_wild_noise(model: TableModel) -> bool:
     """A fit that found the noise to be heavy-tailed explains large moves, so they are no misfit."""
-    rule = model.overall.rule
+    rule = model.overall.rule and model.overall.rule.behind_estimates()
     shapes = rule.shapes if isinstance(rule, MixtureRule) and not model.groups else ()
     return sum(shape.weights[shape.noise_variances != 1].sum() for shape in shapes) > 0.5
 

@@ -123,6 +123,7 @@ def _without_trend(model: TableModel, part: Part, target: Array) -> Array:
     by = part.rows.by
     name = "" if by is None or by.codes[0] < 0 else by.names[by.codes[0]]
     rule = model.groups.get(name, model.overall).rule
+    rule = rule and rule.behind_estimates()
     if not isinstance(rule, MixtureRule) or part.status != Status.OK:
         return target
     return rule.centres[0].locate(replace(part.rows, noise=np.full(len(target), np.inf), size=None)).linear

@@ -66,6 +66,10 @@ class Rule(ABC):
     def coefficients(self) -> Coefficients | None:
         return None
 
+    def behind_estimates(self) -> "Rule":
+        """The rule itself, unless it only puts other errors on another's estimates."""
+        return self
+
     def findings(self) -> list[str]:
         """What the fit found, as plain phrases such as "means rise with sample size"."""
         return []

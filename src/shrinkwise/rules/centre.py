@@ -133,6 +133,17 @@ class Centre:
     def at_offset(terms: Terms, variance: float) -> "Centre":
         return Centre(terms, np.zeros(terms.width), np.zeros((terms.width, terms.width)), variance)
 
+    def rise(self) -> tuple[float, float]:
+        """The trend's rise from one sd below the typical size to one above, and its variance."""
+        assert self.terms.trend is not None
+        own, contrast = (
+            slice(self.terms.trend_width),
+            self.terms.trend.columns(np.array([-1.0, 1.0])) @ [-1, 1],
+        )
+        return float(contrast @ self.coefficients[own]), float(
+            contrast @ self.covariance[own, own] @ contrast
+        )
+
     def locate(self, rows: Rows) -> Place:
         position = self.terms.position(rows)
         linear = self.terms.offset(rows) + self.terms.matrix(rows, position) @ self.coefficients

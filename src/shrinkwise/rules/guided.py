@@ -1,4 +1,4 @@
-"""A rule whose own posterior is too sure of itself, judged by one that isn't."""
+"""Rules whose own posterior is too sure of itself, judged by one that isn't."""
 
 from dataclasses import dataclass, replace
 
@@ -41,5 +41,28 @@ class GuidedRule(Rule):
     def coefficients(self) -> Coefficients | None:
         return self.rule.coefficients()
 
+    def behind_estimates(self) -> Rule:
+        return self.rule
+
     def optimism(self) -> float:
         return self.rule.optimism()
+
+
+@stored("hedged")
+@dataclass(frozen=True)
+class HedgedRule(GuidedRule):
+    """Either `rule` or `guide` may be right. Estimates follow `rule`, and their errors allow for both."""
+
+    def describe(self, rows: Rows) -> Description:
+        own = self.rule.describe(rows)
+        return replace(own, se=np.hypot(own.se, super().describe(rows).se) / np.sqrt(2))
+
+    def interval(self, rows: Rows, level: float) -> tuple[Array, Array]:
+        own, other = self.rule.interval(rows, level), self.guide.interval(rows, level)
+        return np.minimum(own[0], other[0]), np.maximum(own[1], other[1])
+
+    def posterior(self, rows: Rows) -> Posterior:
+        return self.rule.posterior(rows).either(self.guide.posterior(rows))
+
+    def findings(self) -> list[str]:
+        return [*self.rule.findings(), "intervals allow for standard errors that follow their own estimates"]

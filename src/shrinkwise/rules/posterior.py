@@ -26,6 +26,11 @@ class Posterior:
     def single(family: Family, mean: Array, variance: Array) -> "Posterior":
         return Posterior(family, np.ones((len(mean), 1)), mean[:, None], variance[:, None])
 
+    def either(self, other: "Posterior") -> "Posterior":
+        """An even mixture of two beliefs about the same rows."""
+        weights, means = np.hstack([self.weights, other.weights]) / 2, np.hstack([self.means, other.means])
+        return Posterior(self.family, weights, means, np.hstack([self.variances, other.variances]))
+
     def __getitem__(self, rows: Selection) -> "Posterior":
         return Posterior(self.family, self.weights[rows], self.means[rows], self.variances[rows])
 

@@ -61,10 +61,10 @@ class SteadiedRule(Rule):
 
     def posterior(self, rows: Rows) -> Posterior:
         rows = self.steadying(rows)
-        return _either(self.shaped.posterior(rows), self.linear.posterior(rows))
+        return self.shaped.posterior(rows).either(self.linear.posterior(rows))
 
     def prior(self, rows: Rows) -> Posterior:
-        return _either(self.shaped.prior(rows), self.linear.prior(rows))
+        return self.shaped.prior(rows).either(self.linear.prior(rows))
 
     def true_variance(self) -> float:
         return (self.shaped.true_variance() + self.linear.true_variance()) / 2
@@ -80,12 +80,3 @@ class SteadiedRule(Rule):
 
     def optimism(self) -> float:
         return (self.shaped.optimism() + self.linear.optimism()) / 2
-
-
-def _either(first: Posterior, second: Posterior) -> Posterior:
-    return Posterior(
-        first.family,
-        np.hstack([first.weights, second.weights]) / 2,
-        np.hstack([first.means, second.means]),
-        np.hstack([first.variances, second.variances]),
-    )

@@ -197,3 +197,12 @@ def test_combine_stays_honest_when_the_errors_are_shared(rng):
     fit = sw.combine(sw.Normal(errors[:, 0], se=1), errors[:, 1], error_covariance=-0.5)
     assert np.mean((fit.lower <= 0) & (fit.upper >= 0)) > 0.93
     assert 0.8 < fit.risk / np.mean(fit.estimate**2) < 2
+
+
+@pytest.mark.parametrize("p", [500, 6000])
+def test_intervals_allow_for_rates_whose_standard_errors_came_from_themselves(rng, p):
+    trials, truth = rng.integers(60, 300, p), rng.beta(5, 45, p)
+    rate = rng.binomial(trials, truth) / trials
+    fit = sw.shrink(sw.Normal(rate, variance=rate * (1 - rate) / trials))
+    assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.92
+    assert "follow their own estimates" in str(fit)

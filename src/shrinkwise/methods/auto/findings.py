@@ -41,9 +41,7 @@ def _of_trend(centre: Centre) -> Iterator[str]:
     if trend is None:
         return
     measure = "sample size" if trend.uses_size or not terms.family.has_constant_variance else "precision"
-    own = slice(terms.trend_width)
-    contrast = trend.columns(np.array([-1.0, 1.0])) @ [-1, 1]
-    rise, doubt = contrast @ centre.coefficients[own], contrast @ centre.covariance[own, own] @ contrast
+    rise, doubt = centre.rise()
     if rise**2 > 0.1 * centre.variance:
         verb = "rise" if rise > 0 else "fall"
         if rise**2 > _SURE**2 * doubt:

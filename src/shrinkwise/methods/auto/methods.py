@@ -13,16 +13,17 @@ from shrinkwise.methods.auto.average import average
 from shrinkwise.methods.auto.candidates import OPEN, WARY, Candidate, fit_candidates, weigh
 from shrinkwise.methods.auto.centres import MEAN
 from shrinkwise.methods.auto.findings import findings
-from shrinkwise.methods.auto.own_errors import errors_are_proportional, find_steadying
+from shrinkwise.methods.auto.own_errors import errors_are_proportional, find_steadying, trend_may_be_noise
 from shrinkwise.methods.auto.sample import quantile
 from shrinkwise.methods.auto.scatter import Scatter
 from shrinkwise.methods.auto.survey import Survey, survey
+from shrinkwise.methods.linear.moments import moments
 from shrinkwise.methods.linear.stein import james_stein
 from shrinkwise.methods.linear.ure import ure
 from shrinkwise.methods.problem import Problem, TooFewRows
 from shrinkwise.rules.base import Rule
 from shrinkwise.rules.explained import ExplainedRule
-from shrinkwise.rules.guided import GuidedRule
+from shrinkwise.rules.guided import GuidedRule, HedgedRule
 from shrinkwise.rules.mixture import MixtureRule
 from shrinkwise.rules.shape import Shape
 from shrinkwise.rules.steadying import SteadiedRule
@@ -43,7 +44,11 @@ def auto(problem: Problem) -> Plan[Rule]:
             return ExplainedRule(**vars((yield from james_stein(problem))), notes=(_PROPORTIONAL,))
         if steadying := find_steadying(table):
             return SteadiedRule(steadying, *(yield from prepared(_both_ways(problem), steadying)))
-    return _average_of_priors(problem, table)
+    rule = _average_of_priors(problem, table)
+    with suppress(TooFewRows):
+        if trend_may_be_noise(table, rule.centres[0]):
+            return HedgedRule(rule, (yield from moments(problem)))
+    return rule
 
 
 def _average_of_priors(problem: Problem, table: Survey) -> MixtureRule:

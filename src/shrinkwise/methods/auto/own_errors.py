@@ -6,11 +6,14 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.methods.auto.centres import MEAN, fit_centre
 from shrinkwise.methods.auto.sample import Sample, quantile
 from shrinkwise.methods.auto.survey import Survey
+from shrinkwise.rules.centre import Centre
 from shrinkwise.rules.steadying import Steadying
 
 _LEAST_SHARE, _MOST_SHARE = 0.3, 0.8
 # The variance of the log of a sample variance is about this over n, for data as skewed as an exponential.
 _LUCK = 8
+# Variances that take so few values were set by a design, not worked out from each row's sample.
+_FEW_VARIANCES = 9
 
 
 def errors_are_proportional(survey: Survey) -> bool:
@@ -49,6 +52,20 @@ def find_steadying(survey: Survey) -> Steadying | None:
     if share < _LEAST_SHARE:
         return None
     return Steadying(min(share, _MOST_SHARE), float(np.average(sample.noise * sizes, weights=sample.count)))
+
+
+def trend_may_be_noise(survey: Survey, centre: Centre) -> bool:
+    """Whether the centre follows the standard errors, and there are no sample sizes to say why.
+
+    True values that differ with precision look just like errors that each sample worked out for itself.
+    """
+    trend = centre.terms.trend
+    if trend is None or trend.uses_size or not centre.terms.family.has_constant_variance:
+        return False
+    rise, doubt = centre.rise()
+    return (
+        rise**2 > max(0.1 * centre.variance, doubt) and len(np.unique(survey.sample.noise)) > _FEW_VARIANCES
+    )
 
 
 def _explained(first: Array, second: Array, sample: Sample) -> float:
