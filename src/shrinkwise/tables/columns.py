@@ -9,7 +9,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.labels import Labels
 from shrinkwise.errors import InputError, unknown
-from shrinkwise.tables.factorise import as_labels
+from shrinkwise.tables.factorise import SEVERAL_PARTS, as_labels
 from shrinkwise.tables.frames import Frame, as_array
 
 Column: TypeAlias = Any
@@ -147,7 +147,7 @@ class Columns:
     def native(self, column: Column, argument: str) -> Any:
         """A column as its own library holds it, or else as an array."""
         if isinstance(column, str):
-            return self._series(column).to_native()
+            return _as_one_label_a_cell(self._series(column))
         if isinstance(column, list | tuple):
             column = np.array(column, None if all(type(each) is int for each in column) else object)
         if np.isscalar(column) or getattr(column, "ndim", 1) != 1 or not hasattr(column, "__len__"):
@@ -206,6 +206,14 @@ class Columns:
         except (TypeError, ValueError, OverflowError):
             complaint = f'"{cell}" is not a number; correct it, or leave it empty'
             raise _bad_cell(where, self.first_row, row, complaint) from None
+
+
+def _as_one_label_a_cell(series: Any) -> Any:
+    native = series.to_native()
+    # SQL's intervals have months, days and seconds, and no one length.
+    if series.dtype.is_nested() or str(getattr(native, "type", "")).endswith("_interval"):
+        raise InputError(f'column "{series.name}" {SEVERAL_PARTS}')
+    return native
 
 
 def _index_of(holder: Any, where: str) -> tuple[Any, str] | None:

@@ -1,6 +1,7 @@
 """Turn a column of labels into codes."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -8,6 +9,9 @@ import numpy as np
 
 from shrinkwise.core.arrays import Codes
 from shrinkwise.core.labels import Labels, Names
+from shrinkwise.errors import InputError
+
+SEVERAL_PARTS = "has cells of several parts, which can't be labels; turn it into text, or give one part"
 
 
 def factorise(column: Any) -> tuple[Codes, np.ndarray]:
@@ -16,7 +20,10 @@ def factorise(column: Any) -> tuple[Codes, np.ndarray]:
     `column` is a NumPy array, or a pandas, Polars or Arrow column.
     """
     if hasattr(column, "factorize"):
-        codes, distinct = column.factorize()
+        try:
+            codes, distinct = column.factorize()
+        except TypeError as error:
+            raise InputError(f'column "{getattr(column, "name", "")}" {SEVERAL_PARTS}') from error
         return codes.astype(np.intp, copy=False), np.asarray(distinct)
     if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and len(column):
         least, span = column.min(), int(column.max()) - int(column.min())
@@ -94,13 +101,18 @@ def _names(distinct: np.ndarray) -> Names:
         return distinct.astype(f"U{digits}")
     if distinct.dtype.kind == "M":
         return np.datetime_as_string(distinct, unit="auto")
-    values = distinct.tolist()
+    values = (distinct.astype("m8[us]") if distinct.dtype.kind == "m" else distinct).tolist()
     return np.array(values if set(map(type, values)) <= {str} else [_name(each) for each in values], str)
 
 
 def _name(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
+    if isinstance(value, datetime):
+        instant = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+        return str(np.datetime_as_string(np.datetime64(instant.isoformat()), unit="auto"))
+    if isinstance(value, timedelta):
+        return timedelta.__str__(value)
     if isinstance(value, Decimal):
         value = int(value) if value == value.to_integral_value() else float(value)
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
