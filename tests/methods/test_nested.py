@@ -55,7 +55,7 @@ def test_estimates_with_categories_are_the_dense_best_linear_predictions(rng):
 
 
 @FAMILIES
-@pytest.mark.parametrize("method", ["auto", "ml"])
+@pytest.mark.parametrize("method", ["auto", "ml", "reml"])
 def test_nesting_lowers_the_error_and_intervals_cover(rng, observed, truth, method):
     table = experiments(rng, 1000)
     fit, true = (

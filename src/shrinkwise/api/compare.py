@@ -12,7 +12,7 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
 from shrinkwise.families.special import special
-from shrinkwise.methods.nested.fit import find_nested
+from shrinkwise.methods.nested.fit import NESTED, nested_form
 from shrinkwise.methods.registry import Method, find_method, usable_methods
 from shrinkwise.models.table import fit_in_memory
 from shrinkwise.observations.base import Observed, full
@@ -69,11 +69,13 @@ def compare(
 
 def _chosen(raw: Estimates, names: Sequence[str] | None) -> list[Method]:
     family, toward = raw.settings.family, raw.settings.toward
+    is_nested = raw.rows.within is not None
     if names is None:
-        return usable_methods(family, toward)
+        return list(NESTED.values()) if is_nested else usable_methods(family, toward)
     methods = [find_method(name) for name in dict.fromkeys([names] if isinstance(names, str) else names)]
     if not methods:
         raise InputError("methods is empty; name some, or leave it out to compare them all")
+    methods = [nested_form(method) if is_nested else method for method in methods]
     for method in methods:
         method.check(family, toward)
     return methods
@@ -98,8 +100,7 @@ def _later_rows(raw: Estimates, observed: Observed, holdout: Observed | Column, 
 
 
 def _errors(raw: Estimates, method: Method, later: Rows | None) -> Array:
-    plan = method.fit if raw.rows.within is None else find_nested(method.name)
-    fit = partial(fit_in_memory, replace(raw.settings, method=method.name), plan)
+    fit = partial(fit_in_memory, replace(raw.settings, method=method.name), method.fit)
     with np.errstate(all="ignore"):
         if later is None:
             return cross_fitted_errors(fit, raw)

@@ -10,8 +10,8 @@ import numpy as np
 from shrinkwise.api.model import Model, Result
 from shrinkwise.core.plan import Summarise, scan_rows
 from shrinkwise.errors import InputError, unknown
-from shrinkwise.methods.nested.fit import find_nested
-from shrinkwise.methods.problem import Fit, Toward
+from shrinkwise.methods.nested.fit import nested_form
+from shrinkwise.methods.problem import Toward
 from shrinkwise.methods.registry import Method
 from shrinkwise.models.settings import Scale, Settings
 from shrinkwise.models.streamed import Finish, Split, fit_groups_in_passes, fit_in_passes
@@ -57,7 +57,7 @@ class Request:
         layout, settings = self._checked(columns)
         table = read_table(layout, columns, settings.scale)
         with np.errstate(all="ignore"):
-            fitted = fit_in_memory(settings, self._fit, table.rows)
+            fitted = fit_in_memory(settings, self._method.fit, table.rows)
         saved = units.saved(layout) if units else layout.without_arrays(columns)
         return Result(Model(fitted, saved), table, in_sample=True, units=units)
 
@@ -73,14 +73,14 @@ class Request:
         )
         with np.errstate(all="ignore"):
             if layout.by is None:
-                fitted = fit_in_passes(settings, self._fit, scan)
+                fitted = fit_in_passes(settings, self._method.fit, scan)
             else:
-                fitted = fit_groups_in_passes(settings, self._fit, scan, scan_in_lots)
+                fitted = fit_groups_in_passes(settings, self._method.fit, scan, scan_in_lots)
         return Model(fitted, layout.without_arrays(columns))
 
     @property
-    def _fit(self) -> Fit:
-        return self.method.fit if self.layout.within is None else find_nested(self.method.name)
+    def _method(self) -> Method:
+        return self.method if self.layout.within is None else nested_form(self.method)
 
     def _checked(self, columns: Columns) -> tuple[Layout, Settings]:
         observed = self.layout.observed
@@ -94,7 +94,7 @@ class Request:
             columns
         )
         family = observed.distribution
-        self.method.check(family, toward)
+        self._method.check(family, toward)
         if toward == "given" and layout.has_covariates:
             raise InputError("a given target leaves nothing for covariates to fit; drop one, or use combine")
         if layout.error_covariance is not None and not family.has_constant_variance:

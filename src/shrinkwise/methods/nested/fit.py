@@ -10,12 +10,12 @@ from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError, quoted
 from shrinkwise.methods.linear import fitting
-from shrinkwise.methods.linear.pooled import naive
 from shrinkwise.methods.nested.choice import better_rule
 from shrinkwise.methods.nested.climb import Objective, Summit, climb
 from shrinkwise.methods.nested.outlying import first_share, with_tail
 from shrinkwise.methods.nested.sums import Split, summarise_raw
-from shrinkwise.methods.problem import Fit, Problem
+from shrinkwise.methods.problem import Problem
+from shrinkwise.methods.registry import METHODS, Method
 from shrinkwise.rules.base import Rule
 from shrinkwise.rules.nested import NestedRule, Nesting
 from shrinkwise.summaries.groups import GroupNames
@@ -64,21 +64,25 @@ def _most_likely(restricted: bool, problem: Problem) -> Plan[NestedRule]:
     return (yield from _rule(start, summit, summit if same else plausible))
 
 
-NESTED: dict[str, Fit] = {
-    "auto": nested_auto,
-    "reml": partial(_most_likely, True),
-    "ml": partial(_most_likely, False),
-    "naive": naive,
+NESTED = {
+    method.name: method
+    for method in (
+        Method("auto", nested_auto),
+        Method("reml", partial(_most_likely, True)),
+        Method("ml", partial(_most_likely, False)),
+        METHODS["naive"],
+    )
 }
 
 
-def find_nested(method: str) -> Fit:
-    if method not in NESTED:
+def nested_form(method: Method) -> Method:
+    """Counts are linearised, so here every method suits every family."""
+    if method.name not in NESTED:
         raise InputError(
-            f'method "{method}" has no form for units within groups; choose from {quoted(NESTED)}, '
+            f'method "{method.name}" has no form for units within groups; choose from {quoted(NESTED)}, '
             "or give the groups as categories or by"
         )
-    return NESTED[method]
+    return NESTED[method.name]
 
 
 def _start(problem: Problem) -> Plan[_Start]:

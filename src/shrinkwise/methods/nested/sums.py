@@ -59,7 +59,7 @@ def _sums(
         weighted = weight * residual
         values = [weighted, *(matrix.numbers * weight), *[weight] * (1 + len(matrix.slots))]
         by_group = GroupSums(terms * groups, tuple(zip(places, values, strict=True))).settled()
-        squares, log_weight = weighted @ residual, np.log(weight).sum()
+        squares, log_weight = float(weighted @ residual), float(np.log(weight).sum())
         return by_group, matrix.gram(weight), matrix.cross(weighted), squares, log_weight
 
     return tuple(map(sums, weights))
