@@ -23,5 +23,5 @@ def about_units(units: Units, within_variance: float) -> Iterator[str]:
         yield f"Raw rows left out for having no id: {census.without_unit:,}."
     if len(unmatched):
         ids = quoted(", ".join(map(str, row)) for row in unmatched.head(_MOST_IDS).iter_rows())
-        more = ", ...; all are in result.unmatched" if len(unmatched) > _MOST_IDS else ""
+        more = ", ..." if len(unmatched) > _MOST_IDS else ""
         yield f"Ids left out because they don't match the table of units: {len(unmatched):,} ({ids}{more})."
