@@ -1,4 +1,4 @@
-"""The array types, and the one grouped sum that all summaries are built from."""
+"""The array types, and two kernels that all summaries are built from."""
 
 from typing import Any, TypeAlias
 
@@ -18,3 +18,11 @@ def sum_by(codes: Codes, values: Values, size: int) -> Array:
     sums = np.zeros(size)
     np.add.at(sums, codes, values)
     return sums
+
+
+def copy_columns(table: Array, out: Array, origin: Values = 0) -> Array:
+    """Copy a rows × columns array, less `origin`, into columns × rows. Small tiles keep that in cache."""
+    tile = 1024 if table.shape[1] > 8 and table.strides[0] > table.strides[1] else max(len(table), 1)
+    for start in range(0, len(table), tile):
+        np.subtract(table[start : start + tile].T, origin, out=out[:, start : start + tile])
+    return out

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Mask
+from shrinkwise.core.arrays import Array, Codes, Mask, copy_columns
 from shrinkwise.core.labels import Names
 from shrinkwise.core.matrix import Matrix
 from shrinkwise.core.rows import Rows
@@ -51,9 +51,9 @@ class Design:
         numbers[0] = 1
         if rows.covariates is None or not self.names:
             return Matrix(numbers, (), 1)
-        given = rows.covariates.numbers.T
-        given = given if len(self.kept) == len(given) else given[self.kept]
-        np.subtract(given, self.origin[self.kept, None], out=numbers[1:])
+        given = rows.covariates.numbers
+        given = given if len(self.kept) == given.shape[1] else given[:, self.kept]
+        copy_columns(given, numbers[1:], self.origin[self.kept, None])
         numbers[1:] *= 1 / self.sd[self.kept, None]
         slots, start, width = [], len(numbers), self.width
         for category, labels in zip(self.categories, rows.covariates.categories, strict=True):

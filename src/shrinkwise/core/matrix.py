@@ -70,35 +70,38 @@ class Matrix:
     def gram_by(self, bins: Values, size: int, weights: Array | None = None) -> Array:
         """Xᵀ·diag(weights)·X over the rows of each bin, as bins × columns × columns."""
         numeric, side = len(self.numbers), self.width + 1
-        weighted = self.numbers if weights is None else self.numbers * weights
         grams = np.zeros((size, side, side))
-        grams[:, :numeric, :numeric] = _numeric_grams(weighted, self.numbers, bins, size)
+        grams[:, :numeric, :numeric] = _numeric_grams(self.numbers, weights, bins, size)
         for slot in self.slots:
             start = (bins * side + slot) * side
-            for j, column in enumerate(weighted):
-                np.add.at(grams.ravel(), start + j, column)
+            for j, column in enumerate(self.numbers):
+                np.add.at(grams.ravel(), start + j, column if weights is None else column * weights)
             for other in self.slots:
                 np.add.at(grams.ravel(), start + other, 1.0 if weights is None else weights)
         grams[:, :numeric, numeric:] = grams[:, numeric:, :numeric].swapaxes(1, 2)
         return grams[:, :-1, :-1]
 
 
-def _numeric_grams(left: Array, right: Array, bins: Codes, size: int) -> Array:
+def _numeric_grams(columns: Array, weights: Array | None, bins: Codes, size: int) -> Array:
+    """Weights may be negative only if there is one bin."""
+    if size == 1 and weights is not None and (len(columns) <= _FEW_COLUMNS or (weights < 0).any()):
+        return ((columns * weights) @ columns.T)[None]
+    # BLAS does half the work for a matrix times its own transpose.
+    columns = columns if weights is None else columns * np.sqrt(weights)
     if size == 1:
-        return (left @ right.T)[None]
-    grams = np.zeros((size, len(left), len(left)))
-    if len(left) <= _FEW_COLUMNS:
-        for i in range(len(left)):
+        return (columns @ columns.T)[None]
+    grams = np.zeros((size, len(columns), len(columns)))
+    if len(columns) <= _FEW_COLUMNS:
+        for i in range(len(columns)):
             for j in range(i + 1):
-                grams[:, i, j] = grams[:, j, i] = sum_by(bins, left[i] * right[j], size)
+                grams[:, i, j] = grams[:, j, i] = sum_by(bins, columns[i] * columns[j], size)
         return grams
-    order = np.argsort(bins.astype(np.min_scalar_type(size)), kind="stable")
-    sorted_left = left.take(order, axis=1)
-    sorted_right = sorted_left if right is left else right.take(order, axis=1)
+    columns = columns.take(np.argsort(bins.astype(np.min_scalar_type(size)), kind="stable"), axis=1)
     ends = np.cumsum(np.bincount(bins, minlength=size)).tolist()
     for gram, start, end in zip(grams, [0, *ends], ends, strict=False):
         if end > start:
-            np.matmul(sorted_left[:, start:end], sorted_right[:, start:end].T, out=gram)
+            part = columns[:, start:end]
+            np.matmul(part, part.T, out=gram)
     return grams
 
 

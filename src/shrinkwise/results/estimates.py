@@ -54,7 +54,7 @@ class Estimates:
         """Call `function` on each set of rows that the model treats alike. Parts are on the shrunk scale."""
         if self.table.borrowed and "estimate" in vars(self):
             again = Estimates(self.fitted, self.table, in_sample=self.in_sample).estimate
-            if not np.array_equal(again, self.estimate, equal_nan=True):
+            if not np.array_equal(again.view(np.int64), self.estimate.view(np.int64)):
                 raise InputError("the input arrays changed after the fit; fit again, or pass copies of them")
         return self.fitted.map_parts(function, self.rows)
 

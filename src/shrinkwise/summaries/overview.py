@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkwise import limits
-from shrinkwise.core.arrays import Array, Mask
+from shrinkwise.core.arrays import Array, Mask, copy_columns
 from shrinkwise.core.design import Category, Design
 from shrinkwise.core.plan import Plan, merge
 from shrinkwise.core.rows import Covariates, Rows
@@ -33,7 +33,7 @@ class Overview:
         least = most = None
         levels: tuple[dict[str, int], ...] = ()
         if rows.covariates is not None:
-            columns = np.ascontiguousarray(rows.covariates.numbers.T)
+            columns = copy_columns(rows.covariates.numbers, np.empty(rows.covariates.numbers.shape[::-1]))
             least, most = columns.min(axis=1), columns.max(axis=1)
             levels = tuple(labels.counts() for labels in rows.covariates.categories)
             _check_width(rows.covariates, levels)
