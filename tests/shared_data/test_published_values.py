@@ -30,5 +30,20 @@ def test_the_teacher_expectancy_studies_give_metafors_figures(reml):
 
 
 def test_the_milk_survey_gives_saes_figures(reml):
-    model = reml("milk", "major_area").model
-    assert [model.spread, model.coefficients["intercept"]] == pytest.approx([0.01855, 0.96819], abs=1e-5)
+    fit = reml("milk", "major_area")
+    assert [fit.model.spread, fit.coefficients["intercept"]] == pytest.approx([0.01855, 0.96819], abs=1e-5)
+    # Datta and Lahiri's g₁ + g₂ + 2g₃, worked out in R from metafor's fit.
+    assert fit.se[:4] ** 2 == pytest.approx([0.01346026, 0.00537288, 0.00570199, 0.00854175], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "errors"),
+    [
+        (("milk", "major_area"), [0.0693622, 0.1030009, 0.0923300, 0.0816172]),
+        (("bcg", "ablat", "year"), [29.0956222, 0.0102339, 0.0146837]),
+    ],
+)
+def test_the_summary_prints_metafors_standard_errors_of_the_coefficients(reml, arguments, errors):
+    table = [line.split() for line in str(reml(*arguments)).splitlines() if line.startswith("  ")]
+    assert table[0] == ["coefficient", "estimate", "se"]
+    assert [float(row[-1]) for row in table[1:]] == pytest.approx(errors, rel=1e-4)
