@@ -89,3 +89,15 @@ def test_only_a_feature_that_always_determines_the_class_is_left_unshrunk():
     many, once = (np.repeat([0, 1, 2], [20, 20, ones])[:, None] for ones in (20, 1))
     assert ShrinkageEncoder().fit(many, many[:, 0] == 2).transform([[2]]) == 1
     assert ShrinkageEncoder().fit(once, once[:, 0] == 2).transform([[2]]) < 0.9
+
+
+@pytest.mark.parametrize(
+    ("features", "target", "message"),
+    [
+        (pl.DataFrame({"shop": [{"id": 1}, {"id": 2}]}), [0.5, 1.5], 'column "shop" has cells of several'),
+        ([["a"], ["b"]], [0.5, 1e160], "y, row 2: 1e.160 is too large"),
+    ],
+)
+def test_what_cannot_be_encoded_is_refused_by_name(features, target, message):
+    with pytest.raises(sw.InputError, match=message):
+        ShrinkageEncoder(target_type="continuous").fit(features, target)

@@ -14,6 +14,7 @@ from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Labels, Names
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.sklearn.encoding import Amounts, Encoding, Shares
+from shrinkwise.tables.columns import Columns
 from shrinkwise.tables.factorise import as_labels
 from shrinkwise.tables.frames import as_frame
 
@@ -107,6 +108,7 @@ class ShrinkageEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
         self.classes_: Any = None if kind == "continuous" else np.unique(y)
         if self.classes_ is None:
             values = check_array(y, ensure_2d=False, dtype=float, input_name="y")
+            Columns().numbers(values, "y").finite("a target")
             centre = float(values.mean())
             return [Amounts(values - centre, centre)]
         if kind == "binary" and len(self.classes_) > 2:
@@ -115,17 +117,16 @@ class ShrinkageEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
 
     def _features(self, X: Any, *, reset: bool) -> list[Labels]:
         """A data frame's columns are read in their own types, which is far quicker than as objects."""
-        if hasattr(X, "columns") and min(X.shape):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            columns = (
-                [each for _, each in X.items()]
-                if hasattr(X, "items")
-                else [each.to_native() for each in as_frame(X).iter_columns()]
-            )
-        else:
+        if not hasattr(X, "columns") or not min(X.shape):
             dtype = object if isinstance(X, list) else None
-            columns = list(validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False).T)
-        return [as_labels([column]) for column in columns]
+            cells = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
+            return [as_labels([column]) for column in cells.T]
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        # The columns of a pandas frame need not have distinct names, or text for names.
+        if hasattr(X, "items"):
+            return [as_labels([column]) for _, column in X.items()]
+        table = as_frame(X)
+        return [Columns(table).labels(name, "X") for name in table.columns]
 
     def _folds(self, X: Any, y: Any, rows: int, split_params: dict[str, Any]) -> Codes:
         if isinstance(self.cv, Integral):

@@ -138,11 +138,10 @@ class Columns:
 
     def keys(self, column: Column) -> list[Column]:
         """Tell a list of column names from a list with a label for each row."""
-        names = isinstance(column, list | tuple) and column and all(isinstance(each, str) for each in column)
-        several = (
-            names and self.frame is not None and (len(column) != len(self) or all(map(self.has, column)))
-        )
-        return list(column) if several else [column]
+        texts = isinstance(column, list | tuple) and column and all(isinstance(each, str) for each in column)
+        if not texts or self.frame is None:
+            return [column]
+        return list(column) if len(column) != len(self) or all(map(self.has, column)) else [column]
 
     def native(self, column: Column, argument: str) -> Any:
         """A column as its own library holds it, or else as an array."""
@@ -224,7 +223,8 @@ def _index_of(holder: Any, where: str) -> tuple[Any, str] | None:
 def _surely_finite(values: Array) -> bool:
     """One quick pass that clears the usual case."""
     flat = values.ravel(order="K")
-    return bool(flat @ flat < _LARGEST**2)
+    with np.errstate(all="ignore"):
+        return bool(flat @ flat < _LARGEST**2)
 
 
 def _bad_cell(where: str, first_row: int | None, place: int | None, complaint: str) -> InputError:
