@@ -90,9 +90,8 @@ class Request:
                 f"sw.Binomial(successes, trials); got a {type(observed).__name__}"
             )
         toward = _kind_of_target(self.layout, columns)
-        layout = replace(self.layout, toward=self.layout.toward if toward == "given" else None).resolved(
-            columns
-        )
+        target = self.layout.toward if toward == "given" else None
+        layout = replace(self.layout, toward=target).resolved(columns)
         family = observed.distribution
         self._method.check(family, toward)
         if toward == "given" and layout.has_covariates:
@@ -142,22 +141,17 @@ def _scan_in_lots(
 def _kind_of_target(layout: Layout, columns: Columns) -> Toward:
     if layout.biased is not None:
         return "biased"
+    # The default must work whatever the table's columns are called.
+    if layout.toward is None or isinstance(layout.toward, DefaultTarget):
+        return "fitted"
     for keyword in _KEYWORDS:
-        if layout.toward is None or (isinstance(layout.toward, str) and layout.toward == keyword):
-            # The default must work whatever the table's columns are called.
-            if (
-                columns.has(keyword)
-                and layout.toward is not None
-                and not isinstance(layout.toward, DefaultTarget)
-            ):
+        if isinstance(layout.toward, str) and layout.toward == keyword:
+            if columns.has(keyword):
                 raise InputError(f'toward="{keyword}" is both a keyword and a column; rename the column')
             return keyword
     if isinstance(layout.toward, str) and not columns.has(layout.toward):
-        raise unknown(
-            "target",
-            layout.toward,
-            [*_KEYWORDS, *(columns.frame.columns if columns.frame is not None else ())],
-        )
+        names = [] if columns.frame is None else columns.frame.columns
+        raise unknown("target", layout.toward, [*_KEYWORDS, *names])
     if one_number(layout.toward) is not None:
         number(layout.toward, "toward", -math.inf)
     return "given"

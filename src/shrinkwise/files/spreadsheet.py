@@ -77,15 +77,10 @@ def _storable(column: pl.Series, name: str) -> pl.Series:
     if dtype == pl.Float32:
         return as_text(column).cast(pl.Float64)  # Or 0.1 would become 0.10000000149.
     if dtype in (pl.Date, pl.Datetime):
-        return (
-            as_text(column)
-            if getattr(dtype, "time_zone", None) or (column.dt.year() <= 1900).any()
-            else column
-        )
-    if (
-        dtype in (pl.String, pl.Categorical, pl.Enum)
-        and (as_text(column).str.len_chars() > MAX_CHARACTERS).any()
-    ):
+        would_change = getattr(dtype, "time_zone", None) or (column.dt.year() <= 1900).any()
+        return as_text(column) if would_change else column
+    is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
+    if is_text and (as_text(column).str.len_chars() > MAX_CHARACTERS).any():
         raise InputError(
             f'column "{name}" has text over the {MAX_CHARACTERS:,} characters of a cell; write to .csv'
         )

@@ -159,9 +159,8 @@ def fit_group(
     model = yield from prepared(fit_usable(), lambda rows: _complete(informative(rows)))
     if model.count or not (blank := (yield from prepared(find_blank(), informative))).any():
         return model
-    return (
-        yield from prepared(fit_usable(), lambda rows: _complete(made_constant(blank, informative(rows))))
-    )
+    refit = prepared(fit_usable(), lambda rows: _complete(made_constant(blank, informative(rows))))
+    return (yield from refit)
 
 
 def _complete(rows: Rows) -> Rows:

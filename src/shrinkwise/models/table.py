@@ -60,9 +60,8 @@ class TableModel:
             if rows.by is not None and model is self.overall and part.status == Status.OK:
                 part = replace(part, status=Status.UNSEEN_GROUP)
             if settings.bounds != (-math.inf, math.inf) or settings.max_move < math.inf:
-                part = replace(
-                    part, rule=Limited(part.rule, settings.family, settings.bounds, settings.max_move)
-                )
+                limited = Limited(part.rule, settings.family, settings.bounds, settings.max_move)
+                part = replace(part, rule=limited)
             if rows.move is not None:
                 part = replace(part, rule=Moved(part.rule, settings.family, settings.bounds))
             yield replace(part, at=_within(at, part.at))

@@ -68,9 +68,8 @@ class Carried:
         return column
 
     def _keep(self, part: str, name: str, column: Column) -> None:
-        is_label = (
-            part in _LABELS or name in self.labels or (part == "covariates" and self.raw.is_text(column))
-        )
+        is_category = part == "covariates" and self.raw.is_text(column)
+        is_label = is_category or part in _LABELS or name in self.labels
         self.numbers.pop(name, None)
         (self.labels if is_label else self.numbers)[name] = column
 
@@ -90,6 +89,5 @@ class Carried:
         """An array as long as the table of units belongs to that table."""
         if np.isscalar(argument) or not hasattr(argument, "__len__") or getattr(argument, "ndim", 1) == 0:
             return False
-        return len(argument) == len(self.raw) and (
-            self.units.frame is None or len(self.units) != len(self.raw)
-        )
+        fits_units = self.units.frame is not None and len(argument) == len(self.units)
+        return len(argument) == len(self.raw) and not fits_units

@@ -62,11 +62,9 @@ class Layout:
                 return argument
             if (value := one_number(argument)) is not None:
                 return value
-            return (
-                tuple(map(str, argument))
-                if _lists_names(argument) and all(map(columns.has, argument))
-                else Unsaved()
-            )
+            if _lists_names(argument) and all(map(columns.has, argument)):
+                return tuple(map(str, argument))
+            return Unsaved()
 
         saved = {name: savable(value) for name, value in vars(self).items() if name != "observed"}
         for name in ("biased", "covariates"):
@@ -113,10 +111,10 @@ class Layout:
         return full(scale.from_user(values), columns)
 
     def _targets(self, columns: Columns, scale: Scale) -> dict[str, Any]:
+        if self.biased is None and self.toward is None:
+            return {}
         if self.biased is None:
-            return (
-                {} if self.toward is None else {"target": self._means(columns, scale, self.toward, "toward")}
-            )
+            return {"target": self._means(columns, scale, self.toward, "toward")}
         several = _named_columns(self.biased)
         if several == {}:
             raise InputError("biased is empty; give at least one biased estimate")

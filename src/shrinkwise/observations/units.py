@@ -133,9 +133,7 @@ def _values(grouped: Grouped, raw: Columns) -> Moments:
     low, high = family.range
     advice = "with a weight, each value is a rate: the count over that weight"
     values.within(low, high, f"is outside {low:g} to {high:g}, the range of {family.name} values; {advice}")
-    weight = (
-        np.ones(()) if grouped.weight is None else raw.numbers(grouped.weight, "weight").amount("a weight")
-    )
+    weight = raw.numbers(1 if grouped.weight is None else grouped.weight, "weight").amount("a weight")
     return _moments(np.broadcast_to(weight, len(raw)), full(values.values, raw))
 
 

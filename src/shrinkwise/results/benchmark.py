@@ -30,9 +30,8 @@ def moved_table(result: Estimates, total: Any, weights: Column, by: Column) -> T
     if result.rows.move is not None:
         raise InputError("these estimates already add up to a known total; start from the first result")
     columns, family, scale = result.table.columns(), result.settings.family, result.settings.scale
-    groups = (
-        Labels(np.zeros(len(result), np.intp), np.array([""])) if by is None else columns.labels(by, "by")
-    )
+    one_group = Labels(np.zeros(len(result), np.intp), np.array([""]))
+    groups = one_group if by is None else columns.labels(by, "by")
     given = columns.numbers(1 if weights is None else weights, "weights")
     given.refuse(np.isnan(given.amount("a weight")), "is missing; give a row that doesn't count the weight 0")
     weight = full(given.values, columns)

@@ -38,10 +38,9 @@ class Total:
     def __repr__(self) -> str:
         numbers = self.estimate, self.lower, self.upper, self.raw
         estimate, lower, upper, raw = (written(each, self.se) for each in numbers)
-        return (
-            f"{self.kind.capitalize()} over {self.count:,} row{'' if self.count == 1 else 's'}: {estimate} "
-            f"({self.level * 100:g}% interval {lower} to {upper})."
-        ) + (raw and f" The raw values give {raw}.")
+        subject = f"{self.kind.capitalize()} over {self.count:,} row{'' if self.count == 1 else 's'}"
+        sentence = f"{subject}: {estimate} ({self.level * 100:g}% interval {lower} to {upper})."
+        return f"{sentence} The raw values give {raw}." if raw else sentence
 
 
 def total(result: Estimates, rows: Any, weights: Column) -> Total:

@@ -55,6 +55,5 @@ def _skewness_and_kurtosis(posterior: Posterior) -> tuple[Array, Array]:
     fourth = 3 * ((1 - bend) * second**2 + lean * third) / np.maximum(1 - 3 * bend, 0.01)
     squared = gap * gap
     skewness = np.vecdot(posterior.weights, third + gap * (3 * second + squared))
-    return skewness, np.vecdot(
-        posterior.weights, fourth + 4 * gap * third + squared * (6 * second + squared)
-    ) - 3
+    kurtosis = np.vecdot(posterior.weights, fourth + 4 * gap * third + squared * (6 * second + squared))
+    return skewness, kurtosis - 3

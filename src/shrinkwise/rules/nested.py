@@ -173,7 +173,7 @@ class NestedRule(Rule):
         unabsorbed = self.nesting.matrix(rows).dense().T - fit.absorbed[:, group]
         regression = np.einsum("ji,ji->i", fit.covariance @ unabsorbed, unabsorbed)
         variance = fit.effect_variances[group] + np.maximum(regression, 0)
+        if link.name == "identity":
+            return variance
         # The second-order term keeps the doubt about a group with no events.
-        return (
-            variance if link.name == "identity" else link.slope(target) ** 2 * variance * (1 + variance / 2)
-        )
+        return link.slope(target) ** 2 * variance * (1 + variance / 2)

@@ -6,6 +6,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask
 from shrinkwise.core.labels import Labels, Names
+from shrinkwise.core.plan import merge
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,7 @@ class GroupSums:
     sums: Array | None = None
 
     def __add__(self, other: "GroupSums") -> "GroupSums":
-        sums = (
-            other.sums if self.sums is None else self.sums if other.sums is None else self.sums + other.sums
-        )
-        return GroupSums(self.size, self.waiting + other.waiting, sums).settled()
+        return GroupSums(self.size, self.waiting + other.waiting, merge(self.sums, other.sums)).settled()
 
     def settled(self) -> "GroupSums":
         if sum(len(places) for places, _ in self.waiting) < self.size:

@@ -90,9 +90,9 @@ def as_labels(columns: Sequence[Any]) -> Labels:
 
 def _merge_equal(codes: Codes, names: Names) -> Labels:
     distinct, place = np.unique(names, return_inverse=True)
-    return (
-        Labels(codes, names) if len(distinct) == len(names) else Labels(np.append(place, -1)[codes], distinct)
-    )
+    if len(distinct) == len(names):
+        return Labels(codes, names)
+    return Labels(np.append(place, -1)[codes], distinct)
 
 
 def _names(distinct: np.ndarray) -> Names:

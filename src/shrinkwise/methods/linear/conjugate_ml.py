@@ -88,9 +88,8 @@ def conjugate_ml(problem: Problem) -> Plan[LinearRule]:
     bins = yield from fitting.bin_rows(problem, target, fitting.residual_terms, 0)
     solution = fitting.conjugate(bins, spread, power=0)
     tuned = solution.tuned + target.width / 2 * bins.count / bins.count.sum()
-    return (
-        yield from fitting.assemble(problem, Fitted(target, bins, replace(solution, tuned=tuned)), typical)
-    )
+    fitted = Fitted(target, bins, replace(solution, tuned=tuned))
+    return (yield from fitting.assemble(problem, fitted, typical))
 
 
 def _widest(problem: Problem) -> float:

@@ -176,10 +176,8 @@ def assemble(problem: Problem, fitted: Fitted, typical: float) -> Plan[LinearRul
         meat = bins.grams.weighted(solution.weights**2 * (scatter / unit))
         target = replace(target, covariance=bread @ meat @ bread * unit)
     fitting_bias = float((leaks * solution.factors * bins.variance / bins.count).sum() / bins.weight.sum())
-    variance = (
-        float(family.prior_variance(typical, spread)) if np.isfinite(spread) else family.widest(typical)
-    )
-    return LinearRule(target, solution.shrinkage, working, variance, fitting_bias)
+    variance = family.prior_variance(typical, spread) if np.isfinite(spread) else family.widest(typical)
+    return LinearRule(target, solution.shrinkage, working, float(variance), fitting_bias)
 
 
 def fit_linear(problem: Problem, solve: Solve) -> Plan[LinearRule]:

@@ -30,14 +30,11 @@ def _match_scatter(problem: Problem, typical: float, bins: Bins) -> Solution:
     def excess(spreads: Array) -> Array:
         steps, _ = bins.regress(fitting.conjugate_weights(bins, spreads, power=0))
         squares = bins.squares.sum() - np.vecdot(steps, 2 * cross - steps @ gram)
-        mean = (
-            family.inside(problem.overview.anchor.value + steps[:, 0], problem.margin)
-            if one_target
-            else typical
-        )
-        return (
-            squares / (rows - bins.width) - bins.variance.sum() / rows - family.prior_variance(mean, spreads)
-        )
+        beyond_noise = squares / (rows - bins.width) - bins.variance.sum() / rows
+        if not one_target:
+            return beyond_noise - family.prior_variance(typical, spreads)
+        mean = family.inside(problem.overview.anchor.value + steps[:, 0], problem.margin)
+        return beyond_noise - family.prior_variance(mean, spreads)
 
     widest = fitting.widest_spread(bins, family.variance(typical)) * max(1, bins.width)
     return fitting.conjugate(bins, first_root(in_batches(excess, len(ones)), bins.noise[0], widest), power=0)

@@ -131,9 +131,8 @@ def _first_look(nesting: Nesting, intercept: float, rows: Rows) -> tuple[GroupNa
     mean = nesting.mean(nesting.offset(rows) + intercept)
     noise = rows.noise / nesting.spread(mean, 1)
     scatter = noise + ((rows.value - mean) / nesting.family.link.slope(mean)) ** 2
-    return GroupNames.of(rows.within), np.array(
-        [(1 / noise).sum(), np.log(noise).sum(), np.log(scatter).sum()]
-    )
+    sums = np.array([(1 / noise).sum(), np.log(noise).sum(), np.log(scatter).sum()])
+    return GroupNames.of(rows.within), sums
 
 
 def _require_room(groups: int, width: int) -> None:
@@ -145,10 +144,8 @@ def _require_room(groups: int, width: int) -> None:
 
 
 def _rule(start: _Start, summit: Summit, plausible: Summit) -> Plan[NestedRule]:
-    variance = plausible.fit.unit_variance
-    doubt = (
-        2 * abs(np.linalg.pinv(plausible.curvature)[0, 0]) * (1 + start.objective.scale[0] / variance) ** 2
-    )
+    to_log_variance = 1 + start.objective.scale[0] / plausible.fit.unit_variance
+    doubt = 2 * abs(np.linalg.pinv(plausible.curvature)[0, 0]) * to_log_variance**2
     rule = NestedRule(start.objective.nesting, summit.fit, None, min(float(doubt), 1), start.typical, 0)
     leaks, count = yield lambda rows: (float(rule.own_pull(rows).sum()), len(rows))
     believed = None if plausible is summit else plausible.fit
