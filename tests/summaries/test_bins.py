@@ -73,3 +73,12 @@ def test_binning_moves_the_monotone_risk_by_under_a_thousandth(rng, binned_and_e
         for fit in binned_and_exact(sw.Normal(y, variance=noise), method="ure-monotone")
     )
     assert binned == pytest.approx(exact, rel=1e-3)
+
+
+def test_rows_sorted_by_precision_give_the_same_fit(rng):
+    noise = 1 / rng.integers(1, 40, 30_000)
+    y, order = rng.normal(0, np.sqrt(1 + noise)), np.argsort(noise)
+    mixed, ordered = (
+        sw.shrink(sw.Normal(y[at], variance=noise[at]), method="ure") for at in (slice(None), order)
+    )
+    np.testing.assert_allclose(ordered.estimate, mixed.estimate[order], atol=1e-8)

@@ -1,5 +1,6 @@
-"""The array types, and two kernels that all summaries are built from."""
+"""The array types, and the kernels that all summaries are built from."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,18 @@ def sum_by(codes: Codes, values: Values, size: int) -> Array:
     sums = np.zeros(size)
     np.add.at(sums, codes, values)
     return sums
+
+
+def summing_by(codes: Codes, size: int) -> Callable[[Values], Array]:
+    """`sum_by` for many columns. Repeated adding to one bin stalls, so runs of a code are summed first."""
+    glimpse = codes[:256]
+    if len(codes) < 4096 or np.count_nonzero(glimpse[1:] != glimpse[:-1]) > 8:
+        return lambda values: sum_by(codes, values, size)
+    starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)
+    lengths, run_codes = np.diff(starts, append=len(codes)), codes[starts]
+    return lambda values: sum_by(
+        run_codes, np.add.reduceat(values, starts) if np.ndim(values) else values * lengths, size
+    )
 
 
 def copy_columns(table: Array, out: Array, origin: Values = 0) -> Array:

@@ -50,7 +50,7 @@ def as_rows(columns: Columns, value: Values, noise: Values, **others: Array | No
 
 
 def full(values: Values, columns: Columns) -> Array:
-    return values if np.ndim(values) else np.full(len(columns), values, float)
+    return values if np.ndim(values) else np.broadcast_to(np.float64(values), len(columns))
 
 
 def one_number(value: Any) -> float | None:

@@ -42,10 +42,9 @@ class Binomial(Observed):
             rate = scale.from_user(columns.numbers(self.rate, "rate").within(0, scale.per, advice))
         else:
             successes = columns.numbers(self.successes, "successes")
-            successes.refuse(
-                successes.not_negative("a count") > size, f"is more than its trials in {trials.where}"
-            )
-            rate = successes.values / size
+            rate = successes.not_negative("a count") / size
+            if not rate.max(initial=0) <= 1:
+                successes.refuse(successes.values > size, f"is more than its trials in {trials.where}")
         return as_rows(columns, rate, 1 / size)
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Selection, sum_by
+from shrinkwise.core.arrays import Array, Codes, Selection, sum_by, summing_by
 from shrinkwise.core.grid import Edges, Grid
 from shrinkwise.core.matrix import Matrix, solve
 from shrinkwise.core.plan import Plan, gather
@@ -197,20 +197,19 @@ def _distinct(noise: Array) -> tuple[Array, Codes]:
 
 def _sums(rows: Rows, terms: Terms, bins: Codes, size: int, per_noise: float) -> _Sums:
     """Sum only what can't be had from the other sums. `per_noise` keeps a product from overflowing."""
+    add = summing_by(bins, size)
     weighted = terms.residual if terms.weight is None else terms.weight * terms.residual
     squares = weighted * terms.residual
     # Rows that sit right on the target must still give their bin a noise.
     squares += 1e-300
-    sums = {"count": sum_by(bins, 1.0, size), "total": sum_by(bins, weighted, size)}
-    sums["squares"] = sum_by(bins, squares, size)
+    sums = {"count": add(1.0), "total": add(weighted)}
+    sums["squares"] = add(squares)
     squares *= rows.noise * per_noise
-    sums["noise"] = sum_by(bins, squares, size)
+    sums["noise"] = add(squares)
     if terms.weight is not None:
-        sums["weight"] = sum_by(bins, terms.weight, size)
+        sums["weight"] = add(terms.weight)
     if terms.variance is not rows.noise:
-        sums["variance"] = sum_by(
-            bins, terms.variance if terms.weight is None else terms.weight * terms.variance, size
-        )
+        sums["variance"] = add(terms.variance if terms.weight is None else terms.weight * terms.variance)
     if terms.matrix is not None:
         sums["cross"] = terms.matrix.cross_by(bins, size, weighted)
     return sums
