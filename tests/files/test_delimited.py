@@ -92,7 +92,7 @@ def test_an_exact_header_wins_over_one_in_another_case(saved, values):
         ("y,se,y\n1,2,3\n", 'column "y" could be any of columns 1 and 3'),
         ("y,se\n1,1\n1,5,0,2\n", "row 3 has 4 cells and the header has 2"),
         ('id,y,se\na,1,1\n"b,2,1\nc,3,1\n', "row 3: a quoted cell is not closed"),
-        (gzip.compress(b"y,se\n1,1\n" * 50)[:-9], "damaged or cut short"),
+        (gzip.compress(b"y,se\n1,1\n" * 50, mtime=0)[:-9], "damaged or cut short"),
         (bytes(range(9)) * 50, "not a table"),
     ],
 )
