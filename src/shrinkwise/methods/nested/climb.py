@@ -101,7 +101,7 @@ def _is_settled(nesting: Nesting, split: Split, move: Array, shift: Array) -> bo
         return True
     drift = ((move + shift @ split.columns) ** 2 / split.noise).mean()
     still = nesting.family.has_constant_variance or np.abs(shift).max(initial=0) < 3e-3
-    return bool(drift < 1e-5 and still)
+    return bool(drift < (3e-4 if nesting.outlying else 1e-5) and still)
 
 
 def _newton_step(place: Array, gradient: Array, curvature: Array) -> Array:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from shrinkwise.core.arrays import Array
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.methods.nested.climb import Objective, Summit, climb
@@ -12,8 +13,8 @@ from shrinkwise.rules.nested import Effects, Nesting
 
 _MOST_SHARE = 0.2
 _MOST_ROUNDS = 5
-# In deviance.
-_TOLERANCE = 0.05
+# In deviance a row. Reweighting converges slowly, and each step is a pass.
+_TOLERANCE = 3e-4
 
 
 def first_share(count: int) -> float:
@@ -22,20 +23,24 @@ def first_share(count: int) -> float:
 
 
 def with_tail(objective: Objective, summit: Summit, count: int) -> Plan[tuple[Objective, Summit]]:
-    """Count and refit in turn, until a count finds few more. A table with none is not refitted."""
-    nesting, known = replace(objective.nesting, outlying=first_share(count)), 0.0
+    """Find the share and refit in turn, until the share stops growing. A table with none is not refitted."""
+    shares = np.geomspace(first_share(count), _MOST_SHARE, 40)
+    nesting, known = replace(objective.nesting, outlying=float(shares[0])), 0.0
     for _ in range(_MOST_ROUNDS):
         fit = summit.fit
-        found = yield partial(_count, nesting, fit)
-        if found < 1.2 * known + 0.9:
+        counts = yield partial(_counts, nesting, fit, shares)
+        # The likeliest share is the one that finds as many as it expects.
+        found = float(counts[np.flatnonzero(counts >= shares * count).max(initial=0)])
+        if found < 2 * known + 0.9:
             break
         nesting, known = replace(nesting, outlying=min(found / count, _MOST_SHARE)), found
-        variances = np.array([fit.unit_variance, fit.group_variance])
-        summit = yield from climb(
-            replace(objective, nesting=nesting), variances, fit.coefficients, fit.effects[:-1], _TOLERANCE
-        )
+        start = np.array([fit.unit_variance, fit.group_variance]), fit.coefficients, fit.effects[:-1]
+        summit = yield from climb(replace(objective, nesting=nesting), *start, _TOLERANCE * count)
     return replace(objective, nesting=nesting), summit
 
 
-def _count(nesting: Nesting, fit: Effects, rows: Rows) -> float:
-    return float(nesting.tail(rows, *nesting.prior(fit, rows)).chance.sum())
+def _counts(nesting: Nesting, fit: Effects, shares: Array, rows: Rows) -> Array:
+    """How many rows would be in the tail, if each of `shares` were its chance."""
+    chance = nesting.tail(rows, *nesting.prior(fit, rows)).chance[:, None]
+    reweighted = chance * (shares / (1 - shares)) * (1 / nesting.outlying - 1)
+    return (reweighted / (reweighted + 1 - chance)).sum(axis=0)
