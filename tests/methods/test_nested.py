@@ -162,6 +162,13 @@ def test_a_unit_far_from_its_group_keeps_its_value_and_moves_no_other(rng, obser
     assert (np.abs(fit.estimate[:-1] - usual.estimate) < usual.se / 2).all()
 
 
+def test_a_group_far_from_the_others_keeps_its_mean(rng):
+    test = np.arange(40_000) // 4
+    true = rng.normal(0, 0.5, 10_000)[test] + rng.normal(0, 0.3, len(test)) + 6 * (test == 0)
+    fit = sw.shrink(sw.Normal(rng.normal(true), 1), within=test)
+    assert fit.estimate[:4].mean() == pytest.approx(fit.raw[:4].mean(), abs=0.1)
+
+
 @pytest.mark.parametrize("family", ["poisson", "gamma"])
 @pytest.mark.parametrize("groups", [20, 400])
 def test_intervals_cover_when_true_values_span_orders_of_magnitude(rng, family, groups):

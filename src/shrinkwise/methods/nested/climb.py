@@ -28,6 +28,7 @@ class Objective:
     restricted: bool
     prior_scale: Array | None = None
     """If given, each log variance has the prior density v/(scale + v)^1.5, which rules out 0 and ∞."""
+    outlying_groups: float = 0
 
     def expand(self, splits: list[Split], place: Array) -> tuple[Array, Array]:
         """The gradient and the curvature of the deviance. `splits` are 0, 1 and 2 steps from `place`."""
@@ -68,7 +69,7 @@ def climb(
         splits = [Split.of(*each, coefficients, effects) for each in zip(summaries, tried, strict=True)]
         gradient, curvature = objective.expand(splits, place)
         step = _newton_step(place, gradient, curvature)
-        fit = splits[0].effects(float(objective.scale[1] * np.expm1(place[1])))
+        fit = splits[0].effects(float(objective.scale[1] * np.expm1(place[1])), objective.outlying_groups)
         move, shift = fit.effects[:-1] - effects, fit.coefficients - coefficients
         if -gradient @ step < tolerance and _is_settled(nesting, splits[0], move, shift):
             return Summit(fit, curvature)

@@ -46,11 +46,12 @@ def nested_auto(problem: Problem) -> Plan[Rule]:
     start, count, family = (yield from _start(problem)), problem.overview.count, problem.family
     if family.has_likelihood and not family.has_constant_variance:
         start = yield from _from_raw_values(start, count)
-    summit = yield from start.climb(start.objective, count)
+    objective = replace(start.objective, outlying_groups=first_share(len(start.effects)))
+    summit = yield from start.climb(objective, count)
     if family.has_likelihood:
-        objective, summit = yield from with_tail(start.objective, summit, count)
-        start = replace(start, objective=objective)
-    return (yield from better_rule(problem, (yield from _rule(start, summit, summit))))
+        objective, summit = yield from with_tail(objective, summit, count)
+    rule = yield from _rule(replace(start, objective=objective), summit, summit)
+    return (yield from better_rule(problem, rule))
 
 
 def _most_likely(restricted: bool, problem: Problem) -> Plan[NestedRule]:

@@ -18,7 +18,7 @@ _TOLERANCE = 3e-4
 
 
 def first_share(count: int) -> float:
-    """About one unit in the table, and less in a small one."""
+    """About one of `count`, and less if they are few."""
     return 1 / (count + 200)
 
 

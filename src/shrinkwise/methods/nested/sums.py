@@ -14,7 +14,9 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.matrix import Matrix, inverse, log_determinant, solve
 from shrinkwise.core.rows import Rows
+from shrinkwise.families.normal import NormalFamily
 from shrinkwise.rules.nested import Effects, Nesting
+from shrinkwise.rules.tail import Tail
 from shrinkwise.summaries.groups import GroupSums
 
 Sums: TypeAlias = tuple[GroupSums, Array, Array, float, float]
@@ -100,16 +102,20 @@ class Split:
         deviance = self.deviance + squares - np.log(weight).sum()
         return float(deviance + log_determinant(information) if restricted else deviance)
 
-    def effects(self, group_variance: float) -> Effects:
+    def effects(self, group_variance: float, outlying: float = 0) -> Effects:
+        """`outlying` is the share of groups that are far from the others, and keep their own means."""
         weight, information, score = self._normal_equations(group_variance)
-        covariance, credibility = inverse(information), group_variance * weight
+        covariance = inverse(information)
         step = covariance @ score
+        means = Rows(self.residual - step @ self.columns, self.noise)
+        pull = Tail.of(NormalFamily(), outlying, 0, means, 0.0, group_variance).pull()
+        credibility = group_variance * weight * pull + (1 - pull)
         return Effects(
             self.unit_variance,
             group_variance,
             self.coefficients + step,
             covariance,
-            np.append(credibility * (self.residual - step @ self.columns), 0),
+            np.append(credibility * means.value, 0),
             np.append(credibility * self.noise, 0),
             np.pad(credibility * self.columns, ((0, 0), (0, 1))),
         )
