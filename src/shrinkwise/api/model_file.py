@@ -32,7 +32,7 @@ def read_model(path: str | os.PathLike[str]) -> tuple[TableModel, Layout]:
         raise InputError(f"{path} is not a shrinkwise model file")
     if isinstance(saved.get("version"), int) and saved["version"] > _VERSION:
         raise InputError(
-            f"{path} has format version {saved['version']}, newer than the {_VERSION} that this release reads; "
+            f"{path} has format version {saved['version']}, but this release reads only {_VERSION}; "
             "upgrade shrinkwise"
         )
     damaged = InputError(f"{path} is damaged, or was edited; fit and save the model again")

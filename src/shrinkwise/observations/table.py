@@ -34,7 +34,7 @@ class Table:
 def columns_of(data: Any) -> Columns:
     if as_source(data) is not None:
         raise InputError(
-            f"this {type(data).__name__} is not in memory. Use model = sw.fit_model(observed, table) and then "
+            f"this {type(data).__name__} is not in memory. Use model = sw.fit_model(observed, table), then "
             "model.transform(observed, table), or collect the table first"
         )
     return Columns(None if data is None else as_frame(data))
