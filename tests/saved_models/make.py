@@ -34,6 +34,7 @@ KINDS = {
     "naive": (sw.Ratio("se", 0.1, 10), {"method": "naive"}),
     "regress": (NORMAL, {"method": "regress", "covariates": ["x", "kind"]}),
     "within": (BINOMIAL, {"method": "ml", "within": "unit"}),
+    "within-auto": (NORMAL, {"within": "unit"}),
     "grouped": (sw.Grouped("y", unit="unit", weight="n"), {"method": "buhlmann-straub"}),
 }
 
