@@ -13,7 +13,8 @@ from shrinkwise.sklearn import ShrinkageEncoder
 
 
 @parametrize_with_checks([ShrinkageEncoder()])
-def test_the_encoder_passes_the_estimator_checks(estimator, check):
+def test_the_encoder_passes_the_estimator_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     check(estimator)
 
 

@@ -99,3 +99,14 @@ def test_a_blend_is_the_same_with_or_without_the_errors_of_the_biased_estimates(
     x, y = pair
     blend = partial(sw.combine, sw.Normal(x, 2), {"y": y, "other": rng.normal(y)}, method=method)
     assert_allclose(blend(biased_se=[1, rng.uniform(1, 9, P)]).estimate, blend().estimate)
+
+
+def test_auto_corrects_a_low_prediction_from_skewed_plots(rng):
+    shares = []
+    for _ in range(20):
+        truth, stand = rng.gamma(2, 50, 36), np.repeat(np.arange(36), 5)
+        stands = {"stand": np.arange(36), "predicted": rng.normal(0.7 * truth, 8)}
+        plots = {"stand": stand, "value": rng.gamma(6, truth[stand] / 6)}
+        fit = sw.combine(sw.Grouped("value", unit="stand", units=stands), "predicted", plots)
+        shares.append(fit.estimate.sum() / truth.sum())
+    assert np.mean(shares) > 0.96

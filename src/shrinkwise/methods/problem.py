@@ -23,6 +23,8 @@ class Problem:
     design: Design
     common_df: float = math.inf
     """If every row has one variance, which was estimated: its degrees of freedom."""
+    fit_offset: bool = False
+    """Whether a linear rule adds a fitted constant to a given target."""
 
     @property
     def margin(self) -> float:

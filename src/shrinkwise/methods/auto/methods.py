@@ -13,7 +13,12 @@ from shrinkwise.methods.auto.average import average
 from shrinkwise.methods.auto.candidates import OPEN, WARY, Candidate, fit_candidates, weigh
 from shrinkwise.methods.auto.centres import MEAN
 from shrinkwise.methods.auto.findings import findings
-from shrinkwise.methods.auto.own_errors import errors_are_proportional, find_steadying, trend_may_be_noise
+from shrinkwise.methods.auto.own_errors import (
+    errors_are_proportional,
+    find_steadying,
+    target_is_off,
+    trend_may_be_noise,
+)
 from shrinkwise.methods.auto.sample import quantile
 from shrinkwise.methods.auto.scatter import Scatter
 from shrinkwise.methods.auto.survey import Survey, survey
@@ -64,7 +69,8 @@ def _both_ways(problem: Problem) -> Plan[tuple[Rule, Rule]]:
     problem = replace(problem, overview=(yield Overview.of))
     table = yield from survey(problem)
     loud = 4 * float(quantile(table.sample.noise, table.sample.count, 0.8))
-    return _average_of_priors(problem, table), (yield from prepared(ure(problem), partial(_quieted, loud)))
+    linear = ure(replace(problem, fit_offset=problem.toward == "biased" and target_is_off(table)))
+    return _average_of_priors(problem, table), (yield from prepared(linear, partial(_quieted, loud)))
 
 
 def _quieted(loud: float, rows: Rows) -> Rows:

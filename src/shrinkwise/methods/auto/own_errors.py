@@ -54,6 +54,14 @@ def find_steadying(survey: Survey) -> Steadying | None:
     return Steadying(min(share, _MOST_SHARE), float(np.average(sample.noise * sizes, weights=sample.count)))
 
 
+def target_is_off(survey: Survey) -> bool:
+    """Whether values miss their targets on average. Unweighted, as weights from such errors would hide it."""
+    sample = survey.sample
+    gap = sample.value - sample.offset
+    mean = np.average(gap, weights=sample.count)
+    return bool(sample.size * mean**2 > 2.5**2 * np.average((gap - mean) ** 2, weights=sample.count))
+
+
 def trend_may_be_noise(survey: Survey, centre: Centre) -> bool:
     """Whether the centre follows the standard errors, and there are no sample sizes to say why.
 

@@ -60,7 +60,9 @@ RowTerms: TypeAlias = Callable[[Target, Rows], Terms]
 def starting_target(problem: Problem) -> Target:
     """The target to be fitted, set for now to pass through the most precise row."""
     anchor, given = problem.overview.anchor, problem.toward in ("given", "biased")
-    design = problem.design.centred_on(anchor) if problem.design.names or not given else None
+    design = (
+        problem.design.centred_on(anchor) if problem.design.names or problem.fit_offset or not given else None
+    )
     blended = 0 if anchor.biased is None else anchor.biased.shape[1] - 1
     target = Target(problem.family, problem.margin, given, design, blended)
     coefficients = np.zeros(target.width)
