@@ -24,8 +24,9 @@ def counts(family, table, method):
 
 
 def ratio(ours, theirs):
-    """None if the peer isn't installed."""
-    return theirs and seconds(ours) / seconds(theirs)
+    """By turns, so that a slow spell of the machine doesn't fall on one side alone."""
+    rounds = [(seconds(ours), seconds(theirs)) for _ in range(3)]
+    return min(first for first, _ in rounds) / min(second for _, second in rounds)
 
 
 def ten_million_rows():
@@ -53,8 +54,10 @@ def growth():
     costs = []
     for rows in 10**6, 10**7:
         jobs = [normal(inputs.table(rows), method) for method in ("ure", "auto")]
+        nested = inputs.with_groups(rows, rows // 5)
+        jobs.append(normal(nested, within=nested["g"]))
         costs.append([measure(job) for job in jobs for measure in (seconds, peak_bytes)])
-    names = [f"`{method}`, {what}" for method in ("ure", "auto") for what in ("time", "memory")]
+    names = [f"`{method}`, {what}" for method in ("ure", "auto", "within") for what in ("time", "memory")]
     for name, small, large in zip(names, *costs, strict=True):
         yield f"{name} at 10⁷ rows / at 10⁶", large / small, 12
 

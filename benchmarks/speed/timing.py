@@ -5,7 +5,7 @@ import subprocess
 import time
 import tracemalloc
 
-_BUDGET = 1.0
+_BUDGET = 0.6
 _MEMORY_CAP = 12 * 2**30
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Values, sum_by
+from shrinkwise.core.arrays import Array, Codes, Values, summing_by
 
 # With more numeric columns than this, sorting the rows into bins and calling BLAS beats a sum for each pair.
 _FEW_COLUMNS = 8
@@ -56,9 +56,9 @@ class Matrix:
 
     def cross_by(self, bins: Codes, size: int, values: Array) -> Array:
         """Xᵀ·values over the rows of each bin, as bins × columns."""
-        sums = np.zeros((size, self.width + 1))
+        add, sums = summing_by(bins, size), np.zeros((size, self.width + 1))
         for j, column in enumerate(self.numbers):
-            sums[:, j] = sum_by(bins, column * values, size)
+            sums[:, j] = add(column * values)
         for slot in self.slots:
             np.add.at(sums.ravel(), bins * (self.width + 1) + slot, values)
         return sums[:, :-1]
@@ -92,9 +92,10 @@ def _numeric_grams(columns: Array, weights: Array | None, bins: Codes, size: int
         return (columns @ columns.T)[None]
     grams = np.zeros((size, len(columns), len(columns)))
     if len(columns) <= _FEW_COLUMNS:
+        add, product = summing_by(bins, size), np.empty(len(bins))
         for i in range(len(columns)):
             for j in range(i + 1):
-                grams[:, i, j] = grams[:, j, i] = sum_by(bins, columns[i] * columns[j], size)
+                grams[:, i, j] = grams[:, j, i] = add(np.multiply(columns[i], columns[j], out=product))
         return grams
     columns = columns.take(np.argsort(bins.astype(np.min_scalar_type(size)), kind="stable"), axis=1)
     ends = np.cumsum(np.bincount(bins, minlength=size)).tolist()

@@ -5,7 +5,9 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import copy_context
-from typing import TypeVar
+from functools import cache
+from threading import Lock
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +18,8 @@ U = TypeVar("U")
 _THREADS = min(os.cpu_count() or 1, 4)
 # Quicker work than this, in seconds, loses more in passing the lock around than it gains.
 _WORTH_A_THREAD = 2e-3
+# A second caller, such as another Dask task, finds the cores taken and stays on its own thread.
+_IN_USE = Lock()
 
 # glibc hands freed memory back to the system, and faults it in again for the next chunk, until it has
 # seen one large block freed. This block is never touched, so it costs nothing.
@@ -30,8 +34,20 @@ def in_parallel(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
         result = function(item)
         slow = slow + 1 if time.thread_time() - start > _WORTH_A_THREAD else 0
         yield result
-        if slow == 2 and _THREADS > 1:
-            yield from _on_threads(function, remaining)
+        if slow == 2 and _THREADS > 1 and _IN_USE.acquire(blocking=False):
+            try:
+                # BLAS has threads of its own, which would fight these for the cores.
+                with _thread_pools().limit(limits=1, user_api="blas"):
+                    yield from _on_threads(function, remaining)
+            finally:
+                _IN_USE.release()
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _on_threads(function: Callable[[T], U], items: Iterator[T]) -> Iterator[U]:
