@@ -68,7 +68,7 @@ def time_feature(feature, rows, folder):
         on_file,
         name if peer else "formula",
         show(theirs),
-        f"{on_arrays / theirs:.3g}",
+        f"{float(f'{on_arrays / theirs:.2g}'):,g}",
     )
 
 

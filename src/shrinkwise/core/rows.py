@@ -10,8 +10,9 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Mask, Selection
 from shrinkwise.core.labels import Labels
 
-# A handful of arrays this long fit in a core's cache.
-CHUNK_ROWS = 2**16
+# A handful of arrays this long fit in a core's cache. At exactly a power of two, the columns of a wide
+# design would all compete for the same cache lines.
+CHUNK_ROWS = 2**16 + 72
 
 
 @dataclass(frozen=True)
