@@ -4,13 +4,15 @@ import argparse
 import re
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from benchmarks.speed import inputs, peers
 from benchmarks.speed.features import FEATURES, MODEL
-from benchmarks.speed.goals import GOALS
+from benchmarks.speed.goals import GOALS, measure
 from benchmarks.speed.timing import process, seconds, show
 
 SIZES = {"10⁴": 10**4, "10⁶": 10**6}
@@ -28,8 +30,10 @@ def header(*cells):
 
 def print_goals(only):
     header("ratio", "measured", "at most", "")
-    for goals in GOALS:
-        for name, ratio, limit in goals() if re.search(only, goals.__name__) else ():
+    chosen = [goals for goals in GOALS if re.search(only, goals.__name__)]
+    # Each group gets a new process: what earlier work left with the allocator changes times by a third.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for name, ratio, limit in chain.from_iterable(pool.map(measure, chosen)):
             verdict = "no R" if ratio is None else "met" if ratio <= limit else "**missed**"
             row(name, "" if ratio is None else f"{ratio:.3g}", f"{limit:g}", verdict)
 

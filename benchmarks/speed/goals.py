@@ -56,7 +56,7 @@ def growth():
         jobs = [normal(inputs.table(rows), method) for method in ("ure", "auto")]
         nested = inputs.with_groups(rows, rows // 5)
         jobs.append(normal(nested, within=nested["g"]))
-        costs.append([measure(job) for job in jobs for measure in (seconds, peak_bytes)])
+        costs.append([cost(job) for job in jobs for cost in (seconds, peak_bytes)])
     names = [f"`{method}`, {what}" for method in ("ure", "auto", "within") for what in ("time", "memory")]
     for name, small, large in zip(names, *costs, strict=True):
         yield f"{name} at 10⁷ rows / at 10⁶", large / small, 12
@@ -115,6 +115,10 @@ def interfaces():
         )
         theirs = partial(process, sys.executable, "-c", "import pymare.estimators")
         yield "the command line on 50 rows / `import pymare.estimators`", ratio(ours, theirs), 0.5
+
+
+def measure(goals):
+    return list(goals())
 
 
 GOALS = [ten_million_rows, growth, against_pymare, against_others, interfaces]

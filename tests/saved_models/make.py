@@ -21,6 +21,7 @@ KINDS = {
     "auto-binomial": (BINOMIAL, {}),
     "auto-combine": (NORMAL, {"biased": ["a", "b"]}),
     "auto-hedged": (sw.Normal("se", "se"), {}),
+    "auto-steadied": (sw.Normal("se", "se", n=50), {}),
     "npmle": (NORMAL, {"method": "npmle"}),
     "ure": (BINOMIAL, {"method": "ure", "covariates": ["x", "kind"], "per": 100}),
     "ure-monotone": (POISSON, {"method": "ure-monotone", "toward": "wls"}),
@@ -36,6 +37,14 @@ KINDS = {
     "within": (BINOMIAL, {"method": "ml", "within": "unit"}),
     "within-auto": (NORMAL, {"within": "unit"}),
     "grouped": (sw.Grouped("y", unit="unit", weight="n"), {"method": "buhlmann-straub"}),
+}
+
+
+# These are fitted to many copies of the table, as large tables get rules of their own.
+LARGE_KINDS = {
+    "auto-large": (NORMAL, {}),
+    "auto-large-poisson": (POISSON, {}),
+    "ure-monotone-large": (sw.Normal("y", variance="se"), {"method": "ure-monotone"}),
 }
 
 
@@ -58,9 +67,11 @@ if __name__ == "__main__":
         draw_table()
     table, record = pl.read_csv(HERE / "table.csv"), HERE / "estimates.json"
     estimates = json.loads(record.read_text()) if record.exists() else {}
-    for kind, (observed, options) in KINDS.items():
+    for kind, (observed, options) in (KINDS | LARGE_KINDS).items():
         if not (path := HERE / f"{kind}.model.json").exists():
-            model = sw.fit_model(observed, table, **options)
+            model = sw.fit_model(
+                observed, pl.concat([table] * (2500 if kind in LARGE_KINDS else 1)), **options
+            )
             model.save(path)
             estimates[kind] = model.apply(None, table).estimate[:8].tolist()
     record.write_text(json.dumps(estimates) + "\n")

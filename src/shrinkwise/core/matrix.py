@@ -89,7 +89,9 @@ def _numeric_grams(columns: Array, weights: Array | None, bins: Codes, size: int
     # BLAS does half the work for a matrix times its own transpose.
     columns = columns if weights is None else columns * np.sqrt(weights)
     if size == 1:
-        return (columns @ columns.T)[None]
+        # On a few long columns, it is quicker at one product at a time.
+        is_thin = len(columns) <= _FEW_COLUMNS and columns.shape[1] > 4096
+        return (np.vecdot(columns[:, None], columns) if is_thin else columns @ columns.T)[None]
     grams = np.zeros((size, len(columns), len(columns)))
     if len(columns) <= _FEW_COLUMNS:
         add, product = summing_by(bins, size), np.empty(len(bins))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Mask, Selection
+from shrinkwise.core.arrays import Array, Codes, Mask, Selection
 from shrinkwise.core.labels import Labels
 
 # A handful of arrays this long fit in a core's cache. At exactly a power of two, the columns of a wide
@@ -81,14 +81,15 @@ class Rows:
         return {name: column for name in self.__match_args__ if (column := getattr(self, name)) is not None}
 
     @cached_property
+    def most_precise(self) -> Codes:
+        """The position of the row with the least noise, or with a missing one, as an array of one."""
+        return self.noise.argmin(keepdims=True)
+
+    @cached_property
     def extremes(self) -> tuple[float, float, float, float]:
         """The least and greatest noise, then value. They are NaN if any is missing."""
-        return (
-            float(self.noise.min()),
-            float(self.noise.max()),
-            float(self.value.min()),
-            float(self.value.max()),
-        )
+        least_noise, most_noise = self.noise[self.most_precise[0]], self.noise.max()
+        return float(least_noise), float(most_noise), float(self.value.min()), float(self.value.max())
 
     @cached_property
     def are_ordinary(self) -> bool:

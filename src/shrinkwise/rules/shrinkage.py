@@ -48,7 +48,8 @@ class Minimax:
 
     def at(self, rows: Rows) -> Values:
         cost = rows.noise if rows.loss_weight is None else rows.noise * rows.loss_weight
-        return self.full_below / np.maximum(cost, self.full_below)
+        shrinkage = self.full_below / cost
+        return np.minimum(shrinkage, 1, out=shrinkage)
 
 
 @stored("inverse-variance-shrinkage")

@@ -37,7 +37,7 @@ class Overview:
             least, most = columns.min(axis=1), columns.max(axis=1)
             levels = tuple(labels.counts() for labels in rows.covariates.categories)
             _check_width(rows.covariates, levels)
-        return Overview(len(rows), *rows.extremes, rows[np.array([rows.noise.argmin()])], least, most, levels)
+        return Overview(len(rows), *rows.extremes, rows[rows.most_precise], least, most, levels)
 
     def __add__(self, other: "Overview") -> "Overview":
         merged = replace(
