@@ -83,7 +83,7 @@ class Rows:
     @cached_property
     def most_precise(self) -> Codes:
         """The position of the row with the least noise, or with a missing one, as an array of one."""
-        return self.noise.argmin(keepdims=True)
+        return np.array([self.noise.argmin()])
 
     @cached_property
     def extremes(self) -> tuple[float, float, float, float]:
