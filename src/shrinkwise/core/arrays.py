@@ -39,3 +39,9 @@ def copy_columns(table: Array, out: Array, origin: Values = 0) -> Array:
     for start in range(0, len(table), tile):
         np.subtract(table[start : start + tile].T, origin, out=out[:, start : start + tile])
     return out
+
+
+def norm(sizes: Array) -> float:
+    """The root of the sum of squares of numbers that are 0 or more, even if the squares would overflow."""
+    largest = sizes.max()
+    return float(largest * np.linalg.norm(sizes / largest)) if largest > 0 else 0.0

@@ -71,7 +71,7 @@ class Limited(Wrapper):
     max_move: float
 
     def estimate(self, rows: Rows) -> Array:
-        return self._limit(rows, self.inner.estimate(rows))
+        return np.clip(self._cap(rows, self.inner.estimate(rows)), *self.bounds)
 
     def describe(self, rows: Rows) -> Description:
         free, description = self.inner.estimate(rows), self.inner.describe(rows)
@@ -91,9 +91,6 @@ class Limited(Wrapper):
         # An interval that reaches past a bound keeps the width of its truncated distribution.
         upper, lower = _truncated(lower, upper, low, level), -_truncated(-upper, -lower, -high, level)
         return np.clip(lower, low, high), np.clip(upper, low, high)
-
-    def _limit(self, rows: Rows, free: Array) -> Array:
-        return np.clip(self._cap(rows, free), *self.bounds)
 
     def _cap(self, rows: Rows, free: Array) -> Array:
         if self.max_move == np.inf:

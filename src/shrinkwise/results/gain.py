@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, norm
 from shrinkwise.models.group import Part
 from shrinkwise.results.risk import RiskSums
 
@@ -43,7 +43,7 @@ class Luck:
             return Luck()
         weight = 1 if rows.loss_weight is None else rows.loss_weight
         move, noise = np.abs(rows.value - estimate), weight * rows.noise
-        return Luck(_norm(weight * se * se), _norm(weight * se * move), _norm(noise), float(noise.sum()))
+        return Luck(norm(weight * se * se), norm(weight * se * move), norm(noise), float(noise.sum()))
 
     def __add__(self, other: "Luck") -> "Luck":
         own, cross = math.hypot(self.own, other.own), math.hypot(self.cross, other.cross)
@@ -60,8 +60,3 @@ def gain(sums: RiskSums, luck: Luck) -> Gain | None:
     # Values that happen to lie close together raise the estimated gain, and lower the true one as well.
     doubt = 2 * math.hypot(risk.se * (2 - max(risk.gain, 0)), chance) / risk.naive
     return Gain(risk.gain, risk.gain - doubt, min(risk.gain + doubt, 1))
-
-
-def _norm(values: Array) -> float:
-    largest = values.max()
-    return float(largest * np.linalg.norm(values / largest)) if largest > 0 else 0.0

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, norm
 from shrinkwise.families import Family
 from shrinkwise.models.group import Part
 from shrinkwise.models.status import Status
@@ -72,13 +72,12 @@ class RiskSums:
         surprise = checked * (stein - weight * se**2)
         # The terms are skewed, so a few of them usually look steadier than they are.
         scatter = np.maximum(np.abs(surprise), checked * weight * np.abs(expected - se**2))
-        largest = scatter.max() or 1
         return RiskSums(
             weight=float(weight.sum()),
             naive=float(weight @ (expected + shared)),
             believed=float(weight @ se**2),
             stein=float(weight @ se**2 + surprise.sum()),
-            stein_norm=float(largest * np.linalg.norm(scatter / largest)),
+            stein_norm=norm(scatter),
             floor=float(weight @ (expected * np.clip(slope, 0, 1) ** 2)),
             unchecked=float(weight @ ((1 - checked) * se * np.sqrt(expected)) / 2),
         )

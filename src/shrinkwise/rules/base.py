@@ -77,3 +77,9 @@ class Rule(ABC):
     def optimism(self) -> float:
         """By how much fitting the rule to some rows lowers Stein's estimate of their mean squared error."""
         return 0.0
+
+
+def spanning_interval(first: Rule, second: Rule, rows: Rows, level: float) -> tuple[Array, Array]:
+    """The shortest interval that holds those of both rules."""
+    one, other = first.interval(rows, level), second.interval(rows, level)
+    return np.minimum(one[0], other[0]), np.maximum(one[1], other[1])

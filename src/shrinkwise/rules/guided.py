@@ -7,7 +7,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
 from shrinkwise.core.storage import stored
-from shrinkwise.rules.base import Coefficients, Description, Rule
+from shrinkwise.rules.base import Coefficients, Description, Rule, spanning_interval
 from shrinkwise.rules.posterior import Posterior
 
 
@@ -23,8 +23,7 @@ class GuidedRule(Rule):
         return self.rule.estimate(rows)
 
     def describe(self, rows: Rows) -> Description:
-        se = np.hypot(self.guide.describe(rows).se, self.guide.estimate(rows) - self.estimate(rows))
-        return replace(self.rule.describe(rows), se=se)
+        return replace(self.rule.describe(rows), se=self._se_by_guide(rows))
 
     def interval(self, rows: Rows, level: float) -> tuple[Array, Array]:
         return self.guide.interval(rows, level)
@@ -47,6 +46,9 @@ class GuidedRule(Rule):
     def optimism(self) -> float:
         return self.rule.optimism()
 
+    def _se_by_guide(self, rows: Rows) -> Array:
+        return np.hypot(self.guide.describe(rows).se, self.guide.estimate(rows) - self.estimate(rows))
+
 
 @stored("hedged")
 @dataclass(frozen=True)
@@ -55,11 +57,10 @@ class HedgedRule(GuidedRule):
 
     def describe(self, rows: Rows) -> Description:
         own = self.rule.describe(rows)
-        return replace(own, se=np.hypot(own.se, super().describe(rows).se) / np.sqrt(2))
+        return replace(own, se=np.hypot(own.se, self._se_by_guide(rows)) / np.sqrt(2))
 
     def interval(self, rows: Rows, level: float) -> tuple[Array, Array]:
-        own, other = self.rule.interval(rows, level), self.guide.interval(rows, level)
-        return np.minimum(own[0], other[0]), np.maximum(own[1], other[1])
+        return spanning_interval(self.rule, self.guide, rows, level)
 
     def posterior(self, rows: Rows) -> Posterior:
         return self.rule.posterior(rows).either(self.guide.posterior(rows))

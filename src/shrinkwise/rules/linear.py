@@ -29,10 +29,8 @@ class WorkingPrior:
     def about(self, target: Target, rows: Rows) -> tuple[Values, Array]:
         """The prior's mean, and its spreads as a column or with a column for each row."""
         extra = np.interp(rows.noise, self.noises, self.extra_spreads) if self.extra_spreads.any() else 0
-        family = target.family
-        return family.inside(target.at(rows), self.margin + family.margin_for(extra)), self.spreads[
-            :, None
-        ] + extra
+        margin = self.margin + target.family.margin_for(extra)
+        return target.family.inside(target.at(rows), margin), self.spreads[:, None] + extra
 
 
 @stored("linear-rule")

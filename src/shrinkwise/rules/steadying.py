@@ -7,7 +7,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
 from shrinkwise.core.storage import stored
-from shrinkwise.rules.base import Coefficients, Description, Rule
+from shrinkwise.rules.base import Coefficients, Description, Rule, spanning_interval
 from shrinkwise.rules.posterior import Posterior
 
 # Even from very skewed data, the log of a sample variance is seldom off by more than this over √n.
@@ -55,9 +55,7 @@ class SteadiedRule(Rule):
         return replace(mean, se=np.hypot(np.maximum(first.se, second.se), disagreement))
 
     def interval(self, rows: Rows, level: float) -> tuple[Array, Array]:
-        rows = self.steadying(rows)
-        first, second = self.shaped.interval(rows, level), self.linear.interval(rows, level)
-        return np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
+        return spanning_interval(self.shaped, self.linear, self.steadying(rows), level)
 
     def posterior(self, rows: Rows) -> Posterior:
         rows = self.steadying(rows)
