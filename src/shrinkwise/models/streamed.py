@@ -11,7 +11,7 @@ from shrinkwise.core.labels import Labels, Names
 from shrinkwise.core.plan import Scan, for_each_group, run
 from shrinkwise.core.rows import Rows
 from shrinkwise.methods.problem import Fit
-from shrinkwise.models.group import find_variances, fit_group
+from shrinkwise.models.fitting import find_variances, fit_group
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.table import TableModel, fit_groups
 

@@ -15,11 +15,12 @@ from shrinkwise.core.rows import CHUNK_ROWS, Rows
 from shrinkwise.core.storage import stored
 from shrinkwise.methods.problem import Fit
 from shrinkwise.models.adjustments import Limited
-from shrinkwise.models.group import GroupModel, Part, fit_group
+from shrinkwise.models.fitting import fit_group
+from shrinkwise.models.group import GroupModel, Part
 from shrinkwise.models.moved import Moved
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
-from shrinkwise.models.variances import VariancePrior
+from shrinkwise.noise.variances import VariancePrior
 from shrinkwise.rules.base import Coefficients
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.design import Design
 from shrinkwise.core.rows import Rows
 from shrinkwise.rules.posterior import Posterior
@@ -62,6 +62,10 @@ class Rule(ABC):
     @abstractmethod
     def true_variance(self) -> float:
         """The variance of the true values about their targets, for a typical row: the model's `spread`."""
+
+    def knows(self, rows: Rows) -> Mask:
+        """Whether the fit saw each row's groups."""
+        return np.ones(len(rows), bool)
 
     def coefficients(self) -> Coefficients | None:
         return None

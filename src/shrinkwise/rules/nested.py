@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Values
+from shrinkwise.core.arrays import Array, Codes, Mask, Values
 from shrinkwise.core.design import Design
 from shrinkwise.core.labels import Names
 from shrinkwise.core.lookup import Lookup
@@ -120,6 +120,9 @@ class NestedRule(Rule):
         believed, spread = self.nesting.prior(self._believed, rows)
         variance = family.prior_variance(believed, spread) + self._target_variance(rows, believed)
         return Posterior.single(family, target, variance + (believed - target) ** 2)
+
+    def knows(self, rows: Rows) -> Mask:
+        return self.nesting.locate(rows) >= 0
 
     def target_errors(self, rows: Rows) -> Array:
         """Rows × factors. The product of two rows of one group is the covariance of their targets."""

@@ -9,6 +9,7 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.core.storage import stored
+from shrinkwise.families import Family
 from shrinkwise.families.special import special
 
 
@@ -21,6 +22,9 @@ class VariancePrior:
     df: float
     pooled_df: float
     """The degrees of freedom of all rows together, which no row can exceed."""
+
+    def family(self, declared: Family) -> Family:
+        return declared
 
     def moderate(self, rows: Rows) -> Rows:
         size = 1.0 if rows.size is None else rows.size

@@ -9,7 +9,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
-from shrinkwise.models.variances import VariancePrior, fit_variances
+from shrinkwise.noise.variances import VariancePrior, fit_variances
 
 # A few wild units may raise the variance that all are pulled toward, but only by this factor.
 _MOST_RAISE = 20
