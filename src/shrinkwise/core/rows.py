@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask, Selection
-from shrinkwise.core.labels import Labels
+from shrinkwise.core.labels import Labels, Names
+from shrinkwise.core.storage import stored
 
 # A handful of arrays this long fit in a core's cache. At exactly a power of two, the columns of a wide
 # design would all compete for the same cache lines.
@@ -43,6 +44,36 @@ class Covariates:
 
 
 @dataclass(frozen=True)
+class Factors:
+    """Categories whose effects are themselves shrunk."""
+
+    names: tuple[str, ...]
+    labels: tuple[Labels, ...]
+
+    def __getitem__(self, rows: Selection) -> "Factors":
+        return Factors(self.names, tuple(each[rows] for each in self.labels))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Factors"]) -> "Factors":
+        each_factor = zip(*(part.labels for part in parts), strict=True)
+        return Factors(parts[0].names, tuple(map(Labels.concatenate, each_factor)))
+
+
+@stored("structure")
+@dataclass(frozen=True)
+class Structure:
+    """What is known of a table's groups, times and places besides each row's own. "" is an unused option."""
+
+    within: str = ""
+    over: str = ""
+    near: str = ""
+    dates: bool = False
+    """Whether times are days since 1970, and not the user's own numbers."""
+    neighbours: tuple[Names, Names] | None = None
+    """The two areas of each pair of neighbours. A pair stands once, and no area is paired with itself."""
+
+
+@dataclass(frozen=True)
 class Rows:
     """Some rows of a table. Methods and rules only see rows with no missing or exact values.
 
@@ -70,6 +101,12 @@ class Rows:
     """A step on the link scale that makes the estimates add up to a known total."""
     by: Labels | None = None
     within: Labels | None = None
+    factors: Factors | None = None
+    time: Array | None = None
+    """NaN if missing. A date is its days since 1970."""
+    place: Array | None = None
+    """Rows × 2 on a plane, or rows × 3 in km from the Earth's centre. All of a row is NaN if missing."""
+    area: Labels | None = None
 
     def __len__(self) -> int:
         return len(self.value)
@@ -79,6 +116,11 @@ class Rows:
 
     def columns(self) -> dict[str, Any]:
         return {name: column for name in self.__match_args__ if (column := getattr(self, name)) is not None}
+
+    @property
+    def has_structure(self) -> bool:
+        """Whether rows borrow from their groups, times or places."""
+        return any(each is not None for each in (self.within, self.factors, self.time, self.place, self.area))
 
     @cached_property
     def most_precise(self) -> Codes:

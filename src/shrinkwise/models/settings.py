@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from shrinkwise.core.arrays import Values
+from shrinkwise.core.rows import Structure
 from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 from shrinkwise.methods.problem import Toward
@@ -49,3 +51,7 @@ class Settings:
     max_move: float = math.inf
     estimated_variances: bool = False
     common_df: float = math.inf
+    sizes: Literal["fixed", "adaptive"] | None = None
+    """Whether sample sizes were set without a look at the results, or followed them. None if unknown."""
+    structure: Structure | None = None
+    """None unless the rows have groups, times or places."""
