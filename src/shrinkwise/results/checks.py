@@ -9,9 +9,6 @@ import numpy as np
 
 from shrinkwise.models.table import TableModel
 from shrinkwise.results.evidence import Z_BINS, Z_STEP, Evidence, Extremes
-from shrinkwise.rules.base import Rule
-from shrinkwise.rules.mixture import MixtureRule
-from shrinkwise.rules.nested import NestedRule
 
 FALSE_ALARM = 0.002
 """The chance that any one check may fail on data that meet the assumptions."""
@@ -58,7 +55,8 @@ Failure: TypeAlias = TooLittleScatter | ErrorsFollowEstimates | OnlySignificantR
 def failures(model: TableModel, evidence: Evidence) -> list[Failure]:
     if not evidence.count:
         return []
-    misfits = None if _expects_wild_noise(model) else _misfits(evidence)
+    # The default learns the tails of the noise and of the prior, so a large move is its considered answer.
+    misfits = None if model.settings.method == "auto" else _misfits(evidence)
     found = _scatter(model, evidence), _dependence(evidence), _selection(evidence), misfits
     return [each for each in found if each is not None]
 
@@ -66,17 +64,13 @@ def failures(model: TableModel, evidence: Evidence) -> list[Failure]:
 def _scatter(model: TableModel, evidence: Evidence) -> TooLittleScatter | None:
     """Even if the true values don't vary, the scatter is chi-squared; a cube root makes that normal."""
     fits = model.groups.values() or [model.overall]
-    free = evidence.count - sum(fit.design.width + _groups(fit.rule) for fit in fits if fit.rule)
+    free = evidence.count - sum(fit.design.width for fit in fits if fit.rule)
     if free < 3 or not evidence.scatter_variance > 0:
         return None
     ratio, spread = evidence.scatter / free, max(evidence.scatter_variance / evidence.count, 2)
     variance = (spread / free + 2 / model.settings.common_df) / 9
     beyond_chance = ratio ** (1 / 3) < 1 - variance - _z_of(FALSE_ALARM) * math.sqrt(variance)
     return TooLittleScatter(math.sqrt(ratio)) if beyond_chance and ratio < _MOST_SCATTER else None
-
-
-def _groups(rule: Rule) -> int:
-    return len(rule.nesting.groups) if isinstance(rule, NestedRule) else 0
 
 
 def _dependence(evidence: Evidence) -> ErrorsFollowEstimates | None:
@@ -115,13 +109,6 @@ def _selection(evidence: Evidence) -> OnlySignificantRows | None:
 def _divergence(seen: float, expected: float) -> float:
     """The exponent in Chernoff's bound on a binomial tail."""
     return sum(a * math.log(a / b) for a, b in ((seen, expected), (1 - seen, 1 - expected)) if a)
-
-
-def _expects_wild_noise(model: TableModel) -> bool:
-    """A fit that found the noise to be heavy-tailed explains large moves, so they are no misfit."""
-    rule = model.overall.rule and model.overall.rule.behind_estimates()
-    shapes = rule.shapes if isinstance(rule, MixtureRule) and not model.groups else ()
-    return sum(shape.weights[shape.noise_variances != 1].sum() for shape in shapes) > 0.5
 
 
 def _misfits(evidence: Evidence) -> Misfits | None:

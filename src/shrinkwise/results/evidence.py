@@ -8,9 +8,7 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.core.plan import merge
 from shrinkwise.families import Family
 from shrinkwise.models.group import Part
-from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
-from shrinkwise.rules.mixture import MixtureRule
 
 Z_STEP = 0.05
 """The width of the bins in which z-scores are counted. The last bin has no upper end."""
@@ -61,7 +59,7 @@ class Evidence:
 
     @staticmethod
     def of(model: TableModel, part: Part, estimate: Array, target: Array, shrinkage: Array) -> "Evidence":
-        family, rows = model.settings.family, part.rows
+        family, rows = part.family, part.rows
         if not 0 < rows.noise[0] < np.inf or not np.isfinite(target).all():
             return Evidence()
         _, v1, v2 = family.coefficients
@@ -76,8 +74,8 @@ class Evidence:
         return Evidence(
             len(rows),
             float(z @ z),
-            float(2 * len(rows) + np.sum(kurtosis)),
-            _products(model, part, target, between) if family.has_constant_variance else np.zeros((2, 3, 3)),
+            float(2 * len(rows) + np.sum(kurtosis)) if rows.within is None else 0,
+            _products(part, target, between) if family.has_constant_variance else np.zeros((2, 3, 3)),
             _histogram(tested),
             _surprises(family, part, target, move / np.sqrt(rows.noise * shrinkage)),
             _surprises(
@@ -118,23 +116,18 @@ def _t_to_normal(t: Array, df: Array | int) -> Array:
     return np.sqrt((df - 0.5) * np.log1p(t**2 / df))
 
 
-def _without_trend(model: TableModel, part: Part, target: Array) -> Array:
+def _without_trend(part: Part, target: Array) -> Array:
     """A target that follows precision would hide errors that follow the estimates, so take that part out."""
-    by = part.rows.by
-    name = "" if by is None or by.codes[0] < 0 else by.names[by.codes[0]]
-    rule = model.groups.get(name, model.overall).rule
-    rule = rule and rule.behind_estimates()
-    if not isinstance(rule, MixtureRule) or part.status != Status.OK:
-        return target
-    return rule.centres[0].locate(replace(part.rows, noise=np.full(len(target), np.inf), size=None)).linear
+    alike = replace(part.rows, noise=np.full(len(target), np.median(part.rows.noise)), size=None)
+    return part.rule.prior(alike).mean
 
 
-def _products(model: TableModel, part: Part, target: Array, between: float) -> Array:
+def _products(part: Part, target: Array, between: float) -> Array:
     rows = part.rows
     columns = np.empty((3, len(rows)))
     columns[0] = 1 / np.sqrt(rows.noise + between)
     # Means may well vary with sample size. It is a sample's own sd that must not vary with its mean.
     columns[1] = columns[0] * np.log(rows.noise if rows.size is None else rows.noise * rows.size) / 2
-    columns[2] = np.clip(columns[0] * (rows.value - _without_trend(model, part, target)), -4, 4)
+    columns[2] = np.clip(columns[0] * (rows.value - _without_trend(part, target)), -4, 4)
     scores = columns * columns[2]
     return np.nan_to_num([columns @ columns.T, scores @ scores.T])
