@@ -1,0 +1,138 @@
+"""Newton's method, for roots and for maxima, and the one way that an iteration says it didn't converge."""
+
+import warnings
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Codes, Values
+from shrinkwise.core.plan import Plan, run
+from shrinkwise.core.rows import Rows
+
+T = TypeVar("T")
+Expansion: TypeAlias = tuple[Values, Array, Array]
+"""A function's height, its gradient, and its information: minus its matrix of second derivatives."""
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """An iteration ran out of steps. Its last values were used, and may be less accurate than usual."""
+
+
+def iterations(most: int, what: str) -> Iterator[int]:
+    """Count the steps of a loop that is to be left by `break` or `return`, and warn if it isn't."""
+    yield from range(most)
+    message = f"{what} did not converge in {most} steps; the results may be less accurate than usual"
+    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+
+def find_roots(
+    function: Callable[[Array, Codes], tuple[Array, Array]],
+    start: Values,
+    what: str,
+    *,
+    tolerance: Values,
+    low: Values = -np.inf,
+    high: Values = np.inf,
+    scale: Values = 1.0,
+) -> Array:
+    """Find where each of many rising functions is within `tolerance` of 0, between `low` and `high`.
+
+    `function(x, which)` gives the values and slopes of those that `which` numbers: the unfinished ones.
+    A step that leaves the bracket, or is slow, is replaced by bisection; or with no bracket yet, by a
+    stride that starts at `scale` and doubles. A function with no root in the bracket gets the nearer end.
+    """
+    found = np.array(start, float, ndmin=1)
+    low, high, tolerance, stride = (
+        np.broadcast_to(each, len(found)) for each in (low, high, tolerance, scale)
+    )
+    which, x, last_step = np.arange(len(found)), np.clip(found, low, high), np.full(len(found), np.inf)
+    for _ in iterations(200, what):
+        found[which] = x
+        value, slope = function(x, which)
+        low, high = np.where(value < 0, x, low), np.where(value < 0, high, x)
+        going = np.flatnonzero((np.abs(value) > tolerance) & (high - low > 1e-15 * (np.abs(x) + stride)))
+        if not len(going):
+            break
+        which, x, value, slope, low, high, tolerance, stride, last_step = (
+            each[going] for each in (which, x, value, slope, low, high, tolerance, stride, last_step)
+        )
+        with np.errstate(all="ignore"):
+            newton, middle = x - value / slope, (low + high) / 2
+        is_open = ~np.isfinite(middle)
+        trusted = (low < newton) & (newton < high) & (is_open | (np.abs(newton - x) <= last_step / 2))
+        moved = np.where(trusted, newton, np.where(is_open, x - np.sign(value) * stride, middle))
+        x, last_step, stride = moved, np.abs(moved - x), np.where(is_open & ~trusted, 2 * stride, stride)
+    return found
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """`height` and `information` are from just before the last, negligible step."""
+
+    parameters: Array
+    height: Values
+    information: Array
+
+
+@dataclass(frozen=True)
+class Newton:
+    """Maximise a smooth function of a vector, or many at once if `start` has leading axes.
+
+    Each step goes uphill even where the function isn't concave, stays between `low` and `high`, moves no
+    parameter by more than `longest_step`, and is cut back until it gains. The search ends when a step
+    promises less than `tolerance`. That step is still taken, and squares the error.
+    """
+
+    what: str
+    low: Values = -np.inf
+    high: Values = np.inf
+    tolerance: float = 1e-4
+    longest_step: float = 3
+    most_steps: int = 100
+
+    def maximise(self, expand: Callable[[Array], Expansion], start: Array) -> Optimum:
+        return run(self._search(lambda parameters: parameters, start), expand)  # type: ignore[arg-type]
+
+    def maximise_sum(self, expand: Callable[[Array, Rows], Expansion], start: Array) -> Plan[Optimum]:
+        """The same for a sum over the rows, at one pass a step."""
+        return self._search(lambda parameters: partial(expand, parameters), start)
+
+    def _search(self, ask: Callable[[Array], T], start: Array) -> Generator[T, Expansion, Optimum]:
+        best = np.clip(start, self.low, self.high)
+        height, gradient, information = yield ask(best)
+        step = self._step(best, gradient, information)
+        for _ in iterations(self.most_steps, self.what):
+            trial, going = (
+                np.clip(best + step, self.low, self.high),
+                np.vecdot(gradient, step) >= self.tolerance,
+            )
+            if not going.any():
+                return Optimum(trial, height, information)
+            new_height, new_gradient, new_information = yield ask(trial)
+            gained = np.asarray(going & (new_height >= height))
+            best, height = np.where(gained[..., None], trial, best), np.where(gained, new_height, height)[()]
+            gradient = np.where(gained[..., None], new_gradient, gradient)
+            information = np.where(gained[..., None, None], new_information, information)
+            shorter = np.where(going[..., None], step / 3, step)
+            step = np.where(gained[..., None], self._step(best, gradient, information), shorter)
+        return Optimum(best, height, information)
+
+    def _step(self, parameters: Array, gradient: Array, information: Array) -> Array:
+        """Hold a parameter at its bound if the gradient presses it there, or else the others' steps do."""
+        at_low, at_high = parameters <= self.low, parameters >= self.high
+        held = np.where(gradient < 0, at_low, at_high)
+        step = _uphill(gradient, information, held)
+        if (blocked := ~held & np.where(step < 0, at_low, at_high)).any():
+            step = _uphill(gradient, information, held | blocked)
+        return step / np.maximum(1, np.abs(step).max(axis=-1, keepdims=True, initial=0) / self.longest_step)
+
+
+def _uphill(gradient: Array, information: Array, held: Values) -> Array:
+    """Newton's step in the free parameters, with each eigenvalue of the information made positive."""
+    scale = ~held / (np.sqrt(np.abs(np.diagonal(information, axis1=-2, axis2=-1))) + 1e-12)
+    values, vectors = np.linalg.eigh(information * scale[..., None] * scale[..., None, :])
+    along = np.vecdot(vectors, (gradient * scale)[..., None], axis=-2) / np.maximum(np.abs(values), 1e-10)
+    return scale * np.vecdot(vectors, along[..., None, :])
