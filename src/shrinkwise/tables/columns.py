@@ -9,8 +9,9 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.labels import Labels
 from shrinkwise.errors import InputError, unknown
-from shrinkwise.tables.factorise import SEVERAL_PARTS, as_labels
+from shrinkwise.tables.factorise import SEVERAL_PARTS, as_labels, factorise
 from shrinkwise.tables.frames import Frame, as_array
+from shrinkwise.tables.times import as_time
 
 Column: TypeAlias = Any
 """The name of a column, an array with a value for each row, or one value for all."""
@@ -102,7 +103,7 @@ class Columns:
         return values.dtype.kind not in "fiub"
 
     def numbers(self, column: Column, argument: str) -> Numbers:
-        where = f'column "{column}"' if isinstance(column, str) else argument
+        where = _where(column, argument)
         if isinstance(column, str):
             column = as_array(self._series(column))
         elif column is None:
@@ -116,6 +117,35 @@ class Columns:
         if values.ndim:
             self.require_length(len(values), where)
         return Numbers(values, where, self.first_row)
+
+    def times(self, column: Column, argument: str) -> tuple[Array, bool]:
+        """Numbers as they are, or dates as days since 1970, NaN if missing; and whether they were dates.
+
+        Text may hold numbers or ISO 8601 dates. With no value to tell by, it is taken to hold dates.
+        """
+        if not self.is_text(column):
+            return self.numbers(column, argument).finite("a time"), False
+        where = _where(column, argument)
+        codes, distinct = factorise(self.native(column, argument))
+        if distinct.dtype.kind in "Mm":
+            are_dates = distinct.dtype.kind == "M"
+            spans = distinct.astype("M8[us]") - np.datetime64("1970-01-01") if are_dates else distinct
+            return np.append(spans / np.timedelta64(1, "D"), np.nan)[codes], are_dates
+
+        def refusal(code: int, complaint: str) -> InputError:
+            row = int(np.argmax(codes == code))
+            return _bad_cell(where, self.first_row, row, f'"{distinct[code]}" {complaint}')
+
+        times, is_date = np.full(len(distinct) + 1, np.nan), np.zeros(len(distinct), bool)
+        for code, cell in enumerate(distinct.tolist()):
+            try:
+                times[code], is_date[code] = as_time(cell) if str(cell).strip() else (np.nan, False)
+            except (TypeError, ValueError):
+                raise refusal(code, "is not a time; write a number, or a date as 2024-12-31") from None
+        is_number = ~is_date & ~np.isnan(times[:-1])
+        if is_date.any() and is_number.any():
+            raise refusal(int(is_number.argmax()), "is a number among dates; write it as 2024-12-31")
+        return Numbers(times[codes], where, self.first_row).finite("a time"), not is_number.any()
 
     def matrix(self, values: Any, argument: str) -> Array:
         """A rows × columns array of finite or missing numbers."""
@@ -205,6 +235,10 @@ class Columns:
         except (TypeError, ValueError, OverflowError):
             complaint = f'"{cell}" is not a number; correct it, or leave it empty'
             raise _bad_cell(where, self.first_row, row, complaint) from None
+
+
+def _where(column: Column, argument: str) -> str:
+    return f'column "{column}"' if isinstance(column, str) else argument
 
 
 def _as_one_label_a_cell(series: Any) -> Any:

@@ -1,13 +1,15 @@
 """Turn a column of labels into codes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.arrays import Codes
+from shrinkwise.core.arrays import Codes, Mask
 from shrinkwise.core.labels import Labels, Names
 from shrinkwise.errors import InputError
 
@@ -17,7 +19,8 @@ SEVERAL_PARTS = "has cells of several parts, which can't be labels; turn it into
 def factorise(column: Any) -> tuple[Codes, np.ndarray]:
     """Each row's place among the distinct values, -1 if it is missing; and those values, in no set order.
 
-    `column` is a NumPy array, or a pandas, Polars or Arrow column.
+    `column` is a NumPy array, or a pandas, Polars or Arrow column. Each is left to its own library: Polars'
+    threads don't survive a fork, so a worker that was given arrays must never call on them.
     """
     if hasattr(column, "factorize"):
         try:
@@ -25,38 +28,80 @@ def factorise(column: Any) -> tuple[Codes, np.ndarray]:
         except TypeError as error:
             raise InputError(f'column "{getattr(column, "name", "")}" {SEVERAL_PARTS}') from error
         return codes.astype(np.intp, copy=False), np.asarray(distinct)
-    if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and len(column):
-        least, span = column.min(), int(column.max()) - int(column.min())
-        if span < max(len(column), 1024):
-            offsets = np.subtract(column, least, dtype=column.dtype if column.itemsize == 8 else np.intp)
+    if hasattr(column, "dictionary_encode"):
+        return _factorise_arrow(column)
+    if hasattr(column, "replace_strict"):
+        return _factorise_polars(column)
+    return _factorise_array(column if isinstance(column, np.ndarray) else np.array(column, object))
+
+
+def _factorise_array(values: np.ndarray) -> tuple[Codes, np.ndarray]:
+    if isinstance(values, np.ma.MaskedArray):
+        given, codes = ~np.ma.getmaskarray(values), np.full(len(values), -1)
+        codes[given], distinct = _factorise_array(values.data[given])
+        return codes, distinct
+    if values.dtype.kind in "iu" and len(values):
+        least, span = values.min(), int(values.max()) - int(values.min())
+        if span < max(len(values), 1024):
+            offsets = np.subtract(values, least, dtype=values.dtype if values.itemsize == 8 else np.intp)
             present = np.bincount(offsets.astype(np.intp, copy=False)) > 0
             return (np.cumsum(present) - 1)[offsets], np.flatnonzero(present).astype(offsets.dtype) + least
-    return _factorise_in_polars(column)
+    if values.dtype.kind in "biufMm":
+        distinct, codes = np.unique(values, return_inverse=True)
+        return _without(distinct != distinct, codes, distinct)
+    places: defaultdict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(places.__getitem__, values.tolist()), np.intp, len(values))
+    except TypeError as error:
+        raise InputError(f"a column {SEVERAL_PARTS}") from error
+    return _without(np.fromiter(map(is_missing, places), bool), codes, np.fromiter(places, object))
 
 
-def _factorise_in_polars(column: Any) -> tuple[Codes, np.ndarray]:
+def _factorise_arrow(column: Any) -> tuple[Codes, np.ndarray]:
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if isinstance(column.type, pa.BaseExtensionType):
+        return _factorise_array(np.fromiter(column.to_pylist(), object))
+    if pa.types.is_string_view(column.type) or pa.types.is_null(column.type):
+        column = column.cast(pa.large_string())
+    encoded = column.dictionary_encode()
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    codes = encoded.indices.fill_null(-1).to_numpy().astype(np.intp)
+    distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
+    if distinct.dtype.kind != "f":
+        return codes, distinct
+    # To Arrow, NaN is a value, and so is -0.
+    places, distinct = _factorise_array(distinct)
+    return np.append(places, -1)[codes], distinct
+
+
+def _factorise_polars(series: Any) -> tuple[Codes, np.ndarray]:
     import polars as pl
 
-    if isinstance(column, np.ndarray) and column.dtype.kind in "OT":
-        cells = column.tolist()
-        if not set(map(type, cells)) <= {str, type(None)}:
-            cells = [None if is_missing(each) else _name(each) for each in cells]
-        column = pl.Series(cells, dtype=pl.String)
-    series = pl.Series(column)
-    if series.dtype.is_integer() and not series.null_count():
-        values = series.to_numpy()
-        if len(values) and int(values.max()) - int(values.min()) < len(values):
-            return factorise(values)
+    if series.dtype == pl.Object:
+        return _factorise_array(series.to_numpy())
     if series.dtype.is_float():
         series = series.fill_nan(None)
-    elif series.dtype in (pl.Categorical, pl.Enum, pl.Null):
+    elif series.dtype in (pl.Categorical, pl.Enum, pl.Null) or str(series.dtype).endswith("Int128"):
         series = series.cast(pl.String)
+    elif series.dtype.is_integer() and not series.null_count():
+        values = series.to_numpy()
+        if len(values) and int(values.max()) - int(values.min()) < len(values):
+            return _factorise_array(values)
     distinct = series.unique().drop_nulls()
     if series.dtype == pl.String:
         codes = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
     else:
         codes = series.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int64)
     return codes.to_numpy(), distinct.to_numpy()
+
+
+def _without(missing: Mask, codes: Codes, distinct: np.ndarray) -> tuple[Codes, np.ndarray]:
+    if not missing.any():
+        return codes, distinct
+    return np.where(missing, -1, np.cumsum(~missing) - 1)[codes], distinct[~missing]
 
 
 def joint_codes(columns: Sequence[Any]) -> tuple[Codes, int]:
