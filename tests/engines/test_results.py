@@ -121,8 +121,8 @@ def test_sorted_rows_in_many_pieces_match_memory(dask_engine, method):
     check(dask_engine, NORMAL, {"method": method}, table, pieces=18)
 
 
-def test_small_groups_are_fitted_in_lots_beside_large_ones(engine):
-    # One large group, 300 small ones that fill two lots, and rows with no group.
+def test_small_groups_are_fitted_in_partitions_beside_large_ones(engine):
+    # One large group, 300 small ones that fill two partitions, and rows with no group.
     table = TABLE.with_columns(store=pl.when(pl.col("id") % 61 > 0).then((pl.col("id") % 400).clip(0, 300)))
     check(engine, FAMILIES["estimated variances"], {"method": "moments", "by": "store"}, table)
 

@@ -47,16 +47,19 @@ class Source(ABC):
     def adopt(self, frame: Frame) -> Any:
         """Turn an eager table into one of this kind."""
 
-    def scan_in_lots(self, split: Split, finish: Finish, lots: int) -> Any:
-        """Split each piece among numbered lots, summarise each lot from its parts, and merge the summaries.
+    def scan_in_lots(self, split: Split, finish: Finish, partitions: int) -> Any:
+        return self.scan_in_partitions(split, finish, partitions)
+
+    def scan_in_partitions(self, split: Split, finish: Finish, partitions: int) -> Any:
+        """Split each piece among numbered partitions, summarise each from its parts, and merge the summaries.
 
         On one machine, the parts wait in a temporary folder that only the user can read.
         """
         with TemporaryDirectory(prefix="shrinkwise-") as folder:
 
             def set_aside(piece: Columns) -> None:
-                for lot, part in split(piece).items():
-                    with Path(folder, str(lot)).open("ab") as file:
+                for partition, part in split(piece).items():
+                    with Path(folder, str(partition)).open("ab") as file:
                         pickle.dump(part, file)
 
             self.scan(set_aside)

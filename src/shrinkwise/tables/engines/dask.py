@@ -29,11 +29,11 @@ class Dask(Engine):
     def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:
         return _map_and_merge(summarise, self._named(places))
 
-    def scan_in_lots(self, split: Split, finish: Finish, lots: int) -> Any:
+    def scan_in_partitions(self, split: Split, finish: Finish, partitions: int) -> Any:
         places, split_piece = self.for_pieces(split)
         parts = _map(lambda piece: _as_cells(split_piece(piece)), self._named(places), _as_cells({}))
-        cells = dd.from_delayed(parts, meta=_as_cells({})).shuffle("lot", npartitions=lots)
-        return _map_and_merge(partial(_finish_lots, finish), cells)
+        cells = dd.from_delayed(parts, meta=_as_cells({})).shuffle("partition", npartitions=partitions)
+        return _map_and_merge(partial(_finish_partitions, finish), cells)
 
     def map_and_add(self, places: list[int], compute: OnPiece[NewColumns], empty: NewColumns) -> Any:
         meta = with_columns(as_frame(dd.utils.make_meta(self.table)), empty)
@@ -65,11 +65,13 @@ def _map_and_merge(summarise: OnPiece[Any], table: Any) -> Any:
 
 def _as_cells(parts: Mapping[int, Any]) -> pd.DataFrame:
     cells = pd.array([pickle.dumps(part) for part in parts.values()], "large_binary[pyarrow]")
-    return pd.DataFrame({"lot": np.array(list(parts), int), "part": cells})
+    return pd.DataFrame({"partition": np.array(list(parts), int), "part": cells})
 
 
-def _finish_lots(finish: Finish, cells: pd.DataFrame) -> Any:
-    return merge_all(finish(list(map(pickle.loads, lot["part"]))) for _, lot in cells.groupby("lot"))
+def _finish_partitions(finish: Finish, cells: pd.DataFrame) -> Any:
+    return merge_all(
+        finish(list(map(pickle.loads, partition["part"]))) for _, partition in cells.groupby("partition")
+    )
 
 
 def _extend(compute: OnPiece[NewColumns], piece: Any) -> Any:

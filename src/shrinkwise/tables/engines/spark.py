@@ -29,21 +29,27 @@ class Spark(SqlEngine):
 
         return _merged(self._named(places).mapInArrow(on_partition, _SUMMARIES))
 
-    def scan_in_lots(self, split: Split, finish: Finish, lots: int) -> Any:
+    def scan_in_partitions(self, split: Split, finish: Finish, partitions: int) -> Any:
         places, split_piece = self.for_pieces(split)
         names = self._names(places)
 
         def on_partition(batches: Batches) -> Batches:
             for parts in filter(None, map(split_piece, _pieces(batches, names))):
-                yield pa.record_batch({"lot": list(parts), "part": list(map(pickle.dumps, parts.values()))})
+                yield pa.record_batch(
+                    {"partition": list(parts), "part": list(map(pickle.dumps, parts.values()))}
+                )
 
-        def on_lot(cells: pa.Table) -> pa.Table:
+        def finish_partition(cells: pa.Table) -> pa.Table:
             parts = list(map(pickle.loads, cells["part"].to_pylist()))
             return pa.table(_packed(map(finish, [parts])))
 
-        cells = self._named(places).mapInArrow(on_partition, "lot long, part binary")
-        # Left to itself, Spark would go by their bytes and give one task many lots.
-        return _merged(cells.repartition(lots, "lot").groupBy("lot").applyInArrow(on_lot, _SUMMARIES))
+        cells = self._named(places).mapInArrow(on_partition, "partition long, part binary")
+        # Left to itself, Spark would go by their bytes and give many of them to one task.
+        return _merged(
+            cells.repartition(partitions, "partition")
+            .groupBy("partition")
+            .applyInArrow(finish_partition, _SUMMARIES)
+        )
 
     def map_and_add(self, places: list[int], compute: OnPiece[NewColumns], empty: NewColumns) -> Any:
         names, table = self._names(places), self._by_position()
