@@ -73,3 +73,20 @@ class Design:
         change[slopes, slopes] = 1 / self.sd[self.kept]
         change[0, slopes] = -self.origin[self.kept] / self.sd[self.kept]
         return change
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """A regression's named coefficients, in the covariates' own units, on the scale of `link`."""
+
+    names: tuple[str, ...]
+    values: Array
+    se: Array
+    link: str = "identity"
+
+    @staticmethod
+    def of(design: Design, values: Array, covariance: Array, link: str = "identity") -> "Coefficients":
+        """Name the coefficients of a design's columns."""
+        change = design.to_user_units()
+        se = np.sqrt(np.maximum(np.vecdot(change @ covariance, change), 0))
+        return Coefficients(tuple(design.column_names()), change @ values, se, link)

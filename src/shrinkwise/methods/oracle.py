@@ -20,10 +20,10 @@ from shrinkwise.methods.linear.monotone import isotonic_shrinkage, ure_monotone
 from shrinkwise.methods.linear.ure import ure
 from shrinkwise.methods.problem import Problem
 from shrinkwise.methods.search import in_batches, minimise
+from shrinkwise.prior.predictor import Predictor
 from shrinkwise.rules.linear import LinearRule
 from shrinkwise.rules.oracle import OracleRule
 from shrinkwise.rules.shrinkage import Conjugate, Monotone, Shrinkage
-from shrinkwise.rules.target import Target
 from shrinkwise.summaries.bins import Bins, Terms, exact_bins
 
 _MOST_ROUNDS = 500
@@ -79,7 +79,7 @@ def _least_loss(
             break
     spread = estimated.spread
     if isinstance(best.shrinkage, Conjugate):
-        typical = np.mean(best.target.at(problem.overview.anchor))
+        typical = np.mean(best.target.at(problem.overview.anchor).mean)
         spread = float(problem.family.prior_variance(typical, best.shrinkage.spread))
     return OracleRule(best.target, best.shrinkage, estimated.working, spread, 0.0, estimated)
 
@@ -138,22 +138,22 @@ def _monotone(loss: _Loss) -> Iterator[tuple[Shrinkage, Array]]:
         yield Monotone(*bins.lookup(factors)), step
 
 
-def _free_terms(target: Target, rows: Rows) -> Terms:
-    matrix = target.matrix(rows)
-    residual = rows.value - target.predictor(rows, matrix)
+def _free_terms(target: Predictor, rows: Rows) -> Terms:
+    matrix = target.at(rows).matrix
+    residual = rows.value - target.at(rows).linear
     return Terms(residual, residual * _error(rows), rows.loss_weight, matrix)
 
 
-def _fixed_terms(target: Target, rows: Rows) -> Terms:
-    residual = rows.value - target.at(rows)
+def _fixed_terms(target: Predictor, rows: Rows) -> Terms:
+    residual = rows.value - target.at(rows).mean
     return Terms(residual, residual * _error(rows), rows.loss_weight)
 
 
-def _clipped_terms(target: Target, rows: Rows) -> Terms:
+def _clipped_terms(target: Predictor, rows: Rows) -> Terms:
     """A target that is clipped to the range doesn't move with the coefficients."""
-    matrix = target.matrix(rows)
+    matrix = target.at(rows).matrix
     assert matrix is not None
-    moves = target.predictor(rows, matrix) == target.at(rows)
+    moves = target.at(rows).linear == target.at(rows).mean
     slots = tuple(np.where(moves, slot, matrix.width) for slot in matrix.slots)
     return replace(
         _fixed_terms(target, rows), matrix=replace(matrix, numbers=matrix.numbers * moves, slots=slots)

@@ -17,12 +17,12 @@ from shrinkwise.models.table import TableModel, fit_groups
 
 Split: TypeAlias = Callable[[Rows], dict[int, Rows]]
 Finish: TypeAlias = Callable[[list[Rows]], Any]
-ScanInLots: TypeAlias = Callable[[Split, Finish, int], Any]
-"""Deal every piece into so many lots, call a function on the parts of each lot, and merge what it returns."""
+ScanInPartitions: TypeAlias = Callable[[Split, Finish, int], Any]
+"""Deal every piece into so many partitions, call a function on the parts of each, and merge the results."""
 
-# A lot is some whole `by` groups, fitted in one process's memory.
-LOT_ROWS = 2**20
-LOT_GROUPS = 256
+# A partition is some whole `by` groups, fitted in one process's memory.
+PARTITION_ROWS = 2**20
+PARTITION_GROUPS = 256
 # A group with a smaller share of the table has too few rows in each chunk to be worth a summary.
 _LARGE_SHARE = 1 / 32
 
@@ -31,35 +31,39 @@ def fit_in_passes(settings: Settings, fit: Fit, scan: Scan) -> TableModel:
     return TableModel(settings, run(fit_group(settings, fit, whole_table=True), scan), {})
 
 
-def fit_groups_in_passes(settings: Settings, fit: Fit, scan: Scan, scan_in_lots: ScanInLots) -> TableModel:
-    """Large `by` groups share each pass, and small ones are brought together in lots.
+def fit_groups_in_passes(
+    settings: Settings, fit: Fit, scan: Scan, scan_in_partitions: ScanInPartitions
+) -> TableModel:
+    """Large `by` groups share each pass, and small ones are brought together in partitions.
 
-    The summaries of small groups would outweigh their rows. From a lot, only the models are kept.
+    The summaries of small groups would outweigh their rows. From a partition, only the models are kept.
     """
     counts = scan(lambda rows: rows.by and rows.by.counts())
-    most_in_a_lot = min(LOT_ROWS, _LARGE_SHARE * sum(counts.values()))
-    small = {name: count for name, count in counts.items() if count <= most_in_a_lot}
+    most_in_a_partition = min(PARTITION_ROWS, _LARGE_SHARE * sum(counts.values()))
+    small = {name: count for name, count in counts.items() if count <= most_in_a_partition}
     variances = run(find_variances(settings), scan)
     large = {name: fit_group(settings, fit, False, variances) for name in counts.keys() - small}
     fits = run(for_each_group({None: fit_group(settings, fit, whole_table=True)} | large), scan)
     if small:
         names = np.array(sorted(small))
-        lots = _lots([small[name] for name in names.tolist()])
-        fits |= scan_in_lots(
-            partial(_split, names, lots),
+        partitions = _partitions([small[name] for name in names.tolist()])
+        fits |= scan_in_partitions(
+            partial(_split, names, partitions),
             lambda parts: fit_groups(settings, fit, variances, Rows.concatenate(parts)),
-            int(lots[-1]) + 1,
+            int(partitions[-1]) + 1,
         )
     return TableModel(settings, fits[None], {name: fits[name] for name in sorted(counts)})
 
 
-def _lots(counts: list[int]) -> Codes:
-    """Number each group's lot, from 0 and with no gaps."""
-    shares = np.maximum(counts, LOT_ROWS // LOT_GROUPS)
-    return (np.cumsum(shares) - shares) // LOT_ROWS
+def _partitions(counts: list[int]) -> Codes:
+    """Number each group's partition, from 0 and with no gaps."""
+    shares = np.maximum(counts, PARTITION_ROWS // PARTITION_GROUPS)
+    return (np.cumsum(shares) - shares) // PARTITION_ROWS
 
 
-def _split(names: Names, lots: Codes, rows: Rows) -> dict[int, Rows]:
+def _split(names: Names, partitions: Codes, rows: Rows) -> dict[int, Rows]:
     assert rows.by is not None
-    dealt = Labels(np.append(lots, -1)[rows.by.locate(names)], np.arange(lots[-1] + 1).astype(str))
-    return {int(lot): rows[at] for lot, at in dealt.groups() if lot is not None}
+    dealt = Labels(
+        np.append(partitions, -1)[rows.by.locate(names)], np.arange(partitions[-1] + 1).astype(str)
+    )
+    return {int(partition): rows[at] for partition, at in dealt.groups() if partition is not None}

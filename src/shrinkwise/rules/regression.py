@@ -8,9 +8,9 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.core.design import Design
 from shrinkwise.core.rows import Rows
 from shrinkwise.core.storage import stored
+from shrinkwise.prior.predictor import Predictor
 from shrinkwise.rules.base import Coefficients, Description, Rule
 from shrinkwise.rules.posterior import Posterior
-from shrinkwise.rules.target import Target
 
 
 @stored("regression-rule")
@@ -18,7 +18,7 @@ from shrinkwise.rules.target import Target
 class RegressionRule(Rule):
     """A row's own value counts only through the coefficients, so its `shrinkage` is 1."""
 
-    target: Target
+    target: Predictor
     intercept: bool
     misfit: float
     """The variance of the true values about the regression: 0 unless the rows clearly say otherwise."""
@@ -28,7 +28,7 @@ class RegressionRule(Rule):
     notes: tuple[str, ...]
 
     def estimate(self, rows: Rows) -> Array:
-        return np.zeros(len(rows)) + self.target.at(rows)
+        return np.zeros(len(rows)) + self.target.at(rows).mean
 
     def describe(self, rows: Rows) -> Description:
         belief = self.prior(rows)
@@ -39,7 +39,7 @@ class RegressionRule(Rule):
 
     def prior(self, rows: Rows) -> Posterior:
         variance = np.full(len(rows), self.misfit) + np.maximum(
-            self.target.variance(rows), self.least_variance
+            self.target.at(rows).variance, self.least_variance
         )
         return Posterior.single(self.target.family, self.estimate(rows), variance)
 

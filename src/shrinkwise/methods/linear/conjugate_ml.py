@@ -18,8 +18,8 @@ from shrinkwise.methods.linear.fitting import Fitted
 from shrinkwise.methods.linear.pooled import least_squares
 from shrinkwise.methods.linear.working_prior import working_prior
 from shrinkwise.methods.problem import Problem
+from shrinkwise.prior.predictor import Predictor
 from shrinkwise.rules.linear import LinearRule
-from shrinkwise.rules.target import Target
 
 _DELTA = 1e-3
 _LEAST = 2 * _DELTA
@@ -34,7 +34,7 @@ _TOLERANCE = 1e-4
 class _Likelihood:
     """Its parameters are the target's coefficients, then u, where spread = unit·(eᵘ − 1)."""
 
-    target: Target
+    target: Predictor
     unit: float
     most: float
     """The greatest u."""
@@ -42,8 +42,8 @@ class _Likelihood:
     def expand(self, parameters: Array, rows: Rows) -> tuple[float, Array, Array]:
         """The log likelihood of some rows, its gradient and its information."""
         family, target = self.target.family, replace(self.target, coefficients=parameters[:-1])
-        matrix = target.matrix(rows)
-        predictor = target.predictor(rows, matrix) if target.width else family.link.forward(target.at(rows))
+        matrix = target.at(rows).matrix
+        predictor = target.at(rows).linear if target.width else family.link.forward(target.at(rows).mean)
 
         def at(mean_step: int, spread_step: int) -> Values:
             mean = family.link.inverse(predictor + mean_step * _DELTA)
@@ -79,7 +79,7 @@ def conjugate_ml(problem: Problem) -> Plan[LinearRule]:
     most = float(np.clip(np.log1p(_widest(problem) / unit), _LEAST, _MOST))
     likelihood = _Likelihood(target, unit, most)
     start = np.zeros(target.width + 1)
-    start[0] = 0 if target.given else problem.family.link.forward(typical)
+    start[0] = 0 if target.offset != "none" else problem.family.link.forward(typical)
     start[-1] = np.clip(np.log1p(min(rough_spread, 1e3 * overview.most_noise) / unit), _LEAST, most)
     best, information = yield from _climb(likelihood, start)
 

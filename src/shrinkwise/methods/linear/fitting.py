@@ -16,9 +16,9 @@ from shrinkwise.families import Family
 from shrinkwise.methods.linear.working_prior import working_prior
 from shrinkwise.methods.problem import Problem, TooFewRows
 from shrinkwise.methods.search import in_batches, minimise
+from shrinkwise.prior.predictor import Blend, Offset, Predictor
 from shrinkwise.rules.linear import LinearRule
 from shrinkwise.rules.shrinkage import Conjugate, Shrinkage
-from shrinkwise.rules.target import Target
 from shrinkwise.summaries.bins import (
     EXACT_ROWS,
     Bins,
@@ -47,44 +47,45 @@ class Solution:
 
 @dataclass(frozen=True)
 class Fitted:
-    target: Target
+    target: Predictor
     bins: Bins
     """With `total` and `squares` taken about the fitted target."""
     solution: Solution
 
 
 Solve: TypeAlias = Callable[[Bins], Solution]
-RowTerms: TypeAlias = Callable[[Target, Rows], Terms]
+RowTerms: TypeAlias = Callable[[Predictor, Rows], Terms]
 
 
-def starting_target(problem: Problem) -> Target:
+def starting_target(problem: Problem) -> Predictor:
     """The target to be fitted, set for now to pass through the most precise row."""
     anchor, given = problem.overview.anchor, problem.toward in ("given", "biased")
     design = (
         problem.design.centred_on(anchor) if problem.design.names or problem.fit_offset or not given else None
     )
     blended = 0 if anchor.biased is None else anchor.biased.shape[1] - 1
-    target = Target(problem.family, problem.margin, given, design, blended)
+    offset: Offset = "biased" if blended else "target" if given else "none"
+    target = Predictor(problem.family, problem.margin, offset, design, (Blend(blended),) if blended else ())
     coefficients = np.zeros(target.width)
     if design:
         coefficients[blended] = (anchor.value if anchor.target is None else anchor.value - anchor.target)[0]
     return replace(target, coefficients=coefficients, covariance=np.zeros((target.width, target.width)))
 
 
-def plain_terms(target: Target, rows: Rows) -> Terms:
+def plain_terms(target: Predictor, rows: Rows) -> Terms:
     """Every row counts once."""
-    matrix = target.matrix(rows)
-    centre = target.predictor(rows, matrix) if target.width else target.at(rows)
+    matrix = target.at(rows).matrix
+    centre = target.at(rows).linear if target.width else target.at(rows).mean
     return Terms(rows.value - centre, target.family.unbiased_variance(rows.value, rows.noise), None, matrix)
 
 
-def residual_terms(target: Target, rows: Rows) -> Terms:
+def residual_terms(target: Predictor, rows: Rows) -> Terms:
     """Residuals about a target that is already fitted."""
-    return Terms(rows.value - target.at(rows), target.family.unbiased_variance(rows.value, rows.noise))
+    return Terms(rows.value - target.at(rows).mean, target.family.unbiased_variance(rows.value, rows.noise))
 
 
 def bin_rows(
-    problem: Problem, target: Target, terms: RowTerms, width: int, exact: int = EXACT_ROWS
+    problem: Problem, target: Predictor, terms: RowTerms, width: int, exact: int = EXACT_ROWS
 ) -> Plan[Bins]:
     if problem.overview.count <= (exact if width < 10 else EXACT_ROWS):
         return exact_bins(partial(terms, target), width)
@@ -101,11 +102,13 @@ def fit_on_bins(
 ) -> Plan[Fitted]:
     """Fit the target and the shrinkage together. One pass is enough unless the design is wide."""
 
-    def solved(target: Target, bins: Bins) -> Fitted:
+    def solved(target: Predictor, bins: Bins) -> Fitted:
         bins = with_variances(problem.family, bins) if needs_variances else bins
         solution = solve(bins)
         step, _ = bins.regress(solution.weights)
-        about = replace(bins, total=bins.total_after(step, target.blended), squares=bins.squares_after(step))
+        about = replace(
+            bins, total=bins.total_after(step, target.intercept), squares=bins.squares_after(step)
+        )
         return Fitted(replace(target, coefficients=target.coefficients + step), about, solution)
 
     overview, target = problem.overview, starting_target(problem)
@@ -163,8 +166,8 @@ def assemble(problem: Problem, fitted: Fitted, typical: float) -> Plan[LinearRul
     unweighted = (yield from bin_rows(problem, target, residual_terms, 0)) if is_weighted else bins
     working = yield from working_prior(target, unweighted)
     spread = solution.shrinkage.spread if isinstance(solution.shrinkage, Conjugate) else working.spreads[1]
-    if target.width == 1 and not target.given:
-        typical = float(target.at(problem.overview.anchor))
+    if target.width == 1 and target.offset == "none":
+        typical = float(target.at(problem.overview.anchor).mean)
 
     # Each tuned parameter costs what James-Stein's one does: 4·shrinkage·variance.
     leaks = 4 * solution.tuned + np.zeros(len(bins.noise))

@@ -12,9 +12,9 @@ from shrinkwise.errors import InputError
 from shrinkwise.methods.linear import fitting
 from shrinkwise.methods.linear.fitting import Fitted, Solution
 from shrinkwise.methods.problem import Problem
+from shrinkwise.prior.predictor import Predictor
 from shrinkwise.rules.linear import LinearRule
 from shrinkwise.rules.shrinkage import Constant, Minimax
-from shrinkwise.rules.target import Target
 from shrinkwise.summaries.bins import Bins, Terms
 
 
@@ -28,7 +28,7 @@ def james_stein_unclipped(problem: Problem) -> Plan[LinearRule]:
 
 def _james_stein(problem: Problem, ceiling: float) -> Plan[LinearRule]:
     target = fitting.starting_target(problem)
-    if target.blended:
+    if target.intercept:
         return _multiple_shrinkage(problem, ceiling)
     fitting.require_rows(problem, target.width + 3)
     return fitting.fit_linear(problem, partial(_constant, problem, ceiling))
@@ -57,7 +57,7 @@ def minimax(problem: Problem) -> Plan[LinearRule]:
     return (yield from fitting.assemble(problem, fitted, typical=0))
 
 
-def _minimax_terms(target: Target, rows: Rows) -> Terms:
+def _minimax_terms(target: Predictor, rows: Rows) -> Terms:
     """Under loss weights w, the rule is min(1, (p − 2)/(wA·Σr²/wA²))."""
     if rows.loss_weight is not None and not rows.loss_weight.all():
         raise InputError('method "minimax" needs every loss weight to be above 0')

@@ -17,8 +17,8 @@ from shrinkwise.methods.linear import fitting
 from shrinkwise.methods.linear.fitting import Fitted, Solution, Solve
 from shrinkwise.methods.linear.pooled import least_squares
 from shrinkwise.methods.problem import Problem
+from shrinkwise.prior.predictor import Predictor
 from shrinkwise.rules.linear import LinearRule
-from shrinkwise.rules.target import Target
 from shrinkwise.summaries.bins import EXACT_ROWS, Bins, Terms
 
 
@@ -58,7 +58,7 @@ def minimise_risk(problem: Problem, solve: Solve, exact: int = EXACT_ROWS) -> Pl
     return (yield from fitting.assemble(problem, replace(regression, solution=both), typical))
 
 
-def _loss_terms(target: Target, rows: Rows) -> Terms:
+def _loss_terms(target: Predictor, rows: Rows) -> Terms:
     return replace(fitting.plain_terms(target, rows), weight=rows.loss_weight)
 
 
@@ -73,8 +73,8 @@ def _about_projection(problem: Problem, regression: Fitted, exact: int) -> Plan[
         leverage = weights * bins.grams.traces(bread) / bins.count
         return replace(bins.without_columns(), variance=bins.variance * (1 - leverage))
 
-    def terms(target: Target, rows: Rows) -> Terms:
-        plain, matrix = fitting.residual_terms(target, rows), target.matrix(rows)
+    def terms(target: Predictor, rows: Rows) -> Terms:
+        plain, matrix = fitting.residual_terms(target, rows), target.at(rows).matrix
         leverage = bread.sum() if matrix is None else matrix.quadratic(bread)
         if problem.toward == "wls":
             leverage = leverage * bins.noise[0] / rows.noise

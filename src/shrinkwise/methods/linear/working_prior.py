@@ -17,8 +17,8 @@ from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.families import Family
 from shrinkwise.methods.search import in_batches
+from shrinkwise.prior.predictor import Predictor
 from shrinkwise.rules.linear import WorkingPrior
-from shrinkwise.rules.target import Target
 from shrinkwise.summaries.bins import Bins
 
 # Three-point Gauss-Hermite quadrature, moved to the posterior's own quantiles.
@@ -86,7 +86,7 @@ class _Scatter:
         return self.family.marginal_variance(self.noise, self.typical, self.spreads(places)[:, None])
 
 
-def working_prior(target: Target, bins: Bins) -> Plan[WorkingPrior]:
+def working_prior(target: Predictor, bins: Bins) -> Plan[WorkingPrior]:
     """Weigh spreads against the scatter about a fitted target. `bins` must have no loss weights."""
     family, scatter = target.family, _Scatter.of(target.family, (yield from _typical(target, bins)), bins)
     rows = scatter.count.sum()
@@ -104,15 +104,15 @@ def working_prior(target: Target, bins: Bins) -> Plan[WorkingPrior]:
     return WorkingPrior(scatter.spreads(places), _WEIGHTS, noises, extra, float(scatter.margins(places)[1]))
 
 
-def _typical(target: Target, bins: Bins) -> Plan[float]:
+def _typical(target: Predictor, bins: Bins) -> Plan[float]:
     """The mean target or the mean value, whichever is noisier. Rows count alike, so that none dominates."""
     family, count = target.family, bins.count.sum()
     if family.has_constant_variance:
         return 0.0
-    if target.width == 1 and not target.given:
+    if target.width == 1 and target.offset == "none":
         mean = target.family.link.inverse(target.coefficients[0]) if target.linked else target.coefficients[0]
     else:
-        mean = (yield lambda rows: target.at(rows).sum()) / count
+        mean = (yield lambda rows: target.at(rows).mean.sum()) / count
     means = family.inside(np.array([mean, mean + bins.total.sum() / count]), target.margin)
     return float(max(means, key=family.variance))
 
@@ -135,8 +135,8 @@ def _normal_log_density(scatter: _Scatter, free_share: float, places: Array) -> 
     return scatter.log_prior(places, 1) - deviance / 2
 
 
-def _log_likelihoods(scatter: _Scatter, target: Target, nodes: Array, rows: Rows) -> Array:
-    family, mean = target.family, target.at(rows)
+def _log_likelihoods(scatter: _Scatter, target: Predictor, nodes: Array, rows: Rows) -> Array:
+    family, mean = target.family, target.at(rows).mean
 
     def at(places: Array) -> Array:
         centre, spreads = (

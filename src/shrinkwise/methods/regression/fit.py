@@ -13,8 +13,8 @@ from shrinkwise.methods.regression.doubt import coefficient_covariance
 from shrinkwise.methods.regression.prior import PriorOptions
 from shrinkwise.methods.regression.rotation import Rotation, rotate, weights_of
 from shrinkwise.methods.regression.shrinkage import Choose
+from shrinkwise.prior.predictor import Predictor
 from shrinkwise.rules.regression import RegressionRule
-from shrinkwise.rules.target import Target
 
 
 def fit_regression(choose: Choose, options: PriorOptions, problem: Problem) -> Plan[RegressionRule]:
@@ -24,7 +24,7 @@ def fit_regression(choose: Choose, options: PriorOptions, problem: Problem) -> P
     if overview.count < 2:
         raise TooFewRows
     rotation = yield from rotate(problem, prior)
-    target = Target(problem.family, problem.margin, False, prior.design, coefficients=rotation.fit)
+    target = Predictor(problem.family, problem.margin, "none", prior.design, coefficients=rotation.fit)
     errors, covariance, misfit = yield from _compare(problem, rotation, target)
 
     directions = rotation.directions
@@ -53,7 +53,7 @@ def fit_regression(choose: Choose, options: PriorOptions, problem: Problem) -> P
     return RegressionRule(target, options.intercept, misfit, least_variance, optimism, tuple(notes))
 
 
-def _compare(problem: Problem, rotation: Rotation, target: Target) -> Plan[tuple[Array, Array, float]]:
+def _compare(problem: Problem, rotation: Rotation, target: Predictor) -> Plan[tuple[Array, Array, float]]:
     """Xᵀ(fit − value); the covariance of Xᵀ·value with the weighted Xᵀ·value; and the misfit."""
     least_noise, bread = problem.overview.least_noise, rotation.directions @ rotation.directions.T
 
@@ -83,7 +83,7 @@ def _shrinkage(choose: Choose, problem: Problem, rotation: Rotation, errors: Arr
     return choose(rotation.noise, moves.T @ rotation.gram @ moves / shared.max(), pull / shared.max())
 
 
-def _scatter(problem: Problem, rotation: Rotation, target: Target, misfit: float) -> Plan[Array]:
+def _scatter(problem: Problem, rotation: Rotation, target: Predictor, misfit: float) -> Plan[Array]:
     """The covariance of the scores, and of the free intercept's."""
     directions = rotation.directions
     if problem.family.has_constant_variance and not misfit:
@@ -95,17 +95,17 @@ def _scatter(problem: Problem, rotation: Rotation, target: Target, misfit: float
     return directions.T @ (yield summarise) @ directions
 
 
-def _matrix(target: Target, rows: Rows) -> Matrix:
+def _matrix(target: Predictor, rows: Rows) -> Matrix:
     assert target.design is not None
     return target.design.matrix(rows)
 
 
-def _variance(target: Target, rows: Rows) -> Array:
+def _variance(target: Predictor, rows: Rows) -> Array:
     """Each row's variance at the fit. Any one coefficient may rest on no events, hence the wider margin."""
     family = target.family
     if family.has_constant_variance:
         return rows.noise
-    return rows.noise * family.variance(family.inside(target.at(rows), target.margin * target.width))
+    return rows.noise * family.variance(family.inside(target.at(rows).mean, target.margin * target.width))
 
 
 def _describe(shrinkage: Array) -> list[str]:
