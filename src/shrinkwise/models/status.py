@@ -12,6 +12,8 @@ class Status(IntEnum):
     UNSEEN_CATEGORY = 5
     UNSEEN_GROUP = 6
     NO_TARGET = 7
+    NO_STANDARD_ERROR = 8
+    TOTAL_ROW = 9
 
     @property
     def label(self) -> str:

@@ -2,13 +2,31 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Mask
+from shrinkwise.core.arrays import Array, Mask, Values
 from shrinkwise.core.design import Design
 from shrinkwise.core.rows import Rows
-from shrinkwise.rules.posterior import Posterior
+from shrinkwise.posterior import Posterior, SharedError
+
+
+@dataclass(frozen=True)
+class Inference:
+    """What a rule makes of some rows. Errors, intervals and all decisions come from `posterior`."""
+
+    posterior: Posterior
+    target: Values
+    shrinkage: Values
+    slope: Values | None = None
+    """The derivative of the estimate with respect to the row's own value. If it is given, Stein's estimate
+    checks the risk; if not, the risk is the posterior's own."""
+    sensitivity: Values | None = None
+    """How far the true value is expected to move for a unit of the rule's `shared_error`. By default,
+    `shrinkage` times the slope of the link."""
+    se: Array | None = None
+    """Only where a method promises a published figure, such as Prasad and Rao's."""
 
 
 @dataclass(frozen=True)
@@ -43,14 +61,31 @@ class Coefficients:
 class Rule(ABC):
     """A frozen, stored dataclass. What it says of a row doesn't depend on the other rows in the chunk."""
 
+    allows_for_estimated_variances: ClassVar[bool] = False
+    """If not, the posterior of a row with `df` is given Student's tails."""
+
+    @property
+    def parts(self) -> int:
+        """About how many parts a posterior has. The more, the fewer rows `infer` is given at a time."""
+        return 1
+
     @abstractmethod
     def estimate(self, rows: Rows) -> Array: ...
 
-    @abstractmethod
-    def describe(self, rows: Rows) -> Description: ...
+    def infer(self, rows: Rows) -> Inference:
+        found = self.describe(rows)
+        return Inference(self.posterior(rows), found.target, found.shrinkage, found.slope, se=found.se)
 
-    @abstractmethod
-    def posterior(self, rows: Rows) -> Posterior: ...
+    def describe(self, rows: Rows) -> Description:
+        found, zeros = self.infer(rows), np.zeros(len(rows))
+        posterior = found.posterior
+        se = np.sqrt(posterior.variance + (posterior.mean - self.estimate(rows)) ** 2)
+        slope = 1 - found.shrinkage if found.slope is None else found.slope
+        se = se if found.se is None else found.se
+        return Description(se, zeros + found.target, zeros + found.shrinkage, zeros + slope)
+
+    def posterior(self, rows: Rows) -> Posterior:
+        return self.infer(rows).posterior
 
     @abstractmethod
     def prior(self, rows: Rows) -> Posterior:
@@ -62,6 +97,13 @@ class Rule(ABC):
     @abstractmethod
     def true_variance(self) -> float:
         """The variance of the true values about their targets, for a typical row: the model's `spread`."""
+
+    def shared_error(self, rows: Rows) -> SharedError | None:
+        """The joint error of the rows' targets, on the link scale; `value` is NaN in an unobserved row.
+
+        Each row's posterior already holds its share. With None, that of a regression on the design is used.
+        """
+        return None
 
     def knows(self, rows: Rows) -> Mask:
         """Whether the fit saw each row's groups."""
