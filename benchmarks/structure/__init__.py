@@ -1,0 +1,1 @@
+"""Accuracy, coverage and speed of `factors`, `over`, `near` and curves."""
