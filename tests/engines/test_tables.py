@@ -164,3 +164,9 @@ def test_arrays_are_refused_even_if_they_are_as_long_as_a_batch():
 def test_in_sql_a_name_is_taken_whatever_its_case(request, name):
     with pytest.raises(sw.InputError, match="already has a column"):
         MODEL.transform(NORMAL, request.getfixturevalue(f"{name}_engine").lazy(TABLE), name="Y")
+
+
+def test_an_old_spark_is_told_what_it_needs(spark_engine, monkeypatch):
+    monkeypatch.delattr("pyspark.sql.functions.arrow_udf")
+    with pytest.raises(sw.InputError, match=r"needs PySpark 4\.1 or later"):
+        sw.fit_model(NORMAL, spark_engine.lazy(TABLE))

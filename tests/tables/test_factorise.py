@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -69,3 +71,51 @@ def test_long_and_narrow_integers_keep_every_digit():
 
 def test_several_columns_never_merge_different_groups():
     assert len(set(spelled(np.array(["a, b", "a"]), np.array(["c", "b, c"])))) == 2
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        np.array([7, 0, 2**40, 7]) * np.ma.masked_equal([1, 0, 1, 1], 0),
+        pl.Series([7, None, 2**40, 7], dtype=pl.Int128),
+        pa.array([7.0, np.nan, 2**40, 7]),
+        pa.chunked_array([pa.array(each).dictionary_encode() for each in (["7", None], [str(2**40), "7"])]),
+        pa.array(["7", None, str(2**40), "7"], pa.string_view()),
+    ],
+)
+def test_rarer_types_give_the_same_labels(column):
+    assert spelled(column) == ["7", None, str(2**40), "7"]
+
+
+@pytest.mark.parametrize("column", [pl.Series([], dtype=pl.String), pa.chunked_array([], pa.string())])
+def test_an_empty_column_has_no_labels(column):
+    assert spelled(column) == []
+
+
+def run_script(script):
+    start = "import numpy as np, shrinkwise as sw; y, g = np.sin(range(3000)), np.array(list('abc') * 1000)\n"
+    subprocess.run([sys.executable, "-W", "ignore", "-c", start + script], check=True, timeout=120)
+
+
+def test_arrays_never_load_polars():
+    run_script("""
+for by in g, g.tolist(), g.astype(object), y.round():
+    sw.shrink(sw.Normal(y, 1), by=by, method="ure").lower
+import sys
+assert "polars" not in sys.modules
+""")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_worker_that_was_forked_after_polars_ran_does_not_hang():
+    run_script("""
+import multiprocessing, polars as pl
+pl.Series(g).unique()
+y[0] = np.nan
+def work():
+    sw.shrink(sw.Normal(y, 1), by=g.tolist(), method="ure").to_frame()
+    sw.shrink(sw.Normal("y", 1), {"y": y, "g": g}, by="g", method="ure").to_frame()
+    sw.shrink(sw.Grouped(y, unit=(np.arange(3000) % 30).astype(str)), by=g, method="ure").to_frame()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    pool.apply_async(work).get(20)
+""")

@@ -1,7 +1,7 @@
 """Read the arguments that stand for columns, and say exactly where they are wrong."""
 
 from dataclasses import dataclass
-from numbers import Number
+from numbers import Integral, Number, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +10,7 @@ from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.labels import Labels
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.tables.factorise import SEVERAL_PARTS, as_labels, factorise
-from shrinkwise.tables.frames import Frame, as_array
+from shrinkwise.tables.frames import Frame, as_array, is_too_wide
 from shrinkwise.tables.times import as_time
 
 Column: TypeAlias = Any
@@ -71,6 +71,9 @@ class Columns:
 
     def __init__(self, frame: "Frame | None" = None, first_row: int | None = 1) -> None:
         self.frame = frame
+        own = [] if frame is None else frame.columns
+        self.names = {str(name): name for name in sorted(own, key=lambda name: isinstance(name, str))}
+        """Each column's own name, by its text. In pandas it may be a number, or anything else."""
         self.first_row = first_row
         """The number of the first row in the whole table. None if that table has no set order."""
         self.took_arrays = False
@@ -83,7 +86,7 @@ class Columns:
         return 1 if self._length is None else self._length[0]
 
     def has(self, name: str) -> bool:
-        return self.frame is not None and name in self.frame.columns
+        return name in self.names
 
     def is_text(self, column: Column) -> bool:
         if isinstance(column, str):
@@ -95,6 +98,8 @@ class Columns:
             column = series.to_numpy()
         elif str(getattr(column, "dtype", getattr(column, "type", ""))).lower().startswith(_CODED):
             return True
+        elif is_too_wide(column):
+            return False
         values = np.asarray(column)
         if values.dtype.kind == "O":
             return not all(
@@ -109,6 +114,7 @@ class Columns:
         elif column is None:
             raise InputError(f"{argument} is None; give an array, a number or the name of a column")
         else:
+            self._refuse_as_name(column, argument)
             self.took_arrays |= not np.isscalar(column)
             self._require_order(column, where)
         values = self._floats(column, where)
@@ -149,6 +155,10 @@ class Columns:
 
     def matrix(self, values: Any, argument: str) -> Array:
         """A rows × columns array of finite or missing numbers."""
+        if isinstance(values, list | tuple) and len(values) != len(self):
+            for each in values:
+                self._refuse_as_name(each, argument)
+        self._refuse_as_name(values, argument)
         self._require_order(values, argument)
         matrix, self.took_arrays = self._floats(values, argument), True
         if matrix.ndim not in (1, 2):
@@ -177,6 +187,7 @@ class Columns:
         """A column as its own library holds it, or else as an array."""
         if isinstance(column, str):
             return _as_one_label_a_cell(self._series(column))
+        self._refuse_as_name(column, argument)
         if isinstance(column, list | tuple):
             column = np.array(column, None if all(type(each) is int for each in column) else object)
         if np.isscalar(column) or getattr(column, "ndim", 1) != 1 or not hasattr(column, "__len__"):
@@ -190,6 +201,16 @@ class Columns:
         if length != len(self):
             raise InputError(
                 f"unequal lengths: {where} has {length:,} rows, but {self._length[1]} has {len(self):,}"
+            )
+
+    def _refuse_as_name(self, value: Any, argument: str) -> None:
+        """A single number stands for every row, but in pandas it may name a column too."""
+        name = self.names.get(str(value)) if isinstance(value, Real) else None
+        if isinstance(name, Real):
+            constant = f"{value}.0" if isinstance(value, Integral) else "a column of its own"
+            raise InputError(
+                f'{argument} is {value}, which is also the name of a column; give "{value}" in quotes for '
+                f"that column, or {constant} for the same number in every row"
             )
 
     def _require_order(self, column: Column, where: str) -> None:
@@ -208,14 +229,14 @@ class Columns:
         if self.frame is None:
             raise InputError(f'"{name}" is taken as the name of a column, but no table was passed as data')
         if not self.has(name):
-            raise unknown("column", name, self.frame.columns)
-        return self.frame.get_column(name)
+            raise unknown("column", name, list(self.names))
+        return self.frame.get_column(self.names[name])
 
     def _floats(self, column: Any, where: str) -> Array:
         if isinstance(column, np.ma.MaskedArray):
             return np.where(np.ma.getmaskarray(column), np.nan, self._floats(column.data, where))
         try:
-            values = np.asarray(column)
+            values = np.asarray(column.cast(float) if is_too_wide(column) else column)
         except ValueError as error:
             raise InputError(f"{where} must be numbers, in rows of equal length") from error
         if values.dtype.kind in "fiub":

@@ -12,6 +12,7 @@ import numpy as np
 from shrinkwise.core.arrays import Codes, Mask
 from shrinkwise.core.labels import Labels, Names
 from shrinkwise.errors import InputError
+from shrinkwise.tables.frames import is_too_wide
 
 SEVERAL_PARTS = "has cells of several parts, which can't be labels; turn it into text, or give one part"
 
@@ -19,8 +20,7 @@ SEVERAL_PARTS = "has cells of several parts, which can't be labels; turn it into
 def factorise(column: Any) -> tuple[Codes, np.ndarray]:
     """Each row's place among the distinct values, -1 if it is missing; and those values, in no set order.
 
-    `column` is a NumPy array, or a pandas, Polars or Arrow column. Each is left to its own library: Polars'
-    threads don't survive a fork, so a worker that was given arrays must never call on them.
+    `column` is a NumPy array, or a pandas, Polars or Arrow column.
     """
     if hasattr(column, "factorize"):
         try:
@@ -37,9 +37,9 @@ def factorise(column: Any) -> tuple[Codes, np.ndarray]:
 
 def _factorise_array(values: np.ndarray) -> tuple[Codes, np.ndarray]:
     if isinstance(values, np.ma.MaskedArray):
-        given, codes = ~np.ma.getmaskarray(values), np.full(len(values), -1)
-        codes[given], distinct = _factorise_array(values.data[given])
-        return codes, distinct
+        given = ~np.ma.getmaskarray(values)
+        codes, distinct = _factorise_array(values.data[given])
+        return _spread(codes, given), distinct
     if values.dtype.kind in "iu" and len(values):
         least, span = values.min(), int(values.max()) - int(values.min())
         if span < max(len(values), 1024):
@@ -66,6 +66,8 @@ def _factorise_arrow(column: Any) -> tuple[Codes, np.ndarray]:
         return _factorise_array(np.fromiter(column.to_pylist(), object))
     if pa.types.is_string_view(column.type) or pa.types.is_null(column.type):
         column = column.cast(pa.large_string())
+    if not len(column):
+        return _factorise_array(np.empty(0, object))
     encoded = column.dictionary_encode()
     encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
     codes = encoded.indices.fill_null(-1).to_numpy().astype(np.intp)
@@ -78,24 +80,25 @@ def _factorise_arrow(column: Any) -> tuple[Codes, np.ndarray]:
 
 
 def _factorise_polars(series: Any) -> tuple[Codes, np.ndarray]:
+    """Only by calls that stay off Polars' threads, which a forked worker would wait on for ever."""
     import polars as pl
 
     if series.dtype == pl.Object:
         return _factorise_array(series.to_numpy())
-    if series.dtype.is_float():
-        series = series.fill_nan(None)
-    elif series.dtype in (pl.Categorical, pl.Enum, pl.Null) or str(series.dtype).endswith("Int128"):
-        series = series.cast(pl.String)
-    elif series.dtype.is_integer() and not series.null_count():
-        values = series.to_numpy()
-        if len(values) and int(values.max()) - int(values.min()) < len(values):
-            return _factorise_array(values)
-    distinct = series.unique().drop_nulls()
-    if series.dtype == pl.String:
-        codes = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
+    given = series.drop_nulls()
+    if series.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null) or is_too_wide(series):
+        names = pl.Categories.random()
+        coded = given.cast(pl.String).cast(pl.Categorical(names))
+        codes, distinct = coded.to_physical().to_numpy().astype(np.intp), names.to_series().to_numpy()
     else:
-        codes = series.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int64)
-    return codes.to_numpy(), distinct.to_numpy()
+        codes, distinct = _factorise_array(given.to_numpy())
+    return (_spread(codes, series.is_not_null().to_numpy()) if series.has_nulls() else codes), distinct
+
+
+def _spread(codes: Codes, given: Mask) -> Codes:
+    every = np.full(len(given), -1)
+    every[given] = codes
+    return every
 
 
 def _without(missing: Mask, codes: Codes, distinct: np.ndarray) -> tuple[Codes, np.ndarray]:

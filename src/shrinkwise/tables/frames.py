@@ -35,6 +35,8 @@ def as_frame(data: Any) -> Frame:
             data = data.copy(deep=int(nw.get_native_namespace(data).__version__.split(".")[0]) < 3)
         elif nw.dependencies.is_polars_dataframe(data):
             data = data.clone()
+        elif (arrow := nw.dependencies.get_pyarrow()) and isinstance(data, arrow.RecordBatch):
+            data = arrow.table(data)
         return nw.from_native(data, eager_only=True)
     except Exception as error:
         raise InputError(
@@ -47,9 +49,14 @@ def as_array(series: "nw.Series[Any]") -> np.ndarray:
     """A column's numbers, or else its cells as Python objects."""
     import narwhals as nw
 
-    if series.dtype.is_decimal():
+    if series.dtype.is_decimal() or is_too_wide(series):
         series = series.cast(nw.Float64())
     return series.to_numpy() if series.dtype.is_numeric() else np.array(series.to_list(), object)
+
+
+def is_too_wide(column: Any) -> bool:
+    """Whether a column holds integers of 128 bits, which NumPy has no type for."""
+    return str(getattr(column, "dtype", "")).endswith("Int128")
 
 
 def new_frame(columns: Mapping[str, Any], like: "Frame | None") -> Any:
@@ -67,6 +74,9 @@ def with_columns(frame: "Frame | None", columns: Mapping[str, Any]) -> Any:
         return new_frame(columns, None)
     require_free(frame.columns, list(columns))
     added = (_series(name, values, frame.implementation) for name, values in columns.items())
+    if frame.implementation.is_polars():
+        # Unlike `with_columns`, this needs none of Polars' threads, and so works in a forked worker.
+        return frame.to_native().hstack([series.to_native() for series in added])
     return frame.with_columns(*added).to_native()
 
 
@@ -87,6 +97,9 @@ def _series(name: str, values: Any, backend: Any) -> "nw.Series[Any]":
     if isinstance(values, np.ndarray) and values.dtype.kind == "f":
         if backend.is_pandas_like():
             return nw.new_series(name, values.copy(), backend=backend)
+        if backend.is_polars():
+            native = backend.to_native_namespace().Series(name, values, nan_to_null=True)
+            return nw.from_native(native, series_only=True)
         series = nw.new_series(name, values, backend=backend)
         return series.fill_nan(None) if len(values) and np.isnan(values.min()) else series
     return nw.new_series(name, values, backend=backend)

@@ -3,7 +3,7 @@
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -66,6 +66,15 @@ class Source(ABC):
             return merge_all(finish(list(_parts_in(path))) for path in Path(folder).iterdir())
 
 
+def require_unchanged(counts: set[int], rows: int, advice: str) -> None:
+    """Note how many rows a pass saw, and refuse a number unlike those of earlier passes."""
+    if others := counts - {rows}:
+        raise InputError(
+            f"the table had {others.pop():,} rows in one pass and {rows:,} in the next; {advice}"
+        )
+    counts.add(rows)
+
+
 def _parts_in(path: Path) -> Iterator[Any]:
     with path.open("rb") as file:
         while file.peek():
@@ -109,6 +118,7 @@ class Engine(Source):
     """
 
     table: Any
+    _counts: set[int] = field(default_factory=set)
 
     def sample(self) -> Frame:
         return self._sample
@@ -118,7 +128,10 @@ class Engine(Source):
         return as_frame(self.fetch_sample())
 
     def scan(self, summarise: Callable[[Columns], Any]) -> Any:
-        return self.map_and_merge(*self.for_pieces(summarise))
+        counted = self.for_pieces(lambda piece: (len(piece), summarise(piece)))
+        rows, summary = self.map_and_merge(*counted) or (0, None)
+        require_unchanged(self._counts, rows, "each pass runs its query again, so cache the table first")
+        return summary
 
     def with_columns(self, compute: Callable[[Columns], NewColumns]) -> Any:
         places, empty = self._rehearse(compute)
@@ -155,7 +168,7 @@ class Engine(Source):
         rehearsal = Rehearsal(sample.head(0))
         outcome = function(rehearsal)
         # With no column at all, a piece would have no length.
-        return [sample.columns.index(name) for name in rehearsal.read] or [0], outcome
+        return [sample.columns.index(rehearsal.names[name]) for name in rehearsal.read] or [0], outcome
 
 
 class SqlEngine(Engine):

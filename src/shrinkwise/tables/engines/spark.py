@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 import pyarrow as pa
+import pyspark
 from pyspark.sql import functions
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -18,6 +19,14 @@ _SUMMARIES = "summary binary"
 
 
 class Spark(SqlEngine):
+    def __init__(self, table: Any) -> None:
+        if not hasattr(functions, "arrow_udf"):
+            raise InputError(
+                f"shrinkwise needs PySpark 4.1 or later, and this is {pyspark.__version__}. Upgrade it; "
+                "or pass table.toPandas(), or write it to Parquet and pass polars.scan_parquet(folder)"
+            )
+        super().__init__(table)
+
     def fetch_sample(self) -> Any:
         return self.table.limit(0).toArrow()
 
