@@ -5,12 +5,28 @@ from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """The data or the options can't be used as given. The message says where, and what to do."""
+    """The data or the options can't be used as given. The message says where, and what to do.
+
+    Parameters
+    ----------
+    message : str
+        It names the column, the row and the value.
+    row : int, optional
+        The row that the message names, counted from 1. It is kept as the attribute `row`.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> try:
+    ...     sw.shrink(sw.Normal([1.0, 2.0], se=[1, -0.3]))
+    ... except sw.InputError as error:
+    ...     print(error)
+    se, row 2: -0.3 is negative; a standard error must be 0 or more
+    """
 
     def __init__(self, message: str, row: int | None = None) -> None:
         super().__init__(message)
         self.row = row
-        """The row that the message names, counted from 1."""
 
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:

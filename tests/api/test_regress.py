@@ -238,4 +238,4 @@ def test_the_prior_mean_is_in_the_units_of_the_results(rng):
 
 def test_an_option_of_shrink_that_regress_lacks_is_named():
     with pytest.raises(sw.InputError, match='no option "loss_weights"'):
-        sw.regress(sw.Normal([1, 2, 3], 1), covariates=[1, 2, 4], loss_weights=1)
+        sw.fit_model(sw.Normal([1, 2, 3], 1), covariates=[1, 2, 4], method="regress", loss_weights=1)

@@ -114,7 +114,7 @@ def test_an_error_names_the_row_in_the_file(is_streamed, table, refused, request
         ("--estimate y --se se --method rml", '"reml"'),
         ("--successes hits --trials n --se se", "--se does not go with --successes"),
         ("--estimate y --ratio y --lower low --upper high", "--ratio does not go with --estimate"),
-        ("--ratio y --lower low", "--ratio needs --upper"),
+        ("--ratio y --lower low", "--lower needs --upper"),
         ("--mean y --n n", "--mean needs --shape"),
         ("--mean y --noise describe", "not a distribution"),
         ("--mean y --noise t", "t takes df"),

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from shrinkwise.api.shrink import request
+from shrinkwise.api.fitting import Request
+from shrinkwise.api.options import FITTED, Bounds, MethodName, Sizes, Target
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
@@ -18,6 +19,7 @@ from shrinkwise.models.table import fit_in_memory
 from shrinkwise.observations.base import Observed, full
 from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.layout import Layout
+from shrinkwise.observations.places import Near
 from shrinkwise.observations.units import find_units
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.scores import cross_fitted_errors, holdout_errors
@@ -29,31 +31,64 @@ def compare(
     observed: Observed,
     data: Any = None,
     *,
-    methods: Sequence[str] | None = None,
+    methods: Sequence[MethodName] | None = None,
     holdout: Observed | Column = None,
-    **options: Any,
+    toward: Target | Column = FITTED,
+    biased: Column = None,
+    biased_se: Column = None,
+    error_covariance: Column = None,
+    covariates: Any = None,
+    categories: Sequence[str] | None = None,
+    within: Column = None,
+    factors: Any = None,
+    over: Column = None,
+    near: Near = None,
+    by: Column = None,
+    sizes: Sizes | None = None,
+    loss_weights: Column = None,
+    skip: Column = None,
+    level: float = 0.95,
+    per: float | None = None,
+    bounds: Bounds | None = None,
+    max_move: float | None = None,
+    total: Literal["raw"] | Column = None,
+    total_weights: Column = None,
+    total_by: Column = None,
 ) -> Any:
     """Score methods on one table, and return a table with a row for each, best first.
 
     Parameters
     ----------
-    methods
+    observed, data, toward
+        As for `shrink`.
+    methods : list of str, optional
         By default, every method that suits the data and the options.
-    holdout
-        Later observations of the same rows, such as `Binomial("next_hits", "next_at_bats")`, or a column or
-        array of them. Without it, each row is scored by Stein's estimate under a fit to other rows.
-    options
-        Those of `shrink`, or with `biased`, those of `combine`.
+    holdout : Normal, Binomial, ... or column, optional
+        Later observations of the same rows, such as `Binomial("next_hits", "next_at_bats")`, or their values.
+        Without it, each row is scored by Stein's estimate under a fit to other rows.
+    biased, biased_se, error_covariance
+        As for `combine`.
+    covariates, categories, within, factors, over, near, by, sizes, loss_weights, skip
+        As for `shrink`.
+    level, per, bounds, max_move, total, total_weights, total_by
+        As for `shrink`.
 
     Returns
     -------
-    A table with the columns `method`; `risk`, the mean squared error; `relative_risk`, the same over that of
-    the raw values; `difference` from the best and `difference_se`; and `verdict`, which is "best", "worse",
-    or "can't tell" if the difference could be chance.
+    table
+        The columns are `method`; `risk`, the mean squared error; `relative_risk`, the same over that of the
+        raw values; `difference` from the best and `difference_se`; and `verdict`, which is "best", "worse",
+        or "can't tell" if the difference could be chance.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> first, later = sw.Binomial("hits", "at_bats"), sw.Binomial("next_hits", "next_at_bats")
+    >>> sw.compare(first, sw.demo.players(), methods=["naive", "ml"], holdout=later)["method"].to_list()
+    ['ml', 'naive']
     """
-    if "method" in options:
-        raise InputError("compare takes a list of methods, not one method")
-    raw = request(observed, method="naive", **options).result(data)
+    asked = Request.of(find_method("naive"), locals() | {"methods": None, "holdout": None})
+    raw = replace(asked, total=None).result(data)._estimates
     later = None if holdout is None else _later_rows(raw, observed, holdout, data)
     errors = {}
     for method in _chosen(raw, methods):
@@ -69,7 +104,7 @@ def compare(
 
 def _chosen(raw: Estimates, names: Sequence[str] | None) -> list[Method]:
     family, toward = raw.settings.family, raw.settings.toward
-    is_nested = raw.rows.within is not None
+    is_nested = raw.rows.has_structure
     if names is None:
         return list(NESTED.values()) if is_nested else usable_methods(family, toward)
     methods = [find_method(name) for name in dict.fromkeys([names] if isinstance(names, str) else names)]

@@ -1,38 +1,33 @@
 """Check the options of any call, and run its fit."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from shrinkwise.api.model import Model, Result
+from shrinkwise.api.model import Model
+from shrinkwise.api.options import FITTED, Bounds, Sizes, checked_bounds, checked_sizes, kind_of_target
+from shrinkwise.api.result import Result
 from shrinkwise.core.plan import Summarise, scan_rows
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.methods.nested.fit import nested_form
-from shrinkwise.methods.problem import Toward
 from shrinkwise.methods.registry import Method
 from shrinkwise.models.settings import Scale, Settings
 from shrinkwise.models.streamed import Finish, Split, fit_groups_in_passes, fit_in_passes
 from shrinkwise.models.table import fit_in_memory
-from shrinkwise.observations.base import Observed, number, one_number
+from shrinkwise.observations.arguments import columns_of
+from shrinkwise.observations.base import Observed, number
 from shrinkwise.observations.grouped import Grouped
-from shrinkwise.observations.layout import Layout
-from shrinkwise.observations.table import columns_of, read_table
+from shrinkwise.observations.layout import PARTS, Layout
+from shrinkwise.observations.places import as_place
+from shrinkwise.observations.table import read_table
 from shrinkwise.observations.units import Units, find_units
-from shrinkwise.tables.columns import Columns
+from shrinkwise.tables.columns import Column, Columns
+from shrinkwise.tables.engines.base import Rehearsal
 from shrinkwise.tables.sources import Source, as_source
-
-Bounds = tuple[float | None, float | None]
-_KEYWORDS: tuple[Toward, ...] = ("fitted", "ols", "wls")
-
-
-class DefaultTarget(str):
-    """The word "fitted" when the caller didn't say it, and so can't have meant a column."""
-
-
-FITTED = DefaultTarget("fitted")
 
 
 @dataclass(frozen=True)
@@ -41,17 +36,42 @@ class Request:
 
     method: Method
     layout: Layout
+    sizes: Sizes | None = None
     level: float = 0.95
     per: float | None = None
     bounds: Bounds | None = None
     max_move: float | None = None
+    total: Any = None
+    total_weights: Column = None
+    total_by: Column = None
+
+    @staticmethod
+    def of(method: Method, arguments: Mapping[str, Any]) -> "Request":
+        """Sort a public function's `locals()` into columns and settings. None is an option not given."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        settings = [field.name for field in fields(Request)[2:]]
+        for name in given.keys() - {"observed", "data", "method", *PARTS, *settings}:
+            raise unknown("option", name, [*PARTS, *settings])
+        if "biased" in given and given.get("toward", FITTED) is not FITTED:
+            raise InputError("the biased estimate is the target, so toward can't be given too")
+        if "total" not in given and given.keys() & {"total_weights", "total_by"}:
+            raise InputError('total_weights and total_by need the total itself, or total="raw"')
+        columns = {name: given[name] for name in PARTS if name in given}
+        if isinstance(factors := columns.get("factors"), list | tuple | Mapping) and not factors:
+            del columns["factors"]
+        layout = Layout(arguments["observed"], **columns | {"near": as_place(given.get("near"))})
+        return Request(method, layout, **{name: given[name] for name in settings if name in given})
 
     def result(self, data: Any) -> Result:
         """Fit a table in memory, and shrink its rows."""
-        if not isinstance(self.layout.observed, Grouped):
-            return self._result(columns_of(data), None)
-        units = find_units(self.layout, self.layout.observed, data)
-        return replace(self, layout=units.layout)._result(Columns(units.frame), units)
+        if isinstance(self.layout.observed, Grouped):
+            units = find_units(self.layout, self.layout.observed, data)
+            result = replace(self, layout=units.layout)._result(Columns(units.frame), units)
+        else:
+            result = self._result(columns_of(data), None)
+        if self.total is None:
+            return result
+        return result.adding_up_to(self.total, weights=self.total_weights, by=self.total_by)
 
     def _result(self, columns: Columns, units: Units | None) -> Result:
         layout, settings = self._checked(columns)
@@ -59,28 +79,28 @@ class Request:
         with np.errstate(all="ignore"):
             fitted = fit_in_memory(settings, self._method.fit, table.rows)
         saved = units.saved(layout) if units else layout.without_arrays(columns)
-        return Result(Model(fitted, saved), table, in_sample=True, units=units)
+        return Result(Model(fitted, saved), replace(table, layout=saved, units=units), in_sample=True)
 
     def model(self, data: Any) -> Model:
         """Fit a table wherever it is."""
         source = as_source(data)
         if source is None or isinstance(self.layout.observed, Grouped):
             return self.result(data).model
-        columns = Columns(source.sample())
+        columns = Rehearsal(source.sample())
         layout, settings = self._checked(columns)
-        scan, scan_in_lots = (
-            partial(each, source, layout, settings.scale) for each in (_scan, _scan_in_lots)
+        scan, scan_in_partitions = (
+            partial(each, source, layout, settings.scale) for each in (_scan, _scan_in_partitions)
         )
         with np.errstate(all="ignore"):
             if layout.by is None:
                 fitted = fit_in_passes(settings, self._method.fit, scan)
             else:
-                fitted = fit_groups_in_passes(settings, self._method.fit, scan, scan_in_lots)
+                fitted = fit_groups_in_passes(settings, self._method.fit, scan, scan_in_partitions)
         return Model(fitted, layout.without_arrays(columns))
 
     @property
     def _method(self) -> Method:
-        return self.method if self.layout.within is None else nested_form(self.method)
+        return nested_form(self.method) if self.layout.has_structure else self.method
 
     def _checked(self, columns: Columns) -> tuple[Layout, Settings]:
         observed = self.layout.observed
@@ -89,7 +109,7 @@ class Request:
                 "the first argument says what was observed, such as sw.Normal(estimate, se) or "
                 f"sw.Binomial(successes, trials); got a {type(observed).__name__}"
             )
-        toward = _kind_of_target(self.layout, columns)
+        toward = kind_of_target(self.layout, columns)
         target = self.layout.toward if toward == "given" else None
         layout = replace(self.layout, toward=target).resolved(columns)
         family = observed.distribution
@@ -110,10 +130,12 @@ class Request:
             scale,
             observed.is_rate,
             number(self.level, "level", 0, 1),
-            _checked_bounds(self.bounds, scale, family.range),
+            checked_bounds(self.bounds, scale, family.range),
             math.inf if self.max_move is None else number(self.max_move, "max_move"),
             observed.estimated_variances,
             observed.common_df,
+            checked_sizes(self.sizes),
+            layout.structure(columns),
         )
 
 
@@ -128,46 +150,11 @@ def _scan(source: Source, layout: Layout, scale: Scale, summarise: Summarise) ->
     return summary
 
 
-def _scan_in_lots(
-    source: Source, layout: Layout, scale: Scale, split: Split, finish: Finish, lots: int
+def _scan_in_partitions(
+    source: Source, layout: Layout, scale: Scale, split: Split, finish: Finish, partitions: int
 ) -> Any:
-    def finish_lot(parts: list[Any]) -> Any:
+    def quietly(parts: list[Any]) -> Any:
         with np.errstate(all="ignore"):
             return finish(parts)
 
-    return source.scan_in_lots(lambda columns: split(layout.read(columns, scale)), finish_lot, lots)
-
-
-def _kind_of_target(layout: Layout, columns: Columns) -> Toward:
-    if layout.biased is not None:
-        return "biased"
-    # The default must work whatever the table's columns are called.
-    if layout.toward is None or isinstance(layout.toward, DefaultTarget):
-        return "fitted"
-    for keyword in _KEYWORDS:
-        if isinstance(layout.toward, str) and layout.toward == keyword:
-            if columns.has(keyword):
-                raise InputError(f'toward="{keyword}" is both a keyword and a column; rename the column')
-            return keyword
-    if isinstance(layout.toward, str) and not columns.has(layout.toward):
-        names = [] if columns.frame is None else columns.frame.columns
-        raise unknown("target", layout.toward, [*_KEYWORDS, *names])
-    if one_number(layout.toward) is not None:
-        number(layout.toward, "toward", -math.inf)
-    return "given"
-
-
-def _checked_bounds(
-    bounds: Bounds | None, scale: Scale, possible: tuple[float, float]
-) -> tuple[float, float]:
-    if bounds is None:
-        return -math.inf, math.inf
-    if not isinstance(bounds, tuple | list) or len(bounds) != 2:
-        raise InputError(f"bounds must be a pair such as (0, None), not {bounds!r}")
-    low, high = (
-        end if given in (None, end) else float(scale.from_user(number(given, "a bound", -math.inf)))
-        for given, end in zip(bounds, (-math.inf, math.inf), strict=True)
-    )
-    if not max(low, possible[0]) < min(high, possible[1]):
-        raise InputError(f"bounds {bounds!r} leave no possible value; give the lower bound first")
-    return low, high
+    return source.scan_in_partitions(lambda columns: split(layout.read(columns, scale)), quietly, partitions)

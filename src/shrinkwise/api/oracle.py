@@ -1,15 +1,16 @@
 """The best that a class of rules could have done."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from shrinkwise.api.fitting import FITTED
-from shrinkwise.api.model import Result
-from shrinkwise.api.regress import REGRESSIONS, regression_request
-from shrinkwise.api.shrink import request
+from shrinkwise.api.fitting import Request
+from shrinkwise.api.options import FITTED, Bounds, RegressionName, Target
+from shrinkwise.api.regress import REGRESSIONS, named_request
+from shrinkwise.api.result import Result
 from shrinkwise.core.plan import Plan
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.methods.oracle import conjugate_oracle, monotone_oracle
@@ -27,31 +28,66 @@ def oracle(
     truth: Column,
     data: Any = None,
     *,
-    method: str = "ure",
-    toward: Column = FITTED,
+    method: Literal["ure", "ure-monotone"] | RegressionName = "ure",
+    toward: Target | Column = FITTED,
+    biased: Column = None,
+    biased_se: Column = None,
+    error_covariance: Column = None,
     covariates: Any = None,
-    **options: Any,
+    categories: Sequence[str] | None = None,
+    by: Column = None,
+    loss_weights: Column = None,
+    skip: Column = None,
+    level: float = 0.95,
+    per: float | None = None,
+    bounds: Bounds | None = None,
+    max_move: float | None = None,
+    prior_mean: Any = None,
+    prior_covariance: Any = None,
+    intercept: bool = True,
 ) -> Result:
     """Find the member of a class of rules whose estimates are closest to `truth` in squared error.
 
     No rule of the class that sees only the data can do better, so this is a yardstick for simulations.
-    `method` names the class: "ure" or "ure-monotone", with the options of `shrink`; or "regress" or
-    "regress-monotone", with those of `regress`.
+
+    Parameters
+    ----------
+    observed, data
+        As for `shrink`.
+    truth : column
+        Each row's true value.
+    method : {"ure", "ure-monotone", "regress", "regress-monotone"}
+        The class: the rules that this method of `shrink` or `regress` chooses from.
+    toward, covariates, categories, by, loss_weights, skip, level, per, bounds, max_move
+        As for `shrink`.
+    biased, biased_se, error_covariance
+        As for `combine`.
+    prior_mean, prior_covariance, intercept
+        As for `regress`.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> sw.oracle(sw.Normal([2.0, -4.0, 6.0], se=1), truth=[1, -2, 3], toward=0).estimate.round(2)
+    array([ 1., -2.,  3.])
     """
-    if not isinstance(method, str) or method not in ORACLES:
-        raise unknown("class of rules", method, ORACLES)
-    if truth is None:
+    return oracle_request(method, locals()).result(data)
+
+
+def oracle_request(name: str, arguments: Mapping[str, Any]) -> Request:
+    if not isinstance(name, str) or name not in ORACLES:
+        raise unknown("class of rules", name, ORACLES)
+    if arguments["truth"] is None:
         raise InputError("an oracle needs the true values")
-    options |= {"covariates": covariates, "truth": truth}
-    if method in _MEANS:
-        asked, fit = request(observed, method=method, toward=toward, **options), _MEANS[method]
-    elif toward is FITTED:
-        asked = regression_request(observed, method=REGRESSIONS[method], **options)
-        fit = asked.method.fit
-    else:
+    if name in REGRESSIONS and arguments.get("toward", FITTED) is not FITTED:
         raise InputError("a regression is shrunk toward prior_mean, so toward can't be given")
-    informed = replace(asked.method, name=f"oracle-{method}", fit=partial(_knowing_every_truth, fit))
-    return replace(asked, method=informed).result(data)
+    asked = named_request(name, arguments)
+    fit = partial(_knowing_every_truth, _MEANS.get(name, asked.method.fit))
+    return replace(asked, method=replace(asked.method, name=f"oracle-{name}", fit=fit))
 
 
 def _knowing_every_truth(fit: Fit, problem: Problem) -> Plan[Rule]:

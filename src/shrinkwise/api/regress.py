@@ -1,19 +1,25 @@
 """Shrink the coefficients of a regression."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal, cast
 
-from shrinkwise.api.fitting import Bounds, Request
-from shrinkwise.api.model import Result
+from shrinkwise.api.fitting import Request
+from shrinkwise.api.options import FITTED, Bounds, RegressionName
+from shrinkwise.api.result import Result
 from shrinkwise.errors import InputError, quoted, unknown
-from shrinkwise.methods.registry import Method
+from shrinkwise.methods.registry import Method, find_method
 from shrinkwise.methods.regression.fit import fit_regression
 from shrinkwise.methods.regression.prior import PriorOptions
 from shrinkwise.methods.regression.shrinkage import conjugate, monotone
 from shrinkwise.observations.base import Observed, number
-from shrinkwise.observations.layout import Layout
 from shrinkwise.tables.columns import Column
 
+PRIOR_OPTIONS = ("prior_mean", "prior_covariance", "intercept")
+_NOT_FOR_REGRESSIONS = (
+    *("toward", "biased", "biased_se", "error_covariance"),
+    *("within", "factors", "over", "near", "sizes", "loss_weights"),
+)
 _CLASSES = {"ure": ("regress", conjugate), "ure-monotone": ("regress-monotone", monotone)}
 REGRESSIONS = {name: method for method, (name, _) in _CLASSES.items()}
 """Outside `regress` its two methods have names of their own, since `shrink` has a "ure" too."""
@@ -24,31 +30,52 @@ def regress(
     data: Any = None,
     *,
     covariates: Any,
-    method: str = "ure",
+    method: Literal["ure", "ure-monotone"] = "ure",
     prior_mean: Any = None,
     prior_covariance: Any = None,
     intercept: bool = True,
-    **options: Any,
+    categories: Sequence[str] | None = None,
+    by: Column = None,
+    skip: Column = None,
+    level: float = 0.95,
+    per: float | None = None,
+    bounds: Bounds | None = None,
+    max_move: float | None = None,
+    total: Literal["raw"] | Column = None,
+    total_weights: Column = None,
+    total_by: Column = None,
 ) -> Result:
-    """Fit a regression whose coefficients are shrunk toward a prior mean (Kou & Yang 2017, Model II).
+    """Fit a regression whose coefficients are shrunk toward a prior mean.
 
     Each row's estimate is the regression's prediction. Where rows differ by more than their covariates
     explain, `shrink` with the same covariates suits better.
 
     Parameters
     ----------
-    method
+    observed, data, covariates
+        As for `shrink`.
+    method : {"ure", "ure-monotone"}
         "ure" tunes the scale of the prior covariance. "ure-monotone" allows any shrinkage that is greater
         where the data are weaker.
-    prior_mean
+    prior_mean : number, array, dict or "fitted", optional
         0 by default. A number for every slope, an array, a dict by coefficient name, or "fitted",
         which always gives ordinary least squares.
-    prior_covariance
+    prior_covariance : matrix, array, dict or number, optional
         Up to a factor: a matrix, or its diagonal as an array, a dict or a number. By default each slope's
         variance is 1 over that of its covariate, so units don't matter. The intercept is not shrunk
         unless it has an entry here, before those of the slopes.
-    options
-        `categories`, `by`, `level`, `per` and `bounds`, as for `shrink`.
+    intercept : bool
+        False for a regression through the origin.
+    categories, by, skip, level, per, bounds, max_move, total, total_weights, total_by
+        As for `shrink`.
+
+    Returns
+    -------
+    Result
+
+    References
+    ----------
+    Kou & Yang (2017), Optimal shrinkage estimation in heteroscedastic hierarchical linear models, Model II.
 
     Examples
     --------
@@ -57,35 +84,30 @@ def regress(
     >>> round(fit.coefficients["dose"], 3)  # Least squares gives 1.4.
     1.257
     """
-    prior = {"prior_mean": prior_mean, "prior_covariance": prior_covariance, "intercept": intercept}
-    return regression_request(observed, covariates=covariates, method=method, **prior, **options).result(data)
+    return named_request(regression_name(method), locals()).result(data)
 
 
-def regression_request(
-    observed: Observed,
-    *,
-    covariates: Any = None,
-    method: str = "ure",
-    prior_mean: Any = None,
-    prior_covariance: Any = None,
-    intercept: bool = True,
-    categories: Any = None,
-    by: Column = None,
-    truth: Column = None,
-    level: float = 0.95,
-    per: float | None = None,
-    bounds: Bounds | None = None,
-    max_move: float | None = None,
-    **others: Any,
-) -> Request:
-    if others:
-        raise InputError(f"regress has no option {quoted(others)}")
+def regression_name(method: str) -> RegressionName:
     if not isinstance(method, str) or method not in _CLASSES:
         raise unknown("method for regress", method, _CLASSES)
-    layout = Layout(observed, covariates=covariates, categories=categories, by=by, truth=truth)
-    if not layout.has_covariates:
+    return cast(RegressionName, _CLASSES[method][0])
+
+
+def named_request(name: str, arguments: Mapping[str, Any]) -> Request:
+    """The request for any method of `shrink` or `regress`."""
+    options = {key: value for key, value in arguments.items() if value is not None and value is not FITTED}
+    mean, covariance, intercept = (options.pop(key, None) for key in PRIOR_OPTIONS)
+    intercept, options["observed"] = intercept is None or bool(intercept), arguments["observed"]
+    if str(name) not in REGRESSIONS:
+        if mean is not None or covariance is not None or not intercept:
+            raise InputError(f"{quoted(PRIOR_OPTIONS)} are for the methods {quoted(REGRESSIONS, ' and ')}")
+        return Request.of(find_method(name), options)
+    if others := [key for key in _NOT_FOR_REGRESSIONS if key in options]:
+        raise InputError(f"regress has no option {quoted(others)}")
+    prior = PriorOptions(mean, covariance, intercept, number(options.get("per", 1), "per"))
+    request = Request.of(
+        Method(name, partial(fit_regression, _CLASSES[REGRESSIONS[name]][1], prior)), options
+    )
+    if not request.layout.has_covariates:
         raise InputError("regress needs covariates; without any, use shrink")
-    name, choose = _CLASSES[method]
-    scale = 1 if per is None else number(per, "per")
-    fit = partial(fit_regression, choose, PriorOptions(prior_mean, prior_covariance, bool(intercept), scale))
-    return Request(Method(name, fit), layout, level, per, bounds, max_move)
+    return request

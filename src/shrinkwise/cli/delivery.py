@@ -58,7 +58,7 @@ class Delivery:
     def _rows(self, result: sw.Result) -> Rows:
         new, table = self.questions.new_columns(result, self.outputs.name), self.source.output_rows
         if table is None:
-            units = with_columns(result.table.frame, new.to_dict())
+            units = with_columns(result._estimates.table.frame, new.to_dict())
             return alone(units, self.source.table.decimal)
 
         def pieces() -> Iterator[tuple[Batch, pl.DataFrame]]:
@@ -76,14 +76,14 @@ class Delivery:
             first_row = 1
             for batch in source.batches(source.table):
                 columns = Columns(as_frame(batch.values), first_row)
-                table = read_table(layout, columns, model.fitted.settings.scale)
+                table = read_table(layout, columns, model._fitted.settings.scale)
                 result = sw.Result(model, table, in_sample=in_sample)
                 yield batch, self.questions.new_columns(result, outputs.name)
-                tallies.append(result.tally)
+                tallies.append(result._estimates.tally)
                 first_row += len(result)
 
         outputs.write(outputs.beside(source.table, pieces()), self._model_files(model))
-        self._summarise(summary(model.fitted, sum(tallies, Tally())))
+        self._summarise(summary(model._fitted, sum(tallies, Tally())))
 
     def _summarise(self, text: str) -> None:
         self.outputs.say(*self.source.notes, with_file_rows(text, self.source.output_rows))

@@ -8,6 +8,7 @@ from shrinkwise.cli.delivery import Delivery
 from shrinkwise.cli.inputs import open_input
 from shrinkwise.cli.observed import at_level, observed_from
 from shrinkwise.cli.outputs import Outputs
+from shrinkwise.cli.places import neighbours_file, with_near
 from shrinkwise.cli.questions import Questions
 from shrinkwise.cli.sections import Given
 
@@ -24,7 +25,8 @@ def fit_file(
     reading: Given,
     writing: Given,
 ) -> None:
-    outputs = Outputs(**writing).check(file, observed.get("units"))
+    outputs = Outputs(**writing).check(file, observed.get("units"), neighbours_file(columns))
+    columns = with_near(columns)
     observed = at_level(observed, settings)
     # Options that contradict each other are reported before a large file is read.
     observed_from(observed)
@@ -34,6 +36,6 @@ def fit_file(
         rows, options = observed_from(source.arguments(observed)), source.arguments(columns) | settings
         if in_passes and delivery.can_stream:
             model = in_passes(rows, source.in_passes(), **options)
-            delivery.in_batches(model, model.layout, in_sample=True)
+            delivery.in_batches(model, model._layout, in_sample=True)
         else:
             delivery.whole(in_memory(rows, data=source.data(), **options))

@@ -53,6 +53,8 @@ def observed_from(given: Given) -> Observed:
             raise sw.InputError(f"{flag_of(name)} needs {flag_of(partner)}")
     if kind is sw.Normal:
         _require_one_precision(given)
+    if kind is sw.Ratio and ("se" in given) == ("lower" in given):
+        raise sw.InputError("--ratio needs either --lower and --upper, or the --se of its log")
     if "input_level" in given and not given.keys() & _STATED_AT_A_LEVEL:
         raise sw.InputError("--input-level goes with --lower and --upper, or --margin; did you mean --level?")
     return kind(**arguments)
@@ -82,10 +84,13 @@ def assumed_level(given: Given) -> Iterator[str]:
 
 
 def _require_one_precision(given: Given) -> None:
-    ways = [flag_of(name) for name in ("se", "variance", "sd", "lower", "margin") if name in given]
+    ways = [
+        flag_of(name) for name in ("se", "relative_se", "variance", "sd", "lower", "margin") if name in given
+    ]
     if len(ways) > 1:
         raise sw.InputError(f"{ways[0]} and {ways[1]} both say how precise the estimates are; leave one out")
     if not ways:
         raise sw.InputError(
-            "--estimate needs its precision: --se, --variance, --sd, --lower and --upper, or --margin"
+            "--estimate needs its precision: --se, --relative-se, --variance, --sd, "
+            "--lower and --upper, or --margin"
         )

@@ -1,9 +1,11 @@
 """The options that several commands share. Each has the name of its Python argument."""
 
 from pathlib import Path
+from typing import get_args
 
 import click
 
+from shrinkwise.api.options import Sizes
 from shrinkwise.cli.sections import Section, option
 from shrinkwise.cli.types import bounds, noise, numbers
 from shrinkwise.methods.registry import METHODS
@@ -15,11 +17,16 @@ file_argument = click.argument("file", type=INPUT_PATH)
 
 ESTIMATES = Section(
     "observed",
-    "Estimates, and their precision in one way (C is a column; X is a column or a number)",
+    "Estimates, and their precision (C is a column, or @6 for the sixth; X is a column or a number)",
     [
         option("--estimate", "C", "Estimates with normal errors."),
-        option("--ratio", "C", "Odds, risk or hazard ratios, with --lower and --upper."),
+        option(
+            "--ratio",
+            "C",
+            "Odds, risk or hazard ratios, with --lower and --upper, or the --se of their logs.",
+        ),
         option("--se", "X", "Standard errors."),
+        option("--relative-se", "X", "Standard errors, in percent of each estimate."),
         option("--variance", "X", "Squared standard errors."),
         option("--sd", "X", "Standard deviations of single observations, with --n."),
         option("--lower", "X", "Lower confidence limits, with --upper."),
@@ -88,6 +95,21 @@ STRUCTURE = Section(
         option(
             "--within", "C", "Groups that the rows are nested in, and that are shrunk too.", multiple=True
         ),
+        option(
+            "--factor --factors factors",
+            "C",
+            "A category whose effects are shrunk. Repeat for more.",
+            multiple=True,
+        ),
+        option("--over", "C", "Numbers or dates, to follow each --within or --unit through time."),
+        option("--near", "X Y", "Columns of places on a plane.", nargs=2),
+        option("--lat-lon", "LAT LON", "Or of places on the Earth, in degrees.", nargs=2),
+        option(
+            "--neighbours",
+            "C FILE",
+            "Or of areas, with a file of two columns: the pairs that touch.",
+            type=(str, INPUT_PATH),
+        ),
         option("--by", "C", "Groups that each get a separate fit.", multiple=True),
         option("--loss-weights", "X", "How much each row's error matters."),
     ],
@@ -112,6 +134,12 @@ FITTING = Section(
     "How to fit",
     [
         option("--method", "NAME", f"One of {', '.join(METHODS)}.  [default: auto]"),
+        option(
+            "--sizes",
+            None,
+            "Sample sizes were fixed without a look at the results, or followed them.  [default: unknown]",
+            type=click.Choice(get_args(Sizes)),
+        ),
         option("--level", "P", "Coverage of the intervals.  [default: 0.95]", type=float),
         option("--per", "NUMBER", "Give rates per so many, such as 100000.", type=float),
         option("--bounds", "LOW,HIGH", "The possible range. One end may be left out, as in 0,", type=bounds),
@@ -131,6 +159,16 @@ READING = Section(
         option(
             "--missing", "TEXT", "Another mark for missing, such as -999. Repeat for more.", multiple=True
         ),
+        option(
+            "--skip-totals", None, "Leave rows that may be totals of others out of the fit.", is_flag=True
+        ),
+        option("--keep-totals", None, "Fit every row, even one that is the total of others.", is_flag=True),
+        option(
+            "--skip-bounds",
+            None,
+            "Leave rows with a bound, such as 250,000+ or <5, out of the fit.",
+            is_flag=True,
+        ),
         option("--encoding", "NAME", "For text that is not UTF-8, UTF-16 or Windows-1252."),
     ],
 )
@@ -148,6 +186,14 @@ WRITING = Section(
         option("--name", "PREFIX", "What the new columns start with.  [default: shrunk]"),
         option("--save", "PATH", "Save the model as JSON, for `shrinkwise apply`.", type=OUTPUT_PATH),
         option("--save-coefficients", "PATH", "Save the target's coefficients as a table.", type=OUTPUT_PATH),
+        option(
+            "--save-effects",
+            "PATH",
+            "Save each group's, time's or place's effect as a table.",
+            type=OUTPUT_PATH,
+        ),
+        option("--summary", "PATH", "Save the summary and the checks as JSON.", type=OUTPUT_PATH),
+        option("--strict", None, "Write everything, but exit with status 3 if a check fails.", is_flag=True),
         option("--overwrite", None, "Let --output replace the input.", is_flag=True),
         option("-q --quiet", None, "Print no summary and no progress bar.", is_flag=True),
     ],
@@ -163,10 +209,13 @@ PICTURES = Section(
         option(
             "--plot plots",
             "KIND PATH",
-            "Draw lines, funnel, forest, shrinkage, risk or prior, as .png, .svg or .pdf. Repeat for more.",
+            "Draw lines, funnel, forest, shrinkage, risk, prior, series or map, as .png, .svg or .pdf. "
+            "Repeat for more.",
             type=(str, OUTPUT_PATH),
             multiple=True,
         ),
-        option("--label", "C", "Names for the rows in these."),
+        option("--label", "C", "Names for the rows in these. Repeat for more.", multiple=True),
+        option("--series", "NAME", "The unit that --plot series follows.  [default: the longest]"),
+        option("--title", "TEXT", "The report's title.  [default: what was measured]"),
     ],
 )

@@ -78,12 +78,12 @@ class Questions:
         return result.adding_up_to(self.total, weights=self.total_weights, by=self.total_by)
 
     def new_columns(self, result: sw.Result, name: str) -> pl.DataFrame:
-        columns = result.new_columns(name)
+        columns = result._new_columns(name)
         if self.above is not None or self.below is not None:
             columns[f"{name}_probability"] = result.probability(above=self.above, below=self.below)
         prefix = "" if name == "shrunk" else f"{name}_"
         if self._ranked:
-            columns |= result.rank_columns(self.top, lowest=self.lowest, name=f"{prefix}rank")
+            columns |= result._estimates.rank_columns(self.top, lowest=self.lowest, name=f"{prefix}rank")
         if self.chance_best:
             columns[f"{prefix}chance_best"] = result.chance_best(within=self.among, lowest=self.lowest)
         if self.control:
@@ -96,7 +96,7 @@ class Questions:
                 yield str(summed(self._chosen(result, rows), weights=self.weights))
 
     def _chosen(self, result: sw.Result, rows: str) -> Column:
-        if result.table.columns().has(rows):
+        if result._estimates.table.columns().has(rows):
             return rows
         if rows == "top":
             return np.argsort(result.estimate if self.lowest else -result.estimate, kind="stable")[: self.top]

@@ -7,6 +7,7 @@ from typing import Any
 from shrinkwise.cli.sections import Given, flag_of
 from shrinkwise.errors import InputError
 from shrinkwise.files import Columns
+from shrinkwise.observations.places import Neighbours
 
 # Measures are in the units of the estimate.
 _MEASURES = {"estimate", "ratio", "rate", "mean", "value", "biased", "truth", "holdout"}
@@ -22,9 +23,10 @@ _MEASURES_OR_CONSTANTS = {
     "above",
     "below",
 }
-_SPREADS = {"se", "sd", "margin", "biased_se"}
-_NUMBERS = {"successes", "count", "numeric_covariates", "control", "total_over", "mean_over"}
+_SPREADS = {"se", "sd", "margin", "biased_se", "relative_se"}
+_NUMBERS = {"successes", "count", "numeric_covariates", "control", "total_over", "mean_over", "coordinates"}
 _NUMBERS_OR_CONSTANTS = {
+    "relative_se",
     "n",
     "df",
     "trials",
@@ -36,7 +38,7 @@ _NUMBERS_OR_CONSTANTS = {
     "total",
     "total_weights",
 }
-_LABELS = {"by", "within", "unit", "categories", "label", "total_by", "among"}
+_LABELS = {"by", "within", "unit", "categories", "label", "total_by", "among", "factors", "area"}
 
 _CONSTANTS = _MEASURES_OR_CONSTANTS | _NUMBERS_OR_CONSTANTS
 _KEYWORDS = {
@@ -48,13 +50,17 @@ _KEYWORDS = {
 
 
 def columns_named(given: Given) -> Columns:
+    if near := given.get("near"):
+        given = given | {
+            "area" if isinstance(near, Neighbours) else "coordinates": [*near.columns().values()]
+        }
     keywords = [given[option] for option, words in _KEYWORDS.items() if given.get(option) in words]
     return Columns(
         measures=_named(given, _MEASURES | _MEASURES_OR_CONSTANTS),
         numbers=_named(given, _NUMBERS | _NUMBERS_OR_CONSTANTS),
         labels=_named(given, _LABELS),
         covariates=[
-            name for name in _named(given, {"covariates"}) if name not in given.get("categories", ())
+            name for name in _named(given, {"covariates", "over"}) if name not in given.get("categories", ())
         ],
         optional=[*keywords, *filter(_looks_like_a_number, _named(given, _CONSTANTS))],
         spreads=_named(given, _SPREADS),
@@ -82,7 +88,8 @@ def as_arguments(given: Given, columns: Container[str]) -> Given:
 
 def _named(given: Given, roles: Container[str]) -> list[str]:
     values = (value for option, value in given.items() if _role(option) in roles)
-    listed = (each for value in values for each in (value if isinstance(value, tuple | list) else [value]))
+    unnamed = ([*value.values()] if isinstance(value, dict) else value for value in values)
+    listed = (each for value in unnamed for each in (value if isinstance(value, tuple | list) else [value]))
     return [each for each in listed if isinstance(each, str)]
 
 

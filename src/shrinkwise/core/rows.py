@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkwise.core.arrays import Array, Codes, Mask, Selection
 from shrinkwise.core.labels import Labels, Names
@@ -14,6 +15,8 @@ from shrinkwise.core.storage import stored
 # A handful of arrays this long fit in a core's cache. At exactly a power of two, the columns of a wide
 # design would all compete for the same cache lines.
 CHUNK_ROWS = 2**16 + 72
+SKIPS = ("total", "bound")
+"""Why a row may be kept out of a fit: it is the total of others, or only a bound on its value is known."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,8 @@ class Rows:
     place: Array | None = None
     """Rows × 2 on a plane, or rows × 3 in km from the Earth's centre. All of a row is NaN if missing."""
     area: Labels | None = None
+    skip: NDArray[np.int8] | None = None
+    """0, or the place in `SKIPS`, from 1, of why the row stays out of the fit. Its `noise` is then NaN."""
 
     def __len__(self) -> int:
         return len(self.value)

@@ -25,7 +25,9 @@ class Carried:
     renamed: dict[str, Any] = field(default_factory=dict)
 
     def find(self, layout: Layout) -> None:
-        for part in (each.name for each in fields(layout) if each.name not in ("observed", "categories")):
+        for part in (
+            each.name for each in fields(layout) if each.name not in ("observed", "categories", "dates")
+        ):
             argument = getattr(layout, part)
             if not (part == "toward" and isinstance(argument, str) and argument in ("fitted", "ols", "wls")):
                 self._argument(part, argument)

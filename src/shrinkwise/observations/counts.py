@@ -16,7 +16,21 @@ from shrinkwise.tables.columns import Column, Columns
 @stored("binomial-observed")
 @dataclass(frozen=True, eq=False)
 class Binomial(Observed):
-    """Successes out of trials. A `rate` may stand in for the successes."""
+    """Successes out of trials. Results are rates.
+
+    Parameters
+    ----------
+    successes, trials : column
+        A row with no trials is predicted.
+    rate : column, optional
+        In place of `successes`: from 0 to 1, or to the fit's `per`.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> sw.shrink(sw.Binomial([1, 0, 30], [1, 3, 96]), method="pooled").estimate.round(2)
+    array([0.31, 0.31, 0.31])
+    """
 
     is_rate = True
 
@@ -51,12 +65,26 @@ class Binomial(Observed):
 @stored("poisson-observed")
 @dataclass(frozen=True, eq=False)
 class Poisson(Observed):
-    """Counts of events over an exposure, such as person-years. A `rate` may stand in for the count."""
+    """Counts of events over an exposure, such as person-years. Results are rates.
+
+    Parameters
+    ----------
+    count, exposure : column
+        The events, and what they are out of.
+    rate : column, optional
+        In place of `count`: events for each unit of exposure, or for the fit's `per`.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> sw.shrink(sw.Poisson([2, 9, 14], [1_000, 3_000, 4_000]), per=1_000).raw
+    array([2. , 3. , 3.5])
+    """
 
     is_rate = True
 
     count: Column = None
-    exposure: Column = 1
+    exposure: Column = 1.0
     _: KW_ONLY
     rate: Column = None
 
@@ -81,7 +109,18 @@ class Poisson(Observed):
 class NegativeBinomial(Poisson):
     """Counts whose rate has variance (θ + dispersion·θ²)/exposure.
 
-    The dispersion is that of one unit of exposure, unlike a GLM's, which is that of the whole count.
+    Parameters
+    ----------
+    count, exposure, rate
+        As for `Poisson`.
+    dispersion : float
+        That of one unit of exposure, unlike a GLM's, which is that of the whole count.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> sw.shrink(sw.NegativeBinomial([4, 30, 12], [2, 10, 3], dispersion=0.5)).raw
+    array([2., 3., 4.])
     """
 
     _: KW_ONLY

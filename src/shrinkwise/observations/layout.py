@@ -1,28 +1,28 @@
 """Which column plays which part."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array
-from shrinkwise.core.rows import Covariates, Rows
+from shrinkwise.core.rows import SKIPS, Covariates, Factors, Rows, Structure
 from shrinkwise.core.storage import stored
-from shrinkwise.errors import InputError
+from shrinkwise.errors import InputError, unknown
 from shrinkwise.models.settings import Scale
+from shrinkwise.observations.arguments import (
+    Unsaved,
+    lists_names,
+    named_columns,
+    names_in,
+    savable,
+    split_columns,
+    title,
+)
 from shrinkwise.observations.base import Observed, full, one_number
+from shrinkwise.observations.places import Neighbours, Place
 from shrinkwise.tables.columns import Column, Columns
-from shrinkwise.tables.frames import as_frame
-
-
-@stored("array-argument")
-@dataclass(frozen=True)
-class Unsaved:
-    """Stands, in a model, for an argument that was an array. Rows that are new need their own."""
-
-    names: tuple[str, ...] = ()
-    """If it was several arrays, their names."""
 
 
 @stored("layout")
@@ -39,53 +39,98 @@ class Layout:
     by: Column = None
     loss_weights: Column = None
     truth: Column = None
+    factors: Any = None
+    over: Column = None
+    near: Place | None = None
+    skip: Column = None
+    dates: bool | None = None
+    """Whether the fit's times were dates, if that is known."""
 
     @property
     def has_covariates(self) -> bool:
         empty = isinstance(self.covariates, list | tuple | Mapping) and not self.covariates
         return bool(self.categories) or not (self.covariates is None or empty)
 
+    @property
+    def has_structure(self) -> bool:
+        return any(each is not None for each in (self.within, self.factors, self.over, self.near))
+
     def resolved(self, columns: Columns) -> "Layout":
-        """Settle which covariates are categories, so that all pieces of a table and later tables agree."""
-        layout = replace(self, categories=_names(self.categories, "categories"))
-        given = _named_columns(self.covariates)
-        if given is None:
+        """Settle what the columns' types decide, so that all pieces of a table and later tables agree."""
+        text = [
+            name for name, each in (named_columns(self.covariates) or {}).items() if columns.is_text(each)
+        ]
+        layout = replace(
+            self, categories=tuple(dict.fromkeys([*text, *_names(self.categories, "categories")]))
+        )
+        if self.over is None:
             return layout
-        text = [name for name, column in given.items() if columns.is_text(column)]
-        return replace(layout, categories=tuple(dict.fromkeys([*text, *layout.categories])))
+        times, dates = self._times(columns)
+        return replace(layout, dates=None if np.isnan(times).all() and columns.is_text(self.over) else dates)
+
+    def structure(self, columns: Columns) -> Structure | None:
+        if not self.has_structure:
+            return None
+        near = self.near.columns() if self.near else {}
+        return Structure(
+            "" if self.within is None else title(savable(self.within, columns), "group"),
+            "" if self.over is None else title(savable(self.over, columns), "time"),
+            ", ".join(title(savable(column, columns), name) for name, column in near.items()),
+            self.over is not None and self.dates is not False,
+            self.near.names(columns) if isinstance(self.near, Neighbours) else None,
+        )
 
     def without_arrays(self, columns: Columns) -> "Layout":
-        """Keep only names and single numbers: a model holds none of the table."""
-
-        def savable(argument: Any) -> Any:
-            if argument is None or isinstance(argument, str | Unsaved):
-                return argument
-            if (value := one_number(argument)) is not None:
-                return value
-            if _lists_names(argument) and all(map(columns.has, argument)):
-                return tuple(map(str, argument))
-            return Unsaved()
-
-        saved = {name: savable(value) for name, value in vars(self).items() if name != "observed"}
+        """The layout as a model keeps it."""
+        saved = {name: savable(value, columns) for name, value in vars(self).items()}
         for name in ("biased", "covariates"):
             if isinstance(saved[name], Unsaved):
                 saved[name] = Unsaved(names_in(getattr(self, name)))
         if isinstance(saved["biased"], tuple) and self.biased_se is not None:
-            each_se = tuple(map(savable, self._each_se(dict.fromkeys(saved["biased"]))))
+            each_se = tuple(savable(each, columns) for each in self._each_se(dict.fromkeys(saved["biased"])))
             saved["biased_se"] = Unsaved() if Unsaved() in each_se else each_se
-        own = {name: savable(value) for name, value in vars(self.observed).items() if name != "coefficients"}
-        saved |= {"observed": replace(self.observed, **own), "categories": self.categories}  # type: ignore[type-var]
-        return Layout(**saved)
+        if self.factors is not None:
+            factors = self.factor_columns(columns)
+            are_names = all(isinstance(column, str) and column == name for name, column in factors.items())
+            saved["factors"] = tuple(factors) if are_names else Unsaved(tuple(factors))
+        near = Neighbours(self.near.id) if isinstance(self.near, Neighbours) else self.near
+        own = {
+            name: savable(each, columns)
+            for name, each in vars(self.observed).items()
+            if name not in ("coefficients", "like")
+        }
+        return Layout(
+            **saved
+            | {
+                "observed": replace(self.observed, **own),  # type: ignore[type-var]
+                "near": near and near.with_columns(lambda _, column: savable(column, columns)),
+                "categories": self.categories,
+                "dates": self.dates,
+                "skip": None,
+            }
+        )
 
     def column_names(self) -> list[str]:
         """Every column that is read by name."""
-        arguments = [*vars(self.observed).values(), *vars(self).values()]
+        near = self.near.columns() if self.near else {}
+        arguments = [*vars(self.observed).values(), *vars(self).values(), *near.values()]
         listed = (
             each
             for argument in arguments
             for each in (argument if isinstance(argument, list | tuple) else [argument])
         )
         return list(dict.fromkeys(each for each in listed if isinstance(each, str)))
+
+    def factor_columns(self, columns: Columns) -> dict[str, Column]:
+        """Each factor by its name."""
+        if self.factors is None:
+            return {}
+        if lists_names(self.factors) and not any(map(columns.has, self.factors)):
+            # Text that names no column is a label for each row, unless it is too short to be that.
+            keys = columns.keys(self.factors)
+            if keys[0] is self.factors:
+                return {"factor": self.factors}
+        return split_columns(self.factors, "factor")
 
     def read(self, columns: Columns, scale: Scale) -> Rows:
         with np.errstate(all="ignore"):
@@ -97,9 +142,25 @@ class Layout:
                 "by": None if self.by is None else columns.labels(self.by, "by"),
                 "loss_weight": self._loss_weights(columns),
                 "truth": None if self.truth is None else self._means(columns, scale, self.truth, "truth"),
+                "factors": self._factors(columns),
+                "time": None if self.over is None else self._times(columns)[0],
+                **(self.near.read(columns) if self.near else {}),
             }
         # Observations that were all single values are spread over the rows that later arguments brought.
-        return replace(rows if len(rows) == len(columns) else rows[np.zeros(len(columns), np.intp)], **more)
+        rows = replace(rows if len(rows) == len(columns) else rows[np.zeros(len(columns), np.intp)], **more)
+        return rows if self.skip is None else _skipping(rows, columns, self.skip)
+
+    def _factors(self, columns: Columns) -> Factors | None:
+        given = self.factor_columns(columns)
+        labels = tuple(columns.labels(column, f'factor "{name}"') for name, column in given.items())
+        return Factors(tuple(given), labels) if given else None
+
+    def _times(self, columns: Columns) -> tuple[Array, bool]:
+        times, dates = columns.times(self.over, "over")
+        if self.dates not in (None, dates) and not np.isnan(times).all():
+            had, has = ("dates", "numbers") if self.dates else ("numbers", "dates")
+            raise InputError(f"over holds {has}, but the times of the fit are {had}; write them alike")
+        return full(times, columns), dates
 
     def _means(self, columns: Columns, scale: Scale, column: Column, argument: str) -> Array:
         """Read numbers that are in the results' units."""
@@ -115,7 +176,7 @@ class Layout:
             return {}
         if self.biased is None:
             return {"target": self._means(columns, scale, self.toward, "toward")}
-        several = _named_columns(self.biased)
+        several = named_columns(self.biased)
         if several == {}:
             raise InputError("biased is empty; give at least one biased estimate")
         several = several or {"biased": self.biased}
@@ -163,7 +224,7 @@ class Layout:
         return full(weights.values, columns)
 
     def _covariates(self, columns: Columns) -> Covariates | None:
-        given, categories = _named_columns(self.covariates), self.categories or ()
+        given, categories = named_columns(self.covariates), self.categories or ()
         if given is None and self.covariates is not None:
             numbers = columns.matrix(self.covariates, "covariates")
             names = [f"x{j + 1}" for j in range(numbers.shape[1])]
@@ -179,31 +240,27 @@ class Layout:
         return Covariates((*names, *categories), numbers, labels) if names or labels else None
 
 
+PARTS = tuple(name for name in Layout.__match_args__ if name not in ("observed", "dates"))
+"""The options that name columns."""
+
+
 def _names(argument: Any, name: str) -> tuple[str, ...]:
     names = () if argument is None else (argument,) if isinstance(argument, str) else argument
-    if not _lists_names(names):
+    if not lists_names(names):
         raise InputError(f"{name} must be column names")
     return tuple(map(str, names))
 
 
-def _named_columns(argument: Any) -> dict[str, Column] | None:
-    """Read a name, several names, a dict of arrays or a data frame. None if `argument` is a bare array."""
-    if isinstance(argument, str):
-        return {argument: argument}
-    if isinstance(argument, Mapping):
-        return {str(name): column for name, column in argument.items()}
-    if hasattr(argument, "columns"):
-        return {str(name): series.to_native() for name, series in as_frame(argument).to_dict().items()}
-    return {str(name): str(name) for name in argument} if _lists_names(argument) else None
+def _skipping(rows: Rows, columns: Columns, skip: Column) -> Rows:
+    """A row that is skipped has no precision, and so no fit can learn from it."""
+    reasons = columns.labels(skip, "skip")
+    for reason in reasons.counts().keys() - {"", *SKIPS}:
+        raise unknown("reason to skip a row", reason, SKIPS)
+    codes = np.array([SKIPS.index(name) + 1 if name in SKIPS else 0 for name in reasons.names] + [0], np.int8)
+    skipped = codes[reasons.codes]
 
+    def blanked(values: Array | None, blank: float) -> Any:
+        return None if values is None else np.where(skipped, blank, values)
 
-def _lists_names(argument: Any) -> bool:
-    is_listed = isinstance(argument, Collection) and not isinstance(argument, str | Mapping)
-    if not is_listed or hasattr(argument, "columns") or getattr(argument, "ndim", 1) != 1:
-        return False
-    return all(isinstance(each, str) for each in argument)
-
-
-def names_in(argument: Any) -> tuple[str, ...]:
-    """The names of the covariates or biased estimates in `argument`; none if it is a bare array."""
-    return argument.names if isinstance(argument, Unsaved) else tuple(_named_columns(argument) or ())
+    noise, size, df = blanked(rows.noise, np.nan), blanked(rows.size, np.nan), blanked(rows.df, 0)
+    return replace(rows, noise=noise, size=size, df=df, skip=skipped)

@@ -19,10 +19,24 @@ from shrinkwise.tables.columns import Column, Columns
 @stored("gamma-observed")
 @dataclass(frozen=True, eq=False)
 class Gamma(Observed):
-    """Means of `n` gamma observations, such as claim sizes. One observation's variance is θ²/shape."""
+    """Means of gamma observations, such as claim sizes.
+
+    Parameters
+    ----------
+    mean, n : column
+        Each mean, and how many observations it is of.
+    shape : float
+        One observation's variance is θ²/shape.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> sw.shrink(sw.Gamma([900.0, 1500.0], n=[2, 1], shape=2), method="pooled").estimate.round()
+    array([1100., 1100.])
+    """
 
     mean: Column
-    n: Column = 1
+    n: Column = 1.0
     _: KW_ONLY
     shape: float
 
@@ -44,10 +58,25 @@ class Gamma(Observed):
 @stored("location-scale-observed")
 @dataclass(frozen=True, eq=False)
 class LocationScale(Observed):
-    """Means θ + (Z − EZ)/√n. `noise` is Z, as a frozen SciPy distribution, or just its variance."""
+    """Means θ + (Z − EZ)/√n, whose noise Z has a known distribution.
+
+    Parameters
+    ----------
+    mean, n : column
+        Each mean, and how many observations it is of.
+    noise : frozen SciPy distribution or float
+        Z, or just its variance, which must be finite.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> from scipy import stats
+    >>> sw.shrink(sw.LocationScale([1.0, 4.0], n=[2, 8], noise=stats.laplace()), method="naive").se
+    array([1. , 0.5])
+    """
 
     mean: Column
-    n: Column = 1
+    n: Column = 1.0
     _: KW_ONLY
     noise: Any
 
@@ -78,7 +107,22 @@ class LocationScale(Observed):
 @stored("quadratic-observed")
 @dataclass(frozen=True, eq=False)
 class Quadratic(Observed):
-    """Means whose variance is (v₀ + v₁θ + v₂θ²)/n, for `coefficients` (v₀, v₁, v₂)."""
+    """Means whose variance is (v₀ + v₁θ + v₂θ²)/n.
+
+    Parameters
+    ----------
+    mean, n : column
+        Each mean, and how many observations it is of.
+    coefficients : three numbers
+        (v₀, v₁, v₂).
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> means = sw.Quadratic([2.0, 5.0], n=[20, 10], coefficients=(1, 0, 0.5))
+    >>> sw.shrink(means, method="pooled").estimate.round(2)
+    array([3., 3.])
+    """
 
     mean: Column
     n: Column

@@ -19,13 +19,35 @@ from shrinkwise.tables.columns import Column, Columns, Numbers
 @stored("normal-observed")
 @dataclass(frozen=True, eq=False)
 class Normal(Observed):
-    """Estimates and their precision.
+    """Estimates and their precision, which is given in exactly one way.
 
-    Give the precision in one way: `se`; `variance`; `sd` with `n`; the confidence limits `lower` and
-    `upper`; or a survey's `margin` of error. `level` is the confidence level of the last two.
+    Each column is the name of one in the table, an array, or one number for all rows.
 
-    `n` is the sample size behind each estimate. `df` says that each variance is itself an estimate, with so
-    many degrees of freedom. One variance with one `df` is an unknown scale that all rows share.
+    Parameters
+    ----------
+    estimate : column
+        The estimates, whose errors are about normal.
+    se, variance : column, optional
+        Their standard errors, or the squares of those.
+    relative_se : column, optional
+        Their standard errors in percent of each estimate: 6.2 for 6.2%.
+    sd : column, optional
+        The standard deviation of single observations, with `n`.
+    lower, upper, margin : column, optional
+        Confidence limits, or a survey's margin of error.
+    level : float
+        The confidence level of the limits or the margin.
+    n : column, optional
+        The sample size behind each estimate.
+    df : column, optional
+        The degrees of freedom, if each variance is itself an estimate. One variance with one `df` is an
+        unknown scale that all rows share.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> sw.shrink(sw.Normal([200.0, 50.0], relative_se=[5, 10]), method="naive").se
+    array([10.,  5.])
     """
 
     estimate: Column
@@ -39,20 +61,15 @@ class Normal(Observed):
     level: float = 0.95
     n: Column = None
     df: Column = None
+    relative_se: Column = None
 
     def __post_init__(self) -> None:
-        if (self.lower is None) != (self.upper is None):
-            raise InputError("confidence limits need both lower and upper")
-        exactly_one(
-            "Normal", se=self.se, variance=self.variance, sd=self.sd, lower=self.lower, margin=self.margin
-        )
+        _check_limits(self.lower, self.upper, self.level, self.lower is not None or self.margin is not None)
+        ways = ("se", "variance", "sd", "lower", "margin", "relative_se")
+        exactly_one("Normal", **{name: getattr(self, name) for name in ways})
         if self.sd is not None and self.n is None:
             raise InputError(
-                "sd is the scatter of single observations, so it needs n; for a standard error use se"
-            )
-        if number(self.level, "level", 0, 1) != Normal.level and self.lower is None and self.margin is None:
-            raise InputError(
-                "level here is that of lower and upper, or of margin; for intervals, give it to shrink"
+                "sd is the spread of single observations, so it needs n; for a standard error use se"
             )
 
     @property
@@ -76,16 +93,22 @@ class Normal(Observed):
         if self.common_df == 0:
             raise InputError("df is 0, so the variance is unknown; df must be above 0")
         df = None if df is None else np.nan_to_num(df, nan=np.inf, posinf=np.inf)
-        noise = self._variance(columns, size, df)
+        noise = self._variance(columns, value, size, df)
         return as_rows(
             columns, value, noise if size is None else np.where(size == 0, np.inf, noise), size=size, df=df
         )
 
-    def _variance(self, columns: Columns, size: Array | None, df: Array | None) -> Array:
+    def _variance(self, columns: Columns, value: Array, size: Array | None, df: Array | None) -> Array:
         if self.variance is not None:
             return columns.numbers(self.variance, "variance").not_negative("a variance")
         if self.se is not None:
             return np.square(columns.numbers(self.se, "se").not_negative("a standard error"))
+        if self.relative_se is not None:
+            percent = columns.numbers(self.relative_se, "relative_se").not_negative(
+                "a relative standard error"
+            )
+            # No percentage of 0 can state the error of an estimate of 0.
+            return np.where(value == 0, np.nan, np.square(value * percent / 100))
         if self.sd is not None and size is not None:
             sd = columns.numbers(self.sd, "sd").not_negative("a standard deviation")
             # One observation has no sd of its own, so it borrows the others'.
@@ -101,18 +124,38 @@ class Normal(Observed):
 @stored("ratio-observed")
 @dataclass(frozen=True, eq=False)
 class Ratio(Observed):
-    """Odds, risk or hazard ratios with their confidence limits. They are shrunk on the log scale."""
+    """Odds, risk or hazard ratios. They are shrunk as logs, and returned as ratios.
+
+    Parameters
+    ----------
+    estimate : column
+        The ratios.
+    lower, upper : column, optional
+        Their confidence limits.
+    se : column, optional
+        In place of limits, the standard error of each ratio's natural log.
+    level : float
+        The confidence level of the limits.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> sw.shrink(sw.Ratio([0.5, 2.0], se=0.3), method="pooled").estimate.round(2)
+    array([1., 1.])
+    """
 
     is_ratio = True
 
     estimate: Column
-    lower: Column
-    upper: Column
+    lower: Column = None
+    upper: Column = None
     _: KW_ONLY
+    se: Column = None
     level: float = 0.95
 
     def __post_init__(self) -> None:
-        number(self.level, "level", 0, 1)
+        _check_limits(self.lower, self.upper, self.level, self.se is None)
+        exactly_one("Ratio", lower=self.lower, se=self.se)
 
     @property
     def distribution(self) -> Family:
@@ -120,9 +163,21 @@ class Ratio(Observed):
 
     def read(self, columns: Columns, scale: Scale) -> Rows:
         ratio = columns.numbers(self.estimate, "estimate").positive("a ratio")
+        if self.se is not None:
+            se = columns.numbers(self.se, "se").not_negative("a standard error")
+            return as_rows(columns, np.log(ratio), np.square(se))
         lower, upper = read_limits(columns, self.estimate, self.lower, self.upper)
         margin = (np.log(upper.values) - np.log(lower.not_negative("the limit of a ratio"))) / 2
         return as_rows(columns, np.log(ratio), variance_from_margin(margin, self.level, None))
+
+
+def _check_limits(lower: Column, upper: Column, level: float, uses_level: bool) -> None:
+    if (lower is None) != (upper is None):
+        raise InputError("confidence limits need both lower and upper")
+    if number(level, "level", 0, 1) != Normal.level and not uses_level:
+        raise InputError(
+            "level here is that of lower and upper, or of margin; for intervals, give it to shrink"
+        )
 
 
 def read_limits(columns: Columns, estimate: Column, lower: Column, upper: Column) -> tuple[Numbers, Numbers]:

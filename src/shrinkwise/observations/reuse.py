@@ -1,18 +1,20 @@
 """Which columns a fitted model reads in new rows, and whether they mean what those of the fit did."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
+from typing import Any
 
-from shrinkwise.errors import InputError, quoted, unknown
+from shrinkwise.errors import InputError, quoted
 from shrinkwise.models.settings import Settings
+from shrinkwise.observations.arguments import Unsaved, names_in, split_columns
 from shrinkwise.observations.base import Observed
 from shrinkwise.observations.grouped import FAMILIES, Grouped
-from shrinkwise.observations.layout import Layout, Unsaved, names_in
+from shrinkwise.observations.layout import Layout
+from shrinkwise.observations.places import LatLon, Neighbours, Place, as_place
 from shrinkwise.tables.columns import Column
 
-_PARTS = [field.name for field in fields(Layout) if field.name not in ("observed", "categories", "truth")]
 # The fitted rule reads these, so new rows must have them if and only if the fit did.
-_READ = ("toward", "biased", "covariates", "within")
+_READ = ("toward", "biased", "covariates", "within", "factors", "over", "near")
 _ALSO_READ = {"inverse-variance": "biased_se", "minimax": "loss_weights"}
 
 
@@ -23,22 +25,25 @@ def layout_for(
     needed = (*_READ, _ALSO_READ.get(settings.method))
     weights_are_free = "loss_weights" not in needed
     for name, column in columns.items():
-        if name not in _PARTS:
-            raise unknown("argument", name, _PARTS)
-        is_new = column is not None and getattr(fitted, name) is None
-        if is_new and not (name == "loss_weights" and weights_are_free):
+        if column is None and name in needed and getattr(fitted, name) is not None:
+            raise InputError(f"the model was fitted with {name}, so the new rows need {name} too")
+        is_free = name == "skip" or (name == "loss_weights" and weights_are_free)
+        if column is not None and getattr(fitted, name) is None and not is_free:
             raise InputError(f"the model was fitted without {name}")
     layout = replace(fitted, observed=_matching(fitted.observed, settings, observed), truth=None, **columns)
+    layout = replace(layout, near=as_place(layout.near))
     if isinstance(layout.loss_weights, Unsaved) and weights_are_free:
         layout = replace(layout, loss_weights=None)
-    for name in _PARTS:
-        if isinstance(getattr(layout, name), Unsaved):
+    for name, argument in vars(layout).items():
+        parts = argument.columns().values() if isinstance(argument, Place) else [argument]
+        if any(isinstance(each, Unsaved) for each in parts):
             raise InputError(
                 f"the model was fitted with {name} as an array, so pass {name} for the new rows too"
             )
-        if name in needed and getattr(layout, name) is None and getattr(fitted, name) is not None:
-            raise InputError(f"the model was fitted with {name}, so the new rows need {name} too")
-    _require_same_biased(names_in(fitted.biased), names_in(layout.biased))
+    _require_same_order("biased estimates", names_in(fitted.biased), names_in(layout.biased))
+    _require_same_place(fitted.near, layout.near)
+    if columns.get("factors") is not None:
+        layout = replace(layout, factors=_under_old_names(names_in(fitted.factors), layout.factors))
     return _with_renamed_categories(names_in(fitted.covariates), layout)
 
 
@@ -72,14 +77,30 @@ def _has_sizes(observed: Observed) -> bool:
     return isinstance(observed, Grouped) or getattr(observed, "n", None) is not None
 
 
-def _require_same_biased(fitted: tuple[str, ...], given: tuple[str, ...]) -> None:
-    """Biased estimates are matched by position. A bare array has no name, and is one estimate."""
+def _require_same_order(what: str, fitted: tuple[str, ...], given: tuple[str, ...]) -> None:
+    """They are matched by position. A bare array has no name, and is one of them."""
     if max(len(given), 1) != max(len(fitted), 1):
         raise InputError(
-            f"biased estimates: the model has {max(len(fitted), 1)}, but these rows have {max(len(given), 1)}"
+            f"{what}: the model has {max(len(fitted), 1)}, but these rows have {max(len(given), 1)}"
         )
     if any(name in fitted and name != old for name, old in zip(given, fitted, strict=False)):
-        raise InputError(f"give the biased estimates in the order of the fit: {quoted(fitted)}")
+        raise InputError(f"give the {what} in the order of the fit: {quoted(fitted)}")
+
+
+def _under_old_names(fitted: tuple[str, ...], factors: Any) -> dict[str, Column]:
+    given = split_columns(factors, "factor")
+    if given.keys() == set(fitted):
+        return {name: given[name] for name in fitted}
+    if len(fitted) == 1 and isinstance(factors, list | tuple) and len(factors) > 1:
+        return {fitted[0]: factors}
+    _require_same_order("factors", fitted, tuple(given))
+    return dict(zip(fitted, given.values(), strict=True))
+
+
+def _require_same_place(fitted: Place | None, given: Place | None) -> None:
+    if type(given) is not type(fitted):
+        form = {LatLon: "sw.LatLon(lat, lon)", Neighbours: "sw.Neighbours(id)"}.get(type(fitted), "[x, y]")
+        raise InputError(f"the model was fitted with near={form}, so give the new rows' places in that form")
 
 
 def _with_renamed_categories(fitted: tuple[str, ...], layout: Layout) -> Layout:

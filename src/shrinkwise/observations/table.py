@@ -9,9 +9,9 @@ from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
 from shrinkwise.models.settings import Scale
 from shrinkwise.observations.layout import Layout
+from shrinkwise.observations.units import Units
 from shrinkwise.tables.columns import Columns
-from shrinkwise.tables.frames import Frame, as_frame
-from shrinkwise.tables.sources import as_source
+from shrinkwise.tables.frames import Frame
 
 # Up to this many numbers, a copy costs nothing that anyone would notice.
 _COPIED_CELLS = 2**22
@@ -23,21 +23,16 @@ class Table:
     rows: Rows
     borrowed: bool
     """Whether the rows are the caller's own arrays, too large to be worth copying."""
+    layout: Layout | None = None
+    """The names of the columns that were read."""
+    units: Units | None = None
+    """What is known of the raw rows, if they were `Grouped`."""
 
     def columns(self) -> Columns:
         """For reading more arguments that go with these rows."""
         columns = Columns(self.frame)
         columns.require_length(len(self.rows), "the result")
         return columns
-
-
-def columns_of(data: Any) -> Columns:
-    if as_source(data) is not None:
-        raise InputError(
-            f"this {type(data).__name__} is not in memory. Use model = sw.fit_model(observed, table), then "
-            "model.transform(observed, table), or collect the table first"
-        )
-    return Columns(None if data is None else as_frame(data))
 
 
 def read_table(layout: Layout, columns: Columns, scale: Scale) -> Table:

@@ -11,13 +11,13 @@ from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Labels
 from shrinkwise.errors import InputError
 from shrinkwise.families import Family
+from shrinkwise.observations.arguments import Unsaved, columns_of
 from shrinkwise.observations.base import Observed, full
 from shrinkwise.observations.carried import Carried
 from shrinkwise.observations.counts import Binomial, Poisson
 from shrinkwise.observations.grouped import FAMILIES, Grouped
-from shrinkwise.observations.layout import Layout, Unsaved
+from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.normal import Normal
-from shrinkwise.observations.table import columns_of
 from shrinkwise.observations.unit_sums import Census, Moments, Pile, UnitSums
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.engines.base import Rehearsal
@@ -133,7 +133,7 @@ def _values(grouped: Grouped, raw: Columns) -> Moments:
     low, high = family.range
     advice = "with a weight, each value is a rate: the count over that weight"
     values.within(low, high, f"is outside {low:g} to {high:g}, the range of {family.name} values; {advice}")
-    weight = raw.numbers(1 if grouped.weight is None else grouped.weight, "weight").amount("a weight")
+    weight = raw.numbers(1.0 if grouped.weight is None else grouped.weight, "weight").amount("a weight")
     return _moments(np.broadcast_to(weight, len(raw)), full(values.values, raw))
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from shrinkwise.api.model import Result
 from shrinkwise.core.arrays import Array
 from shrinkwise.errors import InputError
 from shrinkwise.families import BinomialFamily
@@ -16,12 +15,13 @@ from shrinkwise.observations.base import Observed
 from shrinkwise.observations.counts import Binomial, NegativeBinomial, Poisson
 from shrinkwise.observations.means import Gamma, LocationScale, Quadratic
 from shrinkwise.observations.normal import Normal, Ratio
+from shrinkwise.results.estimates import Estimates
 from shrinkwise.simulation.problems import Draw
 
 _WITHIN_ONE_SE = math.erf(0.5**0.5)
 
 
-def like(observed: Observed, fit: Result) -> Callable[[Generator, int], Draw]:
+def like(observed: Observed, fit: Estimates) -> Callable[[Generator, int], Draw]:
     """Observe the table afresh. Without a `truth` column, each draw's true values come from the posterior.
 
     Stated errors are taken as exact. Rows with no estimate or no error stay unobserved, and are not scored.

@@ -13,7 +13,25 @@ from shrinkwise.observations.normal import Normal
 
 @dataclass(frozen=True)
 class Draw:
-    """One simulated table. `options` go to every method: `covariates`, `biased` and so on."""
+    """One simulated table, as a problem of your own hands it to `simulate`.
+
+    Parameters
+    ----------
+    observed : Normal, Binomial, ...
+        What was observed, as arrays.
+    truth : array
+        Each row's true value.
+    options : dict, optional
+        Options for every method: `covariates`, `biased` and so on.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> def nulls(rng, p):
+    ...     return sw.Draw(sw.Normal(rng.normal(size=p), se=1), truth=[0.0] * p)
+    >>> bool(sw.simulate(nulls, methods=["james-stein"], draws=10)["relative_risk"][0] < 0.1)
+    True
+    """
 
     observed: Observed
     truth: Any

@@ -5,18 +5,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import product
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from shrinkwise.api.model import Result
-from shrinkwise.api.oracle import ORACLES, oracle
-from shrinkwise.api.regress import REGRESSIONS, regression_request
-from shrinkwise.api.shrink import request
+from shrinkwise.api.options import FITTED, Bounds, Sizes, Target
+from shrinkwise.api.oracle import ORACLES, oracle_request
+from shrinkwise.api.regress import PRIOR_OPTIONS, REGRESSIONS, named_request
+from shrinkwise.api.result import Result
 from shrinkwise.core.arrays import Array
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.methods.registry import METHODS
 from shrinkwise.observations.base import Observed, number
+from shrinkwise.observations.places import Near
 from shrinkwise.simulation.own_table import like
 from shrinkwise.simulation.problems import PROBLEMS, Draw
 from shrinkwise.tables.columns import Column
@@ -27,11 +28,14 @@ _USUAL_FOR = {
     "combine": ("auto", "james-stein", "inverse-variance", "oracle-ure"),
     "regression": ("pooled", "regress", "regress-monotone", "oracle-regress", "oracle-regress-monotone"),
 }
-_PRIOR_OPTIONS = ("prior_mean", "prior_covariance", "intercept")
+_OWN_OPTIONS = ("problem", "data", "methods", "p", "bias", "truth", "draws", "seed")
+ProblemName: TypeAlias = Literal[
+    "normal", "dependent", "groups", "covariates", "regression", "binomial", "poisson", "combine"
+]
 
 
 def simulate(
-    problem: str | Callable[..., Draw] | Observed = "normal",
+    problem: ProblemName | Callable[..., Draw] | Observed = "normal",
     data: Any = None,
     *,
     methods: Sequence[str] | Mapping[str, Any] | None = None,
@@ -40,42 +44,83 @@ def simulate(
     truth: Column = None,
     draws: int = 200,
     seed: int = 0,
-    **options: Any,
+    toward: Target | Column = FITTED,
+    biased: Column = None,
+    biased_se: Column = None,
+    error_covariance: Column = None,
+    covariates: Any = None,
+    categories: Sequence[str] | None = None,
+    within: Column = None,
+    factors: Any = None,
+    over: Column = None,
+    near: Near = None,
+    by: Column = None,
+    sizes: Sizes | None = None,
+    loss_weights: Column = None,
+    per: float | None = None,
+    bounds: Bounds | None = None,
+    max_move: float | None = None,
+    prior_mean: Any = None,
+    prior_covariance: Any = None,
+    intercept: bool | None = None,
 ) -> Any:
     """Measure each method's risk by Monte Carlo. All methods see the same draws.
 
     Parameters
     ----------
-    problem
+    problem : str, function, or what was observed
         "normal", "dependent", "groups", "covariates", "regression", "binomial", "poisson" or "combine";
         a function of a NumPy generator and `p` that returns a `Draw`; or what was observed in a table of
         your own, which is then observed afresh in each draw.
-    methods
+    data : table, optional
+        Your own table, as for `shrink`.
+    methods : list of str or dict, optional
         Those of `shrink`; "regress" and "regress-monotone"; and "oracle-" before any class of `oracle`.
         Or a dict from labels to options, such as {"method": "ure", "toward": 0}, or to functions that turn
         a `Draw` into estimates.
-    p, bias
+    p, bias : number or list, optional
         The numbers of units to try (100 by default) and, if the problem has that argument, the biases.
-    truth
+    truth : column, optional
         For your own table, its true values. By default they are drawn from the posterior of "auto".
-    options
-        Passed to every method.
+    draws, seed : int
+        How many times to draw the data, and the seed of the draws.
+    toward, covariates, categories, within, factors, over, near, by, sizes, loss_weights
+        As for `shrink`. They go to every method, as do those below.
+    per, bounds, max_move
+        As for `shrink`.
+    biased, biased_se, error_covariance
+        As for `combine`.
+    prior_mean, prior_covariance, intercept
+        As for `regress`.
 
     Returns
     -------
-    A table with a row for each `p`, `bias` and `method`: its mean squared error, `risk`; that over the raw
-    values', `relative_risk`; and their Monte Carlo standard errors, `risk_se` and `relative_risk_se`.
+    table
+        A row for each `p`, `bias` and `method`: its mean squared error, `risk`; that over the raw values',
+        `relative_risk`; and their Monte Carlo standard errors, `risk_se` and `relative_risk_se`.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> risks = sw.simulate("normal", methods=["naive", "reml"], p=50, draws=20)
+    >>> risks["relative_risk"].round(1).to_list()
+    [1.0, 0.6]
     """
+    options = {
+        name: value
+        for name, value in locals().items()
+        if name not in _OWN_OPTIONS and value is not None and value is not FITTED
+    }
     from tqdm import tqdm
 
     rules = _rules(_USUAL_FOR.get(str(problem), _USUAL) if methods is None else methods)
-    generate, sizes = _generator(problem, data, p, truth, options)
+    generate, counts = _generator(problem, data, p, truth, options)
     if bias is not None and "bias" not in inspect.signature(generate).parameters:
         raise InputError('bias is for the problem "combine", or for a function that has that argument')
     biases = (
         [{}] if bias is None else [{"bias": number(each, "bias", -np.inf)} for each in _listed(bias, "bias")]
     )
-    cases, draws, seed = list(product(sizes, biases)), _whole(draws, "draws", 2), _whole(seed, "seed", 0)
+    cases, draws, seed = list(product(counts, biases)), _whole(draws, "draws", 2), _whole(seed, "seed", 0)
 
     records: list[dict[str, Any]] = []
     with tqdm(total=len(cases) * draws, desc="Simulating", unit=" draws", disable=None, leave=False) as bar:
@@ -98,7 +143,7 @@ def _generator(
         if p is not None:
             raise InputError("a table of your own sets the number of units, so p can't be given")
         fit = _shrink(problem, data, {**options, "truth": truth}, "auto" if truth is None else "naive")
-        return like(problem, fit), [len(fit)]
+        return like(problem, fit._estimates), [len(fit)]
     if data is not None or truth is not None:
         raise InputError("data and truth go with a table of your own; say first what was observed in it")
     if not callable(problem) and str(problem) not in PROBLEMS:
@@ -129,7 +174,7 @@ def _losses(draw: Draw, data: Any, options: Mapping[str, Any], rules: Iterable[A
     if not isinstance(draw, Draw):
         raise InputError(f"the problem must return sw.Draw(observed, truth), not a {type(draw).__name__}")
     options = {**draw.options, **options}
-    raw = _shrink(draw.observed, data, {**options, "truth": draw.truth}, "naive")
+    raw = _shrink(draw.observed, data, {**options, "truth": draw.truth}, "naive")._estimates
     truth, weight, scale = raw.rows.truth, raw.rows.loss_weight, raw.settings.scale
     assert truth is not None
     scored = np.isfinite(truth) & np.isfinite(raw.raw)
@@ -153,19 +198,18 @@ def _estimate(draw: Draw, data: Any, method: str = "auto", **options: Any) -> Ar
     name = method.removeprefix("oracle-")
     if name not in REGRESSIONS:
         options = _without_prior(options)
+    options["observed"] = draw.observed
     if name != method:
-        return oracle(draw.observed, draw.truth, data, method=name, **options).estimate
-    if name in REGRESSIONS:
-        return regression_request(draw.observed, method=REGRESSIONS[name], **options).result(data).estimate
-    return _shrink(draw.observed, data, options, method).estimate
+        return oracle_request(name, options | {"truth": draw.truth}).result(data).estimate
+    return named_request(name, options).result(data).estimate
 
 
 def _shrink(observed: Observed, data: Any, options: Mapping[str, Any], method: str) -> Result:
-    return request(observed, method=method, **_without_prior(options)).result(data)
+    return named_request(method, _without_prior(options) | {"observed": observed}).result(data)
 
 
 def _without_prior(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name not in _PRIOR_OPTIONS}
+    return {name: value for name, value in options.items() if name not in PRIOR_OPTIONS}
 
 
 def _risk(loss: Array, raw_loss: Array) -> dict[str, float]:

@@ -8,6 +8,7 @@ from shrinkwise.cli.inputs import open_input
 from shrinkwise.cli.observed import renamed
 from shrinkwise.cli.options import BIASED, OBSERVED, PICTURES, READING, STRUCTURE, WRITING, file_argument
 from shrinkwise.cli.outputs import Outputs
+from shrinkwise.cli.places import with_near
 from shrinkwise.cli.questions import QUESTIONS, Questions
 from shrinkwise.cli.sections import Given, Section, command, option
 from shrinkwise.observations.base import Observed
@@ -15,14 +16,20 @@ from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.unobserved import Unobserved
 
 NOTHING = Section(
-    "observed", "Or nothing", [option("--predict", None, "Predict from the covariates alone.", is_flag=True)]
+    "observed",
+    "Or nothing",
+    [option("--predict", None, "Predict rows in which nothing was observed.", is_flag=True)],
+)
+AREAS = Section(
+    "columns", "Areas", [option("--area", "C", "The ids of --neighbours, if their column has another name.")]
 )
 
 
 @command(
     *OBSERVED,
     NOTHING,
-    STRUCTURE.without("covariates", "categories"),
+    STRUCTURE.without("covariates", "categories", "neighbours"),
+    AREAS,
     BIASED,
     QUESTIONS,
     PICTURES,
@@ -48,19 +55,23 @@ def apply(
     shrinkwise apply model.json rookies.csv -o shrunk.csv
     """
     outputs, model = Outputs(**writing).check(file, model_file, observed.get("units")), sw.load(model_file)
-    given = _columns_read(model.layout_for(_rows(model, observed), **columns)) | questions
+    area = columns.pop("area", None)
+    columns = with_near(columns) | ({"near": sw.Neighbours(area)} if area else {})
+    given = _columns_read(model._layout_for(_rows(model, observed), columns)) | questions
     given["label"] = outputs.label
-    with open_input(file, given, reading, quiet=outputs.quiet, per=model.fitted.settings.scale.per) as source:
+    with open_input(
+        file, given, reading, quiet=outputs.quiet, per=model._fitted.settings.scale.per
+    ) as source:
         rows, arguments = _rows(model, source.arguments(observed)), source.arguments(columns)
         delivery = Delivery(source, Questions(**source.arguments(questions)), outputs)
         if delivery.can_stream:
-            delivery.in_batches(model, model.layout_for(rows, **arguments), in_sample=False)
+            delivery.in_batches(model, model._layout_for(rows, arguments), in_sample=False)
         else:
             delivery.whole(model.apply(rows, source.data(), **arguments))
 
 
 def _rows(model: sw.Model, observed: Given) -> Observed | None:
-    saved = model.layout.observed
+    saved = model._layout.observed
     if observed.keys() == {"predict"}:
         return Unobserved(saved)
     return renamed(saved, observed) if observed else None

@@ -14,6 +14,7 @@ from shrinkwise.cli.options import (
     file_argument,
 )
 from shrinkwise.cli.outputs import Outputs, alone
+from shrinkwise.cli.places import neighbours_file, with_near
 from shrinkwise.cli.sections import Given, Section, command, option
 from shrinkwise.tables.columns import Column
 
@@ -61,7 +62,8 @@ def compare(
     shrinkwise compare schools.csv --estimate score --se score_se
     shrinkwise compare schools.csv --estimate score --se score_se --holdout next_score
     """
-    outputs = Outputs(**writing).check(file, observed.get("units"))
+    outputs = Outputs(**writing).check(file, observed.get("units"), neighbours_file(columns))
+    columns = with_near(columns)
     observed = at_level(observed, settings)
     observed_from(observed)
     with open_input(

@@ -4,12 +4,20 @@ import shrinkwise as sw
 from shrinkwise.api.oracle import ORACLES
 from shrinkwise.cli.fitting import fit_file
 from shrinkwise.cli.options import FITTING, OBSERVED, READING, STRUCTURE, TRUTH, WRITING, file_argument
+from shrinkwise.cli.places import PLACES
 from shrinkwise.cli.sections import Given, command, option
 
 CLASSES = option("--method", "NAME", f"The class of rules: {', '.join(ORACLES)}.  [default: ure]")
 
 
-@command(*OBSERVED, TRUTH, STRUCTURE.without("within"), FITTING.replacing(CLASSES), READING, WRITING)
+@command(
+    *OBSERVED,
+    TRUTH,
+    STRUCTURE.without("within", "factors", "over", *PLACES),
+    FITTING.without("sizes").replacing(CLASSES),
+    READING,
+    WRITING,
+)
 @file_argument
 def oracle(file: Path, **sections: Given) -> None:
     """Find the rule of a class that comes closest to known true values, as a yardstick.

@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Any
 
 import shrinkwise as sw
-from shrinkwise.api.regress import regression_request
+from shrinkwise.api.regress import regression_name
 from shrinkwise.cli.fitting import fit_file
 from shrinkwise.cli.options import FITTING, OBSERVED, PICTURES, READING, STRUCTURE, WRITING, file_argument
 from shrinkwise.cli.questions import QUESTIONS
@@ -32,7 +32,9 @@ PRIOR = Section(
     *OBSERVED,
     STRUCTURE.only("covariates", "categories", "by"),
     PRIOR,
-    FITTING.without("max_move").replacing(option("--method", "NAME", "ure or ure-monotone.  [default: ure]")),
+    FITTING.without("max_move", "sizes").replacing(
+        option("--method", "NAME", "ure or ure-monotone.  [default: ure]")
+    ),
     QUESTIONS,
     PICTURES,
     READING,
@@ -50,5 +52,5 @@ def regress(file: Path, **sections: Given) -> None:
     fit_file(sw.regress, _in_passes, file, **sections)
 
 
-def _in_passes(observed: Observed, data: sw.Batches, **options: Any) -> sw.Model:
-    return regression_request(observed, **options).model(data)
+def _in_passes(observed: Observed, data: sw.Batches, method: str = "ure", **options: Any) -> sw.Model:
+    return sw.fit_model(observed, data, method=regression_name(method), **options)

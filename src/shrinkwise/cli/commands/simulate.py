@@ -18,6 +18,7 @@ from shrinkwise.cli.options import (
     WRITING,
 )
 from shrinkwise.cli.outputs import Outputs, alone
+from shrinkwise.cli.places import neighbours_file, with_near
 from shrinkwise.cli.roles import as_arguments
 from shrinkwise.cli.sections import Given, Section, command, option
 from shrinkwise.simulation.problems import PROBLEMS
@@ -57,7 +58,8 @@ def simulate(
     shrinkwise simulate --problem dependent --p 20 --p 100
     shrinkwise simulate schools.csv --estimate score --se score_se --method auto --method reml
     """
-    outputs = Outputs(**writing).check(file)
+    outputs = Outputs(**writing).check(file, neighbours_file(columns))
+    columns = with_near(columns)
     if file is None:
         if observed or reading:
             raise sw.InputError("options that name columns need a FILE")

@@ -1,0 +1,383 @@
+"""The result of a fit, or of applying a model: what a user may ask of it, and who answers."""
+
+import os
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkwise.core.arrays import Array
+from shrinkwise.models.status import Status
+from shrinkwise.observations.table import Table
+from shrinkwise.present.units import about_units
+from shrinkwise.present.views import Views
+from shrinkwise.results.benchmark import moved_table
+from shrinkwise.results.best import chance_best
+from shrinkwise.results.lift import Lift, lift
+from shrinkwise.results.rivals import Rivals
+from shrinkwise.results.totals import Total
+from shrinkwise.tables.columns import Column
+from shrinkwise.tables.frames import Coded, with_columns
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from shrinkwise.api.model import Model
+
+
+class _Shown(Views):
+    def _notes(self) -> list[str]:
+        units, variances = self.table.units, self.fitted.overall.variances
+        return list(about_units(units, variances.variance if variances else np.nan)) if units else []
+
+    def _usual_label(self) -> Column:
+        return self.table.units and self.table.units.unmatched.columns
+
+
+class Result:
+    """Shrunken estimates for each row, with their errors, and the model behind them.
+
+    `shrink`, `combine`, `regress` and `Model.apply` make one. It can't be changed. Its arrays are in the
+    order of the input, and all but `estimate` are computed on first use. Print it for a summary.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> fit = sw.shrink(sw.Normal([2.0, -1.0, 0.5, 4.0], se=[1, 1, 2, 3]), method="ure", toward=0)
+    >>> fit.shrinkage.round(2)
+    array([0.5, 0.5, 0.8, 0.9])
+    """
+
+    _model: "Model"
+    _estimates: _Shown
+
+    def __init__(self, model: "Model", table: Table, *, in_sample: bool) -> None:
+        vars(self).update(_model=model, _estimates=_Shown(model._fitted, table, in_sample=in_sample))
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError(f"a result can't be changed, so {name} can't be set")
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name.startswith("__") or name == "_estimates":
+                raise AttributeError(name)
+            if name == "new_columns":
+                return self._new_columns
+            return self._estimates.table.units if name == "units" else getattr(self._estimates, name)
+
+    def __len__(self) -> int:
+        return len(self._estimates)
+
+    def __repr__(self) -> str:
+        return repr(self._estimates)
+
+    def _repr_html_(self) -> str:
+        return self._estimates._repr_html_()
+
+    @property
+    def estimate(self) -> Array:
+        """Each row's shrunken estimate."""
+        return self._estimates.estimate
+
+    @property
+    def se(self) -> Array:
+        """The root mean squared error of each estimate."""
+        return self._estimates.se
+
+    @property
+    def lower(self) -> Array:
+        """The lower end of each row's interval, at the fit's `level`."""
+        return self._estimates.lower
+
+    @property
+    def upper(self) -> Array:
+        """The upper end of each row's interval."""
+        return self._estimates.upper
+
+    @property
+    def target(self) -> Array:
+        """What each row moved toward."""
+        return self._estimates.target
+
+    @property
+    def shrinkage(self) -> Array:
+        """How far each row moved toward its target, from 0 to 1; for a mixture, its posterior mean."""
+        return self._estimates.shrinkage
+
+    @property
+    def raw(self) -> Array:
+        """The values before shrinking, such as successes/trials. NaN where nothing was observed."""
+        return self._estimates.raw
+
+    @property
+    def status(self) -> NDArray[np.object_]:
+        """What was done for each row, in a word or two: "ok", "predicted", "exact" and so on."""
+        return self._estimates.status
+
+    @property
+    def risk(self) -> float:
+        """The estimated mean squared error of the estimates; for ratios, of their logs."""
+        return self._estimates.risk
+
+    @property
+    def naive_risk(self) -> float:
+        """The estimated mean squared error of the raw values."""
+        return self._estimates.naive_risk
+
+    @property
+    def model(self) -> "Model":
+        """What the fit learnt, to save or to apply to other rows."""
+        return self._model
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        """The model's coefficients by name."""
+        return self._model.coefficients
+
+    @property
+    def unmatched(self) -> Any:
+        """For `Grouped` rows, a table of the ids that were left out because the table of units lacks them."""
+        units = self._estimates.table.units
+        return units and units.unmatched.to_native()
+
+    def to_frame(self, name: str = "shrunk") -> Any:
+        """The input table, in its own library and order, with the new columns.
+
+        Parameters
+        ----------
+        name : str
+            The estimate's column, and the prefix of the others.
+
+        Returns
+        -------
+        table
+            A Polars table, if the input was arrays.
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> sw.shrink(sw.Normal([2.0, -1.0, 0.5, 4.0], se=1)).to_frame("best").columns[:4]
+        ['best', 'best_se', 'best_lower', 'best_upper']
+        """
+        return with_columns(self._estimates.table.frame, self._new_columns(name))
+
+    def _new_columns(self, name: str = "shrunk") -> dict[str, Any]:
+        estimates, units = self._estimates, self._estimates.table.units
+        columns: dict[str, Any] = {f"{name}_n": units.count.astype(int)} if units else {}
+        if units or estimates.settings.scale.per != 1:
+            columns[f"{name}_raw"] = self.raw
+        columns[name] = self.estimate
+        columns |= {
+            f"{name}_{part}": getattr(self, part) for part in ("se", "lower", "upper", "target", "shrinkage")
+        }
+        return columns | {f"{name}_status": Coded(estimates.status_codes, [each.label for each in Status])}
+
+    def probability(self, *, above: Column = None, below: Column = None) -> Array:
+        """The probability that each row's true value is above a threshold, below one, or between two.
+
+        Parameters
+        ----------
+        above, below : number or column, optional
+            In the units of `estimate`.
+
+        Returns
+        -------
+        array
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> fit = sw.shrink(sw.Normal([-1.0, 0.0, 2.0], se=1), method="naive")
+        >>> fit.probability(above=0).round(2)
+        array([0.16, 0.5 , 0.98])
+        """
+        return self._estimates.probability(above=above, below=below)
+
+    def ranks(self, top: int | None = None, *, lowest: bool = False, name: str = "rank") -> Any:
+        """The input table with each row's expected rank, its interval, and its chance of being in the top.
+
+        Parameters
+        ----------
+        top : int, optional
+            How many rows the top is: 10 by default, or a quarter of a short table.
+        lowest : bool
+            Give rank 1 to the lowest true value, and not the highest.
+        name : str
+            What the new columns are named after.
+
+        Returns
+        -------
+        table
+            The new columns are `expected_rank`, `rank_lower`, `rank_upper` and `rank_top_10`.
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> fit = sw.shrink(sw.Normal([0.0, 20.0, 10.0, 30.0], se=1))
+        >>> fit.ranks(top=1)["expected_rank"].round().to_list()
+        [4.0, 2.0, 3.0, 1.0]
+        """
+        return self._estimates.ranks(top, lowest=lowest, name=name)
+
+    def total(self, rows: Any = None, *, weights: Column = None) -> Total:
+        """The total of the true values over some rows, even rows chosen for their high estimates.
+
+        Parameters
+        ----------
+        rows : column of true or false, or positions from 0, optional
+            By default, all.
+        weights : number or column, optional
+            Such as areas or populations.
+
+        Returns
+        -------
+        Total
+            Its `estimate`, `se`, `lower` and `upper`. Ratios are multiplied, not added.
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> fit = sw.shrink(sw.Normal([10.0, 20.0, 30.0], se=1), method="naive")
+        >>> round(fit.total([0, 2], weights=[2, 2, 1]).estimate)
+        50
+        """
+        return self._estimates.total(rows, weights=weights)
+
+    def mean(self, rows: Any = None, *, weights: Column = None) -> Total:
+        """The weighted mean of the true values over some rows; for ratios, the geometric mean.
+
+        Parameters
+        ----------
+        rows, weights
+            As for `total`.
+
+        Returns
+        -------
+        Total
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> round(sw.shrink(sw.Normal([10.0, 20.0, 30.0], se=1), method="naive").mean().estimate)
+        20
+        """
+        return self._estimates.mean(rows, weights=weights)
+
+    def adding_up_to(
+        self, total: Literal["raw"] | Column, *, weights: Column = None, by: Column = None
+    ) -> "Result":
+        """The result with its rows moved so that the weighted estimates add up to a known total.
+
+        Parameters
+        ----------
+        total : number, dict, column or "raw"
+            With `by`, a dict by group, or a column that holds each group's total on its rows. "raw" is the
+            weighted total of the raw values.
+        weights : number or column, optional
+            Such as areas or populations.
+        by : column, optional
+            Groups that each have a total of their own.
+
+        Returns
+        -------
+        Result
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> fit = sw.shrink(sw.Normal([10.0, 20.0, 30.0], se=1), method="naive")
+        >>> fit.adding_up_to(66).estimate.round(2)
+        array([12., 22., 32.])
+        """
+        table = moved_table(self._estimates, total, weights, by)
+        return Result(self._model, table, in_sample=self._estimates.in_sample)
+
+    def chance_best(self, *, within: Column = None, lowest: bool = False) -> Array:
+        """Each row's probability of having the highest true value in its group.
+
+        Parameters
+        ----------
+        within : column, optional
+            The groups: by default those of the fit's `within` or `by`, or else the whole table.
+        lowest : bool
+            Take the lowest value as the best.
+
+        Returns
+        -------
+        array
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> sw.shrink(sw.Normal([0.0, 9.0, 9.0], se=1), method="naive").chance_best().round(1)
+        array([0. , 0.5, 0.5])
+        """
+        with np.errstate(all="ignore"):
+            return chance_best(self._estimates, Rivals.of(self._estimates, within), -1 if lowest else 1)
+
+    def lift(self, control: Column, *, within: Column = None) -> Lift:
+        """How far each row's true value is above that of its group's control, which is uncertain too.
+
+        Parameters
+        ----------
+        control : column
+            True for one row of each group.
+        within : column, optional
+            As for `chance_best`.
+
+        Returns
+        -------
+        Lift
+            Arrays of each row's `estimate`, `se`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> fit = sw.shrink(sw.Normal([10.0, 12.0, 15.0], se=1), method="naive")
+        >>> fit.lift([True, False, False]).estimate[1:].round()
+        array([2., 5.])
+        """
+        with np.errstate(all="ignore"):
+            return lift(self._estimates, Rivals.of(self._estimates, within), control)
+
+    def plot(self, kind: str = "lines", ax: "Axes | None" = None, label: Column = None) -> "Axes":
+        """Draw the result. Of a long table, a plot shows a selection, and says so.
+
+        Parameters
+        ----------
+        kind : {"lines", "funnel", "forest", "shrinkage", "risk", "prior"}
+            Which plot.
+        ax : matplotlib Axes, optional
+            Where to draw; by default, on a new figure.
+        label : column, optional
+            Names for the rows.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> fit = sw.shrink(sw.Binomial("hits", "at_bats"), sw.demo.players())
+        >>> fit.plot("funnel", label="player").figure.savefig("funnel.png")
+        """
+        return self._estimates.plot(kind, ax, label)
+
+    def report(self, path: str | os.PathLike[str], label: Column = None) -> None:
+        """Write one HTML page, which needs no network, for a reader who is no statistician.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        label : column, optional
+            Names for the rows.
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> sw.shrink(sw.Binomial("hits", "at_bats"), sw.demo.players()).report("players.html", "player")
+        """
+        self._estimates.report(path, label)

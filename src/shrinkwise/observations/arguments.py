@@ -1,0 +1,84 @@
+"""The forms that an argument for several columns may take, and what a model keeps of one."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.core.storage import stored
+from shrinkwise.errors import InputError
+from shrinkwise.observations.base import one_number
+from shrinkwise.tables.columns import Column, Columns
+from shrinkwise.tables.frames import as_frame
+from shrinkwise.tables.sources import as_source
+
+
+@stored("array-argument")
+@dataclass(frozen=True)
+class Unsaved:
+    """Stands, in a model, for an argument that was an array. Rows that are new need their own."""
+
+    names: tuple[str, ...] = ()
+    """If it was several arrays, their names."""
+
+
+def savable(argument: Any, columns: Columns) -> Any:
+    """Keep only names and single numbers: a model holds none of the table."""
+    if argument is None or isinstance(argument, str | Unsaved):
+        return argument
+    if (value := one_number(argument)) is not None:
+        return value
+    if lists_names(argument) and all(map(columns.has, argument)):
+        return tuple(map(str, argument))
+    return Unsaved()
+
+
+def named_columns(argument: Any) -> dict[str, Column] | None:
+    """Read a name, several names, a dict of arrays or a data frame. None if `argument` is a bare array."""
+    if isinstance(argument, str):
+        return {argument: argument}
+    if isinstance(argument, Mapping):
+        return {str(name): column for name, column in argument.items()}
+    if hasattr(argument, "columns"):
+        return {str(name): series.to_native() for name, series in as_frame(argument).to_dict().items()}
+    return {str(name): str(name) for name in argument} if lists_names(argument) else None
+
+
+def split_columns(argument: Any, stem: str) -> dict[str, Column]:
+    """Like `named_columns`, but an array, a 2-D array or a list of arrays is named after `stem`."""
+    if (named := named_columns(argument)) is not None:
+        return named
+    if getattr(argument, "ndim", 1) == 2:
+        argument = list(np.asarray(argument).T)
+    if not isinstance(argument, list | tuple) or not all(hasattr(each, "__len__") for each in argument):
+        return {stem: argument}
+    return {each if isinstance(each, str) else f"{stem}{j + 1}": each for j, each in enumerate(argument)}
+
+
+def lists_names(argument: Any) -> bool:
+    is_listed = isinstance(argument, Collection) and not isinstance(argument, str | Mapping)
+    if not is_listed or hasattr(argument, "columns") or getattr(argument, "ndim", 1) != 1:
+        return False
+    return all(isinstance(each, str) for each in argument)
+
+
+def names_in(argument: Any) -> tuple[str, ...]:
+    """The names of the columns in `argument`; none if it is a bare array."""
+    return argument.names if isinstance(argument, Unsaved) else tuple(named_columns(argument) or ())
+
+
+def title(argument: Column, otherwise: str) -> str:
+    """What to call an argument in a summary: its columns' names, if it has any."""
+    if isinstance(argument, str):
+        return argument
+    return ", ".join(argument) if isinstance(argument, tuple) else otherwise
+
+
+def columns_of(data: Any) -> Columns:
+    if as_source(data) is not None:
+        raise InputError(
+            f"this {type(data).__name__} is not in memory. Use model = sw.fit_model(observed, table), then "
+            "model.transform(observed, table), or collect the table first"
+        )
+    return Columns(None if data is None else as_frame(data))
