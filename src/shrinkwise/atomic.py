@@ -17,7 +17,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
     After any failure, a full disk or Ctrl-C included, `path` is as it was and nothing is left beside it.
     A symbolic link stays a link, and an existing file keeps its permissions. The temporary path has the
-    same name as `path`, for writers that choose a format by extension.
+    same extension as `path`, for writers that choose a format by extension.
     """
     path = Path(path)
     if path.is_dir():
@@ -39,13 +39,11 @@ def is_stream(path: Path) -> bool:
 @contextmanager
 def _renaming(path: Path) -> Iterator[Path]:
     target = path.resolve()
+    # Beside the target, because a rename is atomic only within one file system. Not in a temporary
+    # folder, because on Windows a file that is moved out of one stays private to its owner.
+    temporary = target.with_name(f".shrinkwise-{os.urandom(6).hex()}{''.join(path.suffixes[-2:])}")
     try:
-        # Beside the target, because a rename is atomic only within one file system.
-        scratch = TemporaryDirectory(prefix=".shrinkwise-", dir=target.parent)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    with scratch as folder:
-        temporary = Path(folder, path.name)
+        temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
         yield temporary
         # Some file systems report a full disk only when the data is flushed.
         with temporary.open("r+b") as written:
@@ -53,6 +51,13 @@ def _renaming(path: Path) -> Iterator[Path]:
         if target.exists():
             _keep_access(target.stat(), temporary)
         temporary.replace(target)
+    except OSError as error:
+        if error.errno and str(error.filename or temporary) == str(temporary):
+            raise _refusal(error.errno, path) from None
+        raise
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
 
 
 @contextmanager

@@ -27,6 +27,11 @@ FORMS = {
     "header in capitals with spaces": CLEAN.replace("town,y,se", "Town , Y,SE "),
     "separator after each row": CLEAN.replace("\n", ",\n"),
     "separator after each row but the header": CLEAN.replace("5\n", "5,\n").replace("1\n", "1,\n"),
+    "spaces": CLEAN.replace(",", " "),
+    "aligned": "  town       y    se\nZürich  1234.5  0.25 \nGenève      -2     1\n",
+    "row names": CLEAN.replace("Z", "a,Z").replace("G", "b,G").replace(",", "\t"),
+    "quoted row names": '"town" "y" "se"\n"1" "Zürich" 1234.5 0.25\n"2" "Genève" -2 1\n',
+    "flags": CLEAN.replace("234.5", "234.5 u").replace("-2", "-2*").replace(",1\n", ",1 (p)\n"),
     "gzip": gzip.compress(CLEAN.encode()),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
 }
@@ -63,6 +68,18 @@ def test_another_code_page_can_be_named(saved, values):
     assert values(path, TOWNS, encoding="cp1251")["town"] == ["Тверь"]
 
 
+@pytest.mark.parametrize("name", ["x^2", "x\x01", "(µ", "\ufeffa", "1"])
+def test_a_first_cell_is_text_whatever_its_bytes(name, saved, values):
+    assert values(saved(f"town,y,se\n{name},1,1\n"), TOWNS)["town"] == [name]
+
+
+def test_a_column_can_be_named_by_its_position(saved, values):
+    path = saved(",Smoking,\ny,low,low,@1\n1,2,3,4\n")
+    assert values(path, Columns(numbers=["y", "@3", "@1"])) == {"y": [1], "@3": [3], "@1": [4]}
+    with pytest.raises(InputError, match="@1 to @4"):
+        values(path, Columns(numbers=["y", "@5"]))
+
+
 def test_inch_marks_are_text(saved, values):
     path = saved('town,y,se\n5" pipe,1,1\nnail,2,1\n6" pipe,3,1\n')
     assert values(path, TOWNS)["town"] == ['5" pipe', "nail", '6" pipe']
@@ -88,12 +105,13 @@ def test_an_exact_header_wins_over_one_in_another_case(saved, values):
         ("y,se\n\n", "a header but no rows"),
         ("Title\nid;y;ses\n1;2;3\n", 'unknown column "se"; did you mean "ses"'),
         ("Title\nid;mean;error\n1;2;3\n", 'choose from "id", "mean", "error"'),
-        ("id y se\na 1 2\n", "not separated by commas"),
-        ("y,se,y\n1,2,3\n", 'column "y" could be any of columns 1 and 3'),
+        ("id  y  se  n\na  1  2  3\nb     2  3\n", "row 3 has 3 cells and the header has 4"),
+        ("id,y,se\na,1,5,2\nb,2,5,1\n", "row 2 has 4 cells"),
+        ("y,se,y\n1,2,3\n", "by its position, as @1 or @3"),
         ("y,se\n1,1\n1,5,0,2\n", "row 3 has 4 cells and the header has 2"),
         ('id,y,se\na,1,1\n"b,2,1\nc,3,1\n', "row 3: a quoted cell is not closed"),
         (gzip.compress(b"y,se\n1,1\n" * 50, mtime=0)[:-9], "damaged or cut short"),
-        (bytes(range(9)) * 50, "not a table"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a table"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_cause(content, message, saved, values):

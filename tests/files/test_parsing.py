@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from shrinkwise.errors import InputError
-from shrinkwise.files import Columns, open_table
+from shrinkwise.files import SKIP, Columns, open_table
 
 
 @pytest.fixture
@@ -29,6 +29,7 @@ def column(saved, values):
         (["$1,200.50", "-$3", "($4)", "7"], [1200.5, -3, -4, 7]),
         (["1,5 €", "-2 €"], [1.5, -2]),
         (["Inf", "-inf", "∞"], [math.inf, -math.inf, math.inf]),
+        (["4.0 u", ": ", ": c", "1.5**", "2 [p]"], [4, None, None, 1.5, 2]),
         (["TRUE", "false"], [1, 0]),
         (["1", "", " ", "NA", "n/a", "#N/A", ".", "-", "NULL"], [1] + [None] * 8),
     ],
@@ -41,11 +42,14 @@ def test_numbers_are_read_as_people_write_them(cells, numbers, column):
     ("cells", "message"),
     [
         (["1", "about 5"], 'column "x", row 3: "about 5" is not a number'),
-        (["1", "<5"], "is not a number"),
+        (["1", "<5"], "is a bound"),
+        (["1", "12³"], "is not a number"),
+        (["900", "1.2 k"], "is not a number"),
+        (["1", "2 bn"], "is not a number"),
         (["1", "3-5"], "is not a number"),
         (["1.5", "1 2"], "is not a number"),
         (["1.5", "#REF!"], "is not a number"),
-        (["812", "8.378"], r'row 3: "8\.378" could hold a decimal mark .* --decimal'),
+        (["812", "8.378"], r'row 3: "8\.378" could hold a decimal mark .*\nGive --decimal'),
         (["0.5", "0.25", "1,5"], 'row 4: "1,5" does not fit the decimal point'),
         (["0.12", "13%"], 'row 3: "13%" is unlike other cells'),
         (["$5", "€5"], "is unlike other cells"),
@@ -54,6 +58,36 @@ def test_numbers_are_read_as_people_write_them(cells, numbers, column):
 def test_a_doubtful_number_is_refused(cells, message, column):
     with pytest.raises(InputError, match=message):
         column(cells)
+
+
+BOUNDS = 'y,se\n5,1\n"250,000+",***\n"2,500-",***\n-,**\n7-,1\n9,*****\n'
+MARGINS = Columns(measures=["y", "se"], spreads=["se"])
+
+
+def test_one_message_lists_every_mark_and_bound(saved, values):
+    with pytest.raises(InputError) as refusal:
+        values(saved(BOUNDS), MARGINS)
+    assert str(refusal.value).splitlines()[:4] == [
+        'column "y", row 3: "250,000+" is a bound, not a number',
+        'column "y", row 4: "2,500-" is a bound, not a number',
+        'column "se", row 3: "***" is not a number',
+        'column "se", row 5: "**" is not a number',
+    ]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"skip_bounds": True, "missing": ["**", "***"]}, {"missing": ["**", "***", "250,000+", "2,500-"]}],
+)
+def test_a_bound_is_neither_a_number_nor_missing(options, saved, values):
+    read = values(saved(BOUNDS), MARGINS, **options)
+    assert read["y"] == [5, None, None, None, -7, 9]
+    assert read[SKIP] == [None, "bound", "bound", None, None, None]
+
+
+def test_a_relative_error_is_in_percent_with_or_without_the_sign(saved, values):
+    for cell in ("6.25", "6.25%"):
+        assert values(saved(f"y,r\n1,{cell}\n"), Columns(numbers=["r"], percentages=["r"])) == {"r": [6.25]}
 
 
 def test_the_decimal_mark_can_be_given(column):
@@ -74,7 +108,7 @@ def test_percent_signs_on_an_estimate_alone_are_refused(saved, values):
 def test_a_covariate_is_numbers_or_labels_by_what_it_holds(column):
     assert column(["1.5", "NA", "3"], "covariates") == [1.5, None, 3]
     assert column(["north", "south", "3"], "covariates") == ["north", "south", "3"]
-    with pytest.raises(InputError, match=r'row 4: "ten" .* --category'):
+    with pytest.raises(InputError, match=r'row 4: "ten" .*\n.* --category'):
         column(["1", "2", "ten"], "covariates")
 
 

@@ -18,9 +18,12 @@ class Refusal(click.ClickException):
 
 class Program(click.Group):
     def invoke(self, context: click.Context) -> Any:
-        # Treat `kill` like Ctrl-C, so that a half-written file is cleared away.
-        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        context.call_on_close(partial(signal.signal, signal.SIGTERM, before))
+        # Treat `kill` and a closed terminal like Ctrl-C, so that a half-written file is cleared away.
+        # Under `nohup` the second is ignored, and stays so.
+        for number in filter(None, (signal.SIGTERM, getattr(signal, "SIGHUP", None))):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
+                context.call_on_close(partial(signal.signal, number, signal.SIG_DFL))
         try:
             return super().invoke(context)
         except InputError as error:

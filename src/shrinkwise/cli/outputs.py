@@ -24,9 +24,13 @@ class Outputs:
     name: str = "shrunk"
     save: Path | None = None
     save_coefficients: Path | None = None
+    save_effects: Path | None = None
+    summary: Path | None = None
     report: Path | None = None
     plots: tuple[tuple[str, Path], ...] = ()
-    label: str | None = None
+    label: tuple[str, ...] | None = None
+    title: str | None = None
+    strict: bool = False
     overwrite: bool = False
     quiet: bool = False
 
@@ -56,7 +60,7 @@ class Outputs:
         for _, path in self.plots:
             if path.suffix.lower() not in (".png", ".svg", ".pdf"):
                 raise InputError(f'the format of "{path}" is not known; end its name with .png, .svg or .pdf')
-        for path in filter(None, (self.output, self.save_coefficients)):
+        for path in filter(None, (self.output, self.save_coefficients, self.save_effects)):
             output_format(path)
         return self
 

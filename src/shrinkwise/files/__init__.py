@@ -6,12 +6,13 @@
 A source finds the header and yields every cell as it is. Only the columns that the user named are parsed.
 """
 
-from shrinkwise.files.parsing import require_one_unit
-from shrinkwise.files.source import Columns
+from shrinkwise.files.header import Columns
+from shrinkwise.files.parsing import SKIP, require_one_unit
 from shrinkwise.files.table import Batch, Table, count_sheets, open_table
 from shrinkwise.files.writing import Layout, keeps_types, output_format, write_table
 
 __all__ = [
+    "SKIP",
     "Batch",
     "Columns",
     "Layout",

@@ -1,38 +1,70 @@
 """What a cell may hold: text, a typed value, or in a workbook either of them."""
 
+import json
+from contextlib import suppress
+
 import polars as pl
 
+from shrinkwise.errors import InputError
+
+# Beside the cells: each row's number as a spreadsheet shows it, and whether it has fewer than the header.
+ROW, SHORT = "row", "short"
 # A workbook's column of numbers with some text among them. Each cell fills one field.
 MIXED = pl.Struct({"cell_number": pl.Float64, "cell_text": pl.String})
 
-MISSING = [
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "<na>",
-    "#div/0!",
-    "nan",
-    "null",
-    "none",
-    r"\n",
-    ".",
-    "..",
-    "-",
-    "--",
-    "–",
-    "—",
-]
+MISSING = r"|na|n/a|n.a.|#n/a|<na>|#div/0!|nan|null|none|\n|.|..|...|…|:|-|--|–|—".split("|")  # noqa: SIM905
+
+# The steps of a pandas Period, which counts them from 1970, and how it prints.
+_PERIODS = {"Y-DEC": ("y", "%Y"), "Q-DEC": ("q", "%YQ%q"), "M": ("mo", "%Y-%m"), "D": ("d", "%Y-%m-%d")}
 
 
 def as_text(cells: pl.Series) -> pl.Series:
-    if cells.dtype == MIXED:
+    dtype = cells.dtype
+    if dtype == MIXED:
         numbers, text = cells.struct.unnest()
         return text.fill_null(numbers.cast(pl.String).str.strip_suffix(".0")).alias(cells.name)
-    if cells.dtype == pl.Duration:
-        return cells.dt.to_string("iso")
-    return cells.cast(pl.String)
+    if isinstance(dtype, pl.Extension) and dtype.ext_name() != "pandas.period":
+        return as_text(cells.ext.storage())
+    if isinstance(dtype, pl.Extension):
+        if period := _PERIODS.get(json.loads(dtype.ext_metadata() or "{}").get("freq")):
+            steps = cells.ext.storage().cast(pl.String) + period[0]
+            return (
+                pl.select(pl.date(1970, 1, 1).dt.offset_by(steps).alias(cells.name))
+                .to_series()
+                .dt.to_string(period[1])
+            )
+    elif has_offset(dtype):
+        return cells.dt.convert_time_zone("UTC").cast(pl.String)
+    elif dtype == pl.Binary:
+        # Polars forgets which bytes are a UUID, and which are text such as JSON.
+        if (cells.bin.size() == 16).all():
+            return cells.bin.encode("hex").str.replace("(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
+        with suppress(pl.exceptions.PolarsError):
+            return cells.cast(pl.String)
+    elif not dtype.is_nested():
+        return cells.dt.to_string("iso") if dtype == pl.Duration else cells.cast(pl.String)
+    raise InputError(
+        f'column "{cells.name}" holds {dtype}, which is neither a number nor text; leave it unnamed, and write to .parquet'
+    )
+
+
+def as_lines(cells: pl.DataFrame) -> list[list[str]]:
+    """Give a few rows as stripped text."""
+    text = pl.DataFrame(
+        [as_text(each) for each in cells if each.dtype == MIXED or not each.dtype.is_nested()]
+    )
+    return [[(cell or "").strip() for cell in line] for line in text.rows()]
+
+
+def is_plain(dtype: pl.DataType) -> bool:
+    """Whether a column can be compared, and put in a cell, without being made text."""
+    simple = dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.Boolean, pl.String)
+    return simple and not has_offset(dtype)
+
+
+def has_offset(dtype: pl.DataType) -> bool:
+    """Polars can carry a time zone such as +05:30, but not compute with it."""
+    return (getattr(dtype, "time_zone", None) or "").startswith(("+", "-"))
 
 
 def numbers_if_lossless(text: pl.Series, decimal: str) -> pl.Series:
@@ -52,13 +84,15 @@ def is_missing(text: pl.Series) -> pl.Series:
 
 
 def without_empty_rows(cells: pl.DataFrame) -> pl.DataFrame:
-    """Drop the rows with nothing in them. The first column numbers the rows."""
-    empty = pl.repeat(True, cells.height, eager=True)
-    for column in cells.get_columns()[1:]:
-        if column.dtype != pl.String:
-            empty &= column.is_null()
-        elif (empty & (column < "!").fill_null(True)).any():  # Cheaper than stripping every cell.
-            empty &= (column.str.strip_chars() == "").fill_null(True)
-        else:
+    rows = cells.drop(SHORT)
+    # Most rows are ruled out by their first few cells, which spares a wide table a look at the rest.
+    for names in (rows.columns[1:4], rows.columns[4:]):
+        blank = [
+            pl.col(name).str.strip_chars().fill_null("") == ""
+            if rows[name].dtype == pl.String
+            else pl.col(name).is_null()
+            for name in names
+        ]
+        if (rows := rows.filter(True, *blank)).is_empty():
             return cells
-    return cells.filter(~empty)
+    return cells.filter(~cells[ROW].is_in(rows[ROW].implode()))

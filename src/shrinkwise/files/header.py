@@ -3,15 +3,61 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from shrinkwise.errors import InputError, quoted, unknown
+from shrinkwise.errors import InputError, unknown
 
 MAX_TITLE_ROWS = 200
 
 
+@dataclass(frozen=True)
+class Columns:
+    """The columns that the user named, by what they must hold."""
+
+    numbers: Sequence[str] = ()
+    # Numbers that share one unit, such as an estimate and its standard error.
+    measures: Sequence[str] = ()
+    labels: Sequence[str] = ()
+    # Numbers if they look like numbers, and otherwise labels.
+    covariates: Sequence[str] = ()
+    # Those of the above that the file need not have: "2019" may be a column, or just a number.
+    optional: Sequence[str] = ()
+    # Those that are a standard error or the like.
+    spreads: Sequence[str] = ()
+    # Those that are wanted in percent, whether or not they have the sign.
+    percentages: Sequence[str] = ()
+    # The user's own marks for a missing value.
+    missing: Sequence[str] = ()
+
+    @property
+    def required(self) -> list[str]:
+        names = dict.fromkeys([*self.measures, *self.numbers, *self.covariates, *self.labels])
+        return [name for name in names if name not in self.optional]
+
+    def without(self, names: Sequence[str]) -> "Columns":
+        return Columns(*([name for name in role if name not in names] for role in vars(self).values()))
+
+
+class Header:
+    """Names may be empty or repeated, so the columns of a frame of cells are called "0", "1", ..."""
+
+    def __init__(self, rows: Sequence[list[str]], columns: Columns, first_row: int = 1) -> None:
+        index = header_index(rows, columns.required)
+        self.cells = rows[index]
+        self.positions = [str(position) for position in range(len(self.cells))]
+        # The row that it ends on, with any units under it.
+        self.last_row = first_row + index
+        # The titles, and the other rows found so far that are not data.
+        self.left_out = {first_row + i: row for i, row in enumerate(rows[:index]) if "".join(row).strip()}
+        names = [*columns.required, *(name for name in columns.optional if likeness(self.cells, [name]))]
+        self.places = {name: str(_position(self.cells, name)) for name in names}
+        self.numbers = {self.places[name] for name in (*columns.measures, *columns.numbers) if name in names}
+        self.missing = [mark.strip().lower() for mark in columns.missing]
+
+
 def likeness(row: Sequence[str], names: Sequence[str]) -> int:
     """Count the names that a row holds."""
-    cells = {_folded(cell) for cell in row}
+    cells = set(map(_folded, row))
     return sum(_folded(name) in cells for name in names)
 
 
@@ -24,29 +70,22 @@ def header_index(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
     if max(matches)[0]:
         return matches.index(max(matches))
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    return next(index for index, count in enumerate(filled) if count > 2 * max(filled) / 3)
-
-
-def locate(header: Sequence[str], names: Sequence[str]) -> dict[str, str]:
-    """Give each name's position in the header. Case, spaces and underscores count only to break a tie."""
-    return {name: str(_position(header, name)) for name in names}
+    return next(index for index, count in enumerate(filled) if count >= 2 * max(filled) / 3)
 
 
 def _position(header: Sequence[str], name: str) -> int:
+    """Case, spaces and underscores count only to break a tie."""
     exact = [position for position, cell in enumerate(header) if cell == name]
     found = exact or [position for position, cell in enumerate(header) if _folded(cell) == _folded(name)]
-    if not found and len(header) == 1 and _folded(name) in _folded(header[0]).split():
-        raise InputError(
-            "the cells are not separated by commas, tabs, semicolons or bars; save the file as CSV"
-        )
+    if not found and re.fullmatch(r"@[0-9]+", name):
+        if not 1 <= int(name[1:]) <= len(header):
+            raise InputError(f'there is no column "{name}"; the columns are @1 to @{len(header)}')
+        return int(name[1:]) - 1
     if not found:
         raise unknown("column", name, filter(None, header))
     if len(found) > 1:
-        places = " and ".join(str(position + 1) for position in found)
-        raise InputError(
-            f'column "{name}" could be any of columns {places} ({quoted(header[each] for each in found)}); '
-            "give them different headers"
-        )
+        places = " or ".join(f"@{position + 1}" for position in found)
+        raise InputError(f'{len(found)} columns are called "{name}"; name one by its position, as {places}')
     return found[0]
 
 

@@ -58,7 +58,9 @@ def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
 def _bare(text: pl.Series) -> pl.Series:
     """Remove the unit, and put the sign in front."""
     return (
-        text.str.normalize("NFKC")
+        # A raised digit is a footnote or a power, and would otherwise join the number.
+        text.str.replace(r"\p{No}", "?")
+        .str.normalize("NFKC")
         .str.replace_many(["−", "–", "’", "∞"], ["-", "-", "'", "inf"])
         .str.replace(rf"^([\s(+-]*){_UNIT}\s*|\s*{_UNIT}([\s)-]*)$", "$1$2")
         .str.strip_chars()

@@ -1,56 +1,104 @@
 """Read a Parquet file, or a folder of them."""
 
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
 from shrinkwise.errors import InputError
-from shrinkwise.files.header import locate
-from shrinkwise.files.source import ROW, positions
+from shrinkwise.files.cells import ROW
+from shrinkwise.files.header import Columns, Header
 
 BATCH_ROWS = 2**19
 BATCH_CELLS = 2**23
+_FILE = "shrinkwise: file"
+# These keep deleted and outdated rows in their files, and a log of which they are.
+_LOGS = {"_delta_log": "Delta Lake", "metadata/*.metadata.json*": "Iceberg", ".hoodie": "Hudi"}
 
 
 class Parquet:
-    separator = ""
+    separator, notes = "", ()
 
-    def __init__(self, path: Path, names: Sequence[str]) -> None:
-        self.notes: list[str] = []
-        files = _parts(path) if path.is_dir() else [path]
+    def __init__(self, path: Path, columns: Columns) -> None:
+        # Polars' only way to open a file with a time zone such as +05:30.
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+        self.files = _parts(path) if path.is_dir() else [path]
         with _readable():
-            scan = pl.scan_parquet(files, glob=False, hive_partitioning=path.is_dir())
-            self.header = scan.collect_schema().names()
-            self._height = scan.select(pl.len()).collect().item()
-        self._scan = scan.rename(dict(zip(self.header, positions(self.header), strict=True)))
-        self.places = locate(self.header, names)
+            scan = _scan(self.files)
+            keys = _partitions(path, self.files).drop(scan.drop(_FILE).collect_schema(), strict=False)
+            scan = scan.with_columns(
+                pl.col(_FILE).replace_strict(keys[_FILE], key).alias(key.name) for key in keys.drop(_FILE)
+            ).drop(_FILE)
+            self.header = Header([scan.collect_schema().names()], columns)
+            self.height: int = scan.select(pl.len()).collect().item()
+        self._scan = scan.rename(dict(zip(self.header.cells, self.header.positions, strict=True)))
 
-    def read(self) -> Iterator[pl.DataFrame]:
-        return self._batches(self._scan)
-
-    def read_named(self) -> Iterator[pl.DataFrame]:
-        return self._batches(self._scan.select(set(self.places.values())))
-
-    def _batches(self, scan: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    def read(self, places: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+        """Yield every column, or only those at `places`."""
+        scan = self._scan.select(places) if places else self._scan
         # Slices, because `collect_batches` reads ahead: it took twice the memory, and more time.
-        size = min(BATCH_ROWS, BATCH_CELLS // len(self.header))
-        for start in range(0, self._height, size):
+        size = min(BATCH_ROWS, BATCH_CELLS // len(self.header.cells))
+        for start in range(0, self.height, size):
             with _readable():
                 cells = scan.slice(start, size).collect()
-            yield cells.with_row_index(ROW, offset=start + 1)
+            yield cells.with_columns(pl.int_range(start + 1, start + 1 + len(cells)).alias(ROW))
+
+
+def _scan(files: list[Path]) -> pl.LazyFrame:
+    scan = partial(pl.scan_parquet, files, glob=False, hive_partitioning=False)
+    schema = scan().collect_schema()
+    for name, dtype in schema.items():
+        if isinstance(dtype, pl.Decimal) and (dtype.precision or 0) > 38:
+            raise InputError(f'column "{name}" has decimals of over 38 digits; save it as text, or drop it')
+        # Spark's INT96 is read as nanoseconds, and any time outside 1677 to 2262 as the last of them.
+        if (
+            dtype == pl.Datetime("ns")
+            and scan().select(pl.nth(schema.names().index(name)).max().to_physical()).collect().item()
+            == 2**63 - 1
+        ):
+            schema[name] = pl.Datetime("us")
+    casts = pl.ScanCastOptions(datetime_cast="nanosecond-downcast")
+    return scan(schema=schema, cast_options=casts, include_file_paths=_FILE)
+
+
+def _partitions(folder: Path, files: list[Path]) -> pl.DataFrame:
+    """Read the key=value folders below `folder`. A key is a number or a date only if that loses nothing."""
+    rows = [
+        dict(map(unquote, part.split("=", 1)) for part in file.relative_to(folder).parts[:-1] if "=" in part)
+        | {_FILE: str(file)}
+        for file in files
+    ]
+    keys = pl.DataFrame(rows, infer_schema_length=None).select(
+        pl.all().replace("__HIVE_DEFAULT_PARTITION__", None)
+    )
+    for text in keys:
+        for typed in (text.cast(pl.Int64, strict=False), text.str.to_date("%F", strict=False)):
+            keys = keys.with_columns(typed) if typed.cast(pl.String).equals(text) else keys
+    return keys
 
 
 def _parts(folder: Path) -> list[Path]:
     """List a folder's Parquet files, part-2 before part-10, without the bookkeeping that Spark leaves."""
+    root = folder.resolve()
+    while "=" in root.name or root.name == "data":
+        root = root.parent
+    for log, kind in _LOGS.items():
+        if any(root.glob(log)) or any(folder.rglob(log)):
+            raise InputError(
+                f"the folder holds a {kind} table, whose files include deleted rows; "
+                f"export the table to plain Parquet with a tool that reads {kind}"
+            )
     files = [
         file
         for file in folder.rglob("*")
         if file.is_file()
         and file.suffix.lower() in (".parquet", ".parq", ".pq")
-        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
+        and not any(re.match(r"\.|_[^=]*$", part) for part in file.relative_to(folder).parts)
     ]
     if not files:
         raise InputError("the folder holds no .parquet files; give a file, or a folder of Parquet files")

@@ -1,16 +1,23 @@
 """Turn the cells of the columns that the user named into numbers and labels."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import polars as pl
 
 from shrinkwise.errors import InputError, quoted
-from shrinkwise.files.cells import MIXED, as_text, is_missing
+from shrinkwise.files.cells import MIXED, ROW, as_text, is_missing, is_plain
+from shrinkwise.files.header import Columns, Header
 from shrinkwise.files.numbers import decimal_mark, looks_numeric, read_numbers, units
-from shrinkwise.files.source import ROW, Columns
+
+# The column of values that says why a row stays out of the fit, if it does.
+SKIP = "shrinkwise: skip"
 
 _SAMPLE = 2000
+_MOST_MARKS = 10
 _MARKS = {".": "point", ",": "comma"}
+# What agencies put after a number to call it provisional, unreliable and so on. Not k, m or bn.
+_FLAG = r"([\d%:])(?:\s(?:[bdepru]{1,3}|[cfnsz])|\s?(?:[*†‡]+|E|[(\[](?i:[bdepru]{1,3})[)\]]))\s*$"
+_BOUND = r"(?i)^\s*((?:[<>≤≥]=?|under|over|(less|more|fewer) than)\s*\W?[\d.,].*|\W?\d[\d., ]*%?\+\s*)$"
 
 
 class Parser:
@@ -19,20 +26,24 @@ class Parser:
     def __init__(
         self,
         first: pl.DataFrame,
-        places: Mapping[str, str],
+        header: Header,
         columns: Columns,
         separator: str,
         decimal: str | None,
-        missing: Sequence[str] = (),
+        skip_bounds: bool,
     ) -> None:
-        self._places = places
-        self._missing = [mark.strip().lower() for mark in missing]
+        self._places = places = header.places
+        self._columns, self._missing, self._skip_bounds = columns, header.missing, skip_bounds
+        # A bound is never just missing: its row would be given an estimate that may lie on the wrong side.
+        self.has_bounds = skip_bounds or bool(
+            pl.Series(self._missing, dtype=pl.String).str.contains(_BOUND + r"|\d-$").any()
+        )
+        self._flagged: set[str] = set()
         first = self._without_marks(first)
-        self._spreads = columns.spreads
-        self._measures = columns.measures
-        self._required = {*columns.measures, *columns.numbers}
+        self._measures = [name for name in columns.measures if name in places]
+        self._required = {*columns.measures, *columns.numbers} & places.keys()
         self._numeric = self._required | {
-            name for name in columns.covariates if _mostly_numbers(first[places[name]])
+            name for name in columns.covariates if name in places and _mostly_numbers(first[places[name]])
         }
         self._codes = {
             name for name in places if name not in self._numeric and _holds_codes(first[places[name]])
@@ -46,22 +57,70 @@ class Parser:
         return {name: self._units[name] == "%" for name in self._measures if name in self._units}
 
     @property
-    def notes(self) -> list[str]:
-        percent = [name for name, sign in self._units.items() if sign == "%"]
-        return [f"Percentages in {quoted(percent)} were read as fractions: 12% is 0.12."] if percent else []
+    def notes(self) -> Iterator[str]:
+        if percent := [
+            name
+            for name, sign in self._units.items()
+            if sign == "%" and name not in self._columns.percentages
+        ]:
+            yield f"Percentages in {quoted(percent)} were read as fractions: 12% is 0.12."
+        if self._flagged:
+            yield f"Flags and stars after the numbers in {quoted(sorted(self._flagged))} were ignored."
 
     def parse(self, cells: pl.DataFrame) -> pl.DataFrame:
         """Give the named columns, under the user's names: floats or labels, with null for missing."""
-        values, cells = [], self._without_marks(cells)
+        unmarked, values, unread = self._without_marks(cells), {}, {}
         for name, place in self._places.items():
-            column = cells[place].alias(name)
-            if column.dtype.is_nested() and column.dtype != MIXED:
-                raise InputError(f'column "{name}" holds {column.dtype}; it must hold numbers or text')
-            values.append(
-                self._numbers(column, cells[ROW]) if name in self._numeric else self._labels(column)
-            )
+            column = unmarked[place].alias(name)
+            if name in self._numeric:
+                values[name], unread[name] = self._numbers(column, cells[ROW])
+            else:
+                values[name] = self._labels(column)
+        bounds = self._bounds(cells, values)
+        for name, found in bounds.items():
+            marked = found & unmarked[self._places[name]].is_null()
+            skipped = found if self._skip_bounds else marked
+            unread[name] = (unread[name] | found) & ~skipped
+            values[name] = values[name].set(skipped, None)
+        self._refuse({name: wrong for name, wrong in unread.items() if wrong.any()}, bounds, cells)
         require_one_unit(self.percent)
-        return pl.DataFrame(values)
+        skip = pl.when(pl.any_horizontal(False, *bounds.values())).then(pl.lit("bound")).alias(SKIP)
+        return pl.DataFrame(values).with_columns([skip] * self.has_bounds)
+
+    def _bounds(self, cells: pl.DataFrame, values: Mapping[str, pl.Series]) -> dict[str, pl.Series]:
+        """Find the cells such as <5 and 250,000+. And 2,500- is one, not a negative, if it has no margin."""
+        gaps = [name for name in self._required if values[name].has_nulls()]
+        spreads = [values[name].is_null() for name in gaps if name in self._columns.spreads]
+        bounds = {}
+        for name in self._required if gaps else ():
+            if len(text := _written(cells[self._places[name]])):
+                low = text.str.contains(r"\d-\s*$") & (
+                    values[name].is_null() | (spreads[0] if spreads else False)
+                )
+                bounds[name] = (text.str.contains(_BOUND) | low).fill_null(False)
+        return bounds
+
+    def _refuse(
+        self, unread: Mapping[str, pl.Series], bounds: Mapping[str, pl.Series], cells: pl.DataFrame
+    ) -> None:
+        """Name all that could not be read at once, so that one more run is enough."""
+        lines, advice = [], set()
+        for name, wrong in unread.items():
+            text = _written(cells[self._places[name]]).alias(name)
+            firsts = wrong.arg_true().filter(text.filter(wrong).is_first_distinct())
+            for index in firsts.head(_MOST_MARKS):
+                if name in bounds and bounds[name][index]:
+                    problem, mend = (
+                        "is a bound, not a number",
+                        "To leave the rows with a bound out of the fit, give --skip-bounds.",
+                    )
+                else:
+                    problem, mend = self._why_not_a_number(text[index : index + 1])
+                lines.append(_problem(text, cells[ROW], index, problem))
+                advice.add(mend)
+            lines += [f"and {len(firsts) - _MOST_MARKS:,} more"] * (len(firsts) > _MOST_MARKS)
+        if lines:
+            raise InputError("\n".join([*lines, *sorted(advice)]))
 
     def _without_marks(self, cells: pl.DataFrame) -> pl.DataFrame:
         """Empty the cells that hold one of the user's own marks for missing."""
@@ -74,11 +133,9 @@ class Parser:
         return cells
 
     def _decimal_mark(self, first: pl.DataFrame, separator: str) -> str | None:
-        named = {
-            name: self._unwrapped(_written(first[self._places[name]].alias(name))) for name in self._numeric
-        }
+        named = {name: _written(first[self._places[name]].alias(name)) for name in self._numeric}
         # Where commas are decimal marks, programs put semicolons between cells.
-        if (mark := decimal_mark(named.values())) or separator == ",":
+        if (mark := decimal_mark(map(self._unwrapped, named.values()))) or separator == ",":
             return mark or "."
         others = (_written(column.head(_SAMPLE)) for column in first if column.dtype in (pl.String, MIXED))
         if mark := decimal_mark(text for text in others if (looks_numeric(text) | is_missing(text)).all()):
@@ -90,27 +147,32 @@ class Parser:
         )
         return "." if all_pointed and separator == "\t" else None
 
-    def _numbers(self, cells: pl.Series, rows: pl.Series) -> pl.Series:
+    def _numbers(self, cells: pl.Series, rows: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """Give a column's numbers, and which of its cells are neither a number nor missing."""
+        wrong = pl.repeat(False, len(cells), eager=True)
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             self._units.setdefault(cells.name, "")
-            return cells.cast(pl.Float64)
+            return cells.cast(pl.Float64), wrong
         text = _written(cells)
         numbers = self._plain_numbers(text)
-        unread = (numbers.is_null() & text.is_not_null()).arg_true()
-        unread = unread.filter(~is_missing(text[unread]))
-        plain = numbers.is_finite() & (numbers != 0)
-        if plain.any():
-            self._check_unit(text, rows, plain.arg_true()[0], "")
-        if len(unread):
-            numbers.scatter(unread, self._dressed_numbers(self._unwrapped(text[unread]), rows[unread]))
+        if (plain := numbers.is_finite() & (numbers != 0)).any():
+            self._check_unit(text, rows, plain.arg_max() or 0, "")
+        if numbers.null_count() > text.null_count():
+            rest = (numbers.is_null() & text.is_not_null()).arg_true()
+            dressed = self._unwrapped(text[rest])
+            numbers.scatter(rest, self._dressed_numbers(dressed, rows[rest]))
+            wrong.scatter(rest, numbers[rest].is_null() & ~is_missing(dressed))
         if cells.dtype == MIXED:
             numbers = numbers.fill_null(cells.struct.field("cell_number"))
-        return numbers
+        return numbers, wrong
 
     def _unwrapped(self, text: pl.Series) -> pl.Series:
-        """A standard error or a margin is printed as (1.2) or ±1.2, which is no sign."""
-        if text.name in self._spreads and text.str.contains("[(±/]").any():
-            return text.str.replace(r"^\s*(?:\((.*\d.*)\)\s*|(?:±|\+/-)(.*))$", "$1$2")
+        if text.name in self._required and text.str.contains(_FLAG).any():
+            self._flagged.add(text.name)
+            text = text.str.replace(_FLAG, "$1")
+        # A margin is printed as (1.2) or ±1.2, which is no sign. The US Census prints ***** for none.
+        if text.name in self._columns.spreads:
+            text = text.str.replace(r"^\s*(?:\((.*\d.*)\)\s*|(?:±|\+/-)(.*)|\*{5})$", "$1$2")
         return text
 
     def _plain_numbers(self, text: pl.Series) -> pl.Series:
@@ -128,36 +190,42 @@ class Parser:
             .replace_strict({"true": 1.0, "false": 0.0}, default=None)
         )
         numbers = read_numbers(text, self.decimal).fill_null(truths)
-        if numbers.has_nulls():
-            index = numbers.is_null().arg_true()[0]
-            raise _refusal(text, rows, index, self._why_not_a_number(text[index : index + 1]))
         signs = units(text)
         for sign in signs.filter(numbers != 0).unique(maintain_order=True):
             self._check_unit(text, rows, ((signs == sign) & (numbers != 0)).arg_true()[0], sign)
-        return numbers
+        return numbers * 100 if text.name in self._columns.percentages and (signs == "%").any() else numbers
 
-    def _why_not_a_number(self, cell: pl.Series) -> str:
-        if looks_numeric(cell).all() and self.decimal is None:
+    def _why_not_a_number(self, cell: pl.Series) -> tuple[str, str]:
+        if looks_numeric(self._unwrapped(cell)).all():
+            if self.decimal:
+                return (
+                    f"does not fit the decimal {_MARKS[self.decimal]} of the others",
+                    "Write them all one way.",
+                )
             return (
-                "could hold a decimal mark or a thousands separator; give --decimal point or --decimal comma"
+                "could hold a decimal mark or a thousands separator",
+                "Give --decimal point or --decimal comma.",
             )
-        if looks_numeric(cell).all() and self.decimal:
-            return f"does not fit the decimal {_MARKS[self.decimal]} of the others; write them all one way"
         if cell.name in self._required:
-            return "is not a number; correct it or, if it marks a missing value, give it as --missing"
-        return "is not a number, as the rest of the column is; correct it, or give the column as --category"
+            return (
+                "is not a number",
+                "Correct what is not a number or, if it marks a missing value, give it as --missing.",
+            )
+        return (
+            "is not a number, as the rest of the column is",
+            "Correct it, or give the column as --category.",
+        )
 
     def _check_unit(self, text: pl.Series, rows: pl.Series, index: int, sign: str) -> None:
         usual = self._units.setdefault(text.name, sign)
         if usual != sign and ("%" in (usual, sign) or "" not in (usual, sign)):
             others = f'"{usual}"' if usual else "no sign"
-            raise _refusal(
-                text, rows, index, f"is unlike other cells, which have {others}; write them all one way"
-            )
+            problem = f"is unlike other cells, which have {others}; write them all one way"
+            raise InputError(_problem(text, rows, index, problem))
         self._units[text.name] = usual or sign
 
     def _labels(self, cells: pl.Series) -> pl.Series:
-        if cells.dtype.is_numeric() or cells.dtype.is_temporal() or cells.dtype == pl.Boolean:
+        if is_plain(cells.dtype) and cells.dtype != pl.String:
             return cells
         text = as_text(cells)
         written = text.drop_nulls().unique()
@@ -194,7 +262,7 @@ def _written(cells: pl.Series) -> pl.Series:
     """Give the cells that are stored as text, in which numbers have yet to be read."""
     if cells.dtype == MIXED:
         return cells.struct.field("cell_text").alias(cells.name)
-    if cells.dtype.is_numeric() or cells.dtype.is_nested():
+    if cells.dtype.is_numeric():
         return pl.Series(cells.name, dtype=pl.String)
     return as_text(cells)
 
@@ -215,6 +283,6 @@ def _holds_codes(cells: pl.Series) -> bool:
     return len(labels) > 0 and labels.str.contains(r"^\s*[A-Z]{2,5}\s*$").all()
 
 
-def _refusal(text: pl.Series, rows: pl.Series, index: int, problem: str) -> InputError:
+def _problem(text: pl.Series, rows: pl.Series, index: int, problem: str) -> str:
     value = text[index] if len(text[index]) <= 60 else f"{text[index][:60]}..."
-    return InputError(f'column "{text.name}", row {rows[index]}: "{value}" {problem}')
+    return f'column "{text.name}", row {rows[index]}: "{value}" {problem}'

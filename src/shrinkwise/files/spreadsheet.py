@@ -79,8 +79,7 @@ def _storable(column: pl.Series, name: str) -> pl.Series:
     if dtype in (pl.Date, pl.Datetime):
         would_change = getattr(dtype, "time_zone", None) or (column.dt.year() <= 1900).any()
         return as_text(column) if would_change else column
-    is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
-    if is_text and (as_text(column).str.len_chars() > MAX_CHARACTERS).any():
+    if dtype == pl.String and (column.str.len_chars() > MAX_CHARACTERS).any():
         raise InputError(
             f'column "{name}" has text over the {MAX_CHARACTERS:,} characters of a cell; write to .csv'
         )

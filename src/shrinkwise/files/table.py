@@ -4,57 +4,77 @@ import re
 import shutil
 import sys
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Protocol
 
 import polars as pl
 
 from shrinkwise.atomic import is_stream
 from shrinkwise.errors import InputError
-from shrinkwise.files.header import likeness, locate
+from shrinkwise.files.cells import ROW
+from shrinkwise.files.header import Columns, Header
 from shrinkwise.files.parsing import Parser, twin_labels
-from shrinkwise.files.source import ROW, Columns, Source, positions
-from shrinkwise.files.totals import possible_totals, without_total
 from shrinkwise.files.writing import Layout
 
-# A table up to this size is read once and kept, as a single batch.
-MAX_KEPT_BYTES = 2**27
-# Text is slow to parse, so up to this much of its parsed values is kept from pass to pass.
-MAX_KEPT_VALUE_BYTES = 2**28
+# Up to this size the named columns are parsed once and kept, and up to a quarter of it the whole table.
+MAX_KEPT_BYTES = 2**29
+# About what a fit in memory holds for each row, besides the row's own values.
+_FIT_BYTES = 64
+
+
+class Source(Protocol):
+    """A table's cells, untouched."""
+
+    header: Header
+    files: list[Path]
+    # Empty or 0 for a format that has none, or doesn't tell it.
+    separator: str
+    height: int
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What was assumed in reading, for the user to check."""
+
+    def read(self, places: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+        """Yield the rows from the start, with `ROW` and every column, or at least those at `places`."""
 
 
 @dataclass(frozen=True)
 class Batch:
-    # Every column as the file has it, named by position.
+    rows: pl.Series
+    # The columns as the file has them, named by position.
     cells: pl.DataFrame
     # The columns that the user named, parsed.
     values: pl.DataFrame
 
     def __len__(self) -> int:
-        return self.values.height
+        return len(self.rows)
 
 
 class Table:
-    def __init__(self, source: Source, columns: Columns, decimal: str | None, missing: Sequence[str]) -> None:
+    def __init__(self, source: Source, columns: Columns, decimal: str | None, skip_bounds: bool) -> None:
         self._source = source
-        self.header = source.header
-        columns = columns.without([name for name in columns.optional if not likeness(self.header, [name])])
-        source.places |= locate(self.header, columns.optional)
-        self.places = source.places
-        start, self.in_memory = _start(source)
-        self._parser = Parser(start, self.places, columns, source.separator, decimal, missing)
-        start, self._notes = without_total(start, self._parser.decimal) if self.in_memory else (start, [])
+        self._state = _state(source.files)
+        self._dropped: list[int] = []
+        self.header, self.places, self.left_out = (
+            source.header.cells,
+            source.header.places,
+            source.header.left_out,
+        )
+        start, self.is_small = _start(self._read())
+        self._parser = Parser(start, source.header, columns, source.separator, decimal, skip_bounds)
         self._row_numbers: dict[int, range | pl.Series] = {}
+        self._kept: list[Batch] = []
+        self._size = float(source.height * (8 * len(self.places) + _FIT_BYTES))
         first = self._batch(start)
-        self._kept = [first] if self.in_memory else []
-        self._kept_values = self._kept
-        self.percent = self._parser.percent
-        self._notes += twin_labels(first.values)
-        if self.in_memory:
-            self._notes += possible_totals(start, first.values)
+        self.percent, self.has_bounds = self._parser.percent, self._parser.has_bounds
+        self._notes = list(twin_labels(first.values))
+        if self.is_small:
+            self._kept = [first]
         else:
             self._row_numbers.clear()
 
@@ -62,28 +82,41 @@ class Table:
     def notes(self) -> list[str]:
         return [*self._source.notes, *self._notes, *self._parser.notes]
 
+    @property
+    def in_memory(self) -> bool:
+        """Whether the named columns are few enough to be fitted there. Known after one pass."""
+        return self.is_small or (bool(self._kept) and self._size <= MAX_KEPT_BYTES)
+
+    def title(self, name: str) -> str:
+        """Give the header's own words for a column that was named by its position."""
+        return (name[:1] == "@" and name in self.places and self.header[int(self.places[name])]) or name
+
     def batches(self) -> Iterator[Batch]:
-        """Go through every row with all its cells, to write them out again."""
-        return iter(self._kept) if self._kept else map(self._batch, self._source.read())
+        """Go through every row with all its cells."""
+        if self.is_small:
+            return iter(self._kept)
+        if self._kept:
+            return (
+                replace(kept, cells=cells.drop(ROW))
+                for cells, kept in zip(self._read(), self._kept, strict=True)
+            )
+        return self._keeping(self._read())
 
     def named_batches(self) -> Iterator[Batch]:
         """Go through the same rows for their values alone, which is faster."""
-        if self._kept_values:
-            yield from self._kept_values
-            return
-        kept, size = [], 0.0
-        for batch in map(self._batch, self._source.read_named()):
-            yield batch
-            size += _size(batch.values)
-            kept.append(Batch(pl.DataFrame(), batch.values))
-            if size > MAX_KEPT_VALUE_BYTES or not self._source.separator:
-                kept.clear()
-        self._kept_values = kept
+        return iter(self._kept) if self._kept else self._keeping(self._read(set(self.places.values())))
+
+    def drop(self, rows: Collection[int]) -> None:
+        """Leave these rows out from now on."""
+        self._dropped, self._kept, self.is_small = list(rows), [], False
+        self._row_numbers.clear()
 
     def typed_cells(self, batch: Batch) -> pl.DataFrame:
         """Give a batch's cells, with the parsed numbers in place of the text that they were read from."""
-        numbers = batch.values.select(pl.col(pl.Float64)).get_columns() if self._source.separator else []
-        return batch.cells.with_columns(column.alias(self.places[column.name]) for column in numbers)
+        # A bound has no number to stand for it.
+        is_text = self._source.separator and not self.has_bounds
+        numbers = batch.values.select(pl.col(pl.Float64)).get_columns() if is_text else []
+        return batch.cells.with_columns(**{self.places[column.name]: column for column in numbers})
 
     def row_number(self, index: int) -> int:
         """Say where in the file a row that has been read is: titles and empty rows were left out."""
@@ -100,18 +133,43 @@ class Table:
 
     def layout(self, new_names: Sequence[str]) -> Layout:
         """Describe this table's cells with more columns after them."""
-        untyped = positions(self.header) if self._source.separator else []
+        untyped = self._source.header.positions if self._source.separator else []
         return Layout([*self.header, *new_names], self.decimal, untyped)
 
     @property
     def decimal(self) -> str:
         return self._parser.decimal or "."
 
+    def _read(self, places: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+        try:
+            for cells in self._source.read(places):
+                self._require_unchanged()
+                if len(cells := cells.filter(~pl.col(ROW).is_in(self._dropped)) if self._dropped else cells):
+                    yield cells
+        except InputError:
+            self._require_unchanged()
+            raise
+        self._require_unchanged()
+
+    def _require_unchanged(self) -> None:
+        if _state(self._source.files) != self._state:
+            raise InputError("the input changed while it was being read; run again once it is complete")
+
+    def _keeping(self, frames: Iterator[pl.DataFrame]) -> Iterator[Batch]:
+        kept, size, rows = [], 0.0, 0
+        for batch in map(self._batch, frames):
+            yield batch
+            size, rows = size + _size(batch.values), rows + len(batch)
+            kept.append(replace(batch, cells=pl.DataFrame()))
+            if size > MAX_KEPT_BYTES or (self._source.height and self._size > MAX_KEPT_BYTES):
+                kept.clear()
+        self._kept, self._size = kept, size + rows * _FIT_BYTES
+
     def _batch(self, cells: pl.DataFrame) -> Batch:
         rows = cells[ROW]
         span = range(rows[0], rows[-1] + 1)
         self._row_numbers[span.start] = span if len(span) == len(rows) else rows
-        return Batch(cells.drop(ROW), self._parser.parse(cells))
+        return Batch(rows, cells.drop(ROW), self._parser.parse(cells))
 
 
 @contextmanager
@@ -123,12 +181,18 @@ def open_table(
     encoding: str | None = None,
     decimal: str | None = None,
     missing: Sequence[str] = (),
+    skip_bounds: bool = False,
 ) -> Iterator[Table]:
     """Open a CSV, TSV, gzip, Parquet or xlsx file, a folder of Parquet files, or "-" for standard input."""
+    columns = replace(columns, missing=missing)
     with ExitStack() as stack:
         if path == Path("-") or is_stream(path):
-            path = stack.enter_context(_spooled(path))
-        yield Table(_source(path, columns.required, sheet, encoding), columns, decimal, missing)
+            # A pipe is copied to disk, because fitting and then writing takes more than one pass.
+            stream = sys.stdin.buffer if path == Path("-") else stack.enter_context(path.open("rb"))
+            path = Path(stack.enter_context(TemporaryDirectory(prefix="shrinkwise-")), "input")
+            with path.open("wb") as spool:
+                shutil.copyfileobj(stream, spool)
+        yield Table(_source(path, columns, sheet, encoding), columns, decimal, skip_bounds)
 
 
 def count_sheets(path: Path) -> int:
@@ -139,7 +203,7 @@ def count_sheets(path: Path) -> int:
         return sum(bool(re.fullmatch(r"xl/\w+sheets/[^/]+\.xml", name)) for name in archive.namelist())
 
 
-def _source(path: Path, names: list[str], sheet: str | None, encoding: str | None) -> Source:
+def _source(path: Path, columns: Columns, sheet: str | None, encoding: str | None) -> Source:
     """Go by the first bytes, since standard input has no extension and a file's may be wrong."""
     signature = b"PAR1"
     if not path.is_dir():
@@ -149,28 +213,31 @@ def _source(path: Path, names: list[str], sheet: str | None, encoding: str | Non
     if signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         from shrinkwise.files.workbook import Workbook
 
-        return Workbook(path, names, sheet)
+        return Workbook(path, columns, sheet)
     if sheet:
         raise InputError("--sheet is for workbooks, and this file is not one; leave it out")
     if signature == b"PAR1":
         from shrinkwise.files.parquet import Parquet
 
-        return Parquet(path, names)
+        return Parquet(path, columns)
     from shrinkwise.files.delimited import Delimited
 
-    return Delimited(path, names, encoding)
+    return Delimited(path, columns, encoding)
 
 
-def _start(source: Source) -> tuple[pl.DataFrame, bool]:
-    """Read as much as may be kept, and say whether that was everything."""
-    parts: list[pl.DataFrame] = []
-    size = 0.0
-    for cells in source.read():
-        if size > MAX_KEPT_BYTES:
+def _state(files: list[Path]) -> list[tuple[int, ...]]:
+    """No program can set a file's `ctime` back, as it can its `mtime`."""
+    return [(each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, files)]
+
+
+def _start(frames: Iterator[pl.DataFrame]) -> tuple[pl.DataFrame, bool]:
+    """Read as much as may be kept whole, and say whether that was everything."""
+    parts, size = [], 0.0
+    for cells in frames:
+        if size > MAX_KEPT_BYTES / 4:
             return pl.concat(parts), False
-        if cells.height:
-            parts.append(cells)
-            size += _size(cells)
+        parts.append(cells)
+        size += _size(cells)
     if not parts:
         raise InputError("the table has a header but no rows")
     return pl.concat(parts), True
@@ -179,14 +246,3 @@ def _start(source: Source) -> tuple[pl.DataFrame, bool]:
 def _size(frame: pl.DataFrame) -> float:
     """Polars' estimate leaves out the 16 bytes that stand for each string."""
     return frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
-
-
-@contextmanager
-def _spooled(path: Path) -> Iterator[Path]:
-    """Copy a pipe to disk, because fitting and then writing takes more than one pass."""
-    with TemporaryDirectory(prefix="shrinkwise-") as folder, ExitStack() as stack:
-        copy = Path(folder, "input")
-        stream = sys.stdin.buffer if path == Path("-") else stack.enter_context(path.open("rb"))
-        with copy.open("wb") as spool:
-            shutil.copyfileobj(stream, spool)
-        yield copy

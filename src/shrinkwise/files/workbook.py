@@ -4,7 +4,7 @@ import datetime
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,10 +12,9 @@ import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from shrinkwise.errors import InputError, unknown
-from shrinkwise.files.asides import Asides
-from shrinkwise.files.cells import MIXED, without_empty_rows
-from shrinkwise.files.header import MAX_TITLE_ROWS, header_index, likeness, locate
-from shrinkwise.files.source import ROW
+from shrinkwise.files.cells import MIXED, ROW, SHORT
+from shrinkwise.files.footnotes import without_footnotes
+from shrinkwise.files.header import MAX_TITLE_ROWS, Columns, Header, likeness
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 25_000_000
@@ -25,36 +24,35 @@ _FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]+)(\d+)["'][^<>]*(
 
 
 class Workbook:
-    separator = ""
+    separator, height = "", 0
 
-    def __init__(self, path: Path, names: Sequence[str], sheet: str | None = None) -> None:
+    def __init__(self, path: Path, columns: Columns, sheet: str | None = None) -> None:
+        self.files = [path]
         try:
             _check_size(path)
             with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-                chosen = _named_sheet(book, sheet) if sheet else _likeliest_sheet(book, names)
+                chosen = _named_sheet(book, sheet) if sheet else _likeliest_sheet(book, columns.required)
                 guessed = not sheet and len(book.sheet_names) > 1
         except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise InputError(
                 f"the workbook can't be opened ({error}); save it again as xlsx or CSV"
             ) from None
         self.notes = [f'Read the sheet "{chosen.name}". Choose another with --sheet.'] if guessed else []
-        top = _top_rows(chosen)
-        index = header_index(top, names)
-        self.header = top[index]
-        self.places = locate(self.header, names)
-        top_row, _ = chosen.start or (0, 0)
-        rows = dict(enumerate(_rows(chosen)[index + 1 :], start=top_row + index + 2))
-        asides = Asides(self.header)
-        self._batches = list(asides.removed([without_empty_rows(_frame(rows))]))
-        if asides.notes:
+        first_row = (chosen.start or (0, 0))[0] + 1
+        self.header = Header(_top_rows(chosen), columns, first_row)
+        rows = {
+            row: cells for row, cells in enumerate(_rows(chosen), first_row) if row > self.header.last_row
+        }
+        # A row that is merged across has fewer cells.
+        merged = [top + 1 for (top, left), (_, right) in chosen.merged_cell_ranges or () if right > left]
+        cells = _frame(rows).with_columns(pl.col(ROW).is_in(merged).alias(SHORT))
+        self._batches = list(without_footnotes([cells] if rows else [], self.header))
+        if rows.keys() & self.header.left_out:
             # A footnote under a column of numbers or dates must not change the column's type.
             self._batches = [_frame({row: rows[row] for row in cells[ROW]}) for cells in self._batches]
-            self.notes += asides.notes
 
-    def read(self) -> Iterator[pl.DataFrame]:
+    def read(self, places: Collection[str] = ()) -> Iterator[pl.DataFrame]:
         return iter(self._batches)
-
-    read_named = read
 
 
 def _check_size(path: Path) -> None:
@@ -128,7 +126,7 @@ def _rows(sheet: CalamineSheet) -> list[list[Any]]:
     rows = sheet.to_python(preserve_errors=True, empty_as_none=True)
     top, left = sheet.start or (0, 0)
     # A label merged down several rows is stored in the first, and belongs to them all.
-    for (first, column), (last, _) in sheet.merged_cell_ranges:
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
         if first >= top and 0 <= column - left < sheet.width:
             merged = rows[first - top : last - top + 1]
             for row in merged[1:]:
@@ -139,7 +137,7 @@ def _rows(sheet: CalamineSheet) -> list[list[Any]]:
 def _frame(rows: dict[int, list[Any]]) -> pl.DataFrame:
     columns = map(_column, zip(*rows.values(), strict=True))
     cells = {str(position): column for position, column in enumerate(columns)}
-    return pl.DataFrame({ROW: list(rows), **cells})
+    return pl.DataFrame({ROW: pl.Series(list(rows), dtype=pl.Int64), **cells})
 
 
 def _column(cells: Sequence[Any]) -> pl.Series:

@@ -16,7 +16,7 @@ from polars.io.plugins import register_io_source
 
 from shrinkwise.atomic import is_stream, replacing
 from shrinkwise.errors import InputError
-from shrinkwise.files.cells import MIXED, as_text, numbers_if_lossless
+from shrinkwise.files.cells import MIXED, as_text, is_plain, numbers_if_lossless
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,9 @@ def _write_csv(
     separator: str | None = None,
     compression: Literal["uncompressed", "gzip"] = "uncompressed",
 ) -> None:
-    durations = pl.col(pl.Duration).dt.to_string("iso")
-    frames = (_mixed_as_text(_flat(frame, layout)).with_columns(durations) for frame in frames)
+    frames = (
+        _flat(frame, layout, lambda dtype: is_plain(dtype) and dtype != pl.Duration) for frame in frames
+    )
     # The first batch is made before the header is written, so that an error in it leaves no output.
     first = next(frames)
     header = pl.DataFrame([[name or None for name in layout.header]], orient="row")
@@ -105,7 +106,12 @@ def _write_csv(
 
 def _write_parquet(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
     names = _distinct(layout.header)
-    named = (_mixed_as_text(frame).rename(dict(zip(frame.columns, names, strict=True))) for frame in frames)
+    named = (
+        _flat(frame, layout, lambda dtype: dtype != MIXED).rename(
+            dict(zip(frame.columns, names, strict=True))
+        )
+        for frame in frames
+    )
     first = next(named)
     failures: list[BaseException] = []
 
@@ -117,7 +123,7 @@ def _write_parquet(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFr
         except BaseException as failure:
             failures.append(failure)
 
-    register_io_source(batches, schema=first.schema).sink_parquet(stream)
+    register_io_source(batches, schema=first.schema).sink_parquet(stream, compression="snappy")
     if failures:
         raise failures[0]
 
@@ -125,27 +131,23 @@ def _write_parquet(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFr
 def _write_xlsx(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
     from shrinkwise.files.spreadsheet import one_sheet, write_sheet
 
-    table = one_sheet(_flat(frame, layout) for frame in frames)
+    table = one_sheet(
+        _flat(frame, layout, lambda dtype: is_plain(dtype) or dtype == MIXED) for frame in frames
+    )
     write_sheet(stream, layout.header, _typed(table, layout))
 
 
-def _flat(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """Refuse the columns that only Parquet can hold."""
-    for dtype, name in zip(frame.dtypes, layout.header, strict=True):
-        if (dtype.is_nested() and dtype != MIXED) or dtype == pl.Binary:
-            raise InputError(
-                f'column "{name}" holds {dtype}, which has no place in a cell; write to .parquet'
-            )
-    return frame
+def _flat(frame: pl.DataFrame, layout: Layout, fits: Callable[[pl.DataType], bool]) -> pl.DataFrame:
+    """Turn into text the columns that the format can't hold as they are."""
+    named = zip(frame, layout.header, strict=True)
+    return frame.with_columns(
+        as_text(each.alias(name)).alias(each.name) for each, name in named if not fits(each.dtype)
+    )
 
 
 def _typed(table: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     untyped = [name for name in layout.untyped if table[name].dtype == pl.String]
     return table.with_columns(numbers_if_lossless(table[name], layout.decimal) for name in untyped)
-
-
-def _mixed_as_text(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(as_text(column) for column in frame if column.dtype == MIXED)
 
 
 def _distinct(header: Sequence[str]) -> list[str]:

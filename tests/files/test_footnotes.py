@@ -13,59 +13,81 @@ UNDER_HEADER = [
     ",(kg),(kg),",
     "(name),[m2],[m2],(1000s)",
     ",kg/ha,kg/ha,%",
-    ",-,-,-",
     "-----,---,---,---",
     "(1),(2),(3),(4)",
-    "# checked twice",
-    "Total,7,,90",
 ]
 UNDER_TABLE = [
+    "\nFigures exclude visitors,,,",
+    "\nSource: the census,,,\nZahlen gerundet,,," + "\n,,," * 80,
+    HEADER.strip(),
+]
+SHORT = [
     "Source: the census",
+    "Quelle: Zensus",
     "Note: rounded, then weighted",
     "Notes: one, two, three, four, five, six\nand a second line",
-    "* provisional\n** revised",
-    "\nFigures exclude visitors",
-    "Figures exclude all visitors.",
+    '"---"\n"1. Rates are per 100,000."',
+    "# checked twice",
     "(3 rows)",
-    "```",
-    HEADER.strip(),
-    "Total,7,,",
-    "Grand total,2.7,0.8,90\n\nSource: the census" + "\n,,," * 80,
 ]
 
 
-def notes(path, columns=None):
-    with open_table(path, columns or Columns(measures=["y", "se"])) as table:
+def left_out(path):
+    with open_table(path, Columns(measures=["y", "se"])) as table:
         list(table.batches())
-        return " ".join(table.notes)
+        return sorted(table.left_out)
 
 
 @pytest.mark.parametrize(
     "text",
     [f"{HEADER}{line}\n{BODY}" for line in UNDER_HEADER]
-    + [f"{HEADER}{BODY}{line}\n" for line in UNDER_TABLE],
+    + [f"{HEADER}{BODY}{line}\n" for line in UNDER_TABLE]
+    + [f"Title\n{HEADER}{BODY}"],
 )
 def test_lines_that_are_not_data_are_left_out_and_named(text, saved, workbook, values):
     assert values(saved(text)) == CLEAN
-    assert "Left out" in notes(saved(text))
+    assert left_out(saved(text))
     assert values(workbook(data=[line.split(",", 3) for line in text.splitlines()])) == CLEAN
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("line", SHORT)
+def test_a_short_row_without_numbers_is_a_note_wherever_it_stands(line, end, saved, values):
+    path = saved(f"{HEADER}{line}\n{BODY}{line}\n{BODY}{line}\n".replace("\n", end))
+    assert values(path)["y"] == CLEAN["y"] * 2
+    assert len(left_out(path)) == 3 * len(line.splitlines())
 
 
 @pytest.mark.parametrize(
     "line",
     [
         "Zug,,,",
-        "Zug",
-        "\nSt Gallen,,,",
-        "Zug,-,-,-",
+        "Zug,NA",
+        "\nZug,-,-,-",
         "#7,,,",
         "Zug (old),NA,NA,",
-        "Source: web,,,12",
+        "Source: web,,,",
+        "* Zug is a town.,,,",
         "-,-,-,-",
     ],
 )
 def test_a_unit_with_nothing_observed_is_kept(line, saved, values):
     assert values(saved(f"{HEADER}{line}\n{BODY}{line}\n"))["y"] == [None, 1, 4, 2, None]
+
+
+@pytest.mark.parametrize("line", ["Source: web,1", "\nNote: x,TRUE,,", "# a,1.0 p", "\n,1,,"])
+def test_a_row_with_a_value_is_kept_whatever_it_looks_like(line, saved, values):
+    assert values(saved(f"{HEADER}{line}\n{BODY}{line}\n"))["y"] == [1, 1, 4, 2, 1]
+
+
+def test_a_row_with_only_a_covariate_or_a_group_is_kept(saved, values):
+    path = saved("town,region,x,y\nBern,west,1,2\nZug,east\n\nUri,,3,\n")
+    assert values(path, Columns(numbers=["y"], labels=["region"], covariates=["x"]))["x"] == [1, None, 3]
+
+
+def test_a_row_of_longer_names_under_the_header_is_left_out(saved, values):
+    path = saved("id,town,y,se\nCode,Town,Income in 2020,Its error\nX1,Bern,1,2\nX2,Basel,4,3\nX3,Chur,2,1\n")
+    assert (values(path), left_out(path)) == (CLEAN, [2])
 
 
 def test_a_first_row_without_its_estimate_is_kept(saved, values):
@@ -85,7 +107,7 @@ def test_a_first_row_of_words_with_a_name_is_an_error_and_not_units(saved, value
 def test_a_file_read_in_batches_loses_the_same_lines(saved, values, small_batches):
     path = saved(f"{HEADER},(kg),(kg),\n{BODY * 9}{HEADER}{BODY * 9}(54 rows)\n")
     assert values(path)["y"] == CLEAN["y"] * 18
-    assert all(f"row {row} " in notes(path) for row in (2, 30, 58))
+    assert left_out(path) == [2, 30, 58]
 
 
 def test_a_comment_that_lists_the_columns_is_not_the_header(saved, values):
@@ -93,24 +115,6 @@ def test_a_comment_that_lists_the_columns_is_not_the_header(saved, values):
 
 
 def test_a_footnote_does_not_change_the_type_of_the_column_above_it(workbook):
-    rows = [["day", "y", "se"], [datetime.date(2024, 5, 1), 1, 2], ["Source: the till"]]
+    rows = [["day", "y", "se"], [datetime.date(2024, 5, 1), 1, 2], [], ["Source: the till"]]
     with open_table(workbook(data=rows), Columns(measures=["y"])) as table:
         assert next(table.batches()).cells.dtypes[0] == pl.Date
-
-
-@pytest.mark.parametrize(
-    ("text", "remark"),
-    [
-        (f"{BODY}Total,3,1,20\n", 'Row 5 ("Total") was taken as a unit'),
-        (f"{BODY}Average,2.33,2,30\n", 'Row 5 ("Average") was taken as a unit'),
-        (f"{BODY}Subtotal,7,,90\n{BODY}", 'Row 5 ("Subtotal"), like any other so named,'),
-        (f"Switzerland,14,12,180\n{BODY}{BODY}", "Row 2, whose numbers are the sums"),
-    ],
-)
-def test_a_row_that_may_be_a_total_is_kept_and_pointed_out(text, remark, saved, values):
-    assert len(values(saved(HEADER + text))["y"]) == text.count("\n")
-    assert remark in notes(saved(HEADER + text))
-
-
-def test_a_clean_table_gets_no_remark(saved):
-    assert notes(saved(HEADER + BODY * 2)) == ""
