@@ -30,6 +30,7 @@ class Outputs:
     plots: tuple[tuple[str, Path], ...] = ()
     label: tuple[str, ...] | None = None
     title: str | None = None
+    series: str | None = None
     strict: bool = False
     overwrite: bool = False
     quiet: bool = False
