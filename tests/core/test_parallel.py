@@ -1,17 +1,23 @@
 import threading
 
 import numpy as np
+import pytest
 from threadpoolctl import threadpool_info
 
-from shrinkwise.core import parallel
+from shrinkwise.core.parallel import in_parallel
 
 
 def test_threads_keep_the_order_and_the_error_state_and_leave_blas_as_it_was(monkeypatch):
-    monkeypatch.setattr(parallel, "_WORTH_A_THREAD", -1)
-    monkeypatch.setattr(parallel, "_THREADS", 2)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
     before = threadpool_info()
     with np.errstate(divide="ignore"):
-        found = list(parallel.in_parallel(lambda i: (np.log(float(i % 5)), threading.get_ident()), range(20)))
-        assert [value for value, _ in found] == list(np.log(np.arange(20) % 5))
-    assert len({thread for _, thread in found}) > 1
+        found = list(in_parallel(lambda i: (np.log(float(i % 5)), threading.get_ident()), range(50)))
+        assert [value for value, _ in found] == list(np.log(np.arange(50) % 5))
+    assert threading.get_ident() not in {thread for _, thread in found}
     assert threadpool_info() == before
+
+
+@pytest.mark.parametrize(("limit", "chunks", "rows"), [("1", 50, 10**7), ("2", 2, 10**5), ("2", 2000, 10**7)])
+def test_no_thread_starts_under_a_limit_of_one_or_for_small_work(monkeypatch, limit, chunks, rows):
+    monkeypatch.setenv("OMP_NUM_THREADS", limit)
+    assert set(in_parallel(lambda _: threading.get_ident(), range(chunks), rows)) == {threading.get_ident()}

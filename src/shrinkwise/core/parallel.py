@@ -1,7 +1,6 @@
 """Spread chunks of work over the machine's cores. NumPy releases the interpreter lock in its loops."""
 
 import os
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import copy_context
@@ -9,38 +8,47 @@ from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
 
-import numpy as np
+from shrinkwise.core.rows import CHUNK_ROWS
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 # Beyond four, memory bandwidth and the interpreter lock leave nothing to gain.
-_THREADS = min(os.cpu_count() or 1, 4)
-# Quicker work than this, in seconds, loses more in passing the lock around than it gains.
-_WORTH_A_THREAD = 2e-3
+_MOST_THREADS = 4
+# On shorter arrays, threads spend their time passing the interpreter lock around.
+_LEAST_CHUNK_ROWS = 2**14
+# Enough that even the lightest pass outlasts the cost of handing it to a thread.
+_TASK_ROWS = 2**19
 # A second caller, such as another Dask task, finds the cores taken and stays on its own thread.
 _IN_USE = Lock()
 
-# glibc hands freed memory back to the system, and faults it in again for the next chunk, until it has
-# seen one large block freed. This block is never touched, so it costs nothing.
-np.empty(30 * 2**20, np.uint8)
+
+def thread_count() -> int:
+    """As OMP_NUM_THREADS says, which joblib and Dask set in their workers; or else one for each core."""
+    given = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(min(int(given) if given.isdecimal() else cores, _MOST_THREADS), 1)
 
 
-def in_parallel(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-    """Map `function` over `items` in order. Threads take over once two calls in a row have been slow."""
-    remaining, slow = iter(items), 0
-    for item in remaining:
-        start = time.thread_time()
-        result = function(item)
-        slow = slow + 1 if time.thread_time() - start > _WORTH_A_THREAD else 0
-        yield result
-        if slow == 2 and _THREADS > 1 and _IN_USE.acquire(blocking=False):
-            try:
-                # BLAS has threads of its own, which would fight these for the cores.
-                with _thread_pools().limit(limits=1, user_api="blas"):
-                    yield from _on_threads(function, remaining)
-            finally:
-                _IN_USE.release()
+def in_parallel(function: Callable[[T], U], chunks: Iterable[T], rows: int | None = None) -> Iterator[U]:
+    """Map `function` over `chunks` in order, on several threads if they are many and long.
+
+    `rows` is how many they hold in all. By default each is taken to be of full length.
+    """
+    chunks = list(chunks)
+    chunk_rows = CHUNK_ROWS if rows is None else rows // max(len(chunks), 1)
+    each = max(_TASK_ROWS // max(chunk_rows, 1), 1)
+    is_large = chunk_rows >= _LEAST_CHUNK_ROWS and len(chunks) > each
+    if not (is_large and (threads := thread_count()) > 1 and _IN_USE.acquire(blocking=False)):
+        yield from map(function, chunks)
+        return
+    try:
+        # BLAS has threads of its own, which would fight these for the cores.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            tasks = (map(function, chunks[i : i + each]) for i in range(0, len(chunks), each))
+            yield from _on_threads(tasks, threads)
+    finally:
+        _IN_USE.release()
 
 
 @cache
@@ -50,15 +58,16 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-def _on_threads(function: Callable[[T], U], items: Iterator[T]) -> Iterator[U]:
-    """Only a few results wait at any time."""
+def _on_threads(tasks: Iterable[Iterator[U]], threads: int) -> Iterator[U]:
+    """Only a few tasks' results wait at any time."""
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    with ThreadPoolExecutor(_THREADS) as pool:
-        waiting: deque[Future[U]] = deque()
-        for item in items:
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future[list[U]]] = deque()
+        for task in tasks:
             # The context carries NumPy's error state.
-            waiting.append(pool.submit(copy_context().run, function, item))
-            if len(waiting) > 2 * _THREADS:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
+            waiting.append(pool.submit(copy_context().run, list, task))
+            if len(waiting) > threads:
+                yield from waiting.popleft().result()
+        for future in waiting:
+            yield from future.result()
