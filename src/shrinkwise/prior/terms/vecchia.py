@@ -1,0 +1,238 @@
+"""An exponential correlation among many points, at a cost in proportion to their number.
+
+Each point's effect is regressed on its nearest earlier ones, its parents (Vecchia 1988). The posterior's
+precision is factorised on that same pattern, and the rest dropped (Schäfer, Katzfuss & Owhadi 2021, 4.1).
+That gives the determinant and the variances, and makes conjugate gradients converge in a few steps.
+
+Points are sorted into levels whose parents all lie in earlier levels, so that NumPy takes a level at once.
+"""
+
+import warnings
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import scipy
+
+from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.newton import ConvergenceWarning
+
+# The effects themselves are free of noise, so a few screen off the others.
+PARENTS = 10
+# Keeps the correlation of points that almost coincide positive definite.
+JITTER = 1e-9
+# The pairs of this many points stay in a core's cache.
+_BLOCK = 1024
+_LATER, _EARLIER = np.tril_indices(PARENTS, -1)
+
+
+def blocks(start: int, stop: int) -> Iterator[slice]:
+    return (slice(at, min(at + _BLOCK, stop)) for at in range(start, stop, _BLOCK))
+
+
+def pair_distances(points: Array, parents: Codes) -> Array:
+    """Between each two of each row of `parents`, in the order of `numpy.tril_indices`."""
+    later, earlier = np.tril_indices(parents.shape[1], -1)
+    near = points.T[:, parents.T]
+    return np.sqrt(np.square(near[:, later] - near[:, earlier]).sum(axis=0)).T
+
+
+def kriging(among: Array, to: Array) -> tuple[Array, Array]:
+    """Regress on neighbours, given the correlations of their pairs and with the point. And what is left."""
+    count = to.shape[1]
+    index = np.full((count, count), among.shape[1])
+    index[np.tril_indices(count, -1)] = np.arange(among.shape[1])
+    matrices = np.pad(among, ((0, 0), (0, 1)), constant_values=1 + JITTER)[:, np.minimum(index, index.T)]
+    slopes = np.linalg.solve(matrices, to[..., None])[..., 0]
+    return slopes, np.maximum(1 + JITTER - np.vecdot(slopes, to), JITTER)
+
+
+def likely_covariance(first: Array, second: Array, distance: Array) -> Array:
+    """Of two effects with these posterior variances, `distance` ranges apart.
+
+    Close up, the data leave the variance of a difference as it was in the prior. With no data this is exact.
+    """
+    both = np.sqrt(first * second)
+    return both * np.exp(-distance / (both + 1e-100))
+
+
+class Graph:
+    """The order of the points and their parents, which don't depend on the range.
+
+    An entry for each point and parent, then one for the point itself, make a row of a table. A point that
+    is short of parents has the number `size` in their place, and the table has a spare row for that.
+    """
+
+    def __init__(self, points: Array) -> None:
+        self.size = size = len(points)
+        shuffled = np.random.default_rng(0).permutation(size)
+        parents, depth = _nearest_earlier(points[shuffled])
+        by_level = np.lexsort((shuffled, depth))
+        self.order = shuffled[by_level]
+        self.rank = np.argsort(self.order)
+        self.points = np.vstack([points[self.order], np.zeros(points.shape[1])])
+        self.parents = np.sort(np.append(np.argsort(by_level), size)[parents[by_level]]).astype(np.int32)
+        self.levels = [slice(*ends) for ends in pairwise([0, *np.cumsum(np.bincount(depth)).tolist()])]
+        self.blocks = [block for level in self.levels for block in blocks(level.start, level.stop)]
+        self.spare = size * (PARENTS + 1)
+        padded = np.pad(self.parents, ((0, 1), (0, 0)), constant_values=-1)
+        self.slots = np.vstack([self._slots(padded, self.parents[at]) for at in blocks(0, size)])
+        """Where in the flattened table each pair of a point's parents is, or else `spare`."""
+
+    def _slots(self, padded: Codes, parents: Codes) -> Codes:
+        later, earlier = parents.T[_LATER], parents.T[_EARLIER]
+        slots = np.full(later.shape, self.spare, np.min_scalar_type(-self.spare - 1))
+        for column, theirs in enumerate(padded[parents].T):
+            np.copyto(slots, later * (PARENTS + 1) + column, where=theirs[_LATER] == earlier)
+        return slots.T
+
+    def distances(self, at: slice) -> Array:
+        """Between each two parents of these points."""
+        parents = self.parents[at]
+        return np.where(parents[:, _LATER] < self.size, pair_distances(self.points, parents), np.inf)
+
+
+def _nearest_earlier(points: Array) -> tuple[Codes, Codes]:
+    """Each point's parents, and its level. A tree is built for each run, of which few others are later."""
+    size = len(points)
+    parents, depth, start = np.full((size, PARENTS), size), np.append(np.zeros(size, int), -1), 0
+    while start < size:
+        stop = min(start + start // 4 + 4, size)
+        own = np.arange(start, stop)
+        # A search is quicker if its neighbour's came just before.
+        own = own[np.argsort(points[own, 0])]
+        near = scipy.spatial.KDTree(points[:stop], balanced_tree=False).query(points[own], PARENTS + 7)[1]
+        earlier = np.argsort(near >= own[:, None], axis=1, kind="stable")[:, :PARENTS]
+        near = np.take_along_axis(near, earlier, axis=1)
+        parents[own] = np.where(near < own[:, None], near, size)
+        while ((deeper := depth[parents[start:stop]].max(axis=1) + 1) != depth[start:stop]).any():
+            depth[start:stop] = deeper
+        start = stop
+    return parents, depth[:-1]
+
+
+class _Regressions:
+    """A precision Lᵀ·diag(`precisions`)·L, where L is the identity less each point's `slopes`."""
+
+    def __init__(self, graph: Graph, slopes: Array, precisions: Array) -> None:
+        self.graph, self.slopes, self.precisions = graph, slopes, precisions
+
+    @cached_property
+    def _matrix(self) -> "scipy.sparse.csr_array":
+        size, starts = self.graph.size, np.arange(0, self.slopes.size + 1, PARENTS)
+        columns = self.graph.parents.ravel().clip(max=size - 1)
+        return scipy.sparse.csr_array((self.slopes.ravel(), columns, starts), (size, size))
+
+    @cached_property
+    def _by_level(self) -> "list[tuple[slice, scipy.sparse.csr_array, scipy.sparse.csr_array]]":
+        transposed = self._matrix.T.tocsr()
+        return [(at, self._matrix[at], transposed[at]) for at in self.graph.levels]
+
+    def times(self, columns: Array) -> Array:
+        innovations = (columns - self._matrix @ columns) * self.precisions[:, None]
+        return innovations - self._matrix.T @ innovations
+
+    def solve(self, columns: Array) -> Array:
+        columns = columns.copy()
+        for at, _, children in reversed(self._by_level):
+            columns[at] += children @ columns
+        return self.accumulate(columns / self.precisions[:, None])
+
+    def accumulate(self, innovations: Array) -> Array:
+        """L⁻¹·innovations, in place."""
+        for at, parents, _ in self._by_level:
+            innovations[at] += parents @ innovations
+        return innovations
+
+
+class Vecchia:
+    """The `Correlation` exp(−distance / reach), nearly."""
+
+    def __init__(self, graph: Graph, reach: float) -> None:
+        self.graph, self.reach = graph, reach
+        slopes, variances = np.empty(graph.parents.shape), np.empty(graph.size)
+        for at in blocks(0, graph.size):
+            parents = graph.parents[at]
+            to = np.sqrt(np.square(graph.points[parents] - graph.points[at, None]).sum(axis=2))
+            to = np.exp(-to / reach) * (parents < graph.size)
+            slopes[at], variances[at] = kriging(np.exp(-graph.distances(at) / reach), to)
+        self.prior = _Regressions(graph, slopes, 1 / variances)
+
+    def given(self, weights: Array) -> "_Posterior":
+        return _Posterior(self, weights[self.graph.order])
+
+    def times(self, vector: Array) -> Array:
+        columns = vector[self.graph.order].reshape(self.graph.size, -1)
+        return self.prior.solve(columns)[self.graph.rank].reshape(vector.shape)
+
+    def precision(self) -> Array:
+        return self.prior.times(np.eye(self.graph.size))[np.ix_(self.graph.rank, self.graph.rank)]
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        innovations = rng.standard_normal((self.graph.size, count)) / np.sqrt(self.prior.precisions)[:, None]
+        return self.prior.accumulate(innovations)[self.graph.rank]
+
+
+class _Posterior:
+    """From the last point to the first, each hands what the data say of it on to its parents."""
+
+    def __init__(self, correlation: Vecchia, weights: Array) -> None:
+        self.correlation, self.weights = correlation, weights
+        graph, prior = correlation.graph, correlation.prior
+        table = np.zeros((graph.size + 1, PARENTS + 1))
+        table[:-1, -1] = weights
+        slopes, precisions = np.empty_like(prior.slopes), np.empty(graph.size)
+        for at in reversed(graph.blocks):
+            # What was dropped can, rarely, leave a point with less than no information.
+            own, joint = np.maximum(table[at, -1], 0), table[at, :-1].T
+            before, precisions[at] = prior.slopes[at].T, prior.precisions[at] + own
+            kept = prior.precisions[at] / precisions[at]
+            after, passed = kept * before - joint / precisions[at], kept * (own * before + joint)
+            slopes[at] = after.T
+            pairs = before[_LATER] * passed[_EARLIER] + joint[_LATER] * after[_EARLIER]
+            np.add.at(table.ravel(), graph.slots[at].T.ravel(), pairs.ravel())
+            np.add.at(table[:, -1], graph.parents[at].T.ravel(), (before * passed + joint * after).ravel())
+        self.factor = _Regressions(graph, slopes, precisions)
+        self.log_determinant = float(np.log1p(table[:-1, -1].clip(0) / prior.precisions).sum())
+
+    def solve(self, right: Array) -> Array:
+        graph, shape = self.correlation.graph, right.shape
+        right = right[graph.order]
+        guess = self.factor.solve(right)
+        rest = right - self._times(guess)
+        # The columns are solved as one system, so each must count alike.
+        scale = np.abs(rest).max(axis=0) + np.finfo(float).tiny
+        system, preconditioner = (
+            scipy.sparse.linalg.LinearOperator(
+                (rest.size,) * 2, lambda flat, f=f: f(flat.reshape(shape)).ravel(), dtype=float
+            )
+            for f in (self._times, self.factor.solve)
+        )
+        correction, failed = scipy.sparse.linalg.cg(
+            system, (rest / scale).ravel(), rtol=1e-6, maxiter=500, M=preconditioner
+        )
+        if failed:
+            warnings.warn("the effects of the places did not converge", ConvergenceWarning, stacklevel=2)
+        return (guess + correction.reshape(shape) * scale)[graph.rank]
+
+    def _times(self, columns: Array) -> Array:
+        return self.correlation.prior.times(columns) + self.weights[:, None] * columns
+
+    def variances(self) -> Array:
+        """Takahashi's recursion, with a likely value for each covariance that is not in the pattern."""
+        graph = self.correlation.graph
+        table = np.zeros((graph.size + 1, PARENTS + 1))
+        among = np.empty((_BLOCK, PARENTS, PARENTS))
+        for at in graph.blocks:
+            own, slots, slopes = table[graph.parents[at], -1], graph.slots[at], self.factor.slopes[at]
+            distances = graph.distances(at) / self.correlation.reach
+            likely = likely_covariance(own[:, _LATER], own[:, _EARLIER], distances)
+            matrices, diagonal = among[: len(own)], np.arange(PARENTS)
+            pairs = np.where(slots == graph.spare, likely, table.ravel()[slots])
+            matrices[:, _LATER, _EARLIER] = matrices[:, _EARLIER, _LATER] = pairs
+            matrices[:, diagonal, diagonal] = own
+            table[at, :-1] = np.vecdot(matrices, slopes[:, None])
+            table[at, -1] = 1 / self.factor.precisions[at] + np.vecdot(table[at, :-1], slopes).clip(0)
+        # No effect is less sure than its own weight alone would leave it.
+        return np.minimum(table[:-1, -1], 1 / (1 + self.weights))[graph.rank]
