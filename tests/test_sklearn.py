@@ -4,8 +4,10 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
-from sklearn.preprocessing import TargetEncoder
+from sklearn import config_context
+from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import shrinkwise as sw
@@ -27,7 +29,7 @@ def shops(rng):
 
 def test_a_binary_target_is_encoded_by_its_shrunken_rate(shops):
     X, y, _ = shops
-    expected = sw.shrink(sw.Grouped(y, unit=X[:, 0])).to_frame()
+    expected = sw.shrink(sw.Grouped(y, unit=X[:, 0]), method="ml").to_frame()
     found = ShrinkageEncoder().fit(X, y).transform(expected["unit"].to_numpy()[:, None])[:, 0]
     assert_allclose(found, expected["shrunk"], rtol=1e-6)
     assert 0.1 < found.min() < found.max() < 0.7
@@ -102,3 +104,61 @@ def test_only_a_feature_that_always_determines_the_class_is_left_unshrunk():
 def test_what_cannot_be_encoded_is_refused_by_name(features, target, message):
     with pytest.raises(sw.InputError, match=message):
         ShrinkageEncoder(target_type="continuous").fit(features, target)
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "continuous"])
+def test_a_weight_is_as_good_as_that_many_repeats(shops, rng, kind):
+    X, y, _ = shops
+    y = {
+        "binary": y,
+        "multiclass": y + rng.integers(0, 2, len(y)),
+        "continuous": y + rng.normal(size=len(y)),
+    }[kind]
+    weight, fold = rng.integers(0, 4, len(y)), np.arange(len(y)) % 3
+    again = np.repeat(np.arange(len(y)), weight)
+    weighted, repeated = (ShrinkageEncoder(cv=PredefinedSplit(each)) for each in (fold, fold[again]))
+    crossed = weighted.fit_transform(X, y, sample_weight=weight)
+    assert_allclose(crossed[again], repeated.fit_transform(X[again], y[again]), atol=1e-6)
+    assert_allclose(weighted.transform(X), repeated.transform(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["binary", "continuous"])
+def test_a_row_may_be_split_into_fractions(shops, rng, kind):
+    X, y, _ = shops
+    share, encoder = rng.random(len(y)), ShrinkageEncoder(target_type=kind)
+    expected = encoder.fit(X, y).transform(X)
+    crossed = encoder.fit_transform(np.tile(X, (2, 1)), np.tile(y, 2), np.append(share, 1 - share))
+    assert_allclose(encoder.transform(X), expected, atol=1e-4)
+    assert 0 < crossed.min() < crossed.max() < 1
+
+
+@pytest.mark.parametrize(
+    ("weight", "message"), [([1, -1], "row 2: -1 is negative"), ([1, np.nan], "is missing")]
+)
+def test_a_bad_weight_is_refused(weight, message):
+    with pytest.raises(sw.InputError, match=message):
+        ShrinkageEncoder().fit([["a"], ["b"]], [0, 1], sample_weight=weight)
+
+
+@pytest.mark.parametrize("name", ["groups", "visitor"])
+def test_a_pipeline_routes_groups_and_weights(shops, rng, name):
+    X, y, _ = shops
+    groups, weight = rng.integers(0, 50, len(y)), rng.integers(1, 4, len(y))
+    expected = ShrinkageEncoder(cv=GroupKFold(3)).fit_transform(X, y, weight, groups=groups)
+    with config_context(enable_metadata_routing=True):
+        encoder = ShrinkageEncoder(cv=GroupKFold(3).set_split_request(groups=name))
+        pipeline = make_pipeline(encoder.set_fit_request(sample_weight=True), FunctionTransformer())
+        assert_array_equal(pipeline.fit_transform(X, y, sample_weight=weight, **{name: groups}), expected)
+        assert make_pipeline(ShrinkageEncoder(), FunctionTransformer()).fit_transform(X, y).shape == X.shape
+
+
+@pytest.mark.parametrize("world", ["sparse", "trend"])
+def test_effects_that_no_conjugate_prior_describes_get_the_full_default(rng, world):
+    shop = (500 * rng.random(5000) ** 2).astype(int)
+    sparse, trend = 4.0 * (rng.random(500) < 0.05), 0.3 * np.log1p(np.bincount(shop, minlength=500))
+    truth = {"sparse": sparse, "trend": trend}[world]
+    y, every = truth[shop] + rng.normal(size=5000), np.arange(500)[:, None]
+    default, plain = (
+        ShrinkageEncoder(method=each).fit(shop[:, None], y).transform(every) for each in ("auto", "reml")
+    )
+    assert np.mean((default[:, 0] - truth) ** 2) < 0.8 * np.mean((plain[:, 0] - truth) ** 2)
