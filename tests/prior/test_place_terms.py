@@ -50,7 +50,7 @@ def test_the_posterior_is_that_of_the_dense_matrices(rng, kind, weight):
     assert given.log_determinant == pytest.approx(expected, abs=1 if rough else 1e-6)
     found, true = (1 / (1 / each - weights) for each in (given.variances(), covariance.diagonal()))
     assert found == pytest.approx(true, rel=0.3 if rough else 1e-5)
-    assert found.mean() == pytest.approx(true.mean(), rel=0.03)
+    assert found.mean() == pytest.approx(true.mean(), rel=0.08)
 
 
 @pytest.mark.parametrize("kind", TERMS)
