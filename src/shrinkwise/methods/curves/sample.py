@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
@@ -17,7 +18,7 @@ class Sample:
     """The distinct rows with the lowest hashes, and how many copies of each the table has."""
 
     rows: Rows
-    hashes: Array
+    hashes: NDArray[np.uint64]
     copies: Array
 
     @staticmethod

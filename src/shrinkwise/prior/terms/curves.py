@@ -1,11 +1,14 @@
 """What numeric covariates explain beyond a straight line: a curve in each, and a surface in them all."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import scipy
 
-from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.arrays import Array
 from shrinkwise.core.design import Design
+from shrinkwise.core.labels import Names
 from shrinkwise.core.rows import Rows
 from shrinkwise.core.storage import stored
 from shrinkwise.posterior.shared import Loadings
@@ -20,6 +23,10 @@ def standardised(design: Design, rows: Rows) -> Array:
     """The numeric covariates that have a column, as covariates × rows."""
     assert rows.covariates is not None
     return ((rows.covariates.numbers - design.mean)[:, design.kept] / design.sd[design.kept]).T
+
+
+def blocks(numbers: Array) -> list[slice]:
+    return [slice(start, start + _BLOCK_ROWS) for start in range(0, numbers.shape[1], _BLOCK_ROWS)]
 
 
 def fingerprints(columns: Array) -> Array:
@@ -42,6 +49,15 @@ class Basis:
     centres: Array
     """Of the Gaussian bumps that make up the surface, as bumps × covariates."""
 
+    @cached_property
+    def edges(self) -> Array:
+        """The least, then the greatest, of each covariate, as columns."""
+        return np.array([knots[[0, -1]] for knots in self.knots]).T[:, :, None]
+
+    def with_line(self, numbers: Array) -> Array:
+        """The columns, after those of the intercept and the covariates."""
+        return np.vstack([np.ones(numbers.shape[1]), numbers, self.columns(self.place(numbers))])
+
     def place(self, numbers: Array) -> Array:
         return np.array(list(map(np.interp, numbers, self.knots, self.positions)))
 
@@ -50,7 +66,7 @@ class Basis:
         cosines = [np.ones_like(positions), np.cos(np.pi * positions)]
         while len(cosines) <= self.waves:
             cosines.append(2 * cosines[1] * cosines[-1] - cosines[-2])
-        return np.vstack([*cosines[1:], self.bumps(positions)])
+        return np.vstack([*cosines[1 : self.waves + 1], self.bumps(positions)])
 
     def bumps(self, positions: Array) -> Array:
         points, centres = positions * self.stretch[:, None], self.centres * self.stretch
@@ -68,14 +84,53 @@ class Curves:
     Beyond the range of a covariate it stays as it was at the edge, and grows less certain.
     """
 
+    name: str
+    variance: float
+    """The mean square of the effect, over the rows that it was fitted to."""
     design: Design
     basis: Basis
     weights: Array
     """Turns 1, the covariates and the basis into the effect, then its loadings on independent errors."""
     other_variance: float
     """The mean variance of the errors that have no loading."""
-    mean_square: float
-    """Of the effect, over the rows that it was fitted to."""
+
+    def predict(self, rows: Rows) -> tuple[Array, Array]:
+        return self.at(standardised(self.design, rows))
+
+    def at(self, numbers: Array) -> tuple[Array, Array]:
+        effect, variance = np.empty((2, numbers.shape[1]))
+        for at in blocks(numbers):
+            fitted = self._evaluate(numbers[:, at])
+            effect[at], variance[at] = fitted[0], np.square(fitted[1:]).sum(axis=0) + self.other_variance
+        return effect, variance
+
+    def shared_error(self, rows: Rows) -> Loadings:
+        numbers = standardised(self.design, rows)
+        return Loadings(np.hstack([self._evaluate(numbers[:, at])[1:] for at in blocks(numbers)]).T)
+
+    def table(self) -> tuple[Names, Array, Array]:
+        """Along each covariate in turn, with the others at their means."""
+        design, knots = self.design, self.basis.knots
+        names = [
+            f"{design.names[j]} = {design.mean[j] + design.sd[j] * knot:.6g}"
+            for j, each in zip(design.kept, knots, strict=True)
+            for knot in each
+        ]
+        return np.array(names), *self.at(scipy.linalg.block_diag(*knots))
+
+    def _evaluate(self, numbers: Array) -> Array:
+        """The effect, then its loadings. The last is for a slope beyond the edge, of unknown sign."""
+        inside = np.clip(numbers, *self.basis.edges)
+        beyond = np.sqrt(self.variance) * np.abs(numbers - inside).sum(axis=0)
+        return np.vstack([self.weights @ self.basis.with_line(inside), beyond])
+
+
+@stored("curve effects")
+@dataclass(frozen=True)
+class CurveEffects:
+    """Curves as a table's only term. They know the rows that they were fitted to, and leave each out."""
+
+    curves: Curves
     value_unit: float
     seen: Array
     """The sorted fingerprints of those rows."""
@@ -83,28 +138,13 @@ class Curves:
     """For each of them, the effect and its variance as fitted without it."""
 
     def predict(self, rows: Rows) -> tuple[Array, Array]:
-        """Each row's effect, in which its own value had no part, and the variance of that."""
-        numbers = standardised(self.design, rows)
-        found = self._find(numbers, rows.value)
-        (effect, variance), new = self.left_out[:, found], np.flatnonzero(found < 0)
-        for start in range(0, len(new), _BLOCK_ROWS):
-            at = new[start : start + _BLOCK_ROWS]
-            fitted = self._evaluate(numbers[:, at])
-            effect[at], variance[at] = fitted[0], np.square(fitted[1:]).sum(axis=0) + self.other_variance
+        numbers = standardised(self.curves.design, rows)
+        prints = fingerprints(np.vstack([numbers, rows.value / self.value_unit]))
+        found = np.searchsorted(self.seen, prints - ROUNDING).clip(max=len(self.seen) - 1)
+        effect, variance = self.left_out[:, found]
+        new = np.flatnonzero(~(np.abs(self.seen[found] - prints) <= ROUNDING))
+        effect[new], variance[new] = self.curves.at(numbers[:, new])
         return effect, variance
 
     def shared_error(self, rows: Rows) -> Loadings:
-        numbers = standardised(self.design, rows)
-        return Loadings(np.hstack([self._evaluate(numbers[:, at])[1:] for at in rows.slices(_BLOCK_ROWS)]).T)
-
-    def _find(self, numbers: Array, value: Array) -> Codes:
-        prints = fingerprints(np.vstack([numbers, value / self.value_unit]))
-        found = np.searchsorted(self.seen, prints - ROUNDING).clip(max=len(self.seen) - 1)
-        return np.where(np.abs(self.seen[found] - prints) <= ROUNDING, found, -1)
-
-    def _evaluate(self, numbers: Array) -> Array:
-        """The effect, then its loadings. The last is for a slope beyond the edge, of unknown sign."""
-        inside = np.clip(numbers, *np.array([knots[[0, -1]] for knots in self.basis.knots]).T[:, :, None])
-        columns = np.vstack([np.ones(inside.shape[1]), inside, self.basis.columns(self.basis.place(inside))])
-        beyond = np.sqrt(self.mean_square) * np.abs(numbers - inside).sum(axis=0)
-        return np.vstack([self.weights @ columns, beyond])
+        return self.curves.shared_error(rows)

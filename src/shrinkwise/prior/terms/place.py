@@ -92,7 +92,7 @@ class _Dense:
         return self.matrix @ vector
 
     def precision(self) -> Array:
-        return np.linalg.inv(self.matrix)
+        return scipy.linalg.inv(self.matrix)
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         return np.linalg.cholesky(self.matrix) @ rng.standard_normal((len(self.matrix), count))

@@ -44,7 +44,7 @@ def kriging(among: Array, to: Array) -> tuple[Array, Array]:
     index = np.full((count, count), among.shape[1])
     index[np.tril_indices(count, -1)] = np.arange(among.shape[1])
     matrices = np.pad(among, ((0, 0), (0, 1)), constant_values=1 + JITTER)[:, np.minimum(index, index.T)]
-    slopes = np.linalg.solve(matrices, to[..., None])[..., 0]
+    slopes = np.asarray(np.linalg.solve(matrices, to[..., None])[..., 0], float)
     return slopes, np.maximum(1 + JITTER - np.vecdot(slopes, to), JITTER)
 
 
@@ -72,7 +72,7 @@ class Graph:
         self.order = shuffled[by_level]
         self.rank = np.argsort(self.order)
         self.points = np.vstack([points[self.order], np.zeros(points.shape[1])])
-        self.parents = np.sort(np.append(np.argsort(by_level), size)[parents[by_level]]).astype(np.int32)
+        self.parents = np.sort(np.append(np.argsort(by_level), size)[parents[by_level]])
         self.levels = [slice(*ends) for ends in pairwise([0, *np.cumsum(np.bincount(depth)).tolist()])]
         self.blocks = [block for level in self.levels for block in blocks(level.start, level.stop)]
         self.spare = size * (PARENTS + 1)
