@@ -16,6 +16,7 @@ from shrinkwise.files.numbers import read_numbers
 
 # Only so many of a table's first rows and columns are looked at for labels, rounding and weights.
 _ROWS, _COLUMNS, _LABELS = 5000, 50, 8
+SUMS = ["size", "square", "rounding", "parts", "weight", "amount", "gaps"]
 _OBSERVED = {
     *("successes", "trials", "count", "exposure", "rate", "estimate", "ratio", "mean", "value", "weight"),
     *("n", "se", "margin", "variance", "sd", "relative_se", "lower", "upper"),
@@ -33,8 +34,6 @@ class Pooling:
     # What the sizes, and any counts behind the means, are multiples of.
     size_step: float = 0
     count_step: float = 0
-    is_rate: bool = False
-    has_no_mean: bool = False
     # How far from the pool a row may be and still raise a question: as a share of the size, and in errors.
     slack: float = 0
     mean_slack: float = 0
@@ -120,12 +119,12 @@ def _poolings(sample: pl.DataFrame) -> Iterator[Pooling]:
     count, size = has("successes", "count"), has("trials", "exposure")
     if count and size:
         rate = weighted(size, pl.col(count) / pl.col(size), 2 * error(count, counted=True) / pl.col(size))
-        yield replace(rate, is_rate=True, count_step=steps[count])
+        yield replace(rate, count_step=steps[count])
     elif size and "rate" in steps:
         yield weighted(size, pl.col("rate"), error("rate"))
     if summed := (not size and count) or has("value"):
         alone = Pooling(pl.col(summed), error(summed, counted=True), pl.lit(0.0), pl.lit(0.0), steps[summed])
-        yield replace(alone, has_no_mean=True, has_groups=bool(count))
+        yield replace(alone, has_groups=bool(count))
     if not (observed := has("estimate", "ratio", "mean", "value")):
         return
     mean, mean_error = pl.col(observed), error(observed)
@@ -149,7 +148,7 @@ def _poolings(sample: pl.DataFrame) -> Iterator[Pooling]:
     # A meta-analysis weights by precision, or nearly so.
     precision = spread**-2
     yield Pooling(precision, 2 * relative * precision, mean, mean_error, slack=0.1, mean_slack=0.25)
-    if observed == "estimate":
+    if observed == "estimate" and (sample[observed] >= 0).all():
         # Estimates of amounts add up, and so may their variances.
         each = spread**2 / mean
         yield Pooling(mean, mean_error, each, 2 * relative * each, steps[observed], mean_slack=math.inf)

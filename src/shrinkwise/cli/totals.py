@@ -1,27 +1,28 @@
 """Find the rows of a file that pool other rows, by their arithmetic and never by their names.
 
 A pool's size is the sum of its parts' sizes, and its mean is their weighted mean. A row can match by
-chance too, so each match is judged by its false discovery rate among the rows that it was tried for.
+chance too, so each match is judged by its false discovery rate among all the comparisons like it.
 """
 
-from collections.abc import Generator, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from shrinkwise.cli.pools import Pooling
+from shrinkwise.cli.pools import SUMS, Pooling
 from shrinkwise.core.arrays import Array
 
 # False discovery rates under which a match is a total, and under which it is worth a question.
 _CERTAIN, _POSSIBLE = 1e-3, 0.02
 # In a longer table only so many of the largest rows can be totals. The others are summed by their labels.
 MAX_CANDIDATES = 2**17
-_SUMS = ["size", "square", "weight", "amount", "rounding", "parts", "gaps"]
+
+Terms = dict[str, Array]
+"""The columns that `Pooling.read` gives, for rows or summed over groups."""
 
 
-@dataclass(frozen=True)
-class Totals:
+class Totals(NamedTuple):
     """Rows, as the file numbers them."""
 
     certain: set[int]
@@ -29,15 +30,16 @@ class Totals:
 
 
 def find_totals(batches: Iterable[dict[Pooling, pl.DataFrame]]) -> Totals:
-    """Search a table whose batches give, for each way of pooling, what `Pooling.read` does and any labels."""
+    """Search a table whose batches have been read in each way of pooling."""
     tables: dict[Pooling, pl.DataFrame] = {}
     for batch in batches:
         for pooling, rows in batch.items():
-            tables[pooling] = _folded(pl.concat([tables[pooling], rows]) if pooling in tables else rows)
+            tables[pooling] = _folded(pl.concat([tables.get(pooling, rows[:0]), rows], how="diagonal"))
     certain: set[int] = set()
+    # With the subtotals gone, the totals over them come to add up.
     while True:
-        # With the subtotals gone, the totals over them come to add up.
-        found = [match for pooling, rows in tables.items() for match in _matches(rows, pooling, certain)]
+        left = {pooling: rows.filter(~pl.col("row").is_in(list(certain))) for pooling, rows in tables.items()}
+        found = [match for pooling, rows in left.items() for match in _matches(rows, pooling, len(tables))]
         if not (new := {row for row, sure in found if sure}):
             return Totals(certain, {row for row, _ in found})
         certain |= new
@@ -47,29 +49,33 @@ def _folded(rows: pl.DataFrame) -> pl.DataFrame:
     """Keep memory bounded. A sum of rows has the row number 0."""
     if len(rows) <= 2 * MAX_CANDIDATES:
         return rows
-    sizes = rows["size"].to_numpy() * (rows["row"] > 0).to_numpy()
+    sizes = (rows["size"] * (rows["row"] > 0)).to_numpy()
     large = pl.Series(sizes > np.partition(sizes, -MAX_CANDIDATES)[-MAX_CANDIDATES])
-    small, labels = rows.filter(~large).with_columns(row=pl.lit(0, pl.Int64)), _labels(rows)
-    while len(sums := small.group_by("row", *labels).agg(pl.col(_SUMS).sum())) > MAX_CANDIDATES:
+    labels = _labels(rows)
+    while len(sums := _summed(rows.lazy().filter(~large), labels)) > MAX_CANDIDATES / 2:
         labels.remove(max(labels, key=lambda name: sums[name].n_unique()))
-    return pl.concat([rows.filter(large), sums], how="diagonal")
+    return pl.concat([rows.filter(large), sums.with_columns(row=pl.lit(0, pl.Int64))], how="diagonal")
+
+
+def _summed(rows: pl.LazyFrame, labels: list[str]) -> pl.DataFrame:
+    return (rows.group_by(labels).agg(pl.col(SUMS).sum()) if labels else rows.select(SUMS).sum()).collect()
 
 
 def _labels(rows: pl.DataFrame) -> list[str]:
     return [name for name in rows.columns if name.isdecimal() and not rows[name].has_nulls()]
 
 
-def _matches(rows: pl.DataFrame, pooling: Pooling, known: set[int]) -> Iterator[tuple[int, bool]]:
+def _matches(table: pl.DataFrame, pooling: Pooling, ways: int) -> Iterator[tuple[int, bool]]:
     """Yield each row that may be a total, and whether it surely is."""
-    rows = rows.filter(~pl.col("row").is_in(list(known)))
-    if len(rows) < 3:
+    if len(table) < 3:
         return
-    search = _Search({name: rows[name].to_numpy() for name in ("row", "mean", "error", *_SUMS)}, pooling)
-    yield from search.among(np.zeros(len(rows), np.intp), 1)
-    if pooling.has_groups:
-        groupings = [*_labelled(rows), *search.runs()]
-        for groups in groupings:
-            yield from search.among(groups, len(groupings))
+    rows = {name: table[name].to_numpy() for name in ("row", "mean", "error", *SUMS)}
+    search = _Search(rows, pooling)
+    yield from search.inside(np.zeros(len(table), np.intp), ways)
+    groupings = [*_labelled(table), *_runs(rows)] if pooling.has_groups else []
+    for groups in groupings:
+        yield from search.inside(groups, ways * len(groupings))
+        yield from search.outside(groups, ways * len(groupings))
 
 
 def _labelled(rows: pl.DataFrame) -> Iterator[Array]:
@@ -78,107 +84,123 @@ def _labelled(rows: pl.DataFrame) -> Iterator[Array]:
     joint = np.zeros(len(rows), np.intp)
     for groups in sorted(filter(np.any, columns), key=np.max):
         yield groups
-        finer = np.unique(joint * len(rows) + groups, return_inverse=True)[1]
+        finer = np.unique(joint * len(rows) + groups, return_inverse=True)[1] if joint.any() else groups
         if finer.max() > max(joint.max(), groups.max()):
             yield finer
         joint = finer
 
 
+def _runs(rows: Terms) -> Iterator[Array]:
+    """Group the rows into runs that each end with their sum, going down the table and going up it."""
+    largest = rows["size"].max()
+    for step in (1, -1) if rows["row"].all() else ():
+        starts, total, rounding = np.zeros(len(rows["row"]) + 1, np.intp), 0.0, 0.0
+        for index, (size, error) in enumerate(
+            zip(rows["size"][::step], rows["rounding"][::step], strict=True)
+        ):
+            total, rounding = total + size, rounding + error
+            if total > size > 0 and (total - 2 * size) ** 2 <= 3 * rounding:
+                starts[index + 1], total, rounding = 1, 0.0, 0.0
+            elif total > 2 * largest:
+                break
+        if starts[:-1].any():
+            yield starts.cumsum()[:-1][::step]
+
+
 class _Search:
-    def __init__(self, rows: dict[str, Array], pooling: Pooling) -> None:
+    def __init__(self, rows: Terms, pooling: Pooling) -> None:
         self._rows, self._pooling = rows, pooling
         self._size = np.where(rows["row"] > 0, rows["size"], 0)
-        self._order = np.argsort(self._size, kind="stable")
-        # How far apart rows' means are, were they of size 1.
-        known = ~np.isnan(rows["mean"])
-        means = rows["mean"][known] if known.any() else np.zeros(1)
-        self._spread = 1.5 * np.median(np.abs(means - np.median(means))) * np.sqrt(np.median(rows["size"]))
+        self._order = np.argsort(self._size)
+        means = rows["mean"][np.isfinite(rows["mean"])]
+        self._spread = 1.5 * np.median(np.abs(means - np.median(means))) if len(means) else 0.0
+        self._typical_size = np.median(rows["size"])
 
-    def runs(self) -> Iterator[Array]:
-        """Group the rows into runs that each end with their sum, going down the table and going up it."""
-        rows, largest = self._rows, self._size.max()
-        for step in (1, -1) if rows["row"].all() else ():
-            ends, total, rounding = np.zeros(len(self._size) + 1, np.intp), 0.0, 0.0
-            for index, (size, error) in enumerate(
-                zip(rows["size"][::step], rows["rounding"][::step], strict=True)
-            ):
-                total, rounding = total + size, rounding + error
-                if total > size > 0 and (total - 2 * size) ** 2 <= 3 * rounding:
-                    ends[index + 1], total, rounding = 1, 0.0, 0.0
-                elif total > 2 * largest:
-                    break
-            if ends[:-1].any():
-                yield ends.cumsum()[:-1][::step]
-
-    def among(self, groups: Array, tries: int) -> Iterator[tuple[int, bool]]:
-        """Compare each group with its own largest row, and with the rows of its size outside it."""
-        rows, size, ordered = self._rows, self._size, self._size[self._order]
-        sums = {name: np.bincount(groups, rows[name]) for name in _SUMS}
-        top = np.zeros(len(sums["size"]), np.intp)
+    def inside(self, groups: Array, tries: int) -> Iterator[tuple[int, bool]]:
+        """Compare each group's largest row with the rest of it. A total may stand twice, under two names."""
+        rows, size = self._rows, self._size
+        top = np.zeros(groups.max() + 1, np.intp)
         top[groups[self._order]] = self._order
-        # A total may stand twice, under two names.
         is_top = (size == size[top[groups]]) & (rows["amount"] == rows["amount"][top[groups]]) & (size > 0)
-        rest = {name: sums[name] - np.bincount(groups, rows[name] * is_top) for name in _SUMS}
-        inside = np.flatnonzero(
-            is_top & (size < 2 * rest["size"][groups]) & (2 * size > rest["size"][groups])
-        )
-        sure = yield from self._judge(inside, groups[inside], rest, len(inside) * tries, groups)
-        if len(sure) and len(top) > 1:
-            # Among groups that have totals, a group of one row has it twice.
-            pairs = np.flatnonzero(is_top & ((sums["parts"] == 2) & (rest["parts"] == 0))[groups])
-            pairs = pairs[np.argsort(groups[pairs], kind="stable")].reshape(-1, 2)
-            is_last = sure[0] == np.flatnonzero(groups == groups[sure[0]])[-1]
-            yield from ((int(row), True) for row in rows["row"][pairs[:, int(is_last)]])
-        rivals = ordered.searchsorted(2 * sums["size"]) - ordered.searchsorted(sums["size"] / 2)
-        first = ordered.searchsorted(sums["size"] - np.sqrt(3 * sums["rounding"]))
-        group = np.repeat(np.flatnonzero(rivals), 3)
-        outside = self._order[np.minimum(first[group] + np.arange(len(group)) % 3, len(size) - 1)]
-        apart = groups[outside] != group
-        yield from self._judge(
-            outside[apart], group[apart], sums, rivals[sums["parts"] > 1].sum() * tries, None
-        )
+        rest = {name: np.bincount(groups, rows[name] * ~is_top) for name in SUMS}
+        alike = (size < 2 * rest["size"][groups]) & (2 * size > rest["size"][groups])
+        index = np.flatnonzero(is_top & alike & (rest["parts"] > 1)[groups])
+        if not len(index):
+            return
+        group, parts = groups[index], np.bincount(groups, rows["parts"])
+        exact, near, chance = self._compare(index, {name: each[group] for name, each in rest.items()})
+        # Few rows are as large as many others together, and a total is mostly first or last among them.
+        chance /= np.maximum(rest["size"][group] ** 2 / rest["square"][group] / 2, 1) ** 2
+        padded = np.pad(groups, 1, constant_values=-1)
+        at_edge = (padded[index] != group) | (padded[index + 2] != group)
+        chance *= np.where(at_edge & exact, 1, 4)
+        near &= exact | at_edge
+        telling = exact & (rest["amount"][group] != 0 if self._pooling.count_step else True)
+        if parts[group[telling]].sum() > 0.75 * parts[parts > 2].sum():
+            # Where nearly every group has its match, small counts tell together what none does alone.
+            chance[exact] = chance[telling].prod()
+        expected = chance * tries * len(index)
+        if len(top) == 1 and self._pooling.count_step:
+            # However small they are, two columns that add up over the whole table are worth a question.
+            expected[telling] = np.minimum(expected[telling], _POSSIBLE)
+        found, sure = _discoveries(exact, near, expected)
+        yield from zip(rows["row"][index[found]].tolist(), sure.tolist(), strict=True)
+        if sure.sum() > np.count_nonzero(parts > 2) / 2:
+            # Then a group of one row has that row twice.
+            twins = np.flatnonzero(is_top & ((parts == 2) & (rest["parts"] == 0))[groups])
+            twins = twins[np.argsort(groups[twins], kind="stable")].reshape(-1, 2)
+            is_last = index[found[0]] == np.flatnonzero(groups == group[found[0]])[-1]
+            yield from ((int(row), True) for row in rows["row"][twins[:, int(is_last)]])
 
-    def _judge(
-        self, index: Array, group: Array, sums: dict[str, Array], tries: int, groups: Array | None
-    ) -> Generator[tuple[int, bool], None, Array]:
-        """Test rows against groups: their own, if `groups` is given. Return the places of the sure ones."""
-        pooling = self._pooling
-        row, pool = (
-            {name: each[index] for name, each in self._rows.items()},
-            {name: each[group] for name, each in sums.items()},
+    def outside(self, groups: Array, tries: int) -> Iterator[tuple[int, bool]]:
+        """Compare each group with the few rows of its size that have another label."""
+        sums, ordered = (
+            {name: np.bincount(groups, self._rows[name]) for name in SUMS},
+            self._size[self._order],
         )
-        with np.errstate(all="ignore"):
-            excess, mean = row["size"] - pool["size"], pool["amount"] / pool["weight"]
-            rounding = np.minimum(np.sqrt(3 * (pool["rounding"] + row["rounding"])), pool["size"] / 10)
-            off, se = np.abs(row["mean"] - mean), self._spread / np.sqrt(row["size"])
-            # Rounded sizes are the weights of a mean, but the denominator of a rate.
-            error = 2 * row["error"] + rounding / pool["size"] * (np.abs(mean) if pooling.is_rate else se)
-            agrees = (off <= error + 1e-9 * np.abs(mean)) | pooling.has_no_mean
-            exact = (np.abs(excess) <= rounding) & agrees
-            # A total takes in the rows that are suppressed, and other weights give nearly the same pool.
-            slack = np.maximum(rounding, pooling.slack * pool["size"])
-            near = (-slack <= excess) & (excess <= slack + pool["gaps"] * pool["size"] / pool["parts"])
-            near &= agrees | (pool["gaps"] > 0) | ~(off > pooling.mean_slack * se)
-            chance = np.minimum((2 * np.abs(excess) + pooling.size_step) / (1.5 * pool["size"]), 1)
-            chance *= np.fmin(
-                (2 * off + np.maximum(2 * row["error"], pooling.count_step / row["size"])) / (2.5 * se), 1
-            )
-            if groups is None:
-                near = exact
-            else:
-                # Few rows are as large as many others together, and a total is first or last among them.
-                chance /= np.maximum(pool["size"] ** 2 / pool["square"] / 2, 1) ** 2
-                padded = np.pad(groups, 1, constant_values=-1)
-                at_edge = (padded[index] != group) | (padded[index + 2] != group)
-                chance *= np.where(at_edge, 1, 3)
-                if pooling.count_step and not groups.any():
-                    chance = np.where(
-                        exact & at_edge & (mean > 0), np.minimum(chance, _POSSIBLE / max(tries, 1)), chance
-                    )
-        found = np.flatnonzero((exact | near) & (pool["parts"] > 1) & (row["row"] > 0))
-        found = found[np.argsort(chance[found])]
-        # Benjamini and Hochberg's adjustment.
-        rate = np.minimum.accumulate((chance[found] * tries / np.arange(1, len(found) + 1))[::-1])[::-1]
-        found, sure = found[rate <= _POSSIBLE], (exact[found] & (rate <= _CERTAIN))[rate <= _POSSIBLE]
-        yield from zip(row["row"][found].tolist(), sure.tolist(), strict=True)
-        return index[found[sure]]
+        rivals = (ordered.searchsorted(2 * sums["size"]) - ordered.searchsorted(sums["size"] / 2)) * (
+            sums["parts"] > 1
+        )
+        group = np.repeat(np.flatnonzero(rivals), 3)
+        place = (
+            ordered.searchsorted(sums["size"] - np.sqrt(3 * sums["rounding"]))[group]
+            + np.arange(len(group)) % 3
+        )
+        index, group = self._order[place[place < len(ordered)]], group[place < len(ordered)]
+        exact, _, chance = self._compare(index, {name: each[group] for name, each in sums.items()})
+        exact &= groups[index] != group
+        found, sure = _discoveries(exact, exact, chance * tries * rivals.sum())
+        yield from zip(self._rows["row"][index[found]].tolist(), sure.tolist(), strict=True)
+
+    @np.errstate(all="ignore")
+    def _compare(self, index: Array, pool: Terms) -> tuple[Array, Array, Array]:
+        """Say whether rows are their pools, or nearly, and how likely a row of about that size is to come as close."""
+        pooling, row = self._pooling, {name: each[index] for name, each in self._rows.items()}
+        excess, mean = row["size"] - pool["size"], pool["amount"] / pool["weight"]
+        off, se = (
+            np.abs(row["mean"] - mean),
+            self._spread * np.minimum(np.sqrt(self._typical_size / row["size"]), 1),
+        )
+        rounding = np.minimum(np.sqrt(3 * (pool["rounding"] + row["rounding"])), pool["size"] / 10)
+        # Rounded sizes are the weights of a mean, but the denominator of a rate.
+        error = 2 * row["error"] + rounding / pool["size"] * (
+            np.abs(mean) if pooling.count_step else self._spread
+        )
+        agrees = off <= error + 1e-9 * np.abs(mean)
+        # A total takes in the rows that are suppressed, and other weights give nearly the same pool.
+        slack = np.maximum(rounding, pooling.slack * pool["size"])
+        near = (-slack <= excess) & (excess <= slack + pool["gaps"] * pool["size"] / pool["parts"])
+        near &= agrees | (pool["gaps"] > 0) | ~(off > pooling.mean_slack * se)
+        step = np.maximum(pooling.size_step, slack / 2)
+        blur = np.maximum(2 * row["error"], pooling.count_step / row["size"])
+        chance = np.minimum((2 * np.abs(excess) + step) / (1.5 * pool["size"]), 1) * np.fmin(
+            (2 * off + blur) / (2.5 * se), 1
+        )
+        return (np.abs(excess) <= rounding) & agrees, near, chance
+
+
+def _discoveries(exact: Array, near: Array, expected: Array) -> tuple[Array, Array]:
+    """Give the matches that are unlikely to be chance, and which are sure: Benjamini and Hochberg (1995)."""
+    found = np.flatnonzero(near)[np.argsort(expected[near])]
+    rate = np.minimum.accumulate((expected[found] / np.arange(1, len(found) + 1))[::-1])[::-1]
+    return found[rate <= _POSSIBLE], (exact[found] & (rate <= _CERTAIN))[rate <= _POSSIBLE]
