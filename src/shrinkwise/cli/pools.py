@@ -105,11 +105,12 @@ def _weights(others: list[pl.Series], decimal: str) -> Iterator[pl.Series]:
 
 
 def _poolings(sample: pl.DataFrame) -> Iterator[Pooling]:
-    steps = {column.name: _step(column.to_numpy()) for column in sample}
+    digits = {column.name: _last_digit(column.to_numpy()) for column in sample}
+    steps = {name: _step(sample[name].to_numpy(), digit) for name, digit in digits.items()}
     has = partial(_first_of, steps)
 
     def error(name: str, *, counted: bool = False) -> pl.Expr:
-        return pl.lit(0.0 if counted and steps[name] >= 1 else min(steps[name], 1) / 2)
+        return pl.lit(0.0 if counted and digits[name] == 1 else digits[name] / 2)
 
     def weighted(size: str, mean: pl.Expr, mean_error: pl.Expr) -> Pooling:
         return Pooling(
@@ -158,8 +159,13 @@ def _first_of(present: Container[str], *options: str) -> str:
     return next((option for option in options if option in present), "")
 
 
-def _step(numbers: Array) -> float:
-    """Find the largest whole number, or else power of ten, that all are multiples of."""
+def _last_digit(numbers: Array) -> float:
+    """Find the power of ten that they were rounded to."""
     numbers = numbers[np.abs(numbers) < 2**53]
-    places = next((n for n in range(9) if np.allclose(numbers.round(n), numbers, rtol=1e-12, atol=0)), 15)
-    return 10.0**-places if places else max(float(np.gcd.reduce(numbers.round().astype(np.int64))), 1)
+    return 10.0 ** -next((n for n in range(9) if np.allclose(numbers.round(n), numbers, 1e-12, 0)), 15)
+
+
+def _step(numbers: Array, digit: float) -> float:
+    """Round numbers add up by chance more often."""
+    multiples = numbers[np.abs(numbers) < digit * 2**53] / digit
+    return digit * max(int(np.gcd.reduce(multiples.round().astype(np.int64))), 1)

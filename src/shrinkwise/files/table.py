@@ -20,7 +20,7 @@ from shrinkwise.files.header import Columns, Header
 from shrinkwise.files.parsing import Parser, twin_labels
 from shrinkwise.files.writing import Layout
 
-# Up to this size the named columns are parsed once and kept, and up to a quarter of it the whole table.
+# Up to this size the named columns are parsed once and kept, with the other cells if there is room.
 MAX_KEPT_BYTES = 2**29
 # About what a fit in memory holds for each row, besides the row's own values.
 _FIT_BYTES = 64
@@ -65,7 +65,7 @@ class Table:
             source.header.places,
             source.header.left_out,
         )
-        start, self.is_small = _start(self._read())
+        start, self.is_small = _start(self._read(), source.height)
         self._parser = Parser(start, source.header, columns, source.separator, decimal, skip_bounds)
         self._row_numbers: dict[int, range | pl.Series] = {}
         self._kept: list[Batch] = []
@@ -230,14 +230,15 @@ def _state(files: list[Path]) -> list[tuple[int, ...]]:
     return [(each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, files)]
 
 
-def _start(frames: Iterator[pl.DataFrame]) -> tuple[pl.DataFrame, bool]:
+def _start(frames: Iterator[pl.DataFrame], height: int) -> tuple[pl.DataFrame, bool]:
     """Read as much as may be kept whole, and say whether that was everything."""
-    parts, size = [], 0.0
+    parts, size, rows = [], 0.0, 0
     for cells in frames:
-        if size > MAX_KEPT_BYTES / 4:
+        # Text must leave room for its parsed values, while typed cells are their own.
+        if rows and (height * (size / rows + _FIT_BYTES) if height else 4 * size) > MAX_KEPT_BYTES:
             return pl.concat(parts), False
         parts.append(cells)
-        size += _size(cells)
+        size, rows = size + _size(cells), rows + len(cells)
     if not parts:
         raise InputError("the table has a header but no rows")
     return pl.concat(parts), True
