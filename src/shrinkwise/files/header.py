@@ -57,7 +57,7 @@ class Header:
 
 def likeness(row: Sequence[str], names: Sequence[str]) -> int:
     """Count the names that a row holds."""
-    cells = set(map(_folded, row))
+    cells = set(map(str.strip, _folded("\0".join(row)).split("\0")))
     return sum(_folded(name) in cells for name in names)
 
 
