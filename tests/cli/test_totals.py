@@ -122,6 +122,11 @@ def test_a_doubtful_total_is_a_question(rows, units, refused, printed):
     assert printed(f"{COUNTS} --keep-totals")["shrunk_status"][-1] == "ok"
 
 
+def test_a_row_that_sums_estimates_and_their_errors_is_a_question(units, refused):
+    stacked(units, units.select(pl.col("y", "se").sum().round(3))).write_csv("in.csv")
+    assert "row 50" in refused(ESTIMATES)
+
+
 def test_small_counts_that_add_up_by_chance_are_units(rng, units, printed):
     n = rng.integers(1, 6, 6000)
     pl.DataFrame({"group": np.arange(6000) // 3, "n": n, "k": rng.binomial(n, 0.3)}).write_csv("in.csv")

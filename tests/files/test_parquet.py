@@ -76,7 +76,11 @@ def test_sparks_timestamps_keep_their_dates(year, tmp_path, copied):
     day = datetime.datetime(year, 12, 31)
     options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
     path = with_column(tmp_path / "in.parquet", [day], **options)
-    assert pl.read_parquet(copied(path, "out.parquet"))["c"].item() == day
+    if year != 2020 and pl.__version__.startswith("1."):
+        with pytest.raises(InputError, match=r'column "c" .* Polars 2'):
+            copied(path)
+    else:
+        assert pl.read_parquet(copied(path, "out.parquet"))["c"].item() == day
 
 
 @pytest.mark.parametrize(

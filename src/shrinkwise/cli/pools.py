@@ -38,6 +38,8 @@ class Pooling:
     slack: float = 0
     mean_slack: float = 0
     has_groups: bool = True
+    # A sum of estimates has less weight than its parts, as a large unit may have, so is never beyond doubt.
+    can_be_sure: bool = True
 
     def read(self, rows: pl.DataFrame, labels: list[str]) -> pl.DataFrame:
         """Give each row's terms in the sums that a search needs."""
@@ -145,14 +147,21 @@ def _poolings(sample: pl.DataFrame) -> Iterator[Pooling]:
         spread /= pl.col("n").sqrt() if stated == "sd" and "n" in steps else 1
         relative = error(stated) / pl.col(stated)
     else:
+        if observed == "estimate":
+            yield Pooling(mean, mean_error, pl.lit(0.0), pl.lit(0.0), steps[observed], can_be_sure=False)
         return
     # A meta-analysis weights by precision, or nearly so.
     precision = spread**-2
     yield Pooling(precision, 2 * relative * precision, mean, mean_error, slack=0.1, mean_slack=0.25)
-    if observed == "estimate" and (sample[observed] >= 0).all():
-        # Estimates of amounts add up, and so may their variances.
-        each = spread**2 / mean
-        yield Pooling(mean, mean_error, each, 2 * relative * each, steps[observed], mean_slack=math.inf)
+    if observed == "estimate":
+        # A spreadsheet's last row sums every column, and a survey's amounts add up whatever their errors do.
+        step = steps[has("se", "margin", "variance", "sd", "relative_se", "lower")]
+        each = (mean_error + relative * mean.abs()) / spread
+        yield Pooling(
+            spread, relative * spread, mean / spread, each, step, has_groups=False, can_be_sure=False
+        )
+        if (sample[observed] >= 0).all():
+            yield Pooling(mean, mean_error, pl.lit(0.0), pl.lit(0.0), steps[observed], can_be_sure=False)
 
 
 def _first_of(present: Container[str], *options: str) -> str:

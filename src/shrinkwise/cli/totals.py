@@ -39,7 +39,11 @@ def find_totals(batches: Iterable[dict[Pooling, pl.DataFrame]]) -> Totals:
     # With the subtotals gone, the totals over them come to add up.
     while True:
         left = {pooling: rows.filter(~pl.col("row").is_in(list(certain))) for pooling, rows in tables.items()}
-        found = [match for pooling, rows in left.items() for match in _matches(rows, pooling, len(tables))]
+        found = [
+            (row, sure and pooling.can_be_sure)
+            for pooling, rows in left.items()
+            for row, sure in _matches(rows, pooling, len(tables))
+        ]
         if not (new := {row for row, sure in found if sure}):
             return Totals(certain, {row for row, _ in found})
         certain |= new

@@ -131,7 +131,7 @@ class Delimited:
             sample = stream.read(SAMPLE_BYTES)
             sample += stream.readline(SAMPLE_BYTES)
         # The library ranks by how like prose the text is, which a table is not, and so needs this much help.
-        allowed = WIDE_ENCODINGS if b"\0" in sample[:200] else ENCODINGS
+        allowed = WIDE_ENCODINGS if sample.count(0, 0, 400) > 2 else ENCODINGS
         found = charset_normalizer.from_bytes(
             sample, cp_isolation=allowed, threshold=99, preemptive_behaviour=False
         )

@@ -76,6 +76,7 @@ def _subheadings(cells: pl.DataFrame, header: Header) -> dict[int, list[str]]:
         filled = list(filter(None, text))
         numbered = len(filled) > 1 and filled == [f"({n + 1})" for n in range(len(filled))]
         wordy = any(_is_word(text[int(place)], header) for place in header.numbers)
+        wordy |= not text[0] and not "".join(text).strip("-–— ")
         wordy &= not has_number(
             cell for place, cell in enumerate(text) if str(place) in header.numbers or cell[:1] != "("
         )

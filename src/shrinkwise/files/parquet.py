@@ -25,8 +25,9 @@ class Parquet:
     separator, notes = "", ()
 
     def __init__(self, path: Path, columns: Columns) -> None:
-        # Polars' only way to open a file with a time zone such as +05:30.
+        # Polars' only ways to open a time zone such as +05:30 and, before version 2, a pandas Period.
         os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+        os.environ.setdefault("POLARS_UNKNOWN_EXTENSION_TYPE_BEHAVIOR", "load_as_extension")
         self.files = _parts(path) if path.is_dir() else [path]
         with _readable():
             scan = _scan(self.files)
@@ -52,15 +53,14 @@ class Parquet:
 def _scan(files: list[Path]) -> pl.LazyFrame:
     scan = partial(pl.scan_parquet, files, glob=False, hive_partitioning=False)
     schema = scan().collect_schema()
-    for name, dtype in schema.items():
+    for place, (name, dtype) in enumerate(schema.items()):
         if isinstance(dtype, pl.Decimal) and (dtype.precision or 0) > 38:
             raise InputError(f'column "{name}" has decimals of over 38 digits; save it as text, or drop it')
         # Spark's INT96 is read as nanoseconds, and any time outside 1677 to 2262 as the last of them.
-        if (
-            dtype == pl.Datetime("ns")
-            and scan().select(pl.nth(schema.names().index(name)).max().to_physical()).collect().item()
-            == 2**63 - 1
-        ):
+        latest = scan().select(pl.nth(place).max().to_physical())
+        if dtype == pl.Datetime("ns") and latest.collect().item() == 2**63 - 1:
+            if pl.__version__.startswith("1."):
+                raise InputError(f'column "{name}" has times outside 1677 to 2262, which need Polars 2')
             schema[name] = pl.Datetime("us")
     casts = pl.ScanCastOptions(datetime_cast="nanosecond-downcast")
     return scan(schema=schema, cast_options=casts, include_file_paths=_FILE)
