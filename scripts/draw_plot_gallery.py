@@ -15,7 +15,7 @@ def main() -> None:
     players = sw.demo.players()
     fit = sw.shrink(sw.Binomial("hits", "at_bats"), players.filter(players["at_bats"] >= 30))
     figure = Figure((14, 8.6), layout="constrained")
-    for panel, kind in zip(figure.subfigures(2, 3).flat, PLOTS, strict=True):
+    for panel, kind in zip(figure.subfigures(2, 3).flat, PLOTS, strict=False):
         fit.plot(kind, panel.add_subplot(), label="player")
     figure.savefig(PICTURE, dpi=85)
     # A palette makes the file a third of the size.

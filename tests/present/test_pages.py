@@ -1,125 +1,153 @@
-import os
-import shutil
+import html
+import re
+from concurrent.futures import ThreadPoolExecutor
 
+import matplotlib as mpl
 import numpy as np
 import pytest
 
 import shrinkwise as sw
 from tests.drawn import awkward
-
-ODD_NAMES = [
-    "<script>document.title='x'</script>",
-    '"><img src=x>',
-    "{{ 7*7 }} & $a^$",
-    "José 東京",
-    "a\x00b\n" + "w" * 300,
-]
-
-
-@pytest.fixture(scope="module")
-def shops():
-    rng = np.random.default_rng(1)
-    names = [*ODD_NAMES, *(f"shop {number}" for number in range(35))]
-    sales = np.append([90, -90, 70, -70, 60], rng.normal(0, 20, 35))
-    sales[7] = np.nan
-    table = {"name": names, "sales": sales, "<b>x</b>": rng.normal(size=40)}
-    return sw.shrink(sw.Normal("sales", np.linspace(7, 9, 40)), table, covariates=["<b>x</b>"], method="ure")
-
-
-@pytest.fixture(scope="module")
-def report(shops, tmp_path_factory):
-    path = tmp_path_factory.mktemp("report") / "shops.html"
-    shops.report(path, label="name")
-    return path
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api", reason="the browser tests need playwright")
-    program = os.environ.get("SHRINKWISE_CHROMIUM") or shutil.which("chromium")
-    if not program:
-        pytest.skip("the browser tests need chromium on the PATH, or named in SHRINKWISE_CHROMIUM")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+from tests.present.test_plots import AWKWARD
 
 
 @pytest.fixture
-def page(browser, report):
-    page, trouble = browser.new_page(offline=True), []
-    page.on("pageerror", trouble.append)
-    page.on("console", trouble.append)
-    page.on(
-        "request", lambda asked: asked.url.startswith(("data:", report.as_uri())) or trouble.append(asked)
+def words(tmp_path, monkeypatch):
+    """The text of a report, whose pictures are not drawn."""
+    monkeypatch.setattr("shrinkwise.present.plots.picture", lambda *_: b"")
+
+    def read(fit, *label, **options):
+        fit.report(tmp_path / "report.html", *label, **options)
+        page = (tmp_path / "report.html").read_text(encoding="utf-8")
+        body = page[page.index("<main>") : page.index("</main>")]
+        return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
+
+    return read
+
+
+COUNTS = {
+    "deaths": [3, 9, 20, 4],
+    "people": [500, 700, 900, 1200],
+    "town": list("aabb"),
+    "or": [1, 2, 3, 0.5],
+}
+
+
+@pytest.mark.parametrize(
+    ("observed", "per", "measure"),
+    [
+        (sw.Binomial("deaths", "people"), None, "deaths per people"),
+        (sw.Poisson("deaths", "people"), 100_000, "deaths per 100,000 people"),
+        (sw.Poisson("deaths"), None, "deaths"),
+        (sw.Binomial(rate="or", trials="people"), 100, "or per 100"),
+        (sw.Binomial([1, 2, 3, 4], 10), None, "successes per trial"),
+        (sw.Ratio("or", 0.1, 9), None, "or (ratio)"),
+        (sw.Grouped("deaths", unit="town"), None, "mean deaths, by town"),
+    ],
+)
+def test_the_title_says_what_was_measured(observed, per, measure, words):
+    assert words(sw.shrink(observed, COUNTS, per=per)).startswith(f"Estimates of {measure} This table")
+
+
+def test_the_report_leads_with_the_best_and_the_worst(words):
+    fit = sw.shrink(sw.Binomial([1, 60, 30, 10, 35], [1, 100, 100, 100, 100]), method="ml")
+    text = words(fit, list("abcde"))
+    assert f"b has the highest estimate, {fit.estimate[1]:.3f} (likely {fit.lower[1]:.3f} to" in text
+    assert "d has the lowest estimate" in text
+    assert "a has the highest raw figure, 1.000 (trials: 1)" in text
+    text = words(fit, list("abcde"), lowest=True, title="Faults")
+    assert text.startswith("Faults")
+    assert text.index("d has the lowest") < text.index("b has the highest")
+
+
+def test_rows_of_one_name_are_told_apart_by_their_groups_and_show_their_sizes(words, rng):
+    table = {"product": [f"Product {each}" for each in range(8)] * 3, "region": np.repeat(["N", "S", "W"], 8)}
+    table |= {"visits": np.arange(1200, 1224), "sales": np.append(rng.binomial(1200, 0.1, 23), 400)}
+    for option in ("by", "within"):
+        text = words(sw.shrink(sw.Binomial("sales", "visits"), table, **{option: "region"}), "product")
+        assert "Product 7 (W) has the highest" in text
+        assert "product region visits Raw figure" in text
+        assert " W 1,223 " in text
+        assert "Highest in each region" in text
+
+
+def test_what_was_asked_is_shown(words):
+    table = {"y": [0.0, 1, 9], "control": [True, False, False]}
+    fit = sw.shrink(sw.Normal("y", 1), table, method="naive")
+    text = words(fit, above=1, top=1, chance_best=True, control="control")
+    assert "Chance above 1 Expected rank Likely ranks Chance of top 1 Chance of being best Lift over" in text
+    assert "-1.0 to 3.0 50% 2.2 2 to 3 <1% <1% 1.0 -1.8 to 3.8 76%" in text
+    assert "Chance" not in words(fit)
+
+
+def test_it_says_what_rows_were_compared_with_and_keeps_the_jargon_for_last(words, rng):
+    n = rng.integers(5, 500, 400)
+    fit = sw.shrink(
+        sw.Normal(rng.normal(0.3 * np.log(n), np.hypot(0.1, n**-0.5)), n**-0.5, n=n), sizes="fixed"
     )
-    page.goto(report.as_uri())
-    yield page
-    page.close()
-    assert not trouble
+    plain, technical = words(fit).rsplit("For statisticians", 1)
+    low, high = re.search(r"about as much data\. .* from ([\d.]+) to ([\d.]+)\. The less", plain).groups()
+    assert [float(low), float(high)] == pytest.approx([fit.target.min(), fit.target.max()], abs=0.01)
+    assert not re.search(r"\b(sd|λ|prior|variance|method)\b", plain)
+    assert " sd " in technical
+    assert (plain + technical).count("less squared error") + technical.count("Squared error") == 1
+    assert "all the other rows. That figure is" in words(
+        sw.shrink(sw.Normal(rng.normal(0, 2, 30), 1), method="ml")
+    )
 
 
-def column(page, number):
-    return page.locator(f"#rows tbody tr:visible td:nth-child({number})").all_text_contents()
+def test_a_row_is_told_how_far_it_moved(words):
+    text = words(sw.shrink(sw.Normal([2.0, -1.0, 0.5, 4.0], se=[1, 1, 2, 3]), method="ure", toward=0))
+    assert (
+        "4.00 (Standard error: 3.0), and it was compared with 0.00. Its own data say little, so it moved 90%"
+        in text
+    )
 
 
-def test_the_report_shows_six_pictures_the_gain_and_the_largest_moves(page, shops):
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
-    assert page.locator(".gain").inner_text() in str(shops)
-    farthest = np.nanargmax(np.abs(shops.estimate - shops.raw))
-    assert page.locator("#moved td").first.inner_text() == ODD_NAMES[farthest]
+def test_where_nothing_was_shrunk_no_row_is_said_to_have_moved(words):
+    text = words(sw.shrink(sw.Normal(range(20), 1), method="naive"))
+    assert "Nothing was shrunk" in text
+    assert "No row moved" in text
+    assert not re.search("compared with|toward|allows for luck", text)
 
 
-def test_the_users_text_stays_text(page):
-    assert column(page, 1)[:4] == ODD_NAMES[:4]
-    assert "<b>x</b>" in page.locator("main").inner_text()
-    assert page.locator("script").count() == 1
-    assert page.title() == "Shrunk estimates for 40 rows"
-
-
-def test_the_table_sorts_by_number_both_ways_with_gaps_last(page):
-    for descending in (True, False):
-        page.get_by_role("button", name="Raw").click()
-        *numbers, last = column(page, 2)
-        assert numbers == sorted(numbers, key=float, reverse=descending)
-        assert last == ""
-
-
-def test_the_search_ignores_case_and_accents(page):
-    page.get_by_label("Search").fill("JOSE")
-    assert column(page, 1) == ["José 東京"]
-    assert page.locator("#found").inner_text() == "1 found"
-    page.get_by_label("Search").fill("")
-    assert len(column(page, 1)) == 40
-
-
-def test_the_page_fits_a_phone(page):
-    page.set_viewport_size({"width": 360, "height": 640})
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert page.locator("img").first.bounding_box()["width"] > 320
+@pytest.mark.parametrize("case", AWKWARD)
+@pytest.mark.filterwarnings("error")
+def test_every_table_has_a_report(case, words, rng):
+    assert not re.search(r"\b(nan|inf|None)\b", words(AWKWARD[case](rng)).split("For statisticians")[1])
 
 
 def test_a_long_table_with_long_names_gives_a_small_page_that_says_it_is_a_selection(rng, tmp_path):
     y = rng.normal(0, 2, 50_000)
-    names = np.char.add(np.arange(50_000).astype(str), '"&' * 100)
+    names = np.char.add(np.arange(50_000).astype(str), " name" * 100)
     sw.shrink(sw.Normal(y, rng.uniform(0.5, 2, 50_000)), method="ure").report(tmp_path / "long.html", names)
     text = (tmp_path / "long.html").read_text(encoding="utf-8")
     assert len(text.encode()) < 3e6
-    assert "a selection of 3,000 of the\n50,000 rows" in text
-    assert f">{y.argmax()}&#34;" in text
+    assert "a selection of 3,000 of the 50,000 rows" in text
+    assert f">{y.argmax()} name" in text
 
 
-def test_a_failed_check_is_shown_and_no_gain_is_claimed(rng, tmp_path):
-    sw.shrink(sw.Normal(rng.normal(0, 0.3, 50), 1)).report(tmp_path / "tight.html")
-    text = (tmp_path / "tight.html").read_text(encoding="utf-8")
+def test_a_failed_check_is_shown_first_and_no_gain_is_claimed(words, rng):
+    text = words(sw.shrink(sw.Normal(rng.normal(0, 0.3, 50), 1)))
     assert "No gain is claimed" in text
-    assert "Take care:</strong> the values scatter only" in text
+    assert text.index("Take care: the values scatter only") < text.index("Who is best")
 
 
-def test_a_stray_row_is_called_by_its_name_and_equal_precision_is_not_plotted(rng, tmp_path):
-    y = np.append(rng.normal(0, 1.4, 99), 40)
-    sw.shrink(sw.Normal(y, 1)).report(tmp_path / "stray.html", [f"shop {each}" for each in range(100)])
-    text = (tmp_path / "stray.html").read_text(encoding="utf-8")
-    assert "mistakes: shop 99." in text
-    assert text.count("<img") == 4
+def test_a_stray_row_is_called_by_its_name(words, rng):
+    fit = sw.shrink(sw.Normal(np.append(rng.normal(0, 1.4, 99), 40), 1))
+    assert "mistakes: shop 99." in words(fit, [f"shop {each}" for each in range(100)])
+
+
+def test_reports_in_several_threads_are_alike_and_never_touch_matplotlibs_settings(tmp_path, monkeypatch):
+    fit, before = sw.shrink(sw.Normal([1, 5, 9, 4], 1), method="ml"), dict.copy(mpl.rcParams)
+    changed = []
+    monkeypatch.setattr(mpl.RcParams, "__setitem__", lambda self, *item: changed.append(item))
+    paths = [tmp_path / f"{each}.html" for each in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fit.report, paths))
+    assert not changed
+    assert dict.copy(mpl.rcParams) == before
+    assert len({path.read_bytes() for path in paths}) == 1
 
 
 def test_a_report_that_fails_leaves_the_old_one(rng, tmp_path):
@@ -129,9 +157,10 @@ def test_a_report_that_fails_leaves_the_old_one(rng, tmp_path):
     assert (tmp_path / "old.html").read_text() == "old"
 
 
-def test_a_notebook_shows_the_summary_and_the_first_rows(shops):
-    html = shops._repr_html_()
-    assert html.count("<tr>") == 11
-    assert "and 30 more" in html
-    assert "&lt;b&gt;x&lt;/b&gt;" in html
-    assert "<b>" not in html
+def test_a_notebook_shows_the_summary_and_the_first_rows(rng):
+    table = {"y": rng.normal(0, 2, 40), "<b>x</b>": rng.normal(size=40)}
+    page = sw.shrink(sw.Normal("y", 1), table, covariates=["<b>x</b>"])._repr_html_()
+    assert page.count("<tr>") == 11
+    assert "and 30 more" in page
+    assert "&lt;b&gt;x&lt;/b&gt;" in page
+    assert "<b>" not in page

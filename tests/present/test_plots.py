@@ -3,8 +3,9 @@ import pytest
 from matplotlib.figure import Figure
 
 import shrinkwise as sw
-from shrinkwise.present.plots import PLOTS
 from tests.drawn import FAMILIES, awkward, draw
+
+KINDS = ["lines", "funnel", "forest", "shrinkage", "risk", "prior"]
 
 
 def plotted(fit, kind, label=None):
@@ -34,7 +35,7 @@ AWKWARD = {
 def test_every_plot_can_be_drawn_of_every_table(case, rng):
     fit = AWKWARD[case](rng) if case in AWKWARD else sw.shrink(draw(case, 30, rng)[1])
     figure = Figure()
-    for ax, kind in zip(figure.subplots(2, 3).flat, PLOTS, strict=True):
+    for ax, kind in zip(figure.subplots(2, 3).flat, KINDS, strict=True):
         assert fit.plot(kind, ax).get_title("left")
     figure.draw_without_rendering()
 
@@ -45,7 +46,7 @@ def test_a_forest_shows_each_interval_from_the_top_down_in_the_users_units():
     assert texts(ax) == list("cadb")
     ends = np.array(ax.collections[0].get_segments())[:, :, 0]
     np.testing.assert_allclose(ends.T, [fit.lower[[2, 0, 3, 1]], fit.upper[[2, 0, 3, 1]]])
-    assert ax.get_xlabel() == "Rate per 100,000"
+    assert ax.get_xlabel() == "events per 100,000 exposure"
 
 
 def test_the_risk_curve_is_lowest_at_the_spread_that_ure_chose(rng):
@@ -80,7 +81,7 @@ def test_one_wild_raw_value_does_not_squash_the_others(rng):
 def test_dollar_signs_in_names_are_not_formulas(kind):
     ax = plotted(sw.shrink(sw.Normal([1, 5, 9], [1, 2, 3])), kind, [r"$\broken{$"] * 3)
     ax.figure.draw_without_rendering()
-    assert r"$\broken{$" in texts(ax)
+    assert any(r"$\broken{$" in each for each in texts(ax))
 
 
 def test_units_are_named_by_their_ids():

@@ -34,9 +34,10 @@ def test_where_no_row_moves_no_gain_is_put_at_anything(values, method):
     assert "No gain: nothing was shrunk." in str(sw.shrink(sw.Normal(values, 1), method=method))
 
 
-def test_a_gain_that_a_few_noisy_rows_dominate_is_said_to_be_theirs(rng):
+def test_a_gain_that_a_few_noisy_rows_dominate_is_given_for_a_typical_row(rng):
     truth = rng.normal(0, 1, 500)
     for se, is_lopsided in ((np.ones(500), False), (np.repeat([1, 30], [480, 20]), True)):
         text = str(sw.shrink(sw.Normal(rng.normal(truth, se), se), method="reml"))
         assert "lower than the raw" in text
-        assert ("the few noisiest rows" in text) == is_lopsided
+        assert ("the 20 noisiest rows" in text) == is_lopsided
+        assert int(re.search(r"about (\d+)% lower", text)[1]) == pytest.approx(50, abs=8)

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 import shrinkwise as sw
+from shrinkwise.present.facts import Facts
 from shrinkwise.present.summary import summary
-from shrinkwise.results.gain import gain
-from shrinkwise.results.tally import Tally
+from shrinkwise.results.review import Review
 from tests.drawn import FAMILIES, draw
 
 
@@ -90,9 +90,11 @@ def test_the_pieces_of_a_table_give_the_summary_of_the_whole(rng):
     y[[5, 700]] = 20, -30
     table = pl.DataFrame({"y": y, "se": se, "group": rng.integers(0, 3, 900)})
     model = sw.fit_model(sw.Normal("y", "se"), table, method="ml", by="group")
-    tally = sum((model.apply(None, piece).tally for piece in table.iter_slices(250)), Tally())
-    assert summary(model.fitted, tally) == str(model.apply(None, table))
-    assert "rows 701, 6 badly" in summary(model.fitted, tally)
+    review = sum(
+        (Review.of(model.apply(None, piece)._estimates) for piece in table.iter_slices(250)), Review()
+    )
+    assert summary(Facts.of(model._fitted, review)) == str(model.apply(None, table))
+    assert "rows 701, 6 badly" in summary(Facts.of(model._fitted, review))
 
 
 @pytest.mark.parametrize("rows", [20, 400])
@@ -101,9 +103,9 @@ def test_the_range_of_the_gain_usually_holds_the_true_one(rows, rng):
     for _ in range(150):
         truth, observed = draw("normal", rows, rng)
         fit = sw.shrink(observed, method="ure")
-        stated = gain(fit.tally.sums, fit.tally.luck)
+        stated = fit.summary()["gain"]
         true = 1 - np.square(fit.estimate - truth).sum() / np.square(fit.raw - truth).sum()
-        hits.append(stated.low <= true <= stated.high)
+        hits.append(stated["lower"] <= true <= stated["upper"])
     assert 0.85 < np.mean(hits) < 1
 
 

@@ -1,18 +1,23 @@
 """The result of a fit, or of applying a model: what a user may ask of it, and who answers."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shrinkwise.atomic import replacing
 from shrinkwise.core.arrays import Array
 from shrinkwise.models.status import Status
 from shrinkwise.observations.table import Table
-from shrinkwise.present.units import about_units
-from shrinkwise.present.views import Views
+from shrinkwise.present import views
+from shrinkwise.present.answers import Asked
+from shrinkwise.present.subject import Subject
 from shrinkwise.results.benchmark import moved_table
 from shrinkwise.results.best import chance_best
+from shrinkwise.results.decisions import Decisions
+from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.lift import Lift, lift
 from shrinkwise.results.rivals import Rivals
 from shrinkwise.results.totals import Total
@@ -25,13 +30,8 @@ if TYPE_CHECKING:
     from shrinkwise.api.model import Model
 
 
-class _Shown(Views):
-    def _notes(self) -> list[str]:
-        units, variances = self.table.units, self.fitted.overall.variances
-        return list(about_units(units, variances.variance if variances else np.nan)) if units else []
-
-    def _usual_label(self) -> Column:
-        return self.table.units and self.table.units.unmatched.columns
+class _Shown(Decisions):
+    tally = Estimates.tally
 
 
 class Result:
@@ -70,10 +70,10 @@ class Result:
         return len(self._estimates)
 
     def __repr__(self) -> str:
-        return repr(self._estimates)
+        return views.as_text(Subject(self._estimates))
 
     def _repr_html_(self) -> str:
-        return self._estimates._repr_html_()
+        return views.as_html(Subject(self._estimates))
 
     @property
     def estimate(self) -> Array:
@@ -341,17 +341,45 @@ class Result:
         with np.errstate(all="ignore"):
             return lift(self._estimates, Rivals.of(self._estimates, within), control)
 
-    def plot(self, kind: str = "lines", ax: "Axes | None" = None, label: Column = None) -> "Axes":
+    def summary(self) -> dict[str, Any]:
+        """The printed summary and the checks as plain values, which `json.dump` can write.
+
+        Returns
+        -------
+        dict
+            `passed` is false if a check failed, and `failed_checks` says which. `fit` has the centre, the
+            spread and the prior's parameters, and `groups` the same for each `by` group. What doesn't apply
+            or is not known is None.
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> found = sw.shrink(sw.Binomial("hits", "at_bats"), sw.demo.players(), method="ml").summary()
+        >>> found["method"], found["fit"]["prior"]["distribution"]
+        ('ml', 'beta')
+        """
+        return views.as_record(Subject(self._estimates))
+
+    def plot(
+        self,
+        kind: Literal["lines", "funnel", "forest", "shrinkage", "risk", "prior", "series", "map"] = "lines",
+        ax: "Axes | None" = None,
+        label: Column = None,
+        *,
+        unit: str | int | None = None,
+    ) -> "Axes":
         """Draw the result. Of a long table, a plot shows a selection, and says so.
 
         Parameters
         ----------
-        kind : {"lines", "funnel", "forest", "shrinkage", "risk", "prior"}
-            Which plot.
+        kind : {"lines", "funnel", "forest", "shrinkage", "risk", "prior", "series", "map"}
+            "series" needs a fit with `over`, and "map" one with coordinates in `near`.
         ax : matplotlib Axes, optional
             Where to draw; by default, on a new figure.
-        label : column, optional
+        label : column or list of columns, optional
             Names for the rows.
+        unit : str or int, optional
+            Whose series to draw; by default, that of the unit with the most rows.
 
         Returns
         -------
@@ -363,21 +391,71 @@ class Result:
         >>> fit = sw.shrink(sw.Binomial("hits", "at_bats"), sw.demo.players())
         >>> fit.plot("funnel", label="player").figure.savefig("funnel.png")
         """
-        return self._estimates.plot(kind, ax, label)
+        from shrinkwise.present.plots import plot
 
-    def report(self, path: str | os.PathLike[str], label: Column = None) -> None:
+        return plot(Subject(self._estimates, label), kind, ax, unit)
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        label: Column = None,
+        *,
+        title: str | None = None,
+        lowest: bool = False,
+        above: Column = None,
+        below: Column = None,
+        ranks: bool = False,
+        top: int | None = None,
+        rank_within: Column = None,
+        chance_best: bool = False,
+        expected_loss: bool = False,
+        control: Column = None,
+        relative: bool = False,
+        among: Column = None,
+    ) -> None:
         """Write one HTML page, which needs no network, for a reader who is no statistician.
 
         Parameters
         ----------
         path : str or path
             The file to write.
-        label : column, optional
+        label : column or list of columns, optional
             Names for the rows.
+        title : str, optional
+            By default, what was measured.
+        lowest : bool
+            Take the lowest value as the best.
+        above, below : number or column, optional
+            Show each row's `probability`.
+        ranks, top, rank_within
+            Any of these shows each row's `ranks`, with that `top`, and within those groups.
+        chance_best, expected_loss : bool
+            Show these for each row.
+        control, relative
+            Show each row's `lift`.
+        among : column, optional
+            The groups for the last four; by default those of the fit's `within` or `by`.
 
         Examples
         --------
         >>> import shrinkwise as sw
-        >>> sw.shrink(sw.Binomial("hits", "at_bats"), sw.demo.players()).report("players.html", "player")
+        >>> fit = sw.shrink(sw.Binomial("hits", "at_bats"), sw.demo.players())
+        >>> fit.report("players.html", "player", above=0.3, top=10)
         """
-        self._estimates.report(path, label)
+        asked = Asked(
+            above,
+            below,
+            ranks,
+            top,
+            rank_within,
+            lowest,
+            chance_best,
+            expected_loss,
+            control,
+            relative,
+            among,
+        )
+        with replacing(Path(path)) as temporary:
+            views.write_report(
+                Subject(self._estimates, label), asked.answers(self._estimates), title, temporary
+            )

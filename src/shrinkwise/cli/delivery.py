@@ -1,14 +1,18 @@
 """Write out a result: from memory, or a batch at a time for a table that does not fit there."""
 
+import json
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 import polars as pl
 
 import shrinkwise as sw
+from shrinkwise.atomic import replacing
 from shrinkwise.cli.inputs import Input
 from shrinkwise.cli.outputs import Outputs, Rows, alone
 from shrinkwise.cli.questions import Questions
@@ -16,10 +20,18 @@ from shrinkwise.cli.wording import with_file_rows
 from shrinkwise.files import Batch, write_table
 from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.table import read_table
-from shrinkwise.present.summary import summary
-from shrinkwise.results.tally import Tally
+from shrinkwise.present.answers import Answers
+from shrinkwise.present.facts import Facts
+from shrinkwise.present.record import record
+from shrinkwise.present.subject import Subject
+from shrinkwise.present.summary import failed_checks, summary
+from shrinkwise.present.views import as_record, as_text, write_report
+from shrinkwise.results.review import Review
 from shrinkwise.tables.columns import Column, Columns
-from shrinkwise.tables.frames import as_frame, with_columns
+from shrinkwise.tables.frames import as_frame, new_frame, with_columns
+
+CHECK_FAILED = 3
+"""The exit status of `--strict`."""
 
 
 @dataclass(frozen=True)
@@ -37,17 +49,23 @@ class Delivery:
 
     def whole(self, result: sw.Result) -> None:
         result, outputs = self.questions.adjusted(result), self.outputs
-        answers = list(self.questions.answers(result))
+        answers, sums = self.questions.answers(result._estimates), list(self.questions.sums(result))
         label = self._label() if outputs.report or outputs.plots else None
+        subject = Subject(result._estimates, label, self.source.table.title)
         files: dict[Path | None, Callable[[Path], None]] = {
             **self._model_files(result.model),
-            outputs.report: partial(result.report, label=label),
-            **{path: partial(_draw, result, kind, label) for kind, path in outputs.plots},
+            outputs.summary: lambda path: _write_json(as_record(subject), path),
+            outputs.report: partial(write_report, subject, answers, outputs.title, remarks=sums),
+            **{path: partial(self._draw, subject, kind) for kind, path in outputs.plots},
         }
-        outputs.write(self._rows(result), files)
-        self._summarise(str(result))
-        for answer in answers:
-            click.echo(answer, err=True)
+        outputs.write(self._rows(result, answers), files)
+        self._finish(subject.facts, as_text(subject), *sums)
+
+    def _draw(self, subject: Subject, kind: str, path: Path) -> None:
+        from shrinkwise.present.plots import picture
+
+        unit = self.outputs.series if kind == "series" else None
+        path.write_bytes(picture(subject, kind, path.suffix[1:].lower(), unit=unit))
 
     def _label(self) -> Column:
         return self.outputs.label or self.source.given.get("unit") or self.source.table.row_names()
@@ -55,8 +73,11 @@ class Delivery:
     def _model_files(self, model: sw.Model) -> dict[Path | None, Callable[[Path], None]]:
         return {self.outputs.save: model.save, self.outputs.save_coefficients: partial(_tabulate, model)}
 
-    def _rows(self, result: sw.Result) -> Rows:
-        new, table = self.questions.new_columns(result, self.outputs.name), self.source.output_rows
+    def _new_columns(self, result: sw.Result, answers: Answers) -> pl.DataFrame:
+        return new_frame(result._new_columns(self.outputs.name) | answers.columns(self.outputs.name), None)
+
+    def _rows(self, result: sw.Result, answers: Answers) -> Rows:
+        new, table = self._new_columns(result, answers), self.source.output_rows
         if table is None:
             units = with_columns(result._estimates.table.frame, new.to_dict())
             return alone(units, self.source.table.decimal)
@@ -70,7 +91,7 @@ class Delivery:
         return self.outputs.beside(table, pieces())
 
     def in_batches(self, model: sw.Model, layout: Layout, *, in_sample: bool) -> None:
-        source, outputs, tallies = self.source, self.outputs, []
+        source, outputs, reviews = self.source, self.outputs, []
 
         def pieces() -> Iterator[tuple[Batch, pl.DataFrame]]:
             first_row = 1
@@ -78,15 +99,30 @@ class Delivery:
                 columns = Columns(as_frame(batch.values), first_row)
                 table = read_table(layout, columns, model._fitted.settings.scale)
                 result = sw.Result(model, table, in_sample=in_sample)
-                yield batch, self.questions.new_columns(result, outputs.name)
-                tallies.append(result._estimates.tally)
+                yield batch, self._new_columns(result, self.questions.answers(result._estimates))
+                reviews.append(Review.of(result._estimates))
                 first_row += len(result)
 
-        outputs.write(outputs.beside(source.table, pieces()), self._model_files(model))
-        self._summarise(summary(model._fitted, sum(tallies, Tally())))
+        # The summary is known only when the last batch is out, but takes its place with the other files.
+        with replacing(outputs.summary) if outputs.summary else nullcontext() as path:
+            outputs.write(outputs.beside(source.table, pieces()), self._model_files(model))
+            facts = Facts.of(model._fitted, sum(reviews, Review()))
+            if path:
+                _write_json(record(facts, summary(facts)), path)
+        self._finish(facts, summary(facts))
 
-    def _summarise(self, text: str) -> None:
-        self.outputs.say(*self.source.notes, with_file_rows(text, self.source.output_rows))
+    def _finish(self, facts: Facts, text: str, *sums: str) -> None:
+        rows, strict = self.source.output_rows, self.outputs.strict and facts.failed
+        self.outputs.say(*self.source.notes, with_file_rows(text, rows))
+        reasons = failed_checks(facts) if strict and self.outputs.quiet else ()
+        for line in (*sums, *(with_file_rows(each, rows) for each in reasons)):
+            click.echo(line, err=True)
+        if strict:
+            raise click.exceptions.Exit(CHECK_FAILED)
+
+
+def _write_json(found: dict[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(found, indent=2, ensure_ascii=False, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def _tabulate(model: sw.Model, path: Path) -> None:
@@ -98,12 +134,3 @@ def _tabulate(model: sw.Model, path: Path) -> None:
     schema = {"group": pl.String, "coefficient": pl.String, "estimate": pl.Float64, "se": pl.Float64}
     table = pl.DataFrame(rows, schema, orient="row")
     write_table(path, *alone(table if model.groups else table.drop("group")))
-
-
-def _draw(result: sw.Result, kind: str, label: Column, path: Path) -> None:
-    # A bare figure, because pyplot would look for a screen.
-    from matplotlib.figure import Figure
-
-    figure = Figure(layout="constrained")
-    result.plot(kind, figure.add_subplot(), label)
-    figure.savefig(path, dpi=150)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import click
 import numpy as np
-import polars as pl
 
 import shrinkwise as sw
 from shrinkwise.cli.sections import Section, option
+from shrinkwise.present.answers import Asked
 from shrinkwise.tables.columns import Column
-from shrinkwise.tables.frames import new_frame
 
 QUESTIONS = Section(
     "questions",
@@ -37,15 +36,7 @@ QUESTIONS = Section(
 
 
 @dataclass(frozen=True)
-class Questions:
-    above: Column = None
-    below: Column = None
-    ranks: bool = False
-    top: int | None = None
-    lowest: bool = False
-    chance_best: bool = False
-    control: str | None = None
-    among: Column = None
+class Questions(Asked):
     total_over: str | None = None
     mean_over: str | None = None
     weights: Column = None
@@ -66,31 +57,18 @@ class Questions:
     @property
     def need_all_rows(self) -> bool:
         summed = self.total_over or self.mean_over or self.total is not None
-        return bool(self._ranked or self.chance_best or self.control or summed)
+        return bool(self.wants_ranks or self.chance_best or self.expected_loss or self.control or summed)
 
     @property
-    def _ranked(self) -> bool:
-        return bool(self.ranks or self.top or (self.lowest and not self.chance_best))
+    def wants_ranks(self) -> bool:
+        return super().wants_ranks or (self.lowest and not (self.chance_best or self.expected_loss))
 
     def adjusted(self, result: sw.Result) -> sw.Result:
         if self.total is None:
             return result
         return result.adding_up_to(self.total, weights=self.total_weights, by=self.total_by)
 
-    def new_columns(self, result: sw.Result, name: str) -> pl.DataFrame:
-        columns = result._new_columns(name)
-        if self.above is not None or self.below is not None:
-            columns[f"{name}_probability"] = result.probability(above=self.above, below=self.below)
-        prefix = "" if name == "shrunk" else f"{name}_"
-        if self._ranked:
-            columns |= result._estimates.rank_columns(self.top, lowest=self.lowest, name=f"{prefix}rank")
-        if self.chance_best:
-            columns[f"{prefix}chance_best"] = result.chance_best(within=self.among, lowest=self.lowest)
-        if self.control:
-            columns |= result.lift(self.control, within=self.among).columns(f"{prefix}lift")
-        return new_frame(columns, None)
-
-    def answers(self, result: sw.Result) -> Iterator[str]:
+    def sums(self, result: sw.Result) -> Iterator[str]:
         for rows, summed in ((self.total_over, result.total), (self.mean_over, result.mean)):
             if rows:
                 yield str(summed(self._chosen(result, rows), weights=self.weights))

@@ -2,47 +2,47 @@
 
 import base64
 import hashlib
-import io
-import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from shrinkwise.core.arrays import Codes
-from shrinkwise.present import summary
-from shrinkwise.present.selection import largest, moved_most, namer, sample
-from shrinkwise.present.table import listing
-from shrinkwise.results.checks import failures
-from shrinkwise.results.estimates import Estimates
-from shrinkwise.tables.columns import Column
+from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.models.status import Status
+from shrinkwise.present import plain, summary
+from shrinkwise.present.answers import Answers
+from shrinkwise.present.names import as_text
+from shrinkwise.present.selection import both_ends, largest, moved_most, ranked, sample
+from shrinkwise.present.subject import Subject
+from shrinkwise.present.table import Field, Figures, listing
 
 MOST_ROWS = 3000
 _EACH_END = 500
-_MOVED_ROWS = 10
+_LEADING_ROWS = 10
+_MOVED_ROWS = 5
+_MOST_GROUPS = 30
 _NOTEBOOK_ROWS = 10
 _CAPTIONS = {
-    "lines": "Each line joins one row's raw value to its shrunk one. A steep line is a row whose raw value "
-    "was mostly noise.",
-    "forest": "Each dot is a shrunk value, and its bar is where the true value probably lies. Rows whose "
-    "bars overlap a lot may be in either order.",
-    "funnel": "Rows with little data are on the left. Noise alone would keep most raw values between the "
-    "dashed lines.",
-    "shrinkage": "How much each row leans on the rows that resemble it. At 0% it keeps its raw value; near "
-    "100% it takes theirs.",
-    "prior": "The bars count the raw values. The curve is how the true values seem to be spread, once the "
-    "noise is taken away.",
-    "risk": "The estimated error of simple rules, from pulling every row all the way (left) to not pulling "
-    "at all (right). Lower is better.",
+    "series": "The raw figures through time, the estimates, and their likely range.",
+    "map": "Each dot is a place, coloured by its estimate.",
+    "lines": "Each line joins a row's raw figure to its estimate, marked “Shrunk”. A steep line is a row "
+    "whose raw figure was probably luck, for the most part.",
+    "funnel": "Rows with little data are on the left, where luck scatters the raw figures most. Luck alone "
+    "would keep most of them between the dotted lines; luck and real differences, between the dashed ones.",
+    "shrinkage": "The weight that each row's estimate gives to its target.",
+    "prior": "The fitted distribution of the true values, over a histogram of the raw ones.",
 }
 
 
 @dataclass(frozen=True)
-class Picture:
-    source: str
-    caption: str
+class Listing:
+    title: str
+    fields: list[Field]
+    reasons: list[str]
+    bars: Array | None = None
+    """Rows × 3: where the lower limit, the estimate and the upper limit lie, from 0 to 100."""
 
 
 @cache
@@ -53,82 +53,132 @@ def _templates() -> Environment:
     )
 
 
-def notebook_table(result: Estimates, text: str, label: Column) -> str:
-    at = np.arange(min(len(result), _NOTEBOOK_ROWS))
-    return (
-        _templates()
-        .get_template("notebook.html")
-        .render(
-            summary=text,
-            table=listing(result, at, namer(result, label)),
-            more=len(result) - len(at),
-        )
-    )
+def notebook_table(subject: Subject, text: str) -> str:
+    at = np.arange(min(len(subject.result), _NOTEBOOK_ROWS))
+    fields = listing(subject, Figures.of(subject, at))
+    template = _templates().get_template("notebook.html")
+    return template.render(summary=text, fields=fields, more=len(subject.result) - len(at))
 
 
-def report_page(result: Estimates, notes: list[str], label: Column) -> str:
-    model, tally, names = result.fitted, result.tally, namer(result, label)
-    failed, moved, shown = (
-        failures(model, tally.evidence),
-        moved_most(result, _MOVED_ROWS),
-        _selection(result),
-    )
+def report_page(subject: Subject, answers: Answers, title: str | None, remarks: Sequence[str] = ()) -> str:
+    """`remarks` are answers about the table as a whole, such as a total."""
+    result, facts, lowest = subject.result, subject.facts, answers.asked.lowest
+    merit = -ranked(result) if lowest else ranked(result)
+    best, worst = both_ends(merit, _LEADING_ROWS)
+    ends = Figures.of(subject, np.append(best[:1], worst[:1])) if len(best) else None
     script = _templates().get_template("report.js").render()
-    facts: dict[str, Any] = {
-        "count": len(result),
-        "level": f"{result.settings.level * 100:g}%",
-        "done": summary.what_was_done(model, tally),
-        "found": [*summary.what_was_found(model, tally), *summary.limits_applied(model, tally)],
-        "gain": summary.the_gain(tally, failed),
-        "warnings": [summary.explain(failure, model, names) for failure in failed],
-        "notes": [*summary.rows_to_look_at(tally, failed, names), *notes],
-    }
+    labels = ", ".join(each.heading for each in subject.labels if each.heading != "Name")
+    statuses = sorted(facts.review.tally.statuses.items())
     return (
         _templates()
         .get_template("report.html")
         .render(
-            **facts,
-            pictures=[Picture(_drawn(result, kind, label), _CAPTIONS[kind]) for kind in _kinds(result)],
-            moved=listing(result, moved, names) if len(moved) else None,
-            table=listing(result, shown, names),
+            title=as_text(title) or f"Estimates of {subject.measure.name}{labels and ', by ' + labels}",
+            count=len(result),
+            measure=subject.measure,
+            level=f"{result.settings.level * 100:g}%",
+            asked=answers.asked,
+            remarks=remarks,
+            shrunk=not facts.nothing_shrunk,
+            predicted=facts.all_predicted,
+            warnings=[summary.explain(each, facts.model, subject.names) for each in facts.failed],
+            leaders=list(plain.leaders(subject, ends, lowest)) if ends else [],
+            ends=list(_ends(subject, answers, best, worst)),
+            winners=_winners(subject, answers, merit),
+            rivals=plain.rivals(subject, ends, lowest) if ends else "",
+            gain=plain.gain(facts),
+            strays=list(summary.rows_to_look_at(facts, subject.names)),
+            comparison=plain.comparison(subject),
+            limits=list(summary.limits_applied(facts)),
+            moved=_moved(subject),
+            statuses=[
+                (each.label, n, plain.STATUS_MEANINGS[each]) for each, n in statuses if each != Status.OK
+            ],
+            pictures=[_picture(subject, kind) for kind in _kinds(subject)],
+            table=_listing("", subject, answers, Figures.of(subject, _selection(subject))),
             each_end=_EACH_END,
+            technical="\n".join([*summary.about_the_fit(facts), *subject.notes]),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
     )
 
 
-def _kinds(result: Estimates) -> list[str]:
-    """Where all rows are equally precise, a plot against precision is a single line."""
-    noise = result.rows.noise[np.isfinite(result.rows.noise) & (result.rows.noise > 0)]
-    varies = len(noise) and noise.max() > 1.01 * noise.min()
-    return [kind for kind in _CAPTIONS if varies or kind not in ("funnel", "shrinkage")]
+def _listing(
+    title: str, subject: Subject, answers: Answers, figures: Figures, bars: Array | None = None
+) -> Listing:
+    fields = listing(subject, figures, answers.fields(subject, figures.at))
+    if title:
+        # The short tables answer who is best, and leave why to the rows' own sentences.
+        fields = [each for each in fields if each is not figures.target]
+    return Listing(title, fields, plain.reasons(subject, figures), bars)
 
 
-def _selection(result: Estimates) -> Codes:
+def _ends(subject: Subject, answers: Answers, best: Codes, worst: Codes) -> Iterator[Listing]:
+    """Their bars share one scale."""
+    both = [Figures.of(subject, at) for at in (best, worst) if len(at)]
+    from_user = subject.result.settings.scale.from_user
+    points = [from_user(np.column_stack([each.lower, each.estimate.keys or [], each.upper])) for each in both]
+    finite = np.concatenate([[], *(each[np.isfinite(each)] for each in points)])
+    low, high = finite.min(initial=np.inf), finite.max(initial=-np.inf)
+    words = ("Best: the lowest", "Worst: the highest") if answers.asked.lowest else ("Highest", "Lowest")
+    for word, figures, each in zip(words, both, points, strict=False):
+        each = np.where(np.isnan(each), each[:, 1:2], each)
+        bars = np.clip(4 + 92 * (each - low) / (high - low), 0, 100).round(1) if high > low else None
+        yield _listing(word, subject, answers, figures, bars)
+
+
+def _winners(subject: Subject, answers: Answers, merit: Array) -> Listing | None:
+    """The best row of each group, if the groups are few and are not units followed through time."""
+    rows, layout = subject.result.rows, subject.layout
+    groups, argument = (
+        (rows.by, layout.by) if rows.within is None or rows.time is not None else (rows.within, layout.within)
+    )
+    if groups is None or not 1 < len(groups.names) <= _MOST_GROUPS:
+        return None
+    members = sorted((name, at) for name, at in groups.groups() if name is not None)
+    at = np.concatenate([each[largest(merit[each], 1)] for _, each in members])
+    title = f"{'Lowest' if answers.asked.lowest else 'Highest'} in each {subject.called(argument, 'group')}"
+    return _listing(title, subject, answers, Figures.of(subject, at)) if len(at) else None
+
+
+def _moved(subject: Subject) -> list[tuple[str, str]]:
+    at = moved_most(subject.result, _MOVED_ROWS)
+    return (
+        list(zip(subject.names(at), plain.reasons(subject, Figures.of(subject, at)), strict=True))
+        if len(at)
+        else []
+    )
+
+
+def _selection(subject: Subject) -> Codes:
     """Every row of a short table. Of a long one: both ends, the largest moves, and a sample of the rest."""
-    everything = np.arange(len(result))
+    result, everything = subject.result, np.arange(len(subject.result))
     if len(result) <= MOST_ROWS:
         return everything
-    ends = largest(result.estimate, _EACH_END), largest(-result.estimate, _EACH_END)
-    chosen = np.unique(np.concatenate([*ends, moved_most(result, _EACH_END)]))
+    chosen = np.unique(
+        np.concatenate([*both_ends(result.estimate, _EACH_END), moved_most(result, _EACH_END)])
+    )
     return np.union1d(chosen, sample(np.delete(everything, chosen), MOST_ROWS - len(chosen)))
 
 
-def _drawn(result: Estimates, kind: str, label: Column) -> str:
-    """A plot as the address of an image, which can run no script and fetch nothing."""
-    from matplotlib import style
-    from matplotlib.figure import Figure
+def _kinds(subject: Subject) -> list[str]:
+    """The plots that have something to show."""
+    rows, shrunk = subject.result.rows, not subject.facts.nothing_shrunk
+    noise = rows.noise[np.isfinite(rows.noise) & (rows.noise > 0)]
+    varies = shrunk and noise.max(initial=0) > 1.01 * noise.min(initial=np.inf)
+    useful = {
+        "series": rows.time is not None,
+        "map": rows.place is not None,
+        "funnel": varies,
+        "shrinkage": varies,
+    }
+    return [kind for kind in _CAPTIONS if useful.get(kind, shrunk)]
 
-    from shrinkwise.present.plots import plot
 
-    settings = {"svg.fonttype": "none", "svg.hashsalt": "shrinkwise", "font.size": 11}
-    with style.context(["default", settings]), warnings.catch_warnings():
-        # The browser draws the text, in whatever script, so matplotlib's own font need not have it.
-        warnings.filterwarnings("ignore", "(Glyph .* missing|Matplotlib currently does not support)")
-        figure, image = Figure((5.4, 4.8), layout="constrained"), io.BytesIO()
-        plot(result, kind, figure.add_subplot(), label)
-        figure.savefig(
-            image, format="svg", dpi=150, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        )
-    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+def _picture(subject: Subject, kind: str) -> dict[str, str]:
+    """As the address of an image, which can run no script and fetch nothing."""
+    from shrinkwise.present.plots import picture
+
+    contents = base64.b64encode(picture(subject, kind, "png", (5, 4.4))).decode()
+    return {"kind": kind, "source": f"data:image/png;base64,{contents}", "caption": _CAPTIONS[kind]}

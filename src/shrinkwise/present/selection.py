@@ -1,56 +1,10 @@
-"""Which rows to show when there are too many, and what to call them."""
-
-from collections.abc import Callable
-from typing import TypeAlias
-from unicodedata import category
+"""Which rows to show when there are too many."""
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.models.status import Status
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.tables.columns import Column
-
-Namer: TypeAlias = Callable[[Codes], list[str]]
-_LONGEST_NAME = 80
-
-
-def namer(result: Estimates, label: Column) -> Namer:
-    """Name rows by a column or an array, or else by their numbers. Only the names that are shown are read."""
-    if label is None:
-        return lambda at: [f"row {place + 1}" for place in at]
-    columns = result.table.columns()
-    natives = [columns.native(key, "label") for key in columns.keys(label)]
-
-    def names(at: Codes) -> list[str]:
-        cells = zip(*(_cells(native, at) for native in natives), strict=True)
-        return [
-            shortened(" ".join(map(_text, row)).strip(), _LONGEST_NAME) or f"row {place + 1}"
-            for place, row in zip(at, cells, strict=True)
-        ]
-
-    return names
-
-
-def quoting(names: Namer) -> Namer:
-    return lambda at: [f'"{name}"' for name in names(at)]
-
-
-def _cells(native: Column, at: Codes) -> list[object]:
-    import narwhals as nw
-
-    series = nw.from_native(native, series_only=True, pass_through=True)
-    return series[at].to_list() if isinstance(series, nw.Series) else np.asarray(native)[at].tolist()
-
-
-def _text(cell: object) -> str:
-    """Control characters can't be drawn, nor written in XML."""
-    if cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "<NA>", "NaT")):
-        return ""
-    return "".join(" " if category(each) in ("Cc", "Cs", "Cn") else each for each in str(cell))
-
-
-def shortened(name: str, length: int) -> str:
-    return name if len(name) <= length else name[: length - 1] + "…"
 
 
 def largest(values: Array, count: int) -> Codes:
@@ -59,6 +13,19 @@ def largest(values: Array, count: int) -> Codes:
     if len(at) > count:
         at = np.sort(at[np.argpartition(-values[at], count)[:count]])
     return at[np.argsort(-values[at], kind="stable")]
+
+
+def both_ends(values: Array, count: int) -> tuple[Codes, Codes]:
+    """The highest from the top down, and the lowest from the bottom up. No row is in both."""
+    highest = largest(values, min(count, (np.count_nonzero(~np.isnan(values)) + 1) // 2))
+    rest = -values
+    rest[highest] = np.nan
+    return highest, largest(rest, count)
+
+
+def ranked(result: Estimates) -> Array:
+    """The estimates, but NaN in rows that are totals of the others."""
+    return np.where(result.status_codes == Status.TOTAL_ROW, np.nan, result.estimate)
 
 
 def sample(at: Codes, count: int) -> Codes:

@@ -5,26 +5,25 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shrinkwise.families.links import IDENTITY, LOG, LOGIT
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
-from shrinkwise.present.selection import Namer
+from shrinkwise.present.facts import Facts
+from shrinkwise.present.names import Namer
 from shrinkwise.results.checks import (
+    CorrelatedErrors,
     ErrorsFollowEstimates,
     Failure,
     Misfits,
     NamedRows,
     OnlySignificantRows,
+    RoundingErrors,
     TooLittleScatter,
-    failures,
-    far_rows,
+    UnlikeSizes,
 )
-from shrinkwise.results.digits import written
-from shrinkwise.results.gain import gain
-from shrinkwise.results.tally import Tally
+from shrinkwise.results.digits import counted, figure, written
 
 _MOST_COEFFICIENTS = 12
-_STATUS_NOTES = {
+STATUS_NOTES = {
     Status.EXACT: "no error, so returned unchanged",
     Status.PREDICTED: "nothing observed, so given the target",
     Status.TOO_FEW: "too few rows to learn from, so returned unchanged",
@@ -32,25 +31,46 @@ _STATUS_NOTES = {
     Status.UNSEEN_CATEGORY: "estimated from the other columns",
     Status.UNSEEN_GROUP: "estimated by the fit to all groups together",
     Status.NO_TARGET: "nothing to shrink toward, so returned unchanged",
+    Status.NO_STANDARD_ERROR: "returned unchanged, with no interval",
+    Status.TOTAL_ROW: "the sum of other rows, so left out of the fit and returned unchanged",
 }
 
 
-def summary(model: TableModel, tally: Tally, names: Namer | None = None) -> str:
-    failed = failures(model, tally.evidence)
+def summary(facts: Facts, names: Namer | None = None) -> str:
     lines = [
-        what_was_done(model, tally),
-        *what_was_found(model, tally),
-        *_coefficient_table(model),
-        *limits_applied(model, tally),
-        the_gain(tally, failed),
-        *(f"Check: {explain(failure, model, names)}" for failure in failed),
-        *rows_to_look_at(tally, failed, names),
+        *about_the_fit(facts),
+        *limits_applied(facts),
+        _gain(facts),
+        *failed_checks(facts, names),
+        *rows_to_look_at(facts, names),
+        *(
+            f'{counted(count, "row")} with status "{status.label}": {STATUS_NOTES[status]}.'
+            for status, count in sorted(facts.review.tally.statuses.items())
+            if status != Status.OK
+        ),
     ]
     return "\n".join(lines)
 
 
-def what_was_done(model: TableModel, tally: Tally) -> str:
-    settings, names = model.settings, model.overall.design.names
+def about_the_fit(facts: Facts) -> Iterator[str]:
+    settings, fit = facts.model.settings, facts.fit
+    yield _what_was_done(facts)
+    if (rate := facts.overall_rate) is not None:
+        unit = f" per {settings.scale.per:,.12g}" if settings.scale.per != 1 else ""
+        yield f"Overall rate: {figure(rate)}{unit}."
+    if facts.all_equal:
+        yield "Every raw value is the same, so the data only limit how far the true values may differ."
+    elif not facts.model.groups:
+        if fit.findings:
+            yield f"Found: {'; '.join(fit.findings)}."
+        yield from _spread(facts)
+        yield from _targets(facts)
+        yield from _prior(facts)
+
+
+def _what_was_done(facts: Facts) -> str:
+    model, settings = facts.model, facts.model.settings
+    names = model.overall.design.names
     regression = f"a regression on {', '.join(names[:6])}{', ...' if len(names) > 6 else ''}"
     target = {
         "fitted": regression if names else "a fitted centre",
@@ -61,80 +81,105 @@ def what_was_done(model: TableModel, tally: Tally) -> str:
     }[settings.toward]
     groups = f", separately in {counted(len(model.groups), 'group')}" if model.groups else ""
     kind = "ratios, on the log scale" if settings.scale.log else settings.family.name
-    rows = counted(tally.count, "row")
-    done = f"Predicted {rows} ({kind}) from" if _all_predicted(tally) else f"Shrank {rows} ({kind}) toward"
-    return f'{done} {target}{groups}, by method "{settings.method}".'
+    rows, method = f"{counted(facts.review.tally.count, 'row')} ({kind})", f'method "{settings.method}"'
+    if facts.all_predicted:
+        return f"Predicted {rows} from {target}{groups}, by {method}."
+    if facts.nothing_shrunk:
+        return f"Shrank none of {rows}, by {method}."
+    return f"Shrank {rows} toward {target}{groups}, by {method}."
 
 
-def _all_predicted(tally: Tally) -> bool:
-    return tally.statuses.get(Status.PREDICTED) == tally.count
+def _spread(facts: Facts) -> Iterator[str]:
+    settings, fit = facts.model.settings, facts.fit
+    vary = f"True {'log ratios' if settings.scale.log else 'values'} vary about the target with sd"
+    if sd := fit.sd:
+        # The second digit of the range, but never so few that the median shows as 0.
+        unit = min(sd.upper - sd.lower, sd.median) / 2
+        median, lower, upper = (written(each, unit) for each in (sd.median, sd.lower, sd.upper))
+        yield f"{vary} {median} ({settings.level * 100:g}% range {lower} to {upper})."
+    elif math.isfinite(fit.spread):
+        yield f"{vary} {figure(fit.spread**0.5)} (variance {figure(fit.spread)})."
 
 
-def the_gain(tally: Tally, failed: list[Failure]) -> str:
-    found = gain(tally.sums, tally.luck)
-    if found is None:
-        return "No gain: nothing was shrunk."
-    if found.high < 0:
-        return f"No gain: squared error is about {-found.estimate:.0%} higher than the raw values'."
-    if failed:
-        return "No gain is claimed, because an assumption is in doubt."
-    if found.low > 0:
-        about, low, high = map(_percent, (found.estimate, found.low, found.high))
-        lopsided = tally.luck.effective_rows < tally.evidence.count / 10
-        where = " Much of that is in the few noisiest rows." if lopsided else ""
-        return f"Squared error is about {about} lower than the raw values' (likely {low} to {high}).{where}"
-    if found.estimate < 0.005:
-        return "The data show no gain over the raw values."
-    about = _percent(found.estimate)
-    return (
-        f"A gain is not certain: squared error is put at {about} below the raw values', but may be above it."
-    )
+def _targets(facts: Facts) -> Iterator[str]:
+    fit = facts.fit
+    if fit.centre:
+        yield f"The centre is {figure(fit.centre.estimate)} (se {figure(fit.centre.se)})."
+    elif (named := fit.coefficients) and (
+        named.names != ("intercept",) or facts.model.settings.toward == "biased"
+    ):
+        heading = "coefficient" if named.link == "identity" else f"coefficient ({named.link} scale)"
+        shown = named.names[:_MOST_COEFFICIENTS]
+        width = max(map(len, (heading, *shown)))
+        yield f"  {heading:<{width}} {'estimate':>11} {'se':>11}"
+        for name, value, se in zip(shown, named.values, named.se, strict=False):
+            yield f"  {name:<{width}} {value:>11.5g} {se:>11.5g}"
+        if hidden := len(named.names) - len(shown):
+            yield f"  and {hidden} more"
+    elif fit.targets and fit.targets[0] < fit.targets[1] and facts.model.settings.toward != "given":
+        yield f"Targets run from {figure(fit.targets[0])} to {figure(fit.targets[1])}."
 
 
-def rows_to_look_at(tally: Tally, failed: list[Failure], names: Namer | None) -> Iterator[str]:
-    far = far_rows(tally.evidence)
-    if far and not any(isinstance(failure, Misfits) for failure in failed):
-        yield f"Far from the rest, and worth checking for mistakes: {_listed(far, names)}."
-    for status, note in _STATUS_NOTES.items():
-        if count := tally.statuses.get(status):
-            yield f'{counted(count, "row")} with status "{status.label}": {note}.'
+def _prior(facts: Facts) -> Iterator[str]:
+    """A normal prior's parameters have been given already."""
+    prior, per = facts.fit.prior, facts.model.settings.scale.per
+    if prior and prior.distribution != "normal":
+        parameters = ", ".join(f"{name} {value:.6g}" for name, value in prior.parameters.items())
+        which = "The prior" if prior.exact else "The nearest conjugate prior"
+        yield f"{which}{' of the rate per 1' * (per != 1)} is {prior.distribution}, with {parameters}."
 
 
-def what_was_found(model: TableModel, tally: Tally) -> Iterator[str]:
-    settings, rule = model.settings, model.overall.rule
-    if settings.is_rate and tally.exposure:
-        unit = f" per {settings.scale.per:,.12g}" if settings.scale.per != 1 else ""
-        yield f"Overall rate: {_figure(settings.scale.to_user(tally.events / tally.exposure))}{unit}."
-    if rule is None or model.groups:
-        return
-    if findings := rule.findings():
-        yield f"Found: {'; '.join(findings)}."
-    if math.isfinite(variance := rule.true_variance() * settings.scale.per**2):
-        values = "True log ratios" if settings.scale.log else "True values"
-        sd = _figure(variance**0.5)
-        yield f"{values} vary about the target with sd {sd} (variance {_figure(variance)})."
-    if _has_one_centre(model) and (centre := model.coefficients(model.overall)):
-        link = next(each for each in (IDENTITY, LOG, LOGIT) if each.name == centre.link)
-        value, per = link.inverse(centre.values[0]), 1 if link is IDENTITY else settings.scale.per
-        yield f"The centre is {_figure(value * per)} (se {_figure(link.slope(value) * centre.se[0] * per)})."
-
-
-def _has_one_centre(model: TableModel) -> bool:
-    """Then the only coefficient is an intercept, which needs no table."""
-    found = model.coefficients(model.overall)
-    return model.settings.toward not in ("given", "biased") and bool(found and found.names == ("intercept",))
-
-
-def limits_applied(model: TableModel, tally: Tally) -> Iterator[str]:
-    settings = model.settings
+def limits_applied(facts: Facts) -> Iterator[str]:
+    settings = facts.model.settings
     ends = zip(("least", "most"), settings.bounds, strict=True)
     limits = [f"is at {word} {settings.scale.to_user(end):,.6g}" for word, end in ends if math.isfinite(end)]
     if math.isfinite(settings.max_move):
         limits.append(f"moved at most {settings.max_move:g} times its own standard error")
     if limits:
         yield f"Each estimate {' and '.join(limits)}."
-    if tally.moved:
-        yield f"Adjusted {counted(tally.moved, 'row')} to add up to the known total."
+    if facts.review.moved:
+        yield f"Adjusted {counted(facts.review.moved, 'row')} to add up to the known total."
+
+
+def _gain(facts: Facts) -> str:
+    found = facts.review.gain
+    if found is None:
+        return "No gain: nothing was shrunk."
+    if found.upper < 0:
+        return f"No gain: squared error is about {-found.estimate:.0%} higher than the raw values'."
+    if facts.failed:
+        return "No gain is claimed, because an assumption is in doubt."
+    if facts.gain is None:
+        return "No gain is claimed."
+    if typical := found.typical:
+        noisiest = (
+            f"the {typical.noisiest:,} noisiest rows, which hold"
+            if typical.noisiest > 1
+            else "the noisiest row, which holds"
+        )
+        change = f"about {percent(typical.estimate)} lower" if typical.estimate >= 0.005 else "no lower"
+        return (
+            f"For a typical row, squared error is {change} than the raw value's. "
+            f"That leaves aside {noisiest} most of it."
+        )
+    about = percent(found.estimate)
+    if found.lower > 0:
+        likely = f"likely {percent(found.lower)} to {percent(found.upper)}"
+        return f"Squared error is about {about} lower than the raw values' ({likely})."
+    if found.estimate < 0.005:
+        return "The data show no gain over the raw values."
+    return (
+        f"A gain is not certain: squared error is put at {about} below the raw values', but may be above it."
+    )
+
+
+def failed_checks(facts: Facts, names: Namer | None = None) -> list[str]:
+    return [f"Check: {explain(failure, facts.model, names)}" for failure in facts.failed]
+
+
+def rows_to_look_at(facts: Facts, names: Namer | None) -> Iterator[str]:
+    if far := facts.far_rows:
+        yield f"Far from the rest, and worth checking for mistakes: {_listed(far, names)}."
 
 
 def explain(failure: Failure, model: TableModel, names: Namer | None) -> str:
@@ -143,6 +188,12 @@ def explain(failure: Failure, model: TableModel, names: Namer | None) -> str:
             return (
                 f"the values scatter only {ratio:.0%} as much as their errors alone would make them. "
                 "The errors may be overstated, or the values already smoothed; if so, rows shrink too far."
+            )
+        case CorrelatedErrors(ratio):
+            return (
+                "the rows of a group are more alike than their noise allows: they differ only "
+                f"{ratio:.0%} as much as independent errors would make them. Their errors may be correlated, "
+                "as when the same people give several metrics; if so, shrink each metric on its own, with by."
             )
         case ErrorsFollowEstimates(correlation):
             sizes = "" if model.settings.estimated_variances else " If not, give the sample sizes too."
@@ -162,6 +213,18 @@ def explain(failure: Failure, model: TableModel, names: Namer | None) -> str:
                 f"the model fits {_listed(rows, names)} badly, with a move too large for noise to explain. "
                 f"Look for mistakes in the data{advice}."
             )
+        case RoundingErrors(rows):
+            return (
+                f"the standard error is only rounding in {_listed(rows, names)}, as when it was worked out "
+                "from one observation or cluster. The error there is unknown, not tiny: give the sample "
+                "sizes too, or leave those standard errors empty."
+            )
+        case UnlikeSizes(share):
+            return (
+                f"{share:.0%} of these rows have sizes unlike those that the model was fitted to, so its "
+                "trend with size may not hold for them. Fit these rows afresh, or don't say that sizes "
+                "are fixed."
+            )
 
 
 def _listed(rows: NamedRows, names: Namer | None) -> str:
@@ -171,29 +234,6 @@ def _listed(rows: NamedRows, names: Namer | None) -> str:
     return f"{'row' if rows.count == 1 else 'rows'} {', '.join(map(str, rows.worst))}{more}"
 
 
-def _coefficient_table(model: TableModel) -> Iterator[str]:
-    coefficients = model.coefficients(model.overall)
-    if model.groups or not coefficients or _has_one_centre(model):
-        return
-    heading = "coefficient" if coefficients.link == "identity" else f"coefficient ({coefficients.link} scale)"
-    shown = coefficients.names[:_MOST_COEFFICIENTS]
-    width = max(map(len, (heading, *shown)))
-    yield f"  {heading:<{width}} {'estimate':>11} {'se':>11}"
-    for name, value, se in zip(shown, coefficients.values, coefficients.se, strict=False):
-        yield f"  {name:<{width}} {value:>11.5g} {se:>11.5g}"
-    if hidden := len(coefficients.names) - len(shown):
-        yield f"  and {hidden} more"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _figure(value: float) -> str:
-    """Four significant digits."""
-    return written(float(value), abs(float(value)) / 100)
-
-
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     """Never rounds up to a claim of no error at all."""
     return f"{min(share, 0.99):.0%}"

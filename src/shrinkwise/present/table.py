@@ -1,41 +1,111 @@
 """Some rows of a result as the cells of a table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Codes
-from shrinkwise.present.selection import Namer
+from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.present.names import shortened
+from shrinkwise.present.subject import LONGEST_NAME, Subject
 from shrinkwise.results.blocks import some_rows
 from shrinkwise.results.digits import written
-from shrinkwise.results.estimates import Estimates
+
+_LONGEST_HEADING = 40
 
 
 @dataclass(frozen=True)
-class Cell:
-    text: str
-    key: float | None = None
-    """The number that a cell is sorted by; None for text."""
+class Field:
+    """A column of a listing."""
+
+    heading: str
+    texts: list[str]
+    keys: list[float] | None = None
+    """The numbers that it is sorted by; None for text."""
+    role: str = "number"
+
+    @property
+    def short_heading(self) -> str:
+        return shortened([self.heading], _LONGEST_HEADING)[0]
 
 
 @dataclass(frozen=True)
-class Listing:
-    headings: list[str]
-    rows: list[list[Cell]]
+class Figures:
+    """The numbers of the rows `at` some positions, each with as many digits as it deserves."""
+
+    at: Codes
+    raw: Field
+    target: Field
+    estimate: Field
+    interval: Field
+    lower: Array
+    upper: Array
+    precision: Field
+
+    @staticmethod
+    def of(subject: Subject, at: Codes) -> "Figures":
+        result, shown = subject.result, some_rows(subject.result, at)
+        # One rounding for the whole table keeps its columns aligned, unless a row needs more digits.
+        se = np.where(result.se[at] > 0, np.fmin(10 * result.se[at], subject.typical_se), 0)
+        return Figures(
+            at,
+            numbers("Raw figure", result.raw[at], se),
+            numbers("Compared with", result.target[at], np.where(se > 0, se, subject.typical_se)),
+            numbers("Estimate", result.estimate[at], se, "estimate"),
+            spans("Likely range", shown.lower, shown.upper, se),
+            shown.lower,
+            shown.upper,
+            _precision(subject, at),
+        )
 
 
-def listing(result: Estimates, at: Codes, names: Namer) -> Listing:
-    shown = some_rows(result, at)
-    # One rounding for the whole table keeps its columns aligned, unless a row needs more digits.
-    errors = shown.se[shown.se > 0]
-    doubts = np.where(shown.se > 0, np.fmin(10 * shown.se, np.median(errors) if len(errors) else np.nan), 0)
-    numbers = {"Raw": shown.raw, "Shrunk": shown.estimate, "Low": shown.lower, "High": shown.upper}
-    numbers["Change"] = shown.estimate - shown.raw
-    columns = {"Row": [Cell(name) for name in names(at)]}
-    for heading, values in numbers.items():
-        columns[heading] = [
-            Cell(written(*each), each[0]) for each in zip(values.tolist(), doubts.tolist(), strict=True)
-        ]
-    if shown.status_codes.any():
-        columns["Status"] = [Cell(status) for status in shown.status]
-    return Listing(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
+def numbers(heading: str, values: Array, se: Array, role: str = "number") -> Field:
+    return Field(heading, list(map(written, values.tolist(), se.tolist())), values.tolist(), role)
+
+
+def spans(heading: str, lower: Array, upper: Array, se: Array) -> Field:
+    lows, highs = (numbers(heading, each, se).texts for each in (lower, upper))
+    texts = [f"{low} to {high}" if low != high else low for low, high in zip(lows, highs, strict=True)]
+    return Field(heading, texts, lower.tolist())
+
+
+def _precision(subject: Subject, at: Codes) -> Field:
+    """A row's sample size, or else the error that was stated for it."""
+    result = subject.result
+    if subject.sizes is not None:
+        sizes = np.round(subject.sizes[at], 9)
+        return numbers(
+            subject.measure.size, sizes, np.where(np.isclose(sizes, sizes.round(), 1e-9), 99, sizes / 30)
+        )
+    se = np.sqrt(result.rows.noise[at])
+    se[np.isinf(se)] = np.nan
+    return numbers("Standard error of log" if result.settings.scale.log else "Standard error", se, se)
+
+
+def name_fields(subject: Subject, at: Codes) -> list[Field]:
+    """The labels and the groups. The first names the row, so is never empty."""
+    fields = [
+        Field(column.heading, shortened(column.cells(at), LONGEST_NAME), role=role)
+        for columns, role in ((subject.labels, "name"), (subject.groups + subject.categories, "group"))
+        for column in columns
+    ]
+    if not subject.labels:
+        fields.insert(0, Field("Row", [""] * len(at), role="name"))
+    first = [text or f"row {place + 1}" for text, place in zip(fields[0].texts, at, strict=True)]
+    return [Field(fields[0].heading, first, role="name"), *fields[1:]]
+
+
+def status_fields(subject: Subject, at: Codes) -> list[Field]:
+    """One, unless all these rows are ordinary."""
+    if not subject.result.status_codes[at].any():
+        return []
+    statuses = some_rows(subject.result, at).status
+    return [Field("Status", ["" if each == "ok" else each for each in statuses], role="status")]
+
+
+def listing(subject: Subject, figures: Figures, *more: Sequence[Field]) -> list[Field]:
+    shown = [figures.precision, figures.raw, figures.target, figures.estimate, figures.interval]
+    if subject.facts.nothing_shrunk:
+        shown.remove(figures.target)
+    others = (field for fields in more for field in fields)
+    return [*name_fields(subject, figures.at), *shown, *others, *status_fields(subject, figures.at)]

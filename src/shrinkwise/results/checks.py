@@ -3,36 +3,21 @@
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
 from shrinkwise.models.table import TableModel
-from shrinkwise.results.evidence import Z_BINS, Z_STEP, Evidence, Extremes
+from shrinkwise.results.evidence import Z_BINS, Z_STEP, ChiSquare, Evidence, Extremes
 
 FALSE_ALARM = 0.002
 """The chance that any one check may fail on data that meet the assumptions."""
 _LEAST_SE_SPREAD = 0.05
-_MOST_SCATTER = 0.85
+_MOST_VARIANCE = 0.85
 _LEAST_CORRELATION = 0.3
+_LEAST_UNLIKE = 0.1
 # The usual levels of significance, each with the start of the bin that holds its z-score.
 _CUTS = {5e-8: 5.45, 0.001: 3.25, 0.01: 2.55, 0.05: 1.95, 0.1: 1.6}
-
-
-@dataclass(frozen=True)
-class TooLittleScatter:
-    ratio: float
-    """The values' scatter about their targets over the least that their standard errors allow, as sds."""
-
-
-@dataclass(frozen=True)
-class ErrorsFollowEstimates:
-    correlation: float
-
-
-@dataclass(frozen=True)
-class OnlySignificantRows:
-    level: float
 
 
 @dataclass(frozen=True)
@@ -43,34 +28,103 @@ class NamedRows:
 
 
 @dataclass(frozen=True)
+class TooLittleScatter:
+    name: ClassVar = "too little scatter"
+    ratio: float
+    """The values' sd about their targets over the least that their standard errors allow."""
+
+
+@dataclass(frozen=True)
+class CorrelatedErrors:
+    name: ClassVar = "correlated errors"
+    ratio: float
+    """The values' sd about their groups' means over the least that independent errors allow."""
+
+
+@dataclass(frozen=True)
+class ErrorsFollowEstimates:
+    name: ClassVar = "errors follow estimates"
+    correlation: float
+
+
+@dataclass(frozen=True)
+class OnlySignificantRows:
+    name: ClassVar = "only significant rows"
+    level: float
+
+
+@dataclass(frozen=True)
 class Misfits:
     """Rows that moved farther than their noise could explain, by Bonferroni's bound over all the rows."""
 
+    name: ClassVar = "rows fit badly"
     rows: NamedRows
 
 
-Failure: TypeAlias = TooLittleScatter | ErrorsFollowEstimates | OnlySignificantRows | Misfits
+@dataclass(frozen=True)
+class RoundingErrors:
+    name: ClassVar = "errors are only rounding"
+    rows: NamedRows
+
+
+@dataclass(frozen=True)
+class UnlikeSizes:
+    name: ClassVar = "unlike sizes"
+    share: float
+
+
+Failure: TypeAlias = (
+    TooLittleScatter
+    | CorrelatedErrors
+    | ErrorsFollowEstimates
+    | OnlySignificantRows
+    | Misfits
+    | RoundingErrors
+    | UnlikeSizes
+)
 
 
 def failures(model: TableModel, evidence: Evidence) -> list[Failure]:
+    # Errors of nearly 0 upset every other check.
+    if rounded := _beyond(evidence.rounding, 1):
+        return [RoundingErrors(rounded)]
     if not evidence.count:
         return []
-    # The default learns the tails of the noise and of the prior, so a large move is its considered answer.
-    misfits = None if model.settings.method == "auto" else _misfits(evidence)
-    found = _scatter(model, evidence), _dependence(evidence), _selection(evidence), misfits
+    settings, unlike = model.settings, evidence.unlike_sizes / evidence.count
+    found = (
+        _dispersion(model, evidence),
+        None if settings.sizes == "fixed" else _dependence(evidence),
+        _selection(evidence),
+        # The default learns the tails of the noise and the prior, so a large move is its considered answer.
+        None if settings.method == "auto" else _misfits(evidence),
+        UnlikeSizes(unlike) if unlike > _LEAST_UNLIKE else None,
+    )
     return [each for each in found if each is not None]
 
 
-def _scatter(model: TableModel, evidence: Evidence) -> TooLittleScatter | None:
-    """Even if the true values don't vary, the scatter is chi-squared; a cube root makes that normal."""
-    fits = model.groups.values() or [model.overall]
-    free = evidence.count - sum(fit.design.width for fit in fits if fit.rule)
-    if free < 3 or not evidence.scatter_variance > 0:
+def _dispersion(model: TableModel, evidence: Evidence) -> TooLittleScatter | CorrelatedErrors | None:
+    """Errors that are overstated shrink both sums of squares. Shared ones swell that between the groups."""
+    fitted = sum(fit.design.width for fit in model.groups.values() or [model.overall] if fit.rule)
+    between, within = (
+        _shortfall(each, fitted, model.settings.common_df) for each in (evidence.between, evidence.within)
+    )
+    if within is not None and evidence.between.squares > evidence.between.df - fitted:
+        return CorrelatedErrors(within)
+    ratio = within if between is None else between
+    return None if ratio is None else TooLittleScatter(ratio)
+
+
+def _shortfall(found: ChiSquare, fitted: int, common_df: float) -> float | None:
+    """The ratio of the sds, if it is too small even for true values that don't vary.
+
+    A cube root makes a chi-squared variable normal (Wilson & Hilferty 1931).
+    """
+    free = found.df - fitted
+    if free < 3:
         return None
-    ratio, spread = evidence.scatter / free, max(evidence.scatter_variance / evidence.count, 2)
-    variance = (spread / free + 2 / model.settings.common_df) / 9
+    ratio, variance = found.squares / free, (found.variance / found.df / free + 2 / common_df) / 9
     beyond_chance = ratio ** (1 / 3) < 1 - variance - _z_of(FALSE_ALARM) * math.sqrt(variance)
-    return TooLittleScatter(math.sqrt(ratio)) if beyond_chance and ratio < _MOST_SCATTER else None
+    return math.sqrt(ratio) if beyond_chance and ratio < _MOST_VARIANCE else None
 
 
 def _dependence(evidence: Evidence) -> ErrorsFollowEstimates | None:
@@ -84,8 +138,8 @@ def _dependence(evidence: Evidence) -> ErrorsFollowEstimates | None:
     if not (se_squares > _LEAST_SE_SPREAD**2 * sums[0, 0] and value_squares > 1e-12):
         return None
     correlation = float(both / math.sqrt(se_squares) / math.sqrt(value_squares))
-    doubt = math.sqrt(max(log_se @ filling @ log_se, 0))
-    fails = abs(both) > _z_of(FALSE_ALARM / 2) * doubt and abs(correlation) > _LEAST_CORRELATION
+    se = math.sqrt(max(log_se @ filling @ log_se, 0))
+    fails = abs(both) > _z_of(FALSE_ALARM / 2) * se and abs(correlation) > _LEAST_CORRELATION
     return ErrorsFollowEstimates(correlation) if fails else None
 
 

@@ -1,8 +1,11 @@
 """Curves that describe a fit as a whole."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from shrinkwise.core.arrays import Array, sum_by
+from shrinkwise.families import Family, NormalFamily
 from shrinkwise.models.group import Part
 from shrinkwise.results.estimates import Estimates
 
@@ -16,7 +19,7 @@ def risk_curve(result: Estimates) -> tuple[Array, Array]:
     It is given against λ, the variance of the true values about their targets, on the scale that is shrunk.
     Both arrays are empty if no row has a target and a variance.
     """
-    family, scale = result.settings.family, result.settings.scale
+    family, scale = result.fitted.overall.family(result.settings.family), result.settings.scale
     (noise,) = result.collect(lambda part: (part.rows.noise,), 1)
     target, value = scale.from_user(result.target), result.rows.value
     weight = np.ones(len(noise)) if result.rows.loss_weight is None else result.rows.loss_weight
@@ -46,6 +49,47 @@ def risk_curve(result: Estimates) -> tuple[Array, Array]:
 def _heaviest(v2: float) -> float:
     """Near this spread a conjugate prior's variance stops growing, or stops existing."""
     return (0.95 / v2 if v2 > 0 else 10 / -v2) if v2 else np.inf
+
+
+@dataclass(frozen=True)
+class Funnel:
+    """Where raw values should lie, at each `noise`. Limits are 2 × points, in the user's units."""
+
+    noise: Array
+    centre: Array
+    noise_alone: Array
+    with_true_spread: Array
+
+
+def funnel_limits(result: Estimates) -> Funnel | None:
+    """The wider limits add the variance of the true values (Spiegelhalter 2005), and that of the targets."""
+    settings, known = result.settings, np.isfinite(result.target)
+    if not known.any():
+        return None
+    family, scale = settings.family, settings.scale
+    logs, target = np.log(result.rows.noise[known]), scale.from_user(result.target[known])
+    true_variance = result.collect(lambda part: (part.rule.true_variance(),), 1)[0][known]
+    pad = max(0.03 * np.ptp(logs), 0.05)
+    grid = np.linspace(logs.min() - pad, logs.max() + pad, 60)
+    # Targets may follow precision, so average them over a moving window.
+    distance = ((grid[:, None] - logs) / (np.ptp(grid) * len(logs) ** -0.4)) ** 2
+    weights = np.exp((distance.min(axis=1, keepdims=True) - distance) / 2)
+    weights /= weights.sum(axis=1, keepdims=True)
+    centre, noise = weights @ target, np.exp(grid)
+    between = np.vecdot(weights, true_variance + (target - centre[:, None]) ** 2)
+    alone = family.variance(centre) * noise
+    both = alone + between * (1 + family.coefficients[2] * noise)
+    limits = (scale.to_user(_limits(family, centre, each, settings.level)) for each in (alone, both))
+    return Funnel(noise, scale.to_user(centre), *limits)
+
+
+def _limits(family: Family, mean: Array, variance: Array, level: float) -> Array:
+    """The wider of two: the conjugate distribution has the long tail of a count, but never reaches 0."""
+    ends = []
+    for probability, outer in (((1 - level) / 2, np.fmin), ((1 + level) / 2, np.fmax)):
+        normal = NormalFamily().quantile(probability, mean, variance)
+        ends.append(outer(normal, family.quantile(probability, mean, variance)))
+    return np.clip(ends, *family.range)
 
 
 def prior_shares(result: Estimates, edges: Array) -> Array:

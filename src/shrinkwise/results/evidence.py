@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from shrinkwise.core.arrays import Array
+from shrinkwise.core.labels import Labels
 from shrinkwise.core.plan import merge
 from shrinkwise.families import Family
 from shrinkwise.models.group import Part
-from shrinkwise.models.table import TableModel
 
 Z_STEP = 0.05
 """The width of the bins in which z-scores are counted. The last bin has no upper end."""
@@ -16,6 +16,7 @@ Z_BINS = 160
 _NAMED_ROWS = 5
 # Where a family states only a variance, noise may have tails as heavy as those of this t distribution.
 _ROUGH_DF = 3
+_EPSILON = float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Extremes:
     @staticmethod
     def of(part: Part, sizes: Array) -> "Extremes":
         large = np.flatnonzero(sizes >= 2.5)
+        if not len(large):
+            return Extremes()
         at = large[np.argsort(-sizes[large], kind="stable")[:_NAMED_ROWS]]
         places = part.at.start + at if isinstance(part.at, slice) else part.at[at]
         return Extremes(
@@ -43,54 +46,104 @@ class Extremes:
 
 
 @dataclass(frozen=True)
+class ChiSquare:
+    """A sum of squared z-scores, with the mean and variance that it would have from noise alone."""
+
+    squares: float = 0
+    df: float = 0
+    variance: float = 0
+
+    def __add__(self, other: "ChiSquare") -> "ChiSquare":
+        return ChiSquare(self.squares + other.squares, self.df + other.df, self.variance + other.variance)
+
+
+@dataclass(frozen=True)
 class Evidence:
     """Over the rows that were observed with some error, and have a target."""
 
     count: int = 0
-    scatter: float = 0
-    """The sum of squared distances from the target, in standard errors."""
-    scatter_variance: float = 0
-    """The variance of that sum if every true value were on its target."""
+    between: ChiSquare = ChiSquare()
+    """Of the rows about their targets; with `within`, of the groups' means about theirs."""
+    within: ChiSquare = ChiSquare()
+    """Of the rows about their groups' means."""
     products: Array = field(default_factory=lambda: np.zeros((2, 3, 3)))
     """Weighted sums of products of 1, the log standard error and the value; then their sandwich's filling."""
     significance: Array = field(default_factory=lambda: np.zeros(Z_BINS))
     moves: Extremes = field(default_factory=Extremes)
     distances: Extremes = field(default_factory=Extremes)
+    rounding: Extremes = field(default_factory=Extremes)
+    """The rows whose standard error is only rounding, all scored alike."""
+    unlike_sizes: int = 0
 
     @staticmethod
-    def of(model: TableModel, part: Part, estimate: Array, target: Array, shrinkage: Array) -> "Evidence":
+    def of(part: Part, estimate: Array, target: Array, shrinkage: Array, *, in_sample: bool) -> "Evidence":
         family, rows = part.family, part.rows
-        if not 0 < rows.noise[0] < np.inf or not np.isfinite(target).all():
-            return Evidence()
-        _, v1, v2 = family.coefficients
-        variance, distance = family.variance(target), np.abs(rows.value - target)
-        z, between = distance / np.sqrt(variance * rows.noise), part.rule.true_variance()
-        # The excess kurtosis of a quadratic-variance family (Morris 1982).
-        kurtosis = rows.noise * ((v1 + 2 * v2 * target) ** 2 / variance + 2 * v2) if v1 or v2 else 0
+        if not np.isfinite(target).all():
+            return Evidence(rounding=_rounding(part))
+        variance, distance = family.variance(target) * rows.noise, np.abs(rows.value - target)
+        true_variance, normal = part.rule.true_variance(), family.has_constant_variance
         # A move that bounds or a known total made is no surprise, nor is a target that a mixture ignored.
         move = np.minimum(np.abs(rows.value - estimate), shrinkage * distance)
-        # Normal estimates are sifted by tests against 0, and rates by tests against the norm.
-        tested = np.abs(rows.value) / np.sqrt(rows.noise) if family.has_constant_variance else z
+        spread = family.spread_of(target, true_variance)
         return Evidence(
             len(rows),
-            float(z @ z),
-            float(2 * len(rows) + np.sum(kurtosis)) if rows.within is None else 0,
-            _products(part, target, between) if family.has_constant_variance else np.zeros((2, 3, 3)),
-            _histogram(tested),
+            *_chi_squares(part, target, variance),
+            _products(part, target, true_variance) if normal else np.zeros((2, 3, 3)),
+            # Normal estimates are sifted by tests against 0, and rates by tests against the norm.
+            _histogram((np.abs(rows.value) if normal else distance) / np.sqrt(variance)),
             _surprises(family, part, target, move / np.sqrt(rows.noise * shrinkage)),
-            _surprises(
-                family, part, target, distance / np.sqrt(rows.noise + family.spread_of(target, between))
-            ),
+            _surprises(family, part, target, distance / np.sqrt(rows.noise + spread)),
+            _rounding(part),
+            0
+            if in_sample or not hasattr(part.rule, "unlike_sizes")
+            else int(part.rule.unlike_sizes(rows).sum()),
         )
 
     def spanning(self, rows: int) -> "Evidence":
         """Mark this as the evidence of a whole piece of a table, so that the next piece's rows follow on."""
-        return replace(
-            self, moves=replace(self.moves, span=rows), distances=replace(self.distances, span=rows)
+        moves, distances, rounding = (
+            replace(each, span=rows) for each in (self.moves, self.distances, self.rounding)
         )
+        return replace(self, moves=moves, distances=distances, rounding=rounding)
 
     def __add__(self, other: "Evidence") -> "Evidence":
         return Evidence(*merge(tuple(vars(self).values()), tuple(vars(other).values())))
+
+
+def _chi_squares(part: Part, target: Array, variance: Array) -> tuple[ChiSquare, ChiSquare]:
+    """An analysis of variance. The rows of a group that fall in different chunks count as two groups."""
+    rows, (_, v1, v2) = part.rows, part.family.coefficients
+    # The excess kurtosis of a quadratic-variance family (Morris 1982).
+    kurtosis = rows.noise * ((v1 + 2 * v2 * target) ** 2 * rows.noise / variance + 2 * v2) if v1 or v2 else 0
+    each_variance = max(2 + float(np.mean(kurtosis)), 2)
+
+    def chi_square(z: Array, df: int) -> ChiSquare:
+        return ChiSquare(float(z @ z), df, df * each_variance)
+
+    if rows.within is None or rows.within.codes.min() < 0:
+        return chi_square((rows.value - target) / np.sqrt(variance), len(rows)), ChiSquare()
+    # A target holds its group's other rows, and so any error that they share. Take that of a new group.
+    strangers = replace(rows, within=Labels(np.full(len(rows), -1), rows.within.names[:0]))
+    residual, weight = rows.value - part.rule.prior(strangers).mean, variance.min() / variance
+    groups, group = np.unique(rows.within.codes, return_inverse=True)
+    weights = np.bincount(group, weight)
+    means = np.bincount(group, weight * residual) / weights
+    return (
+        chi_square(means * np.sqrt(weights) / np.sqrt(variance.min()), len(groups)),
+        chi_square((residual - means[group]) / np.sqrt(variance), len(rows) - len(groups)),
+    )
+
+
+def _rounding(part: Part) -> Extremes:
+    """The sd of equal values comes out near ε times their size; from sums of squares, near √ε times.
+
+    A real error can be as small as the second, but is then not dwarfed by those of the other rows.
+    """
+    if not part.family.has_constant_variance:
+        return Extremes()
+    se, size = np.sqrt(part.rows.noise), np.abs(part.rows.value)
+    dwarfed = (se < 10 * np.sqrt(_EPSILON) * size) & (se < 1e-5 * se.max())
+    return Extremes.of(part, np.where(dwarfed | (se < 16 * _EPSILON * size), np.inf, 0))
 
 
 def _histogram(sizes: Array) -> Array:
@@ -116,18 +169,12 @@ def _t_to_normal(t: Array, df: Array | int) -> Array:
     return np.sqrt((df - 0.5) * np.log1p(t**2 / df))
 
 
-def _without_trend(part: Part, target: Array) -> Array:
-    """A target that follows precision would hide errors that follow the estimates, so take that part out."""
-    alike = replace(part.rows, noise=np.full(len(target), np.median(part.rows.noise)), size=None)
-    return part.rule.prior(alike).mean
-
-
-def _products(part: Part, target: Array, between: float) -> Array:
+def _products(part: Part, target: Array, true_variance: float) -> Array:
     rows = part.rows
     columns = np.empty((3, len(rows)))
-    columns[0] = 1 / np.sqrt(rows.noise + between)
+    columns[0] = 1 / np.sqrt(rows.noise + true_variance)
     # Means may well vary with sample size. It is a sample's own sd that must not vary with its mean.
     columns[1] = columns[0] * np.log(rows.noise if rows.size is None else rows.noise * rows.size) / 2
-    columns[2] = np.clip(columns[0] * (rows.value - _without_trend(part, target)), -4, 4)
+    columns[2] = np.clip(columns[0] * (rows.value - target), -4, 4)
     scores = columns * columns[2]
     return np.nan_to_num([columns @ columns.T, scores @ scores.T])

@@ -1,62 +1,96 @@
 """How much of the raw values' squared error shrinking removed on this very table, and how sure that is."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, norm
+from shrinkwise.core.plan import merge
 from shrinkwise.models.group import Part
 from shrinkwise.results.risk import RiskSums
+
+_BINS_AN_OCTAVE = 4
+# A row is among the noisiest if its variance is this many octaves above the median: four times the se.
+_NOISIEST = 4
+
+
+@dataclass(frozen=True)
+class Typical:
+    """The gain without the `noisiest` rows, so many of which hold most of the raw values' error."""
+
+    estimate: float
+    noisiest: int
 
 
 @dataclass(frozen=True)
 class Gain:
-    """Shares of the raw values' squared error. `low` to `high` is two standard errors each way."""
+    """Shares of the raw values' squared error. `lower` to `upper` is two standard errors each way."""
 
     estimate: float
-    low: float
-    high: float
+    lower: float
+    upper: float
+    typical: Typical | None
 
 
 @dataclass(frozen=True)
-class Luck:
-    """The errors that occur are not their expectations. These norms over the rows say by how much."""
+class GainSums:
+    """The errors that occur are not their expectations. Two norms over the rows say by how much."""
 
     own: float = 0
     """Of se², for the estimates' squared errors."""
     cross: float = 0
     """Of se × move, for the raw values' excess over them."""
-    noise: float = 0
-    noise_sum: float = 0
-    """The norm of the rows' noise, and its sum."""
-
-    @property
-    def effective_rows(self) -> float:
-        """How many equally noisy rows would share the raw values' error as evenly (Kish 1965)."""
-        return (self.noise_sum / self.noise) ** 2 if self.noise else math.inf
+    by_noise: dict[int, Array] = field(default_factory=dict)
+    """In bins of the raw values' variance: the number of rows, that variance, and se²."""
 
     @staticmethod
-    def of(part: Part, estimate: Array, se: Array) -> "Luck":
-        rows = part.rows
-        if not 0 < rows.noise[0] < np.inf:
-            return Luck()
+    def of(part: Part, estimate: Array, se: Array) -> "GainSums":
+        rows, family = part.rows, part.family
         weight = 1 if rows.loss_weight is None else rows.loss_weight
-        move, noise = np.abs(rows.value - estimate), weight * rows.noise
-        return Luck(norm(weight * se * se), norm(weight * se * move), norm(noise), float(noise.sum()))
+        shrunk, move = weight * se * se, np.abs(rows.value - estimate)
+        raw = weight * rows.noise
+        if not family.has_constant_variance:
+            raw = raw * (family.variance(estimate) + family.coefficients[2] * se * se)
+        return GainSums(norm(shrunk), norm(weight * se * move), _binned(raw, shrunk))
 
-    def __add__(self, other: "Luck") -> "Luck":
+    def __add__(self, other: "GainSums") -> "GainSums":
         own, cross = math.hypot(self.own, other.own), math.hypot(self.cross, other.cross)
-        return Luck(own, cross, math.hypot(self.noise, other.noise), self.noise_sum + other.noise_sum)
+        return GainSums(own, cross, merge(self.by_noise, other.by_noise))
 
 
-def gain(sums: RiskSums, luck: Luck) -> Gain | None:
+def _binned(raw: Array, shrunk: Array) -> dict[int, Array]:
+    counted = (raw > 0) & (raw < np.inf)
+    if not counted.all():
+        raw, shrunk = raw[counted], shrunk[counted]
+    bins = np.floor(np.log2(raw) * _BINS_AN_OCTAVE).astype(np.intp)
+    first = int(bins.min()) if len(bins) else 0
+    sums = np.column_stack([np.bincount(bins - first, each) for each in (None, raw, shrunk)])
+    return {first + int(place): sums[place] for place in np.flatnonzero(sums[:, 0])}
+
+
+def gain(risk_sums: RiskSums, sums: GainSums) -> Gain | None:
     """None if nothing was shrunk."""
-    risk = sums.risk()
-    if not risk.naive > 0 or not luck.cross > 1e-9 * luck.own:
+    risk = risk_sums.risk()
+    if not risk.naive > 0 or not sums.cross > 1e-9 * sums.own:
         return None
     # The delta method for the ratio of Σ error² to Σ(error + move)², with normal errors.
-    chance = math.hypot(math.sqrt(2) * risk.gain * luck.own, 2 * (1 - risk.gain) * luck.cross) / sums.weight
+    chance = math.hypot(math.sqrt(2) * risk.gain * sums.own, 2 * (1 - risk.gain) * sums.cross)
     # Values that happen to lie close together raise the estimated gain, and lower the true one as well.
-    doubt = 2 * math.hypot(risk.se * (2 - max(risk.gain, 0)), chance) / risk.naive
-    return Gain(risk.gain, risk.gain - doubt, min(risk.gain + doubt, 1))
+    reach = 2 * math.hypot(risk.se * (2 - max(risk.gain, 0)), chance / risk_sums.weight) / risk.naive
+    return Gain(risk.gain, risk.gain - reach, min(risk.gain + reach, 1), _typical(sums.by_noise))
+
+
+def _typical(by_noise: dict[int, Array]) -> Typical | None:
+    if not by_noise:
+        return None
+    bins = np.array(sorted(by_noise))
+    count, raw, shrunk = np.array([by_noise[each] for each in bins]).T
+    median = bins[np.searchsorted(np.cumsum(count), count.sum() / 2)]
+    usual = bins <= median + _NOISIEST * _BINS_AN_OCTAVE
+    if raw[usual].sum() >= raw.sum() / 2:
+        return None
+    return Typical(float(1 - shrunk[usual].sum() / raw[usual].sum()), int(count[~usual].sum()))
+
+
+Luck = GainSums

@@ -1,4 +1,4 @@
-"""The totals that a summary is written from. Those of the pieces of a table add up."""
+"""A table's statuses, risk and overall rate. Those of the pieces of a table add up."""
 
 from dataclasses import dataclass, field
 
@@ -7,8 +7,6 @@ import numpy as np
 from shrinkwise.core.plan import merge
 from shrinkwise.models.group import Part
 from shrinkwise.models.status import Status
-from shrinkwise.results.evidence import Evidence
-from shrinkwise.results.gain import Luck
 from shrinkwise.results.risk import RiskSums
 
 
@@ -19,10 +17,6 @@ class Tally:
     events: float = 0
     exposure: float = 0
     """For counts, the overall rate is `events` over `exposure`."""
-    evidence: Evidence = field(default_factory=Evidence)
-    luck: Luck = field(default_factory=Luck)
-    moved: int = 0
-    """How many rows were moved so as to add up to a known total."""
 
     @staticmethod
     def of(part: Part, sums: RiskSums) -> "Tally":

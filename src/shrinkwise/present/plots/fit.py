@@ -5,16 +5,17 @@ from matplotlib.axes import Axes
 
 from shrinkwise.present.plots import style
 from shrinkwise.present.plots.style import INK, RAW, SHRUNK
-from shrinkwise.present.selection import Namer, sample
+from shrinkwise.present.selection import sample
+from shrinkwise.present.subject import Subject
 from shrinkwise.results.blocks import some_rows
 from shrinkwise.results.curves import prior_shares, risk_curve
-from shrinkwise.results.estimates import Estimates
 
 _MOST_PRIORS = 150
 _PRIOR_POINTS = 120
 
 
-def risk(result: Estimates, ax: Axes, names: Namer | None) -> None:
+def risk(subject: Subject, ax: Axes) -> None:
+    result = subject.result
     title, scale = "Error against the amount of shrinkage", result.settings.scale
     variances, risks = risk_curve(result)
     if not len(risks):
@@ -39,7 +40,8 @@ def risk(result: Estimates, ax: Axes, names: Namer | None) -> None:
     return style.frame(ax, title, "a noisy estimate, which can fall below 0" if risks[best] < 0 else "")
 
 
-def prior(result: Estimates, ax: Axes, names: Namer | None) -> None:
+def prior(subject: Subject, ax: Axes) -> None:
+    result = subject.result
     title, seen, scale = "The fitted prior over the data", style.observed(result), result.settings.scale
     if not len(seen):
         return style.nothing_to_show(ax, title)
@@ -67,7 +69,7 @@ def prior(result: Estimates, ax: Axes, names: Namer | None) -> None:
         middles = scale.to_user((fine[1:] + fine[:-1]) / 2)
         ax.plot(middles, heights, color=SHRUNK, linewidth=2, label="True values, as fitted")
         top = np.clip(heights.max(), top, 4 * top)
-    style.value_axis(result, ax.xaxis, scale.to_user(edges), np.zeros(0))
+    style.value_axis(subject, ax.xaxis, scale.to_user(edges), np.zeros(0))
     ax.set(ylim=(0, 1.06 * top), ylabel="Rows")
     ax.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     ax.yaxis.set_major_formatter("{x:,.0f}")

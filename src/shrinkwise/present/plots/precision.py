@@ -6,50 +6,54 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from shrinkwise.core.arrays import Array, Codes
-from shrinkwise.families import NormalFamily
 from shrinkwise.present.plots import style
-from shrinkwise.present.plots.style import INK, LITERAL, RAW, SHRUNK
-from shrinkwise.present.selection import Namer, sample, shortened
+from shrinkwise.present.plots.lettering import row_names
+from shrinkwise.present.plots.style import INK, RAW, SHRUNK
+from shrinkwise.present.selection import sample
+from shrinkwise.present.subject import Subject
 from shrinkwise.results.blocks import some_rows
+from shrinkwise.results.curves import funnel_limits
 from shrinkwise.results.estimates import Estimates
 
 _MOST_POINTS = 3000
 _MOST_JOINED = 60
 
 
-def funnel(result: Estimates, ax: Axes, names: Namer | None) -> None:
+def funnel(subject: Subject, ax: Axes) -> None:
+    result = subject.result
     title, at = "Values against precision", _points(result)
     if not len(at):
         return style.nothing_to_show(ax, title)
     shown = some_rows(result, at)
-    x, dots = _precision_axis(shown, ax), _dots(len(at))
+    x, dots = _precision_axis(subject, shown, ax), _dots(len(at))
     if len(at) <= _MOST_JOINED:
         ax.vlines(x, shown.raw, shown.estimate, color=INK, linewidth=0.5)
     ax.scatter(x, shown.raw, marker="D", facecolor="none", edgecolor=RAW, linewidth=0.7, label="Raw", **dots)
     ax.scatter(x, shown.estimate, color=SHRUNK, linewidth=0, label="Shrunk", zorder=3, **dots)
     neck = _draw_limits(shown, ax)
-    hidden = style.value_axis(result, ax.yaxis, np.append(shown.estimate, neck), shown.raw)
-    if names:
+    hidden = style.value_axis(subject, ax.yaxis, np.append(shown.estimate, neck), shown.raw)
+    if subject.labels:
         ends = np.unique([shown.estimate.argmax(), shown.estimate.argmin()])
-        _name_points(ax, x[ends], shown.estimate[ends], names(at[ends]))
+        _name_points(ax, x[ends], shown.estimate[ends], *row_names(subject, at[ends]))
     style.legend(ax)
     return style.frame(ax, title, style.some_of(len(at), len(result)), hidden)
 
 
-def shrinkage(result: Estimates, ax: Axes, names: Namer | None) -> None:
+def shrinkage(subject: Subject, ax: Axes) -> None:
+    result = subject.result
     title, at = "Shrinkage against precision", _points(result)
     if not len(at):
         return style.nothing_to_show(ax, title)
     shown = some_rows(result, at)
-    x = _precision_axis(shown, ax)
+    x = _precision_axis(subject, shown, ax)
     ax.scatter(x, shown.shrinkage, color=SHRUNK, linewidth=0, **_dots(len(at)))
     ax.set_ylabel("Shrinkage")
     ax.set_ylim(min(shown.shrinkage.min(), 0) - 0.04, max(shown.shrinkage.max(), 1) + 0.04)
     ax.yaxis.set_major_formatter("{x:.0%}")
     ax.grid(axis="y", linewidth=0.4)
-    if names:
+    if subject.labels:
         ends = np.unique([shown.shrinkage.argmax(), shown.shrinkage.argmin()])
-        _name_points(ax, x[ends], shown.shrinkage[ends], names(at[ends]))
+        _name_points(ax, x[ends], shown.shrinkage[ends], *row_names(subject, at[ends]))
     return style.frame(ax, title, style.some_of(len(at), len(result)))
 
 
@@ -67,7 +71,7 @@ def _across(result: Estimates, noise: Array) -> Array:
     return np.sqrt(noise) if result.settings.family.has_constant_variance else 1 / noise
 
 
-def _precision_axis(result: Estimates, ax: Axes) -> Array:
+def _precision_axis(subject: Subject, result: Estimates, ax: Axes) -> Array:
     """Precise rows go on the right, on whichever scale the user gave the precision."""
     x, settings = _across(result, result.rows.noise), result.settings
     pad = max((x.max() / x.min()) ** 0.05, 1.05)
@@ -77,37 +81,28 @@ def _precision_axis(result: Estimates, ax: Axes) -> Array:
         of = " of the log" if settings.scale.log else ""
         ax.set(xlim=ends[::-1], xlabel=f"Standard error{of} (more precise →)")
     else:
-        ax.set(
-            xlim=ends,
-            xlabel=f"{'Trials or exposure' if settings.is_rate else 'Sample size'} (more precise →)",
-        )
+        ax.set_xlim(ends)
+        style.name_axis(ax.xaxis, f"{subject.measure.size} (more precise →)", "Size (more precise →)")
     return x
 
 
 def _draw_limits(result: Estimates, ax: Axes) -> list[float]:
-    """Draw where noise alone would put raw values about a typical target, and return the narrow end."""
-    settings, known = result.settings, np.isfinite(result.target)
-    if not known.any():
+    """Returns the narrow end of the funnel."""
+    found = funnel_limits(result)
+    if found is None:
         return []
-    logs, target = np.log(result.rows.noise[known]), settings.scale.from_user(result.target[known])
-    pad = max(0.03 * np.ptp(logs), 0.05)
-    grid = np.linspace(logs.min() - pad, logs.max() + pad, 60)
-    # Targets may follow precision, so average them over a moving window.
-    distance = ((grid[:, None] - logs) / (np.ptp(grid) * len(logs) ** -0.4)) ** 2
-    weights = np.exp((distance.min(axis=1, keepdims=True) - distance) / 2)
-    centre = weights @ target / weights.sum(axis=1)
-    reach = NormalFamily().quantile(
-        (1 + settings.level) / 2, 0, settings.family.variance(centre) * np.exp(grid)
-    )
-    x, label = _across(result, np.exp(grid)), f"Noise alone ({settings.level * 100:g}%)"
-    ax.plot(x, settings.scale.to_user(centre), color=INK, linewidth=0.8, zorder=2)
-    lower, upper = settings.scale.to_user(np.clip([centre - reach, centre + reach], *settings.family.range))
-    for edge, name in ((lower, label), (upper, None)):
-        ax.plot(x, edge, color=INK, linewidth=1, linestyle="--", label=name, zorder=4)
-    return [lower[0], upper[0]]
+    x, level = _across(result, found.noise), f"{result.settings.level * 100:g}%"
+    ax.plot(x, found.centre, color=INK, linewidth=0.8, zorder=2)
+    for limits, dashes, name in (
+        (found.noise_alone, ":", f"Noise alone ({level})"),
+        (found.with_true_spread, "--", f"Noise and true differences ({level})"),
+    ):
+        if np.isfinite(limits).all():
+            ax.plot(x, limits.T, color=INK, linewidth=1.1, linestyle=dashes, zorder=4)[0].set_label(name)
+    return [*found.noise_alone[:, 0], *found.with_true_spread[:, 0]]
 
 
-def _name_points(ax: Axes, x: Array, y: Array, names: list[str]) -> None:
+def _name_points(ax: Axes, x: Array, y: Array, names: list[str], font: dict[str, Any]) -> None:
     to_axes = ax.transData + ax.transAxes.inverted()
     backing = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
     for turn, (point, name) in enumerate(zip(zip(x, y, strict=True), names, strict=True)):
@@ -115,7 +110,7 @@ def _name_points(ax: Axes, x: Array, y: Array, names: list[str]) -> None:
         above = up < 0.08 or (up < 0.92 and (point[1] == y.max() and (turn == 0 or y[0] != y[-1])))
         side = "right" if across > 0.5 else "left"
         ax.annotate(
-            shortened(name, 22),
+            name,
             point,
             (0, 10 if above else -10),
             textcoords="offset points",
@@ -124,5 +119,5 @@ def _name_points(ax: Axes, x: Array, y: Array, names: list[str]) -> None:
             fontsize="small",
             bbox=backing,
             zorder=5,
-            **LITERAL,
+            **font,
         )

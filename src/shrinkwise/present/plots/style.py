@@ -1,7 +1,5 @@
 """What all the plots share. Raw values are hollow and orange, shrunken ones solid and blue."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -10,12 +8,12 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from matplotlib.transforms import ScaledTranslation
 
 from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.present.plots.lettering import caption, lettered
+from shrinkwise.present.subject import Subject
 from shrinkwise.results.estimates import Estimates
 
 # Okabe and Ito's colours, which every common kind of colour blindness tells apart.
 RAW, SHRUNK, INK = "#D55E00", "#0072B2", "#444444"
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-"""For the user's own text, in which a dollar sign is a dollar sign."""
 
 
 def frame(ax: Axes, title: str, *notes: str) -> None:
@@ -23,7 +21,8 @@ def frame(ax: Axes, title: str, *notes: str) -> None:
     note = "; ".join(filter(None, notes))
     ax.set_title(title, loc="left", fontsize="medium", fontweight="bold", pad=18 if note else 6)
     if note:
-        ax.annotate(note, (0, 1), (0, 5), "axes fraction", "offset points", fontsize="small", color=INK)
+        font = lettered([note], [note])[1]
+        ax.annotate(note, (0, 1), (0, 5), "axes fraction", "offset points", size="small", color=INK, **font)
     ax.spines[["top", "right"]].set_visible(False)
 
 
@@ -40,7 +39,7 @@ def legend(ax: Axes) -> None:
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=below,
-        ncols=3,
+        ncols=2 if len(ax.get_legend_handles_labels()[1]) == 4 else 3,
         frameon=False,
         fontsize="small",
         columnspacing=1,
@@ -58,15 +57,14 @@ def observed(result: Estimates) -> Codes:
     return np.flatnonzero(np.isfinite(result.rows.value + result.rows.noise))
 
 
-def value_name(result: Estimates) -> str:
-    settings = result.settings
-    per = f" per {settings.scale.per:,.12g}" if settings.scale.per != 1 else ""
-    return "Ratio" if settings.scale.log else f"Rate{per}" if settings.is_rate else "Value"
+def name_axis(axis: Axis, name: str, plain: str) -> None:
+    text, font = caption(name, plain)
+    axis.set_label_text(text, **font)
 
 
-def value_axis(result: Estimates, axis: Axis, needed: Array, raw: Array) -> str:
+def value_axis(subject: Subject, axis: Axis, needed: Array, raw: Array) -> str:
     """Show all that is `needed`, and the raw values unless they are wild. Returns a note on any that are."""
-    scale, ax = result.settings.scale, axis.axes
+    scale, ax = subject.result.settings.scale, axis.axes
     low, high = window(scale.from_user(needed), scale.from_user(raw))
     pad = 0.05 * (high - low)
     ends = scale.to_user(low - pad), scale.to_user(high + pad)
@@ -75,7 +73,8 @@ def value_axis(result: Estimates, axis: Axis, needed: Array, raw: Array) -> str:
         log_axis(axis, *ends)
     else:
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    ax.set(**{f"{name}lim": ends, f"{name}label": value_name(result)})
+    ax.set(**{f"{name}lim": ends})
+    name_axis(axis, subject.measure.name, subject.measure.plain)
     hidden = int(((raw < ends[0]) | (raw > ends[1])).sum())
     return f"{hidden:,} raw off the scale" if hidden else ""
 

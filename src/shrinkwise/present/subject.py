@@ -1,0 +1,115 @@
+"""A result, with the names that its rows and its numbers go by."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.observations.layout import Layout
+from shrinkwise.present.facts import Facts
+from shrinkwise.present.measure import Measure
+from shrinkwise.present.names import (
+    TextColumn,
+    category_columns,
+    group_columns,
+    label_columns,
+    numbered,
+    shortened,
+)
+from shrinkwise.present.units import about_units
+from shrinkwise.results.estimates import Estimates
+from shrinkwise.results.review import Review
+from shrinkwise.tables.columns import Column
+
+LONGEST_NAME = 80
+_MOST_CATEGORIES = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    result: Estimates
+    label: Column = None
+    heading: Callable[[str], str] = str
+    """What a column is called, if it was named in another way, as by its position in a file."""
+
+    @property
+    def layout(self) -> Layout:
+        assert self.result.table.layout is not None
+        return self.result.table.layout
+
+    def called(self, argument: Column, otherwise: str = "") -> str:
+        """The column or columns that an argument names."""
+        names = argument.split(", ") if isinstance(argument, str) else argument
+        named = isinstance(names, tuple | list) and all(isinstance(each, str) for each in names)
+        return ", ".join(map(self.heading, names)) if named else otherwise
+
+    @cached_property
+    def facts(self) -> Facts:
+        return Facts.of(self.result.fitted, Review.of(self.result))
+
+    @cached_property
+    def measure(self) -> Measure:
+        return Measure.of(self.layout.observed, self.result.settings, self.heading)
+
+    @property
+    def notes(self) -> list[str]:
+        """How raw rows were gathered into units."""
+        units, variances = self.result.table.units, self.result.fitted.overall.variances
+        return list(about_units(units, variances.variance if variances else np.nan)) if units else []
+
+    @cached_property
+    def sizes(self) -> Array | None:
+        """Each row's sample size, trials or exposure, if the table has them."""
+        rows = self.result.rows
+        if self.result.settings.family.has_constant_variance:
+            return rows.size
+        with np.errstate(divide="ignore"):
+            return 1 / rows.noise
+
+    @cached_property
+    def typical_se(self) -> float:
+        """It sets the digits that are shown."""
+        se = self.result.se[self.result.se > 0]
+        return float(np.median(se)) if len(se) else np.nan
+
+    @cached_property
+    def labels(self) -> list[TextColumn]:
+        """Units are named by their ids, unless another label was given."""
+        units = self.result.table.units
+        label = units.unmatched.columns if units and self.label is None else self.label
+        return [
+            replace(each, heading=self.called(each.heading)) for each in label_columns(self.result, label)
+        ]
+
+    @cached_property
+    def groups(self) -> list[TextColumn]:
+        return self._unrepeated(group_columns(self.result, self.called(self.layout.by, "group")), self.labels)
+
+    @cached_property
+    def categories(self) -> list[TextColumn]:
+        """The first few, since they say much of why rows have different targets."""
+        return self._unrepeated(category_columns(self.result), self.labels + self.groups)[:_MOST_CATEGORIES]
+
+    def _unrepeated(self, columns: list[TextColumn], others: list[TextColumn]) -> list[TextColumn]:
+        shown = {each.heading for each in others}
+        found = (replace(each, heading=self.called(each.heading)) for each in columns)
+        return [each for each in found if not shown.issuperset(each.heading.split(", "))]
+
+    def names(self, at: Codes, width: int = LONGEST_NAME) -> list[str]:
+        """A name for each of these rows, no two alike."""
+        labels, groups = (_joined(each, at) for each in (self.labels, self.groups))
+        if not self.labels:
+            labels = [f"row {place + 1}" for place in at]
+        room = max(width // 2, width - 3 - max(map(len, labels), default=0))
+        groups = shortened(groups, room)
+        labels = shortened(labels, max(width - max(map(len, groups), default=0), 2 * width // 3))
+        return numbered(
+            [f"{a} ({b})" if a and b else a or b for a, b in zip(labels, groups, strict=True)], at
+        )
+
+
+def _joined(columns: list[TextColumn], at: Codes) -> list[str]:
+    cells = [column.cells(at) for column in columns]
+    return [", ".join(filter(None, (each[i] for each in cells))) for i in range(len(at))]
