@@ -38,22 +38,26 @@ def test_overstated_errors_are_reported(rng):
 def test_errors_worked_out_from_the_estimates_are_reported(rng):
     n = rng.integers(20, 100, 200)
     rate = rng.poisson(n * rng.gamma(8, 0.02, 200)) / n
-    assert_fails(sw.shrink(sw.Normal(rate, variance=rate / n, n=n)), "standard errors rise as the estimates")
+    assert_fails(
+        sw.shrink(sw.Normal(rate, variance=rate / n, n=n), method="ml"),
+        "standard errors rise as the estimates",
+    )
 
 
 def test_a_covariate_does_not_hide_errors_that_follow_the_estimates(rng):
     for _ in range(8):
         n = rng.integers(30, 60, 200)
         rate = np.maximum(rng.poisson(n * rng.gamma(8, 0.02, 200)), 0.5) / n
-        fit = sw.shrink(sw.Normal(rate, variance=rate / n), covariates=rng.normal(size=(200, 1)))
+        fit = sw.shrink(sw.Normal(rate, variance=rate / n), covariates=rng.normal(size=(200, 1)), method="ml")
         assert_fails(fit, "standard errors rise as the estimates")
 
 
 def test_means_that_follow_a_stated_sample_size_are_no_fault(rng):
     n = rng.integers(5, 200, 400)
     y = rng.normal(0.2 * np.log(n), n**-0.5)
-    assert "standard errors fall" in str(sw.shrink(sw.Normal(y, n**-0.5)))
-    assert "Check:" not in str(sw.shrink(sw.Normal(y, n**-0.5, n=n)))
+    assert "standard errors fall" in str(sw.shrink(sw.Normal(y, n**-0.5), method="ml"))
+    assert "Check:" not in str(sw.shrink(sw.Normal(y, n**-0.5, n=n), method="ml"))
+    assert "Check:" not in str(sw.shrink(sw.Normal(y, n**-0.5), sizes="fixed"))
 
 
 @pytest.mark.parametrize(("cut", "level"), [(1.96, "0.05"), (2.576, "0.01")])

@@ -19,7 +19,7 @@ def lettered(texts: Sequence[str], substitutes: Sequence[str]) -> tuple[list[str
     families = list(rcParams["font.family"])
     missing = set("".join(texts))
     for family in families:
-        missing -= _drawn_by(font_manager.findfont(FontProperties([family])), missing)
+        missing -= _drawn_by(font_manager.findfont(FontProperties(family=[family])), missing)
     for font in sorted(
         font_manager.fontManager.ttflist, key=lambda each: ("Sans" not in each.name, each.name)
     ):
