@@ -99,7 +99,7 @@ def test_it_says_what_rows_were_compared_with_and_keeps_the_jargon_for_last(word
 def test_a_row_is_told_how_far_it_moved(words):
     text = words(sw.shrink(sw.Normal([2.0, -1.0, 0.5, 4.0], se=[1, 1, 2, 3]), method="ure", toward=0))
     assert (
-        "4.00 (Standard error: 3.0), and it was compared with 0.00. Its own data say little, so it moved 90%"
+        "4.0 (Standard error: 3.0), and it was compared with 0.0. Its own data say little, so it moved 90%"
         in text
     )
 
