@@ -8,10 +8,10 @@ from shrinkwise.api.fitting import Request
 from shrinkwise.api.options import FITTED, Bounds, RegressionName
 from shrinkwise.api.result import Result
 from shrinkwise.errors import InputError, quoted, unknown
+from shrinkwise.estimators.ure_coefficients import conjugate, monotone
 from shrinkwise.methods.registry import Method, find_method
 from shrinkwise.methods.regression.fit import fit_regression
 from shrinkwise.methods.regression.prior import PriorOptions
-from shrinkwise.methods.regression.shrinkage import conjugate, monotone
 from shrinkwise.observations.base import Observed, number
 from shrinkwise.tables.columns import Column
 

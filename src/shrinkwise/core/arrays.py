@@ -33,6 +33,19 @@ def summing_by(codes: Codes, size: int) -> Callable[[Values], Array]:
     )
 
 
+def dot(weights: Array, values: Array) -> Values:
+    """Σ weights·values down the first axis of `values`, for each of its columns if it has any.
+
+    `weights` has the shape of `values`, after any leading axes of its own.
+    """
+    return weights @ values if values.ndim == 1 else np.einsum("...ij,ij->...j", weights, values)
+
+
+def pick(values: Array, positions: Values) -> Values:
+    """`values[positions]`, where each column of `values`, if it has any, has positions of its own."""
+    return values[positions] if values.ndim == 1 else values[positions, np.arange(values.shape[1])]
+
+
 def copy_columns(table: Array, out: Array, origin: Values = 0) -> Array:
     """Copy a rows × columns array, less `origin`, into columns × rows. Small tiles keep that in cache."""
     tile = 1024 if table.shape[1] > 8 and table.strides[0] > table.strides[1] else max(len(table), 1)

@@ -120,7 +120,7 @@ def solve(gram: Array, right: Array) -> Array:
 
 
 def inverse(gram: Array) -> Array:
-    return solve(gram, np.eye(len(gram)))
+    return solve(gram, np.eye(gram.shape[-1]))
 
 
 def log_determinant(gram: Array) -> Array:

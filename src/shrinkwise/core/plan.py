@@ -40,7 +40,12 @@ def merge_all(summaries: Iterable[Any]) -> Any:
 
 def scan_rows(rows: Rows, summarise: Summarise) -> Any:
     """Make one pass over rows in memory, a cache-sized chunk at a time."""
-    return merge_all(in_parallel(summarise, (chunk for _, chunk in rows.chunks)))
+    chunks = [chunk for _, chunk in rows.chunks]
+    if len(chunks) == 1:
+        return summarise(chunks[0])
+    # Without covariates a pass is light, and only a long one pays for its threads.
+    is_heavy = rows.covariates is not None or len(rows) > 2**21
+    return merge_all(in_parallel(summarise, chunks, len(rows)) if is_heavy else map(summarise, chunks))
 
 
 def run(plan: Plan[T], scan: Scan) -> T:

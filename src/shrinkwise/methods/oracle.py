@@ -13,20 +13,20 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.matrix import solve
+from shrinkwise.core.newton import iterations
 from shrinkwise.core.plan import Plan, gather
 from shrinkwise.core.rows import Rows
-from shrinkwise.methods.linear.fitting import RowTerms, widest_spread
-from shrinkwise.methods.linear.monotone import isotonic_shrinkage, ure_monotone
-from shrinkwise.methods.linear.ure import ure
+from shrinkwise.core.search import in_batches, minimise
+from shrinkwise.estimators.shrinkage import Conjugate, Monotone, Shrinkage
+from shrinkwise.estimators.ure_monotone import isotonic_shrinkage
+from shrinkwise.methods.linear.fitting import RowTerms
+from shrinkwise.methods.linear.plans import fit_ure, fit_ure_monotone
 from shrinkwise.methods.problem import Problem
-from shrinkwise.methods.search import in_batches, minimise
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.rules.linear import LinearRule
-from shrinkwise.rules.oracle import OracleRule
-from shrinkwise.rules.shrinkage import Conjugate, Monotone, Shrinkage
 from shrinkwise.summaries.bins import Bins, Terms, exact_bins
 
-_MOST_ROUNDS = 500
+_MOST_ROUNDS = 5000
 
 
 @dataclass(frozen=True)
@@ -51,18 +51,18 @@ class _Loss:
 _Search: TypeAlias = Callable[[_Loss], Iterator[tuple[Shrinkage, Array]]]
 
 
-def conjugate_oracle(problem: Problem) -> Plan[OracleRule]:
-    return (yield from _least_loss(problem, (yield from ure(problem)), _conjugate))
+def conjugate_oracle(problem: Problem) -> Plan[LinearRule]:
+    return (yield from _least_loss(problem, (yield from fit_ure(problem)), _conjugate))
 
 
-def monotone_oracle(problem: Problem) -> Plan[OracleRule]:
+def monotone_oracle(problem: Problem) -> Plan[LinearRule]:
     parametric = yield from conjugate_oracle(problem)
-    return (yield from _least_loss(problem, (yield from ure_monotone(problem)), _monotone, parametric))
+    return (yield from _least_loss(problem, (yield from fit_ure_monotone(problem)), _monotone, parametric))
 
 
 def _least_loss(
     problem: Problem, estimated: LinearRule, search: _Search, *rivals: LinearRule
-) -> Plan[OracleRule]:
+) -> Plan[LinearRule]:
     """The sums can't see which targets will be clipped to the range, so candidates are judged on the rows."""
     true_loss = partial(_true_loss, (yield from gather()))
     found = yield from _candidates(
@@ -72,7 +72,7 @@ def _least_loss(
     may_clip = (
         problem.toward == "fitted" and best.target.width > 1 and np.isfinite(problem.family.range).any()
     )
-    for _ in range(_MOST_ROUNDS if may_clip else 0):
+    for _ in iterations(_MOST_ROUNDS, "the oracle's clipped target") if may_clip else ():
         found = yield from _candidates(problem, best, search, _clipped_terms)
         previous, best = best, min([best, *found], key=true_loss)
         if true_loss(best) >= true_loss(previous) * (1 - 1e-9):
@@ -81,7 +81,8 @@ def _least_loss(
     if isinstance(best.shrinkage, Conjugate):
         typical = np.mean(best.target.at(problem.overview.anchor).mean)
         spread = float(problem.family.prior_variance(typical, best.shrinkage.spread))
-    return OracleRule(best.target, best.shrinkage, estimated.working, spread, 0.0, estimated)
+    working = replace(estimated.working, centre=estimated.target)
+    return LinearRule(best.target, best.shrinkage, working, spread, 0.0)
 
 
 def _candidates(
@@ -116,7 +117,7 @@ def _best_spread(loss: _Loss) -> float:
     noise = loss.bins.noise
     profile = in_batches(lambda spreads: loss.profile(noise / (noise + spreads[:, None]))[1], len(noise))
     unit_variance = np.abs(loss.bins.variance).sum() / (loss.bins.weight @ noise)
-    return minimise(profile, noise[0], 1e3 * widest_spread(loss.bins, unit_variance or 1))
+    return minimise(profile, noise[0], 1e3 * loss.bins.widest_spread(unit_variance))
 
 
 def _monotone(loss: _Loss) -> Iterator[tuple[Shrinkage, Array]]:
@@ -126,22 +127,22 @@ def _monotone(loss: _Loss) -> Iterator[tuple[Shrinkage, Array]]:
         spreads = _best_spread(loss), 0, 10 * bins.noise[-1]
         starts += [loss.profile(bins.noise / (bins.noise + spread))[0] for spread in spreads]
     for step in starts:
-        factors = np.zeros(len(bins.noise))
-        for _ in range(_MOST_ROUNDS):
-            previous, factors = (
-                factors,
-                isotonic_shrinkage(bins.variance - loss.errors @ step, bins.squares_after(step)),
-            )
-            if not bins.width or not factors.any() or np.abs(factors - previous).max() < 1e-9:
+        least = np.inf
+        for _ in iterations(_MOST_ROUNDS, "the oracle's monotone shrinkage"):
+            factors = isotonic_shrinkage(bins.variance - loss.errors @ step, bins.squares_after(step))
+            if not bins.width or not factors.any():
                 break
-            step = loss.profile(factors)[0]
+            # The target may recede for ever as the shrinkage fades, so it is the loss that must settle.
+            previous, (step, least) = least, loss.profile(factors)
+            if previous - least <= 1e-8 * abs(least):
+                break
         yield Monotone(*bins.lookup(factors)), step
 
 
 def _free_terms(target: Predictor, rows: Rows) -> Terms:
-    matrix = target.at(rows).matrix
-    residual = rows.value - target.at(rows).linear
-    return Terms(residual, residual * _error(rows), rows.loss_weight, matrix)
+    at = target.at(rows)
+    residual = rows.value - at.linear
+    return Terms(residual, residual * _error(rows), rows.loss_weight, at.matrix)
 
 
 def _fixed_terms(target: Predictor, rows: Rows) -> Terms:
@@ -151,9 +152,9 @@ def _fixed_terms(target: Predictor, rows: Rows) -> Terms:
 
 def _clipped_terms(target: Predictor, rows: Rows) -> Terms:
     """A target that is clipped to the range doesn't move with the coefficients."""
-    matrix = target.at(rows).matrix
+    at = target.at(rows)
+    matrix, moves = at.matrix, at.linear == at.mean
     assert matrix is not None
-    moves = target.at(rows).linear == target.at(rows).mean
     slots = tuple(np.where(moves, slot, matrix.width) for slot in matrix.slots)
     return replace(
         _fixed_terms(target, rows), matrix=replace(matrix, numbers=matrix.numbers * moves, slots=slots)

@@ -1,22 +1,20 @@
 """Every method by name, with the targets and families that it makes sense for."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from shrinkwise.errors import InputError, quoted, unknown
 from shrinkwise.families import Family
 from shrinkwise.methods.auto import auto, can_learn_shape, npmle
-from shrinkwise.methods.linear.credibility import buhlmann_straub
-from shrinkwise.methods.linear.likelihood import ml, reml
-from shrinkwise.methods.linear.moments import moments
-from shrinkwise.methods.linear.monotone import ure_monotone
-from shrinkwise.methods.linear.pooled import inverse_variance, naive, pooled
-from shrinkwise.methods.linear.stein import james_stein, james_stein_unclipped, minimax
-from shrinkwise.methods.linear.ure import ure
+from shrinkwise.methods.linear import plans
 from shrinkwise.methods.problem import Fit, Toward
 
 _OWN: tuple[Toward, ...] = ("fitted", "given", "biased")
 _ANY: tuple[Toward, ...] = ("fitted", "ols", "wls", "given", "biased")
+_STEIN: tuple[Toward, ...] = (*_OWN, "wls")
+_UNCLIPPED = partial(plans.fit_james_stein, ceiling=math.inf)
 _TARGET_WORDS = {
     "fitted": 'toward="fitted"',
     "ols": 'toward="ols"',
@@ -32,6 +30,8 @@ class Method:
     fit: Fit
     targets: tuple[Toward, ...] = _OWN
     suits: Callable[[Family], bool] = lambda family: True
+    stacks: bool = False
+    """Whether its plan can fit a stack of small `by` groups at once."""
 
     def check(self, family: Family, toward: Toward) -> None:
         if not self.suits(family):
@@ -61,18 +61,19 @@ METHODS = {
     for method in (
         Method("auto", auto),
         Method("npmle", npmle, suits=can_learn_shape),
-        Method("ure", ure, _ANY),
-        Method("ure-monotone", ure_monotone, _ANY),
-        Method("ml", ml, suits=_likelihood),
-        Method("reml", reml, suits=_normal),
-        Method("moments", moments),
-        Method("buhlmann-straub", buhlmann_straub),
-        Method("james-stein", james_stein, (*_OWN, "wls"), _constant_variance),
-        Method("james-stein-unclipped", james_stein_unclipped, (*_OWN, "wls"), _constant_variance),
-        Method("minimax", minimax, ("given", "biased"), _constant_variance),
-        Method("inverse-variance", inverse_variance, ("biased",), _constant_variance),
-        Method("pooled", pooled, _ANY),
-        Method("naive", naive, _ANY),
+        Method("ure", plans.fit_ure, _ANY, stacks=True),
+        Method("ure-monotone", plans.fit_ure_monotone, _ANY),
+        Method("ml", plans.fit_ml, suits=_likelihood, stacks=True),
+        Method("reml", plans.fit_reml, suits=_normal, stacks=True),
+        Method("moments", plans.fit_moments, stacks=True),
+        Method("dersimonian-laird", plans.fit_dersimonian_laird, suits=_constant_variance, stacks=True),
+        Method("buhlmann-straub", plans.fit_dersimonian_laird, stacks=True),
+        Method("james-stein", plans.fit_james_stein, _STEIN, _constant_variance, stacks=True),
+        Method("james-stein-unclipped", _UNCLIPPED, _STEIN, _constant_variance, stacks=True),
+        Method("minimax", plans.fit_minimax, ("given", "biased"), _constant_variance, stacks=True),
+        Method("inverse-variance", plans.fit_inverse_variance, ("biased",), _constant_variance),
+        Method("pooled", plans.fit_pooled, _ANY, stacks=True),
+        Method("naive", plans.fit_naive, _ANY),
     )
 }
 

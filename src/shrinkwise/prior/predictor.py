@@ -66,6 +66,11 @@ class Predictor:
         return self.intercept + (self.design.width if self.design else 0)
 
     @property
+    def is_constant(self) -> bool:
+        """Whether it is one fitted number for all rows."""
+        return self.width == 1 and self.offset == "none"
+
+    @property
     def link(self) -> Link:
         return self.family.link if self.linked else IDENTITY
 
@@ -112,8 +117,8 @@ class Prediction:
         """None if there is at most an intercept."""
         self.linear: Values = predictor.offset_of(rows)
         """The mean before its link and its limits."""
-        if len(coefficients := predictor.coefficients):
-            regression = coefficients[0] if self.matrix is None else self.matrix @ coefficients
+        if (coefficients := predictor.coefficients).size:
+            regression = coefficients.T[0] if self.matrix is None else self.matrix @ coefficients
             self.linear = regression if predictor.offset == "none" else regression + self.linear
         self.mean: Values = predictor.to_mean(self.linear)
 
@@ -121,7 +126,9 @@ class Prediction:
     def linear_variance(self) -> Values:
         """The variance of `linear` that comes from estimating the coefficients."""
         covariance = self.predictor.covariance
-        return np.maximum(covariance.sum() if self.matrix is None else self.matrix.quadratic(covariance), 0)
+        return np.maximum(
+            covariance.sum(axis=(-2, -1)) if self.matrix is None else self.matrix.quadratic(covariance), 0
+        )
 
     @property
     def variance(self) -> Values:

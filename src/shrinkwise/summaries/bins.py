@@ -2,19 +2,24 @@
 
 A linear rule treats rows of equal precision alike, so once these sums are in hand a fit costs the same
 for any number of rows. A small table gets a bin for each distinct precision, and its fit is exact.
+
+Many small groups are fitted at once as a stack: each array then has a column for each group, and whatever
+a fit finds, such as its spread, has an entry for each. Sums over the bins are written with `dot`.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Selection, sum_by, summing_by
+from shrinkwise.core.arrays import Array, Codes, Selection, Values, dot, sum_by, summing_by
 from shrinkwise.core.grid import Edges, Grid
 from shrinkwise.core.matrix import Matrix, solve
 from shrinkwise.core.plan import Plan, gather
 from shrinkwise.core.rows import Rows
+from shrinkwise.core.search import Criterion, first_root, in_batches, minimise
 from shrinkwise.summaries.grams import BinGrams, Grams, RowGrams, SharedGrams
 from shrinkwise.summaries.overview import Overview
 
@@ -40,6 +45,14 @@ FindTerms: TypeAlias = Callable[[Rows], Terms]
 _Sums: TypeAlias = dict[str, Array]
 
 
+class Regression(NamedTuple):
+    coefficients: Array
+    squares: Values
+    """The weighted sum of squares that the coefficients leave."""
+    gram: Array
+    """XᵀWX."""
+
+
 @dataclass(frozen=True)
 class Bins:
     """Sums over the rows of each bin, most precise first. Row weights multiply each sum but the count."""
@@ -61,26 +74,47 @@ class Bins:
 
     @property
     def width(self) -> int:
-        return self.cross.shape[1]
+        return self.cross.shape[-1]
 
-    def regress(self, weights: Array) -> tuple[Array, Array]:
-        """Regress the residuals with a weight for each bin, or with each row of a stack of weights.
+    @property
+    def rows(self) -> Values:
+        return self.count.sum(axis=0)
 
-        Returns the coefficients and the weighted sum of squares that they leave.
-        """
-        cross = weights @ self.cross
-        coefficients = solve(self.grams.weighted(weights), cross[..., None])[..., 0]
-        return coefficients, weights @ self.squares - np.vecdot(coefficients, cross)
+    def regress(self, weights: Array) -> Regression:
+        """Regress the residuals with a weight for each bin, or with each of several sets of weights."""
+        is_stack = self.noise.ndim == 2
+        cross = np.einsum("...bg,bgi->...gi", weights, self.cross) if is_stack else weights @ self.cross
+        gram = self.grams.weighted(weights)
+        coefficients = solve(gram, cross[..., None])[..., 0]
+        return Regression(
+            coefficients, dot(weights, self.squares) - (coefficients * cross).sum(axis=-1), gram
+        )
 
     def squares_after(self, coefficients: Array) -> Array:
         """Each bin's sum of squares once X·coefficients is taken from the residuals."""
-        fitted = self.grams.traces(np.outer(coefficients, coefficients))
-        return np.maximum(self.squares - 2 * (self.cross @ coefficients) + fitted, 0)
+        fitted = self.grams.traces(coefficients[..., None] * coefficients[..., None, :])
+        return np.maximum(self.squares - 2 * np.einsum("...i,...i", self.cross, coefficients) + fitted, 0)
 
     def total_after(self, coefficients: Array, intercept: int) -> Array:
         """The same for the sum of the residuals, given which column is the intercept."""
-        product = np.outer(np.arange(self.width) == intercept, coefficients)
-        return self.total - self.grams.traces(product + product.T) / 2
+        product = (np.arange(self.width) == intercept)[:, None] * coefficients[..., None, :]
+        return self.total - self.grams.traces(product + product.mT) / 2
+
+    def widest_spread(self, unit_variance: Values = 1) -> Values:
+        """A spread far above any that these residuals could call for, if V(θ) is about `unit_variance`."""
+        worst = (self.squares / np.where(self.weight > 0, self.weight, 1)).max(axis=0)
+        return 100 * np.maximum(self.noise[-1], worst / np.where(unit_variance > 0, unit_variance, 1))
+
+    def minimise(self, criterion: Callable[["Bins", Array], Array], most: Values) -> Values:
+        """The spread, up to `most`, at which a criterion of the bins and some spreads is least."""
+        exact, sketch = (
+            in_batches(partial(criterion, each), each.noise.size) for each in (self, self._sketch())
+        )
+        return minimise(exact, self.noise[0], most, sketch)
+
+    def first_root(self, function: Criterion, most: Values) -> Values:
+        """The least spread, up to `most`, at which a function of some spreads is no longer positive."""
+        return first_root(in_batches(function, self.noise.size), self.noise[0], most)
 
     def first(self, size: int) -> "Bins":
         """Only the `size` most precise bins."""
@@ -89,9 +123,9 @@ class Bins:
         }
         return replace(self, **arrays, grams=self.grams.first(size))
 
-    def sketch(self) -> "Bins":
+    def _sketch(self) -> "Bins":
         """Neighbouring bins merged to about 32 an octave, if there are enough for that to save time."""
-        if len(self.noise) < 500 or not isinstance(self.grams, BinGrams):
+        if len(self.noise) < 500 or self.noise.ndim == 2 or not isinstance(self.grams, BinGrams):
             return self
         cell = np.floor(46 * (np.log(self.noise) - np.log(self.noise[0])))
         starts = np.flatnonzero(np.append(True, cell[1:] > cell[:-1]))
@@ -112,7 +146,7 @@ class Bins:
 
     def without_columns(self) -> "Bins":
         """The same residuals, with nothing left to regress them on."""
-        return replace(self, cross=self.cross[:, :0], grams=BinGrams(np.zeros((len(self.noise), 0, 0))))
+        return replace(self, cross=self.cross[..., :0], grams=BinGrams(np.zeros((*self.noise.shape, 0, 0))))
 
     def lookup(self, values: Array) -> tuple[Grid | Edges, Array]:
         """Turn a value for each bin into a step function of any row's noise."""
@@ -137,6 +171,8 @@ def is_wide(overview: Overview, width: int) -> bool:
 def exact_bins(find_terms: FindTerms, width: int) -> Plan[Bins]:
     rows = yield from gather()
     terms = find_terms(rows)
+    if rows.noise.ndim == 2:
+        return _stacked_bins(rows, terms, width)
     noise, bins = _distinct(rows.noise)
     sums = _sums(rows, terms, bins, len(noise), 1 / noise[0])
     grams: Grams
@@ -146,6 +182,16 @@ def exact_bins(find_terms: FindTerms, width: int) -> Plan[Bins]:
     else:
         grams = _bin_grams(sums, _stack(terms, bins, len(noise)), width, slice(None))
     return _as_bins(sums, noise, width, grams)
+
+
+def _stacked_bins(rows: Rows, terms: Terms, width: int) -> Bins:
+    """A stack's rows are in order of noise, so each is a bin. Those that pad a group have no value."""
+    count = 1.0 - np.isnan(rows.value)
+    weight, residual = count if terms.weight is None else count * terms.weight, np.nan_to_num(terms.residual)
+    total = weight * residual
+    sums = {"count": count, "weight": weight, "total": total, "squares": total * residual}
+    sums["variance"] = weight * terms.variance
+    return _as_bins(sums, rows.noise, width, _bin_grams(sums, None, width, slice(None)))
 
 
 def grid_bins(overview: Overview, find_terms: FindTerms, width: int) -> Plan[Bins]:
@@ -221,7 +267,7 @@ def _stack(terms: Terms, bins: Codes, size: int) -> Array | None:
 
 def _bin_grams(sums: _Sums, stack: Array | None, width: int, cells: Selection) -> BinGrams:
     if stack is None:
-        stack = sums.get("weight", sums["count"])[:, None, None][:, :width, :width]
+        stack = sums.get("weight", sums["count"])[..., None, None][..., :width, :width]
     return BinGrams(stack[cells])
 
 
@@ -233,5 +279,5 @@ def _occupied(sums: _Sums, width: int, grams: Grams, grid: Grid, cells: Codes) -
 
 def _as_bins(sums: _Sums, noise: Array, width: int, grams: Grams) -> Bins:
     weight, total = sums.get("weight", sums["count"]), sums["total"]
-    variance, cross = sums.get("variance", weight * noise), sums.get("cross", total[:, None][:, :width])
+    variance, cross = sums.get("variance", weight * noise), sums.get("cross", total[..., None][..., :width])
     return Bins(noise, sums["count"], weight, variance, total, sums["squares"], cross, grams)

@@ -11,17 +11,21 @@ from shrinkwise.core.matrix import Matrix
 
 @dataclass(frozen=True)
 class BinGrams:
-    """One matrix for each bin."""
+    """One matrix for each bin; or with a stack of groups, for each bin and group."""
 
     stack: Array
 
     def weighted(self, weights: Array) -> Array:
         """Σ weight·XᵀX over the bins, for each row of `weights`."""
+        if self.stack.ndim == 4:
+            return np.einsum("...bg,bgij->...gij", weights, self.stack)
         bins, width, _ = self.stack.shape
         return (weights @ self.stack.reshape(bins, -1)).reshape(*weights.shape[:-1], width, width)
 
     def traces(self, inner: Array) -> Array:
         """Σ xᵀ·inner·x over the rows of each bin."""
+        if self.stack.ndim == 4:
+            return np.einsum("bgij,gij->bg", self.stack, inner)
         return self.stack.reshape(len(self.stack), -1) @ inner.ravel()
 
     def first(self, size: int) -> "BinGrams":

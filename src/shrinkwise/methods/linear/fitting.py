@@ -1,4 +1,4 @@
-"""The steps that linear methods share: bin the rows, solve on the bins, and assemble the rule."""
+"""The steps that linear methods share: bin the rows, call an estimator on the bins, and assemble the rule."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,18 +7,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.grid import Grid
 from shrinkwise.core.matrix import inverse
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
+from shrinkwise.estimators.shrinkage import Conjugate, Estimator, Solution
 from shrinkwise.families import Family
 from shrinkwise.methods.linear.working_prior import working_prior
 from shrinkwise.methods.problem import Problem, TooFewRows
-from shrinkwise.methods.search import in_batches, minimise
 from shrinkwise.prior.predictor import Blend, Offset, Predictor
 from shrinkwise.rules.linear import LinearRule
-from shrinkwise.rules.shrinkage import Conjugate, Shrinkage
 from shrinkwise.summaries.bins import (
     EXACT_ROWS,
     Bins,
@@ -34,18 +33,6 @@ _MOST_REFINEMENTS = 4
 
 
 @dataclass(frozen=True)
-class Solution:
-    """A method's answer on the bins. `factors` and `weights` have a value for each bin."""
-
-    shrinkage: Shrinkage
-    factors: Array
-    weights: Array
-    """The weights of the regression that gives the target."""
-    tuned: Array | float = 0
-    """How many tuned parameters of the shrinkage each bin answers for."""
-
-
-@dataclass(frozen=True)
 class Fitted:
     target: Predictor
     bins: Bins
@@ -53,30 +40,35 @@ class Fitted:
     solution: Solution
 
 
-Solve: TypeAlias = Callable[[Bins], Solution]
 RowTerms: TypeAlias = Callable[[Predictor, Rows], Terms]
+
+
+def fit_linear(problem: Problem, estimator: Estimator) -> Plan[LinearRule]:
+    """The whole of a method that needs only its estimator."""
+    return (yield from assemble(problem, (yield from fit_on_bins(problem, estimator))))
 
 
 def starting_target(problem: Problem) -> Predictor:
     """The target to be fitted, set for now to pass through the most precise row."""
     anchor, given = problem.overview.anchor, problem.toward in ("given", "biased")
-    design = (
-        problem.design.centred_on(anchor) if problem.design.names or problem.fit_offset or not given else None
-    )
-    blended = 0 if anchor.biased is None else anchor.biased.shape[1] - 1
+    has_design = problem.design.names or problem.fit_offset or not given
+    design = problem.design.centred_on(anchor) if has_design else None
+    blended = 0 if anchor.biased is None else anchor.biased.shape[-1] - 1
     offset: Offset = "biased" if blended else "target" if given else "none"
-    target = Predictor(problem.family, problem.margin, offset, design, (Blend(blended),) if blended else ())
-    coefficients = np.zeros(target.width)
+    coefficients = np.zeros((*anchor.value.shape[1:], blended + (design.width if design else 0)))
     if design:
-        coefficients[blended] = (anchor.value if anchor.target is None else anchor.value - anchor.target)[0]
-    return replace(target, coefficients=coefficients, covariance=np.zeros((target.width, target.width)))
+        coefficients[..., blended] = (
+            anchor.value if anchor.target is None else anchor.value - anchor.target
+        )[0]
+    covariance = np.zeros((*coefficients.shape, coefficients.shape[-1]))
+    leading = (Blend(blended),) if blended else ()
+    return Predictor(problem.family, problem.margin, offset, design, leading, False, coefficients, covariance)
 
 
 def plain_terms(target: Predictor, rows: Rows) -> Terms:
     """Every row counts once."""
-    matrix = target.at(rows).matrix
-    centre = target.at(rows).linear if target.width else target.at(rows).mean
-    return Terms(rows.value - centre, target.family.unbiased_variance(rows.value, rows.noise), None, matrix)
+    at, variance = target.at(rows), target.family.unbiased_variance(rows.value, rows.noise)
+    return Terms(rows.value - (at.linear if target.width else at.mean), variance, None, at.matrix)
 
 
 def residual_terms(target: Predictor, rows: Rows) -> Terms:
@@ -85,7 +77,11 @@ def residual_terms(target: Predictor, rows: Rows) -> Terms:
 
 
 def bin_rows(
-    problem: Problem, target: Predictor, terms: RowTerms, width: int, exact: int = EXACT_ROWS
+    problem: Problem,
+    target: Predictor,
+    terms: RowTerms = residual_terms,
+    width: int = 0,
+    exact: int = EXACT_ROWS,
 ) -> Plan[Bins]:
     if problem.overview.count <= (exact if width < 10 else EXACT_ROWS):
         return exact_bins(partial(terms, target), width)
@@ -94,7 +90,7 @@ def bin_rows(
 
 def fit_on_bins(
     problem: Problem,
-    solve: Solve,
+    estimator: Estimator,
     terms: RowTerms = plain_terms,
     exact: int = EXACT_ROWS,
     *,
@@ -104,8 +100,8 @@ def fit_on_bins(
 
     def solved(target: Predictor, bins: Bins) -> Fitted:
         bins = with_variances(problem.family, bins) if needs_variances else bins
-        solution = solve(bins)
-        step, _ = bins.regress(solution.weights)
+        solution = estimator(bins)
+        step = bins.regress(solution.weights).coefficients
         about = replace(
             bins, total=bins.total_after(step, target.intercept), squares=bins.squares_after(step)
         )
@@ -128,10 +124,10 @@ def fit_on_bins(
 
 def with_variances(family: Family, bins: Bins) -> Bins:
     """Leave out the rows, such as single trials, whose variance has no unbiased estimate."""
-    size = int(np.sum(family.can_estimate_variance(bins.noise)))
-    if bins.count[:size][bins.weight[:size] > 0].sum() <= bins.width:
+    usable = family.can_estimate_variance(bins.noise)
+    if np.any((bins.count * (usable & (bins.weight > 0))).sum(axis=0) <= bins.width):
         raise TooFewRows
-    return bins if size == len(bins.noise) else bins.first(size)
+    return bins if usable.all() else bins.first(int(usable.sum()))
 
 
 def _on_grid(fitted: Fitted, grid: Grid) -> Array:
@@ -158,65 +154,35 @@ def typical_mean(problem: Problem) -> Plan[float]:
     return float(problem.family.inside(total / size, problem.margin))
 
 
-def assemble(problem: Problem, fitted: Fitted, typical: float) -> Plan[LinearRule]:
-    """Add to the estimates' rule all that its errors need: the doubt in the spread and in the target."""
+def assemble(problem: Problem, fitted: Fitted) -> Plan[LinearRule]:
+    """Add to the estimates' rule all that its errors need: the errors of the spread and of the target."""
     family, target, bins, solution = problem.family, fitted.target, fitted.bins, fitted.solution
+    typical = (
+        target.to_mean(target.coefficients[..., 0])
+        if target.is_constant
+        else (yield from typical_mean(problem))
+    )
     # Every row gets an interval, however little it counts in the loss.
-    is_weighted = not np.array_equal(bins.weight, bins.count)
-    unweighted = (yield from bin_rows(problem, target, residual_terms, 0)) if is_weighted else bins
-    working = yield from working_prior(target, unweighted)
-    spread = solution.shrinkage.spread if isinstance(solution.shrinkage, Conjugate) else working.spreads[1]
-    if target.width == 1 and target.offset == "none":
-        typical = float(target.at(problem.overview.anchor).mean)
+    unweighted = bins if np.array_equal(bins.weight, bins.count) else (yield from bin_rows(problem, target))
+    working = yield from working_prior(problem, target, unweighted, target.width)
+    median = working.spreads[1]
+    spread = solution.shrinkage.spread if isinstance(solution.shrinkage, Conjugate) else median
+    finite = np.where(np.isfinite(spread), spread, median)
 
     # Each tuned parameter costs what James-Stein's one does: 4·shrinkage·variance.
-    leaks = 4 * solution.tuned + np.zeros(len(bins.noise))
+    leaks, count = 4 * solution.tuned, np.maximum(bins.count, 1)
     if bins.width:
         bread = inverse(bins.grams.weighted(solution.weights))
-        leaks += 2 * solution.weights * bins.grams.traces(bread)
-        known = spread if np.isfinite(spread) else working.spreads[1]
-        scatter = family.marginal_variance(bins.noise, typical, known) * bins.weight / bins.count
-        # Biased estimates are columns in the data's own units, so their sums could overflow with the scatter.
-        unit = scatter.max()
-        meat = bins.grams.weighted(solution.weights**2 * (scatter / unit))
-        target = replace(target, covariance=bread @ meat @ bread * unit)
-    fitting_bias = float((leaks * solution.factors * bins.variance / bins.count).sum() / bins.weight.sum())
-    variance = family.prior_variance(typical, spread) if np.isfinite(spread) else family.widest(typical)
-    return LinearRule(target, solution.shrinkage, working, float(variance), fitting_bias)
+        leaks = leaks + 2 * solution.weights * bins.grams.traces(bread)
+        variance = family.marginal_variance(bins.noise, typical, finite) * bins.weight / count
+        target = replace(target, covariance=_sandwich(bins, solution.weights, variance, bread))
+    fitting_bias = (leaks * solution.factors * bins.variance / count).sum(axis=0) / bins.weight.sum(axis=0)
+    between = np.where(np.isfinite(spread), family.prior_variance(typical, finite), family.widest(typical))
+    return LinearRule(target, solution.shrinkage, working, between[()], fitting_bias)
 
 
-def fit_linear(problem: Problem, solve: Solve) -> Plan[LinearRule]:
-    """The whole of a method that needs only its own solver."""
-    fitted = yield from fit_on_bins(problem, solve)
-    typical = yield from typical_mean(problem)
-    return (yield from assemble(problem, fitted, typical))
-
-
-def best_spread(criterion: Callable[[Bins, Array], Array], bins: Bins, most: float) -> float:
-    """Minimise a criterion of the bins over every spread up to `most`."""
-    exact, sketch = (in_batches(partial(criterion, each), len(each.noise)) for each in (bins, bins.sketch()))
-    return minimise(exact, bins.noise[0], most, sketch)
-
-
-def conjugate(bins: Bins, spread: float, power: int) -> Solution:
-    """Shrink by noise/(noise + spread). `power` is 0 for the likelihood's weights, and 2 for the loss's."""
-    factors = bins.noise / (bins.noise + spread)
-    weights = conjugate_weights(bins, np.array(min(spread, 1e20 * bins.noise[-1])), power)
-    influence = factors * (1 - factors) * bins.weight
-    return Solution(Conjugate(spread), factors, weights, influence / (influence.sum() or 1))
-
-
-def conjugate_weights(bins: Bins, spreads: Array, power: int) -> Array:
-    """1/(noise + spread), or the squared shrinkage, for each spread, scaled so that the largest is 1."""
-    total = bins.noise + spreads[..., None]
-    if not power:
-        return total[..., :1] / total
-    relative = bins.noise / total
-    relative /= relative[..., -1:]
-    return relative * relative
-
-
-def widest_spread(bins: Bins, unit_variance: float = 1) -> float:
-    """A spread far above any that these residuals could call for."""
-    worst = (bins.squares / np.where(bins.weight > 0, bins.weight, 1)).max()
-    return 100 * max(bins.noise[-1], worst / unit_variance)
+def _sandwich(bins: Bins, weights: Array, variance: Values, bread: Array) -> Array:
+    """The covariance of a weighted regression's coefficients, if each bin's rows have this variance."""
+    # Biased estimates are columns in the data's own units, so their sums could overflow with the variance.
+    unit = variance.max(axis=0)
+    return bread @ bins.grams.weighted(weights**2 * (variance / unit)) @ bread * unit[..., None, None]

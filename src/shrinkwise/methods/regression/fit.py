@@ -1,77 +1,103 @@
-"""Fit Model II in three or four passes over the rows, each of which keeps a few k × k sums."""
+"""Fit Model II in a few passes over the rows, each of which keeps some k × k sums."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array
-from shrinkwise.core.matrix import Matrix, inverse
+from shrinkwise.core.matrix import inverse
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
-from shrinkwise.methods.problem import Problem, TooFewRows
-from shrinkwise.methods.regression.doubt import coefficient_covariance
+from shrinkwise.estimators.shrinkage import Constant
+from shrinkwise.estimators.ure_coefficients import Choose
+from shrinkwise.methods.linear.fitting import bin_rows, require_rows, typical_mean
+from shrinkwise.methods.linear.working_prior import working_prior
+from shrinkwise.methods.problem import Problem
+from shrinkwise.methods.regression.covariance import coefficient_covariance
 from shrinkwise.methods.regression.prior import PriorOptions
 from shrinkwise.methods.regression.rotation import Rotation, rotate, weights_of
-from shrinkwise.methods.regression.shrinkage import Choose
 from shrinkwise.prior.predictor import Predictor
-from shrinkwise.rules.regression import RegressionRule
+from shrinkwise.rules.linear import LinearRule
+
+_MISFIT = "the covariates don't explain all the differences between rows, so shrink may suit better"
 
 
-def fit_regression(choose: Choose, options: PriorOptions, problem: Problem) -> Plan[RegressionRule]:
-    """Minimise the unbiased estimate of risk; or the loss itself, if the rows have their `truth`."""
-    overview = problem.overview
-    prior = options.resolve(problem.design.centred_on(overview.anchor), overview.count)
-    if overview.count < 2:
-        raise TooFewRows
+@dataclass(frozen=True)
+class _Sums:
+    """W holds the weights, and A each row's variance at the fit. X is along the rotation's directions."""
+
+    chi_square: float
+    errors: Array
+    """Xᵀ(fit − value) for the design's own columns. The truth takes the value's place if it is known."""
+    shared: Array
+    """XᵀWAX: the covariance of Xᵀ·value with XᵀW·value."""
+    from_noise: Array
+    from_misfit: Array
+    """The covariance of the regression's own sums is `from_noise` + misfit·`from_misfit`."""
+
+
+def fit_regression(choose: Choose, options: PriorOptions, problem: Problem) -> Plan[LinearRule]:
+    """Minimise the unbiased estimate of risk; or the loss itself, if the rows have their `truth`.
+
+    The rule pools each row with the regression. Its working prior is that of the misfit, however small.
+    """
+    family, count = problem.family, problem.overview.count
+    prior = options.resolve(problem.design.centred_on(problem.overview.anchor), count)
+    require_rows(problem, 2)
     rotation = yield from rotate(problem, prior)
-    target = Predictor(problem.family, problem.margin, "none", prior.design, coefficients=rotation.fit)
-    errors, covariance, misfit = yield from _compare(problem, rotation, target)
+    target = Predictor(family, problem.margin, design=prior.design, coefficients=rotation.fit)
+    sums = yield from _gather(problem, rotation, target, options.is_fitted)
 
-    directions = rotation.directions
+    directions, free = rotation.directions, rotation.free.shape[1]
     if options.is_fitted:
         # The best prior mean is the ordinary least-squares fit, and the best shrinkage toward it is total.
-        hat = directions @ inverse(directions.T @ rotation.gram @ directions) @ directions.T
-        meat = yield lambda rows: _matrix(target, rows).gram(_variance(target, rows) + misfit)
-        target = replace(target, coefficients=rotation.fit - hat @ errors, covariance=hat @ meat @ hat)
-        leak, notes = np.vdot(hat, meat), ["the fitted prior mean is the ordinary least-squares fit"]
+        bread = inverse(sums.from_misfit)
+        hat = directions @ bread
+        step, fitted_df, leak = hat @ (sums.errors @ directions), len(bread), np.vdot(bread, sums.from_noise)
+        notes = ["the fitted prior mean is the ordinary least-squares fit"]
     else:
-        shared = np.vecdot(directions.T @ covariance, directions.T)
-        shrinkage = _shrinkage(choose, problem, rotation, errors, shared[rotation.free.shape[1] :])
-        scatter = yield from _scatter(problem, rotation, target, misfit)
-        target = replace(
-            target,
-            coefficients=rotation.fit - rotation.shrunk @ (shrinkage * rotation.scores),
-            covariance=coefficient_covariance(rotation, shrinkage, scatter),
-        )
-        leak, notes = shared.sum() - shrinkage @ shared[rotation.free.shape[1] :], _describe(shrinkage)
-    if misfit:
-        notes.append(
-            "the covariates don't explain all the differences between rows, so shrink may suit better"
-        )
-    least_variance = 0.01 * float(_variance(target, overview.anchor)[0]) / overview.count
-    optimism = float(2 * leak / overview.count)
-    return RegressionRule(target, options.intercept, misfit, least_variance, optimism, tuple(notes))
+        shared = sums.shared.diagonal()
+        shrinkage = _shrinkage(choose, problem, rotation, sums.errors, shared[free:])
+        step, fitted_df = rotation.shrunk @ (shrinkage * rotation.scores), free + (1 - shrinkage).sum()
+        leak, notes = shared.sum() - shrinkage @ shared[free:], _describe(shrinkage)
+    target = replace(target, coefficients=rotation.fit - step)
+
+    working = yield from working_prior(problem, target, (yield from bin_rows(problem, target)), fitted_df)
+    misfit = float(family.prior_variance((yield from typical_mean(problem)), working.spreads[1]))
+    meat = sums.from_noise + misfit * sums.from_misfit
+    covariance = (
+        hat @ meat @ hat.T if options.is_fitted else coefficient_covariance(rotation, shrinkage, meat)
+    )
+    df = count - directions.shape[1]
+    if df > 0 and sums.chi_square > df + 3 * np.sqrt(2 * df):
+        notes.append(_MISFIT)
+    rule = LinearRule(
+        replace(target, covariance=covariance), Constant(1.0), working, misfit, 2 * leak / count
+    )
+    return replace(rule, notes=tuple(notes), through_origin=not options.intercept)
 
 
-def _compare(problem: Problem, rotation: Rotation, target: Predictor) -> Plan[tuple[Array, Array, float]]:
-    """Xᵀ(fit − value); the covariance of Xᵀ·value with the weighted Xᵀ·value; and the misfit."""
-    least_noise, bread = problem.overview.least_noise, rotation.directions @ rotation.directions.T
+def _gather(problem: Problem, rotation: Rotation, target: Predictor, is_unweighted: bool) -> Plan[_Sums]:
+    """A constant variance makes WA constant, so most of the sums are already in `rotation`."""
+    family, least_noise = problem.family, problem.overview.least_noise
 
-    def summarise(rows: Rows) -> tuple[Array, Array | None, Array]:
-        matrix, weights = _matrix(target, rows), weights_of(problem, rows)
-        fit = matrix @ target.coefficients
-        variance = _variance(target, rows)
-        freedom = np.maximum(1 - weights * matrix.quadratic(bread), 0)
-        chi_square = np.square((fit - rows.value) / np.sqrt(variance)).sum()
-        lack_of_fit = np.array([chi_square, freedom.sum(), freedom @ (least_noise / variance)])
-        covariance = None if problem.family.has_constant_variance else matrix.gram(weights * variance)
-        return matrix.cross(fit - (rows.value if rows.truth is None else rows.truth)), covariance, lack_of_fit
+    def summarise(rows: Rows) -> tuple[float, Array, dict[str, Array]]:
+        at, weights = target.at(rows), weights_of(problem, rows)
+        matrix = at.matrix or target.matrix(rows)
+        # Any one coefficient may rest on no events, hence the wider margin.
+        variance = rows.noise * family.variance(family.inside(at.mean, target.margin * target.width))
+        wanted = {"from_noise": variance} if is_unweighted else {"from_misfit": weights**2}
+        if not is_unweighted and not family.has_constant_variance:
+            wanted |= {"shared": weights * variance, "from_noise": weights**2 * variance}
+        chi_square = np.square((at.linear - rows.value) / np.sqrt(variance)).sum()
+        errors = matrix.cross(at.linear - (rows.value if rows.truth is None else rows.truth))
+        return chi_square, errors, {name: matrix.gram(each) for name, each in wanted.items()}
 
-    errors, covariance, (chi_square, df, precision) = yield summarise
-    # DerSimonian and Laird's estimate. Its noise would swamp the coefficients' errors, hence the test.
-    is_clear = df > 0.5 and chi_square > df + 3 * np.sqrt(2 * df)
-    misfit = float((chi_square - df) / precision * least_noise) if is_clear else 0.0
-    return errors, least_noise * rotation.gram if covariance is None else covariance, misfit
+    chi_square, errors, grams = yield summarise
+    along = rotation.directions
+    plain = along.T @ rotation.gram @ along
+    sums = _Sums(chi_square, errors, least_noise * plain, least_noise * np.eye(len(plain)), plain)
+    return replace(sums, **{name: along.T @ gram @ along for name, gram in grams.items()})
 
 
 def _shrinkage(choose: Choose, problem: Problem, rotation: Rotation, errors: Array, shared: Array) -> Array:
@@ -81,31 +107,6 @@ def _shrinkage(choose: Choose, problem: Problem, rotation: Rotation, errors: Arr
     moves = rotation.shrunk * rotation.scores
     pull = errors @ moves + (shared if problem.overview.anchor.truth is None else 0)
     return choose(rotation.noise, moves.T @ rotation.gram @ moves / shared.max(), pull / shared.max())
-
-
-def _scatter(problem: Problem, rotation: Rotation, target: Predictor, misfit: float) -> Plan[Array]:
-    """The covariance of the scores, and of the free intercept's."""
-    directions = rotation.directions
-    if problem.family.has_constant_variance and not misfit:
-        return problem.overview.least_noise * np.eye(directions.shape[1])
-
-    def summarise(rows: Rows) -> Array:
-        return _matrix(target, rows).gram(weights_of(problem, rows) ** 2 * (_variance(target, rows) + misfit))
-
-    return directions.T @ (yield summarise) @ directions
-
-
-def _matrix(target: Predictor, rows: Rows) -> Matrix:
-    assert target.design is not None
-    return target.design.matrix(rows)
-
-
-def _variance(target: Predictor, rows: Rows) -> Array:
-    """Each row's variance at the fit. Any one coefficient may rest on no events, hence the wider margin."""
-    family = target.family
-    if family.has_constant_variance:
-        return rows.noise
-    return rows.noise * family.variance(family.inside(target.at(rows).mean, target.margin * target.width))
 
 
 def _describe(shrinkage: Array) -> list[str]:

@@ -8,23 +8,23 @@ from shrinkwise.methods.regression.rotation import Rotation
 _POINTS = 400
 
 
-def coefficient_covariance(rotation: Rotation, shrinkage: Array, scatter: Array) -> Array:
+def coefficient_covariance(rotation: Rotation, shrinkage: Array, sampling: Array) -> Array:
     """Average the squared error over the prior's spread, as Morris (1983) does for means.
 
-    `scatter` is the sampling covariance along `rotation.directions`. The fitted shrinkage may be 1, so the
+    `sampling` is the sampling covariance along `rotation.directions`. The fitted shrinkage may be 1, so the
     posterior at the fitted spread would claim no error at all.
     """
     free, scores, directions = rotation.free.shape[1], rotation.scores, rotation.directions
     if not len(scores):
-        return directions @ scatter @ directions.T
-    variance = np.abs(scatter.diagonal()[free:])
+        return directions @ sampling @ directions.T
+    variance = np.abs(sampling.diagonal()[free:])
     noise = rotation.noise * variance / variance[0]
     spreads, weights = _plausible_spreads(noise, scores**2 / variance)
     plausible = noise / (noise + spreads[:, None])
 
     kept = np.sqrt(np.pad(1 - plausible, ((0, 0), (free, 0)), constant_values=1))
     bias = np.pad((plausible - shrinkage) * scores, ((0, 0), (free, 0)))
-    error = scatter * ((kept.T * weights) @ kept) + (bias.T * weights) @ bias
+    error = sampling * ((kept.T * weights) @ kept) + (bias.T * weights) @ bias
     median_spread = spreads[np.searchsorted(np.cumsum(weights), 0.5)]
     unseen = rotation.unseen * np.sqrt(median_spread * variance[0])
     return directions @ error @ directions.T + unseen @ unseen.T

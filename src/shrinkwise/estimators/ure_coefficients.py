@@ -1,5 +1,6 @@
-"""Choose each score's shrinkage b to minimise bᵀ·curvature·b − 2·pull·b.
+"""Shrink a regression's rotated coefficients by the least estimated risk: Model II of Kou & Yang (2017).
 
+Each score's shrinkage b is chosen to minimise bᵀ·curvature·b − 2·pull·b.
 Both the unbiased estimate of risk and the true loss have that form. The rotated columns are orthogonal
 only under the weights, so `curvature` is not diagonal.
 """
@@ -10,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from shrinkwise.core.arrays import Array
-from shrinkwise.methods.search import minimise
+from shrinkwise.core.search import minimise
 
 Choose: TypeAlias = Callable[[Array, Array, Array], Array]
 """From the scores' rising noises, the curvature and the pull, to the shrinkage."""

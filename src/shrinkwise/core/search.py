@@ -1,0 +1,121 @@
+"""Global searches over a spread in [0, ∞), in a few vectorised evaluations.
+
+The searches run in u, where spread = floor·sinh(u): linear near 0 and logarithmic beyond the floor.
+Every criterion here is built from noise/(noise + spread), so it is smooth on a scale of about 1 in u.
+If `least` and `most` are arrays, so many searches run at once, along the last axis of the spreads.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Values, pick
+from shrinkwise.core.newton import iterations
+
+Criterion: TypeAlias = Callable[[Array], Array]
+
+_STEP = 0.4
+_FINE_STEP = _STEP / 25
+_MOST_BASINS = 3
+_CELLS_PER_CALL = 2**15
+
+_NODES = (1 - np.cos(np.linspace(0, np.pi, 9))) / 2
+_DENSE = np.linspace(-1, 1, 257)
+# The polynomial through values at _NODES, as a matrix that evaluates it at _DENSE.
+_INTERPOLATE = (np.vander(_DENSE, len(_NODES)) @ np.linalg.inv(np.vander(2 * _NODES - 1))).T
+
+
+def minimise(criterion: Criterion, least: Values, most: Values, sketch: Criterion | None = None) -> Values:
+    """Find the global minimum over spreads from 0 to `most`, for noises no smaller than `least`.
+
+    `sketch` is a cheap approximation of the criterion, good enough to find its basins.
+    """
+    floor, grid = _grid(least, most)
+
+    def height(u: Array) -> Array:
+        return criterion(floor * np.sinh(u))
+
+    def rough_height(u: Array) -> Array:
+        return (sketch or criterion)(floor * np.sinh(u))
+
+    heights = rough_height(grid)
+    falls = heights[1:] < heights[:-1]
+    heights[1:][~falls] = heights[:-1][falls] = np.inf
+    basins = np.argsort(heights, axis=0, kind="stable")[
+        : min(np.isfinite(heights).sum(0).max(), _MOST_BASINS)
+    ]
+    lowest, best = np.inf, 0 * floor
+    for basin in basins:
+        start = pick(grid, np.where(np.isfinite(pick(heights, basin)), basin, basins[0]))
+        low, place = _descend(height, _polish(rough_height, start, _STEP)[1], grid[-1])
+        lowest, best = np.minimum(low, lowest), np.where(low < lowest, place, best)
+    return floor * np.sinh(best)
+
+
+def first_root(function: Criterion, least: Values, most: Values) -> Values:
+    """Find the least spread at which `function` is no longer positive; infinity if there is none."""
+    floor, grid = _grid(least, most)
+    values = function(floor * np.sinh(grid))
+    end = np.where(values[0] <= 0, 0, np.inf)
+    has_root = (values[0] > 0) & (values <= 0).any(axis=0)
+    if not has_root.any():
+        return end[()]
+    # Each zoom is eightfold, and a straight line across the last interval leaves eight good digits.
+    for _ in range(4):
+        past = _first_past_zero(values)
+        grid = np.linspace(pick(grid, past - 1), pick(grid, past), 9)
+        values = function(floor * np.sinh(grid))
+    past = _first_past_zero(values)
+    above, below = np.abs(pick(values, past - 1)), np.abs(pick(values, past))
+    root = pick(grid, past - 1) + (grid[1] - grid[0]) * above / np.where(above > 0, above + below, 1)
+    return np.where(has_root, floor * np.sinh(root), end)[()]
+
+
+def in_batches(criterion: Criterion, cells: int) -> Criterion:
+    """Evaluate few spreads at a time, so that work on `cells` numbers for each stays in cache."""
+    size = max(1, _CELLS_PER_CALL // cells)
+    return lambda spreads: np.concatenate(
+        [criterion(spreads[i : i + size]) for i in range(0, len(spreads), size)]
+    )
+
+
+def _grid(least: Values, most: Values) -> tuple[Values, Array]:
+    """A search with a shorter grid than the others repeats its last point."""
+    floor = least / 4
+    steps = np.ceil((np.log(2) + np.log(most) - np.log(floor)) / _STEP)
+    return floor, _STEP * np.minimum.outer(np.arange(steps.max() + 1), steps)
+
+
+def _first_past_zero(values: Array) -> Values:
+    return np.minimum(np.logical_and.accumulate(values[1:] > 0).sum(axis=0) + 1, len(values) - 1)
+
+
+def _descend(height: Criterion, start: Values, end: Values) -> tuple[Values, Values]:
+    """Polish near `start`, and follow the slope as far as `end` if the minimum turns out to lie farther."""
+    lowest, place = _polish(height, start, _FINE_STEP)
+    going = np.abs(place - start) > 0.99 * _FINE_STEP
+    for _ in iterations(100, "the search for the spread"):
+        if not going.any():
+            break
+        start = _polish(height, place, _STEP)[1]
+        low, nearer = _polish(height, start, _FINE_STEP)
+        going &= low < lowest
+        lowest, place = np.where(going, low, lowest), np.where(going, nearer, place)
+        going &= (np.abs(place - start) > 0.99 * _FINE_STEP) & (place < end)
+    return lowest, place
+
+
+def _polish(height: Criterion, centre: Values, reach: float) -> tuple[Values, Values]:
+    """The least height within `reach` of `centre`, and where it is, by polynomial interpolation."""
+    low = np.maximum(centre - reach, 0)
+    width = centre + reach - low
+    heights = height(low + np.multiply.outer(_NODES, width))
+    dense = ((heights - heights[0]).T @ _INTERPOLATE).T
+    best = dense.argmin(axis=0)
+    middle = np.minimum(np.maximum(best, 1), len(dense) - 2)
+    left, mid, right = pick(dense, middle - 1), pick(dense, middle), pick(dense, middle + 1)
+    curvature = left - 2 * mid + right
+    has_vertex = np.abs(left - right) < 2 * curvature
+    place = np.where(has_vertex, middle + (left - right) / np.where(has_vertex, 2 * curvature, 1), best)
+    return heights[0] + pick(dense, best), low + width * place / (len(dense) - 1)

@@ -1,0 +1,101 @@
+"""What an estimator finds: how far each row moves, from 0 (it keeps its value) to 1 (it gets the target)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.grid import Edges, Grid
+from shrinkwise.core.rows import Rows
+from shrinkwise.core.storage import stored
+from shrinkwise.summaries.bins import Bins
+
+
+@stored("conjugate-shrinkage")
+@dataclass(frozen=True)
+class Conjugate:
+    spread: float
+
+    def at(self, rows: Rows) -> Values:
+        return rows.noise / (rows.noise + self.spread)
+
+
+@stored("monotone-shrinkage")
+@dataclass(frozen=True)
+class Monotone:
+    bins: Grid | Edges
+    values: Array
+
+    def at(self, rows: Rows) -> Values:
+        return self.values.take(self.bins.locate(rows.noise), mode="clip")
+
+
+@stored("constant-shrinkage")
+@dataclass(frozen=True)
+class Constant:
+    value: float
+
+    def at(self, rows: Rows) -> Values:
+        return self.value
+
+
+@stored("minimax-shrinkage")
+@dataclass(frozen=True)
+class Minimax:
+    """Rows whose weighted variance is at most `full_below` are shrunk all the way."""
+
+    full_below: float
+
+    def at(self, rows: Rows) -> Values:
+        cost = rows.noise if rows.loss_weight is None else rows.noise * rows.loss_weight
+        shrinkage = self.full_below / cost
+        return np.minimum(shrinkage, 1, out=shrinkage)
+
+
+@stored("inverse-variance-shrinkage")
+@dataclass(frozen=True)
+class InverseVariance:
+    def at(self, rows: Rows) -> Values:
+        assert rows.target_noise is not None
+        return rows.noise / (rows.noise + rows.target_noise)
+
+
+Shrinkage: TypeAlias = Conjugate | Monotone | Constant | Minimax | InverseVariance
+
+
+@dataclass(frozen=True)
+class Solution:
+    """An estimator's answer. The arrays have a value for each bin."""
+
+    shrinkage: Shrinkage
+    factors: Array
+    """The shrinkage of each bin."""
+    weights: Array
+    """The weights of the regression that gives the target."""
+    tuned: Values = 0
+    """How many tuned parameters of the shrinkage each bin answers for."""
+
+    @staticmethod
+    def constant(bins: Bins, factor: Values, weights: Array, tuned: int = 1) -> "Solution":
+        factors = np.zeros_like(bins.noise) + factor
+        return Solution(Constant(factor), factors, weights, tuned * bins.count / bins.rows)
+
+    @staticmethod
+    def conjugate(bins: Bins, spread: Values, weigh: Callable[[Bins, Values], Array]) -> "Solution":
+        """b = noise/(noise + spread). `weigh` gives the target's weights at a spread."""
+        factors = bins.noise / (bins.noise + spread)
+        influence = factors * (1 - factors) * bins.weight
+        tuned = influence / np.maximum(influence.sum(axis=0), np.finfo(float).tiny)
+        return Solution(
+            Conjugate(spread), factors, weigh(bins, np.minimum(spread, 1e20 * bins.noise[-1])), tuned
+        )
+
+
+Estimator: TypeAlias = Callable[[Bins], Solution]
+
+
+def precisions(bins: Bins, spread: Values = 0) -> Array:
+    """1/(noise + spread), scaled so that the largest is 1: the weights of generalised least squares."""
+    return (bins.noise[0] + spread) / (bins.noise + spread)

@@ -1,0 +1,48 @@
+"""Positive values in narrow cells, so that a costly likelihood is worked out once a cell."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.rows import Rows
+from shrinkwise.families import Family
+from shrinkwise.summaries.histogram import Histogram
+
+# Cells to a unit of each coordinate. Averaging in a cell hides 1/(12·16²) of the residuals' variance.
+_PER_SCORE, _PER_LOG_NOISE, _PER_LOG_MEAN = 16, 3, 2
+# Below this share of its mean, a value is as good as 0.
+_LEAST_RATIO = 1e-9
+
+
+@dataclass(frozen=True)
+class RatioCells:
+    """Rows by their noise, their mean, and a score: the log of value/mean over its standard deviation."""
+
+    histogram: Histogram
+
+    @staticmethod
+    def of(family: Family, rows: Rows, mean: Values) -> "RatioCells":
+        shift, sd = _shift_and_sd(family, rows.noise, mean)
+        score = np.log((rows.value + shift) / (mean + shift)) / sd
+        coordinates = [_PER_SCORE * np.arcsinh(score), _PER_LOG_NOISE * np.log(rows.noise)]
+        # Where the variance is in proportion to the square of the mean, only the ratio matters.
+        if np.ndim(mean) and family.coefficients[1]:
+            coordinates.append(_PER_LOG_MEAN * np.log(mean))
+        return RatioCells(Histogram.of(coordinates, [score, rows.noise, mean]))
+
+    def __add__(self, other: "RatioCells") -> "RatioCells":
+        return RatioCells(self.histogram + other.histogram)
+
+    def unpacked(self, family: Family) -> tuple[Array, Array, Array, Array]:
+        """Each cell's value, noise, mean and count."""
+        score, noise, mean = self.histogram.means
+        shift, sd = _shift_and_sd(family, noise, mean)
+        return np.maximum((mean + shift) * np.exp(score * sd) - shift, 0), noise, mean, self.histogram.counts
+
+
+def _shift_and_sd(family: Family, noise: Array, mean: Values) -> tuple[Values, Array]:
+    """Half an event, which gives a count of 0 a log; and about the standard deviation of that log."""
+    v1 = family.coefficients[1]
+    shift = v1 / 2 * noise if v1 else _LEAST_RATIO * mean
+    return shift, np.minimum(np.sqrt(family.variance(mean) * noise) / (mean + shift), 1)
