@@ -81,7 +81,8 @@ def test_a_fitted_prior_mean_gives_ordinary_least_squares(rng, method):
     fit = sw.regress(sw.Normal(y, se), covariates=x, method=method, prior_mean="fitted")
     inverse = np.linalg.pinv(np.column_stack([np.ones(len(y)), x]))
     assert list(fit.coefficients.values()) == pytest.approx(inverse @ y)
-    assert list(fit.model.coefficient_se.values()) == pytest.approx(np.sqrt(inverse**2 @ se**2))
+    variances = se**2 + fit.model.spread
+    assert list(fit.model.coefficient_se.values()) == pytest.approx(np.sqrt(inverse**2 @ variances))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -186,7 +187,7 @@ def test_batches_give_the_model_of_the_whole_table(rng, spread_of_se):
 def test_a_model_fitted_on_arrays_predicts_from_an_array(rng):
     x, y, se, _ = draw(rng)
     fit = sw.regress(sw.Normal(y, se), covariates=x)
-    assert fit.model.predict(covariates=x[:3]).upper == pytest.approx(fit.upper[:3])
+    assert fit.model.predict(covariates=x[:3]).estimate == pytest.approx(fit.estimate[:3])
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -21,6 +21,13 @@ def sum_by(codes: Codes, values: Values, size: int) -> Array:
     return sums
 
 
+def sum_down(codes: Codes, values: Array, size: int) -> Array:
+    """`sum_by` for each column of `values`, if it has any, by that column's own codes."""
+    columns = values[0].size
+    sums = sum_by((codes * columns + np.arange(columns)).ravel(), values.ravel(), size * columns)
+    return sums.reshape(size, *values.shape[1:])
+
+
 def summing_by(codes: Codes, size: int) -> Callable[[Values], Array]:
     """`sum_by` for many columns. Repeated adding to one bin stalls, so runs of a code are summed first."""
     glimpse = codes[:256]

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Values, dot, pick, sum_by
+from shrinkwise.core.arrays import Array, Values, dot, pick, sum_down
 from shrinkwise.core.newton import iterations
 from shrinkwise.core.search import in_batches
 from shrinkwise.families import Family
@@ -44,10 +44,8 @@ class Residuals:
     def of(bins: Bins, family: Family, typical: Values, coefficients: float) -> "Residuals":
         """Merge the bins to about four an octave. So many `coefficients` were fitted to them."""
         cell = ((np.log(bins.noise) - np.log(bins.noise[0])) * 5.77).astype(np.intp)
-        shape, groups = (cell.max() + 1, *cell.shape[1:]), cell[0].size
-        codes = (cell * groups + np.arange(groups)).ravel()
         noise, count, total, squares = (
-            sum_by(codes, each.ravel(), shape[0] * groups).reshape(shape)
+            sum_down(cell, each, cell.max() + 1)
             for each in (bins.noise * bins.count, bins.count, bins.total, bins.squares)
         )
         noise = np.maximum.accumulate(noise / np.maximum(count, 1))

@@ -134,7 +134,7 @@ def _monotone(loss: _Loss) -> Iterator[tuple[Shrinkage, Array]]:
                 break
             # The target may recede for ever as the shrinkage fades, so it is the loss that must settle.
             previous, (step, least) = least, loss.profile(factors)
-            if previous - least <= 1e-8 * abs(least):
+            if previous - least <= 1e-7 * abs(least):
                 break
         yield Monotone(*bins.lookup(factors)), step
 

@@ -19,6 +19,7 @@ from shrinkwise.models.fitting import fit_group
 from shrinkwise.models.group import GroupModel, Part
 from shrinkwise.models.moved import Moved
 from shrinkwise.models.settings import Settings
+from shrinkwise.models.stacks import fit_stacks
 from shrinkwise.models.status import Status
 from shrinkwise.noise.variances import VariancePrior
 from shrinkwise.rules.base import Coefficients
@@ -105,6 +106,8 @@ def fit_groups(
     def fit_rows(part: Rows) -> GroupModel:
         return run(fit_group(settings, fit, False, variances), partial(scan_rows, part))
 
-    groups = sorted((name, at) for name, at in rows.by.groups() if name is not None)
-    progress = tqdm(groups, desc="Fitting", unit=" groups", delay=2, disable=None, leave=False)
-    return {name: fit_rows(rows[at]) for name, at in progress}
+    models = fit_stacks(settings, fit, rows)
+    others = [(name, at) for name, at in rows.by.groups() if name is not None and name not in models]
+    progress = tqdm(others, desc="Fitting", unit=" groups", delay=2, disable=None, leave=False)
+    models |= {name: fit_rows(rows[at]) for name, at in progress}
+    return {name: models[name] for name in sorted(models)}

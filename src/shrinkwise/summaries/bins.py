@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Selection, Values, dot, sum_by, summing_by
+from shrinkwise.core.arrays import Array, Codes, Selection, Values, dot, sum_by, sum_down, summing_by
 from shrinkwise.core.grid import Edges, Grid
 from shrinkwise.core.matrix import Matrix, solve
 from shrinkwise.core.plan import Plan, gather
@@ -27,6 +27,8 @@ EXACT_ROWS = 10_000
 _FINE_BINS = 2**15
 _COARSE_BINS = 32
 _GRAM_CELLS = 2**20
+# Noises within this ratio differ only by rounding.
+_TIE = 1 + 1e-12
 
 
 @dataclass(frozen=True)
@@ -185,12 +187,15 @@ def exact_bins(find_terms: FindTerms, width: int) -> Plan[Bins]:
 
 
 def _stacked_bins(rows: Rows, terms: Terms, width: int) -> Bins:
-    """A stack's rows are in order of noise, so each is a bin. Those that pad a group have no value."""
+    """A stack's rows are in order of noise. Those that pad a group have no value, and leave empty bins."""
     count = 1.0 - np.isnan(rows.value)
     weight, residual = count if terms.weight is None else count * terms.weight, np.nan_to_num(terms.residual)
-    total = weight * residual
-    sums = {"count": count, "weight": weight, "total": total, "squares": total * residual}
-    sums["variance"] = weight * terms.variance
+    sums = {"count": count, "weight": weight, "total": weight * residual, "variance": weight * terms.variance}
+    sums["squares"] = sums["total"] * residual
+    # Rows that tie share the bin of the first of them.
+    first = np.arange(len(rows))[:, None] * (rows.noise > np.roll(rows.noise, 1, axis=0) * _TIE)
+    bins = np.maximum.accumulate(first)
+    sums = {name: sum_down(bins, each, len(rows)) for name, each in sums.items()}
     return _as_bins(sums, rows.noise, width, _bin_grams(sums, None, width, slice(None)))
 
 
@@ -235,7 +240,7 @@ def _distinct(noise: Array) -> tuple[Array, Codes]:
     """Like `np.unique`, but noises that differ only by rounding are one. Each bin is named by its largest."""
     order = np.argsort(noise)
     ordered = noise[order]
-    rises = ordered[1:] > ordered[:-1] * (1 + 1e-12)
+    rises = ordered[1:] > ordered[:-1] * _TIE
     bins = np.zeros(len(noise), np.intp)
     bins[order[1:]] = np.cumsum(rises)
     return ordered[np.append(rises, True)], bins
