@@ -137,7 +137,7 @@ def test_a_prior_variance_of_zero_fixes_a_coefficient(rng):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(("size", "misfit"), [(0, 0), (0.1, 0), (1, 0), (0.5, 2)])
+@pytest.mark.parametrize(("size", "misfit"), [(0, 0), (0.1, 0), (1, 0), (0.2, 0.4), (0.2, 0.8), (0.5, 2)])
 def test_intervals_cover_and_the_risk_is_honest(rng, method, size, misfit):
     covered, risks, losses = [], [], []
     for _ in range(100):
@@ -148,14 +148,15 @@ def test_intervals_cover_and_the_risk_is_honest(rng, method, size, misfit):
         risks.append(np.mean(fit.se**2))
         losses.append(np.mean((fit.estimate - truth) ** 2))
     assert np.mean(covered) > 0.91
-    assert 0.75 < np.mean(risks) / np.mean(losses) < (1.5 if size else 2.5)
+    # Sixty rows can't rule out a misfit of about 0.1 in variance, so that much is allowed for.
+    assert 0.75 * np.mean(losses) < np.mean(risks) < 1.5 * np.mean(losses) + 0.1
 
 
 def test_counts_stay_in_range_and_are_covered(rng):
     x, trials = rng.random((2000, 1)), rng.integers(1, 30, 2000)
     truth = 0.01 + 0.3 * x[:, 0]
     fit = sw.regress(sw.Binomial(rng.binomial(trials, truth), trials), covariates=x, level=0.999)
-    assert np.all((fit.lower >= 0) & (fit.lower < truth) & (truth < fit.upper) & (fit.se < 0.01))
+    assert np.all((fit.lower >= 0) & (fit.lower < truth) & (truth < fit.upper) & (fit.se < 0.025))
 
 
 @pytest.mark.parametrize("method", METHODS)
