@@ -1,16 +1,20 @@
 """What is believed about each row's true value: a mixture of its family's conjugate distributions."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Self
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Selection, Values
-from shrinkwise.families import Family
+from shrinkwise.families import Family, NormalFamily
 from shrinkwise.families.special import special
+from shrinkwise.posterior.quantiles import mixture_quantiles
+from shrinkwise.posterior.skewed import MOST_SKEWNESS, SkewedMixture, from_normal, to_normal
 
-_MOST_STEPS = 60
-_TOLERANCE = 1e-5
+# The normal scores of an estimated variance at which Student's distribution is summed.
+_VARIANCE_SCORES = np.linspace(-3, 3, 8)
+_WIDEST_DF, _DF_STEPS = 0.5, 512
 
 
 @dataclass(frozen=True)
@@ -24,90 +28,154 @@ class Posterior:
 
     @staticmethod
     def single(family: Family, mean: Array, variance: Array) -> "Posterior":
-        return Posterior(family, np.ones((len(mean), 1)), mean[:, None], variance[:, None])
+        return Posterior(family, np.broadcast_to(1.0, (len(mean), 1)), mean[:, None], variance[:, None])
+
+    @staticmethod
+    def certain(value: Array) -> "Posterior":
+        return Posterior.single(NormalFamily(), value, np.full(len(value), np.finfo(float).tiny))
 
     def either(self, other: "Posterior") -> "Posterior":
         """An even mixture of two beliefs about the same rows."""
         weights, means = np.hstack([self.weights, other.weights]) / 2, np.hstack([self.means, other.means])
         return Posterior(self.family, weights, means, np.hstack([self.variances, other.variances]))
 
-    def __getitem__(self, rows: Selection) -> "Posterior":
-        return Posterior(self.family, self.weights[rows], self.means[rows], self.variances[rows])
+    def __getitem__(self, rows: Selection) -> Self:
+        return replace(self, weights=self.weights[rows], means=self.means[rows], variances=self.variances[rows])
+
+    @cached_property
+    def mean(self) -> Array:
+        return self._average(self.means)
+
+    @cached_property
+    def variance(self) -> Array:
+        if self._is_single:
+            return self.variances[:, 0]
+        return self._average(self.variances + np.square(self.means - self.mean[:, None]))
+
+    def cdf(self, x: Values) -> Array:
+        """The probability that each true value is at most `x`, which is a number or has one for each row."""
+        return self._average(self.family.cdf(np.asarray(x)[..., None], self.means, self.variances))
+
+    def quantile(self, probability: Values) -> Array:
+        return self.quantiles(probability)[0]
+
+    def quantiles(self, *probabilities: Values, exact: Values = False) -> list[Array]:
+        """Each probability is a number, or has one for each row. Rows marked `exact` take no short cut."""
+        if self._is_single:
+            return [self.family.quantile(each, self.mean, self.variance) for each in probabilities]
+        with np.errstate(all="ignore"):
+            return mixture_quantiles(self.family, *self._by_part, list(probabilities), exact)
+
+    def interval(self, level: float) -> tuple[Array, Array]:
+        lower, upper = self.quantiles((1 - level) / 2, (1 + level) / 2)
+        low, high = self.family.range
+        if low == -np.inf and high == np.inf:
+            return lower, upper
+        # Pressed hard against an end of the range, as when no row has an event, a beta or gamma puts even
+        # its far quantiles at that end. Such a row's interval slides out to its standard deviation's reach.
+        sd = np.sqrt(self.variance)
+        reach = sd * special().ndtri((1 + level) / 2)
+        if len(at := np.flatnonzero((self.mean - low < sd / 2) & (self.mean + reach > upper))):
+            upper[at] = np.minimum(self.mean + reach, high)[at]
+            lower[at] = np.minimum(self[at].quantile(self[at].cdf(upper[at]) - level), self.mean[at])
+        if len(at := np.flatnonzero((high - self.mean < sd / 2) & (self.mean - reach < lower))):
+            lower[at] = np.maximum(self.mean - reach, low)[at]
+            upper[at] = np.maximum(self[at].quantile(self[at].cdf(lower[at]) + level), self.mean[at])
+        return lower, upper
+
+    def draw(self, rng: np.random.Generator, count: int, shared: tuple[Array, Array] | None = None) -> Array:
+        """Draw true values, as count × rows.
+
+        `shared` is draws of an error that rows have in common, and its variance in each row. It takes the
+        place of as much of a row's own error, on a scale where the row's part is normal.
+        """
+        means, variances = np.broadcast_to(self.means[:, 0], (count, len(self.means))), self.variances[:, 0]
+        if not self._is_single:
+            weights, every_mean, every_variance = self._by_part
+            chance, reached = rng.random(means.shape, np.float32), np.cumsum(weights[:-1], 0, np.float32)
+            part = sum(((chance >= each).view(np.int8) for each in reached), np.zeros(means.shape, np.int16))
+            cell = part * np.intp(len(self.means)) + np.arange(len(self.means))
+            means, variances = every_mean.take(cell), every_variance.take(cell)
+        own = self.family.draw(rng, means, np.broadcast_to(variances, means.shape))
+        if shared is None:
+            return own
+        errors, variance = shared
+        sd, kept = np.sqrt(variances), np.sqrt(np.maximum(1 - variance / variances, 0))
+        common = errors / np.sqrt(np.maximum(variances, variance))
+        if self.family.has_constant_variance:
+            return means + kept * (own - means) + sd * common
+        skewness = _skewness(self.family, means, variances)
+        drawn = means + sd * from_normal(kept * to_normal((own - means) / sd, skewness)[0] + common, skewness)
+        low, high = self.family.range
+        return np.where((low < drawn) & (drawn < high), drawn, own)
+
+    def skewed(self) -> SkewedMixture:
+        """The same parts by their first three moments, for adding rows together."""
+        weights, means, variances = self._by_part
+        return SkewedMixture(weights, means, variances, _skewness(self.family, means, variances))
+
+    def stretched(self, factor: Array) -> "Posterior":
+        """The same beliefs, `factor` times as wide about each row's mean."""
+        centre, factor = self.mean[:, None], factor[:, None]
+        means = centre + factor * (self.means - centre)
+        return Posterior(self.family, self.weights, means, factor**2 * self.variances)
+
+    def moved(self, family: Family, step: Array) -> "Posterior":
+        """Move each row's parts by its step along the family's link."""
+        means = stepped(family, self.means, step[:, None])
+        return replace(self, means=means, variances=self.variances * stretch(family, self.means, means) ** 2)
+
+    def with_student_tails(self, df: Array) -> "Posterior":
+        """Average over the error of a variance with `df` degrees of freedom: a normal part becomes a t."""
+        shares, table = _variance_ratios()
+        place = np.sqrt(_WIDEST_DF / np.maximum(df, _WIDEST_DF)) * _DF_STEPS
+        below = np.minimum(place.astype(np.intp), _DF_STEPS - 1)
+        ratios = np.exp(table[:, below] + (place - below) * np.diff(table)[:, below])
+        weights, means, variances = self._by_part
+        parts = shares[:, None, None] * weights, np.tile(means, (len(shares), 1)), ratios[:, None] * variances
+        return Posterior(self.family, *(each.reshape(-1, len(df)).T for each in parts))
 
     @property
     def _is_single(self) -> bool:
         return self.weights.shape[1] == 1
 
     @cached_property
-    def mean(self) -> Array:
-        return self.means[:, 0] if self._is_single else np.vecdot(self.weights, self.means)
-
-    @cached_property
-    def variance(self) -> Array:
-        if self._is_single:
-            return self.variances[:, 0]
-        return np.vecdot(self.weights, self.variances + (self.means - self.mean[:, None]) ** 2)
-
-    def stretched(self, factor: Array) -> "Posterior":
-        """The same beliefs, `factor` times as wide about each row's mean."""
-        centre, factor = self.mean[:, None], factor[:, None]
-        return Posterior(
-            self.family, self.weights, centre + factor * (self.means - centre), factor**2 * self.variances
+    def _by_part(self) -> tuple[Array, Array, Array]:
+        """As parts × rows, the order in which NumPy is quickest on them."""
+        weights, means, variances = (
+            np.ascontiguousarray(each.T) for each in np.broadcast_arrays(self.weights, self.means, self.variances)
         )
+        return weights, means, variances
 
-    def cdf(self, x: Values) -> Array:
-        """The chance that each true value is at most `x`, which is a number or has one for each row."""
-        return np.vecdot(self.weights, self.family.cdf(np.asarray(x)[..., None], self.means, self.variances))
+    def _average(self, values: Array) -> Array:
+        return values[:, 0] if self._is_single else np.einsum("ij,ij->i", self.weights, values)
 
-    def draw(self, rng: np.random.Generator, draws: int) -> Array:
-        """Draw true values, as draws × rows."""
-        rows, parts = self.weights.shape
-        part = np.broadcast_to(np.arange(rows), (draws, rows))
-        if not self._is_single:
-            # Row i's cumulative weights run from i to i + 1, so one search serves every row.
-            found = np.searchsorted(np.cumsum(self.weights), part.T + rng.random((rows, draws))).T
-            part = np.clip(found, part * parts, (part + 1) * parts - 1)
-        return self.family.draw(rng, self.means.ravel()[part], self.variances.ravel()[part])
 
-    def interval(self, level: float) -> tuple[Array, Array]:
-        lower, upper = self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
-        low, high = self.family.range
-        if low == -np.inf and high == np.inf:
-            return lower, upper
-        # Pressed hard against an end of the range, as when no row has an event, a beta or gamma puts even
-        # its far quantiles at that end. Such a row's interval reaches out by its standard deviation instead.
-        sd = np.sqrt(self.variance)
-        reach = sd * special().ndtri((1 + level) / 2)
-        upper = np.where(self.mean - low < sd / 2, np.clip(self.mean + reach, upper, high), upper)
-        return np.where(high - self.mean < sd / 2, np.clip(self.mean - reach, low, lower), lower), upper
+def stepped(family: Family, values: Values, step: Values) -> Array:
+    """Move on the link's scale, where no step leaves the range."""
+    moved: Array = family.link.inverse(family.link.forward(values) + step)
+    return np.where(np.equal(step, 0), values, moved)
 
-    def quantile(self, probability: float) -> Array:
-        guess = self.family.quantile(probability, self.mean, self.variance)
-        return guess if self._is_single else self._search(probability, guess)
 
-    def _search(self, probability: float, guess: Array) -> Array:
-        """Secant steps on the probit scale, where a distribution function is nearly straight."""
-        sd = np.sqrt(self.variance)
-        # Cantelli's inequality brackets the quantile.
-        odds = np.sqrt(probability / (1 - probability))
-        low = np.maximum(self.mean - sd / odds, self.family.range[0])
-        high = np.minimum(self.mean + sd * odds, self.family.range[1])
-        found = np.clip(guess, low, high)
-        active, x, step_per_gap = np.arange(len(found)), found.copy(), sd
-        last = None
-        for _ in range(_MOST_STEPS):
-            reached = np.clip(self[active].cdf(x), 1e-15, 1 - 1e-15)
-            gap = special().ndtri(reached) - special().ndtri(probability)
-            low, high = np.where(gap < 0, x, low), np.where(gap < 0, high, x)
-            if last is not None:
-                rise = gap - last[1]
-                step_per_gap = (x - last[0]) / np.where(rise == 0, 1e-30, rise)
-            proposal = x - gap * step_per_gap
-            proposal = np.where((low <= proposal) & (proposal <= high), proposal, (low + high) / 2)
-            found[active] = proposal
-            going = (np.abs(gap) > _TOLERANCE) & (high - low > _TOLERANCE * sd[active])
-            if not going.any():
-                break
-            last = x[going], gap[going]
-            active, x, low, high = active[going], proposal[going], low[going], high[going]
-        return found
+def stretch(family: Family, before: Array, after: Array) -> Array:
+    """How much a step along the link magnifies an error."""
+    slope = family.link.slope(before)
+    return np.where(slope > 0, family.link.slope(after) / slope, 1)
+
+
+def _skewness(family: Family, means: Array, variances: Array) -> Array:
+    """A conjugate distribution has E (θ − mean)·g(θ) = spread·E V(θ)·g′(θ), which gives its moments."""
+    if family.has_constant_variance or not family.has_likelihood:
+        return np.zeros(means.shape)
+    (_, v1, v2), spread = family.coefficients, family.spread_of(means, variances)
+    skewness = 2 * spread * (v1 + 2 * v2 * means) / np.sqrt(variances) / np.maximum(1 - 2 * v2 * spread, 0.01)
+    return np.clip(skewness, -MOST_SKEWNESS, MOST_SKEWNESS)
+
+
+@cache
+def _variance_ratios() -> tuple[Array, Array]:
+    """Quadrature weights, and at their points the log of df/χ², tabled against 1/√df."""
+    half = _WIDEST_DF / 2 / np.maximum(np.linspace(0, 1, _DF_STEPS + 1), 1e-6) ** 2
+    shares = np.exp(-(_VARIANCE_SCORES**2) / 2)
+    chi_squared = special().gammaincinv(half, special().ndtr(_VARIANCE_SCORES)[:, None])
+    return shares / shares.sum(), np.log(half / chi_squared)

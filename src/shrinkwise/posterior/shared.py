@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.matrix import Matrix
 
 
 class SharedError(Protocol):
@@ -43,6 +44,63 @@ class Loadings:
 
     def covariance(self, first: Codes, second: Codes) -> Array:
         return sum((factor[first] * factor[second] for factor in self.loadings.T), np.zeros(len(first)))
+
+
+@dataclass(frozen=True)
+class RegressionError:
+    """The error of `matrix @ coefficients`. Unlike `Loadings`, it never spells out the categories."""
+
+    matrix: Matrix
+    coefficient_covariance: Array
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        errors = Loadings.of_regression(np.eye(self.matrix.width), self.coefficient_covariance).draw(rng, count)
+        padded, numbers = np.pad(errors, ((0, 0), (0, 1))), self.matrix.numbers
+        return sum((padded[:, slot] for slot in self.matrix.slots), errors[:, : len(numbers)] @ numbers)
+
+    def variance_of_sum(self, weights: Array) -> float:
+        pull = self.matrix.cross(weights)
+        return float(pull @ self.coefficient_covariance @ pull)
+
+    def covariance(self, first: Codes, second: Codes) -> Array:
+        numbers, inner = self.matrix.numbers, np.pad(self.coefficient_covariance, (0, 1))
+        numeric, left, right = slice(len(numbers)), numbers[:, first], numbers[:, second]
+        total = np.einsum("ji,ji->i", inner[numeric, numeric] @ left, right)
+        for slot in self.matrix.slots:
+            total += np.einsum("ji,ji->i", inner[numeric, slot[first]], right)
+            total += np.einsum("ji,ji->i", inner[numeric, slot[second]], left)
+            total += sum(inner[slot[first], other[second]] for other in self.matrix.slots)
+        return total
+
+
+@dataclass(frozen=True)
+class Separate:
+    """Independent errors for separate sets of rows. Each of `places` holds its set's positions, in order."""
+
+    errors: tuple[SharedError, ...]
+    places: tuple[Codes, ...]
+    size: int
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        drawn = np.zeros((count, self.size))
+        for error, at in zip(self.errors, self.places, strict=True):
+            drawn[:, at] = error.draw(rng, count)
+        return drawn
+
+    def variance_of_sum(self, weights: Array) -> float:
+        return sum(each.variance_of_sum(weights[at]) for each, at in zip(self.errors, self.places, strict=True))
+
+    def covariance(self, first: Codes, second: Codes) -> Array:
+        owner, place = np.full((2, self.size), -1)
+        for number, at in enumerate(self.places):
+            owner[at], place[at] = number, np.arange(len(at))
+        found, together = np.zeros(len(first)), np.flatnonzero((owner[first] == owner[second]) & (owner[first] >= 0))
+        together = together[np.argsort(owner[first[together]], kind="stable")]
+        ends = np.searchsorted(owner[first[together]], np.arange(1, len(self.errors) + 1))
+        for error, pairs in zip(self.errors, np.split(together, ends), strict=False):
+            if len(pairs):
+                found[pairs] = error.covariance(place[first[pairs]], place[second[pairs]])
+        return found
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,127 @@
+"""Quantiles of mixtures of a family's conjugate distributions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Codes, Mask, Selection, Values
+from shrinkwise.families import Family
+from shrinkwise.posterior.search import (
+    LEAST_TAIL,
+    Cells,
+    Score,
+    add_up,
+    exact_quantile,
+    first_guess,
+    quick_quantile,
+    single,
+)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A scale for each row on which its mixture has mean 0 and variance 1, roughly, and no end."""
+
+    score: Score
+    parameters: tuple[Cells, ...]
+    offsets: Cells
+    variances: Cells
+    to_value: Callable[[Array, Selection], Array]
+    rough: Mask
+    """The rows for which `score` is not good to 0.002 in probability."""
+
+
+def mixture_quantiles(
+    family: Family, weights: Array, means: Array, variances: Array, probabilities: list[Values], exact: Values
+) -> list[Array]:
+    """The arrays are parts × rows. Each of `probabilities` is a number, or has one for each row."""
+    is_normal = family.has_constant_variance or not family.has_likelihood
+    axis = _normal_axis(weights, means, variances) if is_normal else _log_axis(family, weights, means, variances)
+    light = single(weights)
+
+    def quantile(probability: Values) -> Array:
+        near = np.clip(probability, LEAST_TAIL, 1 - LEAST_TAIL)
+        guess = first_guess(light, axis.offsets, axis.variances, near)
+        found = quick_quantile(axis.score, light, axis.parameters, near, guess)
+        if len(hard := np.flatnonzero((axis.rough | exact | (near != probability)) & np.isfinite(guess))):
+
+            def cdf(x: Array, which: Codes) -> Array:
+                at = hard[which]
+                return add_up(weights[:, at], family.cdf(axis.to_value(x, at), means[:, at], variances[:, at]))
+
+            found[hard] = exact_quantile(cdf, np.broadcast_to(probability, len(found))[hard], found[hard])
+        return np.clip(axis.to_value(found, slice(None)), *family.range)
+
+    return list(map(quantile, probabilities))
+
+
+def standardised(weights: Array, means: Array, variances: Array) -> tuple[Array, Array, Cells, Cells]:
+    """Each row's mean and sd, then its parts' means and variances in those units."""
+    mean = add_up(weights, means)
+    offsets = means - mean
+    variance = add_up(weights, offsets * offsets + variances)
+    sd = np.sqrt(variance)
+    offsets *= 1 / sd
+    # A part with next to no weight may lie anywhere, and must not overflow.
+    return mean, sd, single(offsets).clip(-1e6, 1e6), single(variances / variance).clip(1e-24, 1e12)
+
+
+def _normal_axis(weights: Array, means: Array, variances: Array) -> Axis:
+    mean, sd, offsets, shares = standardised(weights, means, variances)
+
+    def score(x: Array, offset: Cells, slope: Cells) -> tuple[Cells, Cells]:
+        scores = single(x) - offset
+        scores *= slope
+        return scores, slope
+
+    # Single precision can't resolve a part that is this narrow.
+    rough = shares.min(axis=0) < 1e-9
+    return Axis(score, (offsets, 1 / np.sqrt(shares)), offsets, shares, lambda x, at: mean[at] + sd[at] * x, rough)
+
+
+def _log_axis(family: Family, weights: Array, means: Array, variances: Array) -> Axis:
+    """Every other conjugate distribution is that of a ratio of gamma variables, with shapes a and b.
+
+    The ratio is of a beta's odds, or of the distance from the end of the range. One shape may be infinite.
+    """
+    (low, high), (_, v1, v2) = family.range, family.coefficients
+    spread, height, room = family.spread_of(means, variances), np.maximum(means - low, 1e-300), high - low
+    over_a = (v1 + 2 * v2 * low) * spread / height
+    if room < np.inf:
+        left = np.maximum(high - means, 1e-16 * room)
+        over_b, centres = over_a * height / left, np.log(height / left)
+    else:
+        over_b, centres = v2 * spread / (1 + v2 * spread), np.log(height / (1 + v2 * spread))
+    squared = np.clip(over_a + over_b, 1e-24, 1e4)
+    share = np.clip(over_b / (over_a + over_b), 1e-9, 1 - 1e-6)
+    # The log ratio has about this mean and variance.
+    middle, unit, offsets, shares = standardised(weights, centres + np.minimum(squared, 4) * (share - 0.5), squared)
+
+    def to_value(x: Array, at: Selection) -> Array:
+        ratio = np.exp(np.clip(middle[at] + unit[at] * x, -745, 700))
+        return low + (ratio if room == np.inf else room * (ratio / (1 + ratio)))
+
+    width = np.sqrt(squared)
+    parameters = unit[None], centres - middle, share, width
+    rough = add_up(weights, np.minimum(squared, 20) ** 2) > 3
+    return Axis(_ratio_score, parameters, offsets, shares, to_value, rough)
+
+
+def _ratio_score(x: Array, unit: Array, centre: Array, share: Array, width: Array) -> tuple[Any, Any]:
+    """The signed root of the deviance, with the first correction of Temme's uniform expansion.
+
+    `width` is √(1/a + 1/b), and `share` is a/(a + b). The correction is damped far out, by constants that
+    were fitted to the exact quantiles for widths up to 1.8.
+    """
+    log = np.clip(x * unit - centre, -300, 300)
+    rise = np.expm1(log)
+    both = share * rise
+    squared = single(np.abs(np.log1p(both) / share - log) * 2 / (1 - share))
+    root = np.copysign(np.sqrt(squared), single(log))
+    # Near the centre the deviance is lost in rounding, and the slope is that of the log itself.
+    slope = np.where(squared > 1e-12, single(rise / (1 + both)) / root, 1)
+    light, wide = single(share), single(width)
+    correction = ((1 - 2 * light) / 3 - (1 + 5 * light * (1 - light)) * root / 45) / (1 + squared / 54)
+    return root / wide + wide * correction, np.minimum(slope, 1e9) * single(unit) / wide

@@ -1,0 +1,143 @@
+"""Mixtures whose parts are known by three moments. Unlike conjugate parts, these can be added and cut.
+
+Each part is the cube of a normal variable, which is nearly a shifted gamma (Wilson & Hilferty 1931).
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Selection, Values
+from shrinkwise.families.special import special
+from shrinkwise.posterior.quantiles import standardised
+from shrinkwise.posterior.search import LEAST_TAIL, Cells, add_up, first_guess, quick_quantile, single
+
+# Beyond this the cube no longer has the moments asked of it.
+MOST_SKEWNESS = 3
+MOST_PARTS = 8
+# Parts are merged if they lie on one side of the mean, at mean squared distances between the same two of
+# these multiples of the variance. So a narrow core, the shoulders and each tail stay apart.
+_RINGS = 0.5, 1.3, 4
+_TINY = np.finfo(float).tiny
+
+
+def from_normal(z: Values, skewness: Values) -> Array:
+    """The standardised value that has this normal score."""
+    step = z - skewness / 6
+    bent = skewness / 6 * step
+    return step * (1 + bent * (1 + bent / 3))
+
+
+def to_normal(x: Values, skewness: Values) -> tuple[Cells, Cells]:
+    """The inverse of `from_normal`, and its slope."""
+    root = np.cbrt(1 + skewness / 2 * x)
+    squared = root * root
+    return 3 * x / (squared + root + 1) + skewness / 6, 1 / (squared + 1e-6)
+
+
+def normal_nodes(count: int) -> list[tuple[float, float]]:
+    """Gauss-Hermite points and weights for a standard normal variable."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(count)
+    return list(zip(nodes.tolist(), (weights / weights.sum()).tolist(), strict=True))
+
+
+@dataclass(frozen=True)
+class SkewedMixture:
+    """The arrays are parts × rows."""
+
+    weights: Array
+    means: Array
+    variances: Array
+    skewness: Array
+
+    def __getitem__(self, rows: Selection) -> "SkewedMixture":
+        return SkewedMixture(*(each[:, rows] for each in self.arrays))
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array, Array]:
+        return self.weights, self.means, self.variances, self.skewness
+
+    @cached_property
+    def mean(self) -> Array:
+        return add_up(self.weights, self.means)
+
+    @cached_property
+    def variance(self) -> Array:
+        return add_up(self.weights, self.variances + np.square(self.means - self.mean))
+
+    def cdf(self, x: Values) -> Array:
+        return add_up(self.weights, special().ndtr(self.scores(x)))
+
+    def scores(self, x: Values) -> Cells:
+        distance = np.clip((x - self.means) / np.sqrt(self.variances + _TINY), -1e9, 1e9)
+        return to_normal(distance, self.skewness)[0] if self._is_skewed else distance
+
+    def quantiles(self, *probabilities: float) -> list[Array]:
+        if len(self.weights) == 1:
+            steps = (from_normal(special().ndtri(each), self.skewness[0]) for each in probabilities)
+            return [self.mean + np.sqrt(self.variance) * step for step in steps]
+        mean, sd, offsets, shares = standardised(self.weights, self.means, self.variances + _TINY)
+        weights, parameters = single(self.weights), (offsets, 1 / np.sqrt(shares), single(self.skewness))
+
+        def score(x: Array, offset: Cells, slope: Cells, skewness: Cells) -> tuple[Cells, Cells]:
+            scores, bend = to_normal((single(x) - offset) * slope, skewness)
+            return scores, bend * slope
+
+        def quantile(probability: float) -> Array:
+            guess = first_guess(weights, offsets, shares, probability)
+            return mean + sd * quick_quantile(score, weights, parameters, probability, guess)
+
+        return [quantile(np.clip(each, LEAST_TAIL / 100, 1 - LEAST_TAIL / 100)) for each in probabilities]
+
+    def times(self, factor: Values) -> "SkewedMixture":
+        scaled = self.means * factor, self.variances * factor * factor, self.skewness * np.sign(factor)
+        return SkewedMixture(self.weights, *scaled)
+
+    def plus(self, other: "SkewedMixture", covariance: Values = 0) -> "SkewedMixture":
+        """Row by row. Each pair of parts has the `covariance`, as far as their variances allow."""
+        one, two = self.variances[:, None], other.variances
+        most = np.sqrt(one) * np.sqrt(two)
+        common = np.clip(covariance, -most, most)
+        variances = np.maximum(one + two + 2 * common, 1e-9 * (one + two)) + _TINY
+        # Each term's skewness counts by the cube of its correlation with the sum.
+        skewness = sum(
+            skew * ((own + common) / np.sqrt(own + _TINY) / np.sqrt(variances)).clip(-1, 1) ** 3
+            for skew, own in ((self.skewness[:, None], one), (other.skewness, two))
+        )
+        pairs = self.weights[:, None] * other.weights, self.means[:, None] + other.means, variances, skewness
+        return SkewedMixture(*(np.reshape(each, (-1, len(self.mean))) for each in pairs))
+
+    def with_variance(self, variance: Array) -> "SkewedMixture":
+        """Add or take away normal error. What the parts are too narrow to give, the whole gives in proportion."""
+        variances = np.maximum(self.variances + (variance - self.variance), 1e-6 * self.variances)
+        changed = replace(self, variances=variances)
+        factor = np.sqrt((variance + _TINY) / (changed.variance + _TINY))
+        skewness = self.skewness * np.minimum((self.variances + _TINY) / (variances + _TINY), 1) ** 1.5
+        means = self.mean + factor * (self.means - self.mean)
+        return SkewedMixture(self.weights, means, variances * factor**2, skewness)
+
+    def coarsened(self, rings: tuple[float, ...] = _RINGS) -> "SkewedMixture":
+        """Merge parts down to `MOST_PARTS`, keeping three moments of each row."""
+        (parts, rows), kept = self.weights.shape, 2 * len(rings) + 2
+        if parts <= kept:
+            return self
+        sd = np.sqrt(self.variance + _TINY)
+        offsets, variances = (self.means - self.mean) / sd, self.variances / sd**2
+        second = variances + offsets * offsets
+        third = offsets * (second + 2 * variances) + self.skewness * variances * np.sqrt(variances)
+        bins = sum((second > ring).view(np.int8) for ring in rings) * np.int8(2) + (offsets > 1e-9)
+        cells = (bins * np.intp(rows) + np.arange(rows)).ravel()
+        weights, *sums = (
+            np.bincount(cells, (self.weights * moment).ravel(), kept * rows).reshape(kept, rows)
+            for moment in (1, offsets, second, third)
+        )
+        offsets, second, third = (each / (weights + _TINY) for each in sums)
+        variances = np.where(weights > 0, np.maximum(second - offsets * offsets, 1e-14), 1)
+        skewness = (third - offsets * (3 * variances + offsets * offsets)) / (variances * np.sqrt(variances))
+        skewness = skewness.clip(-MOST_SKEWNESS, MOST_SKEWNESS)
+        return SkewedMixture(weights, self.mean + sd * offsets, variances * sd**2, skewness)
+
+    @cached_property
+    def _is_skewed(self) -> bool:
+        return bool(self.skewness.any())
