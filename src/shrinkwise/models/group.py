@@ -7,27 +7,15 @@ import numpy as np
 
 from shrinkwise.core.arrays import Mask, Selection
 from shrinkwise.core.design import Design
-from shrinkwise.core.rows import Rows
+from shrinkwise.core.rows import SKIPS, Rows
 from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
-from shrinkwise.models.adjustments import Widened
+from shrinkwise.models.incomplete import Incomplete
+from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
-from shrinkwise.models.unusual import Exact, Incomplete, Predicted
 from shrinkwise.noise.variances import VariancePrior
 from shrinkwise.rules.base import Rule
 from shrinkwise.rules.raw import RawRule
-
-
-@dataclass(frozen=True)
-class Part:
-    """Rows that are all treated alike. `at` is where they are in the table."""
-
-    at: Selection
-    status: Status
-    rule: Rule
-    rows: Rows
-    family: Family
-    """The family that `rows.noise` belongs to. The noise model may have learnt it from the stated errors."""
 
 
 @stored("group")
@@ -62,23 +50,32 @@ class GroupModel:
             causes[~has_target(rows)] = Status.NO_TARGET
         seen = is_observed(rows)
         exact = seen & (rows.noise == 0)
+        # With no error to weigh it by, a value is kept as it is.
+        kept = np.isfinite(rows.value) & np.isnan(rows.noise)
+        causes[kept] = Status.NO_STANDARD_ERROR
+        if rows.skip is not None:
+            for code, name in enumerate(SKIPS, 1):
+                causes[rows.skip == code] = Status[name.upper()]
         for cause in map(Status, np.flatnonzero(np.bincount(causes)).tolist()):
             rule, these = self._rule_for(cause, family), causes == cause
+            if cause.is_left_alone:
+                at = np.flatnonzero(these)
+                alone = Rows(rows.value[at], np.full(len(at), np.nan), by=rows.by and rows.by[at])
+                yield Part(at, cause, RawRule(family), alone, family)
+                continue
             if len(at := np.flatnonzero(these & seen & ~exact)):
                 yield self._observed(at, cause, rule, rows[at], family)
             if len(at := np.flatnonzero(these & exact)):
-                yield Part(at, Status.EXACT, Exact(rule), rows[at], family)
+                yield Part(at, Status.EXACT, rule, rows[at], family)
             if len(at := np.flatnonzero(these & ~seen)):
                 unseen = replace(rows[at], value=np.full(len(at), np.nan), noise=np.full(len(at), np.inf))
                 status = cause if cause in (Status.TOO_FEW, Status.NO_TARGET) else Status.PREDICTED
-                yield Part(at, status, Predicted(rule), unseen, family)
+                yield Part(at, status, rule, unseen, family)
 
     def _observed(self, at: Selection, status: Status, rule: Rule, rows: Rows, family: Family) -> Part:
         if rows.shared_noise is not None:
             rows = replace(rows, shared_noise=None) if isinstance(rule, RawRule) else unshared(rows)
-        if rows.df is not None or rows.shared_noise is not None:
-            rule = Widened(rule, common_scale=self.variances is None)
-        return Part(at, status, rule, rows, family)
+        return Part(at, status, rule, rows, family, common_scale=self.variances is None)
 
     def _rule_for(self, cause: Status, family: Family) -> Rule:
         if self.rule is None or cause == Status.NO_TARGET:

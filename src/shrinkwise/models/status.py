@@ -13,7 +13,13 @@ class Status(IntEnum):
     UNSEEN_GROUP = 6
     NO_TARGET = 7
     NO_STANDARD_ERROR = 8
-    TOTAL_ROW = 9
+    TOTAL = 9
+    BOUND = 10
+
+    @property
+    def is_left_alone(self) -> bool:
+        """Whether the row keeps its value, with no error or interval."""
+        return self >= Status.NO_STANDARD_ERROR
 
     @property
     def label(self) -> str:

@@ -1,6 +1,5 @@
 """The model of a whole table: one fit, or one for each `by` group."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,10 +13,9 @@ from shrinkwise.core.plan import run, scan_rows
 from shrinkwise.core.rows import CHUNK_ROWS, Rows
 from shrinkwise.core.storage import stored
 from shrinkwise.methods.problem import Fit
-from shrinkwise.models.adjustments import Limited
 from shrinkwise.models.fitting import fit_group
-from shrinkwise.models.group import GroupModel, Part
-from shrinkwise.models.moved import Moved
+from shrinkwise.models.group import GroupModel
+from shrinkwise.models.part import Part
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.stacks import fit_stacks
 from shrinkwise.models.status import Status
@@ -61,12 +59,7 @@ class TableModel:
         for part in model.parts(settings.family, rows):
             if rows.by is not None and model is self.overall and part.status == Status.OK:
                 part = replace(part, status=Status.UNSEEN_GROUP)
-            if settings.bounds != (-math.inf, math.inf) or settings.max_move < math.inf:
-                limited = Limited(part.rule, settings.family, settings.bounds, settings.max_move)
-                part = replace(part, rule=limited)
-            if rows.move is not None:
-                part = replace(part, rule=Moved(part.rule, settings.family, settings.bounds))
-            yield replace(part, at=_within(at, part.at))
+            yield replace(part, at=_within(at, part.at), bounds=settings.bounds, max_move=settings.max_move)
 
 
 def _chunks(rows: Rows) -> Iterator[_Chunk]:

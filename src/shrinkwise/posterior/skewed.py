@@ -3,6 +3,7 @@
 Each part is the cube of a normal variable, which is nearly a shifted gamma (Wilson & Hilferty 1931).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,10 +16,10 @@ from shrinkwise.posterior.search import LEAST_TAIL, Cells, add_up, first_guess, 
 
 # Beyond this the cube no longer has the moments asked of it.
 MOST_SKEWNESS = 3
-MOST_PARTS = 8
 # Parts are merged if they lie on one side of the mean, at mean squared distances between the same two of
 # these multiples of the variance. So a narrow core, the shoulders and each tail stay apart.
 _RINGS = 0.5, 1.3, 4
+MOST_PARTS = 2 * len(_RINGS) + 2
 _TINY = np.finfo(float).tiny
 
 
@@ -117,21 +118,29 @@ class SkewedMixture:
         means = self.mean + factor * (self.means - self.mean)
         return SkewedMixture(self.weights, means, variances * factor**2, skewness)
 
-    def coarsened(self, rings: tuple[float, ...] = _RINGS) -> "SkewedMixture":
-        """Merge parts down to `MOST_PARTS`, keeping three moments of each row."""
-        (parts, rows), kept = self.weights.shape, 2 * len(rings) + 2
-        if parts <= kept:
-            return self
+    def merged(self) -> "SkewedMixture":
+        """One part, with three moments of each row."""
+        return self if len(self.weights) == 1 else self._pooled(lambda moments, _: moments.sum(axis=1, keepdims=True))
+
+    def coarsened(self) -> "SkewedMixture":
+        """At most `MOST_PARTS`, with three moments of each row."""
+        rows = len(self.mean)
+
+        def by_ring(moments: Array, powers: Array) -> Array:
+            rings = sum((powers[1] > ring).view(np.int8) for ring in _RINGS) * np.int8(2) + (powers[0] > 1e-9)
+            cells = (rings * np.intp(rows) + np.arange(rows)).ravel()
+            return np.reshape([np.bincount(cells, each.ravel(), MOST_PARTS * rows) for each in moments], (4, -1, rows))
+
+        return self if len(self.weights) <= MOST_PARTS else self._pooled(by_ring)
+
+    def _pooled(self, add: Callable[[Array, Array], Array]) -> "SkewedMixture":
+        """`add` sums the weighted moments 0 to 3 over parts, given also the parts' plain moments 1 to 3."""
         sd = np.sqrt(self.variance + _TINY)
         offsets, variances = (self.means - self.mean) / sd, self.variances / sd**2
         second = variances + offsets * offsets
         third = offsets * (second + 2 * variances) + self.skewness * variances * np.sqrt(variances)
-        bins = sum((second > ring).view(np.int8) for ring in rings) * np.int8(2) + (offsets > 1e-9)
-        cells = (bins * np.intp(rows) + np.arange(rows)).ravel()
-        weights, *sums = (
-            np.bincount(cells, (self.weights * moment).ravel(), kept * rows).reshape(kept, rows)
-            for moment in (1, offsets, second, third)
-        )
+        powers = np.array([offsets, second, third])
+        weights, *sums = add(np.concatenate([self.weights[None], self.weights * powers]), powers)
         offsets, second, third = (each / (weights + _TINY) for each in sums)
         variances = np.where(weights > 0, np.maximum(second - offsets * offsets, 1e-14), 1)
         skewness = (third - offsets * (3 * variances + offsets * offsets)) / (variances * np.sqrt(variances))

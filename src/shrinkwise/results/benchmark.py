@@ -13,12 +13,11 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes, Values, sum_by
 from shrinkwise.core.labels import Labels
 from shrinkwise.errors import InputError, unknown
-from shrinkwise.models.group import Part
-from shrinkwise.models.moved import stepped
+from shrinkwise.models.part import Part
+from shrinkwise.posterior.mixture import stepped
 from shrinkwise.observations.base import full
 from shrinkwise.observations.table import Table
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.rules.raw import RawRule
 from shrinkwise.tables.columns import Column, Columns
 
 _MOST_STEPS = 200
@@ -29,13 +28,13 @@ def moved_table(result: Estimates, total: Any, weights: Column, by: Column) -> T
     """The result's table, with the step that each row must take. Rows with no group in `by` stay put."""
     if result.rows.move is not None:
         raise InputError("these estimates already add up to a known total; start from the first result")
-    columns, family, scale = result.table.columns(), result.settings.family, result.settings.scale
+    columns, family, scale = result.table.columns(), result.family, result.settings.scale
     one_group = Labels(np.zeros(len(result), np.intp), np.array([""]))
     groups = one_group if by is None else columns.labels(by, "by")
     given = columns.numbers(1 if weights is None else weights, "weights")
     given.refuse(np.isnan(given.amount("a weight")), "is missing; give a row that doesn't count the weight 0")
     weight = full(given.values, columns)
-    at = np.flatnonzero((groups.codes >= 0) & (weight > 0))
+    at = np.flatnonzero((groups.codes >= 0) & (weight > 0) & ~result.is_total)
     _require_all(result.estimate, at, "has no estimate, as too little was observed")
     codes, weight, size = groups.codes[at], weight[at], len(groups.names)
     wanted = _totals(result, columns, total, groups[at], at, weight)
@@ -43,7 +42,8 @@ def moved_table(result: Estimates, total: Any, weights: Column, by: Column) -> T
     with np.errstate(all="ignore"):
         start, (low, high) = scale.from_user(result.estimate[at]), (each[at] for each in _limits(result))
         # How far each row's link moves for a unit of pull, in a unit that keeps the squares finite.
-        se = result.se[at] / (result.se[at].max(initial=0) or 1)
+        se = np.nan_to_num(result.se[at])
+        se /= se.max(initial=0) or 1
         give = weight * se**2 / (scale.slope(result.estimate[at]) * family.link.slope(start))
         give = np.where(np.isfinite(give), give, 0)
         low, high = np.where(give > 0, low, start), np.where(give > 0, high, start)
@@ -104,16 +104,10 @@ def _require_all(values: Array, at: Codes, complaint: str) -> None:
 
 def _limits(result: Estimates) -> list[Array]:
     """The family's range, the user's bounds, and `max_move`."""
-    settings = result.settings
-    low, high = np.clip(settings.family.range, *settings.bounds)
 
     def limits(part: Part) -> tuple[Values, Values]:
-        if settings.max_move == np.inf:
-            return low, high
-        reach, value = settings.max_move * RawRule(settings.family).describe(part.rows).se, part.rows.value
-        return np.clip(np.fmax(value - reach, low), low, high), np.clip(
-            np.fmin(value + reach, high), low, high
-        )
+        (low, high), reach, value = part.range, part.reach(), part.rows.value
+        return np.clip(np.fmax(value - reach, low), low, high), np.clip(np.fmin(value + reach, high), low, high)
 
     return result.collect(limits, 2)
 

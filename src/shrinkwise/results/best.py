@@ -1,85 +1,124 @@
-"""Each unit's chance of having the highest true value in its group, by quadrature.
+"""Each row's chance of having the highest true value in its group, and the expected loss of choosing it.
 
-The group's maximum has the distribution function ΠF. Its mass in each cell of a grid is shared among the
-units in proportion to the rise in their log F, so a group's chances add up to 1.
+An error that moves a whole group alike changes no order. If what is left is independent, the group's maximum
+has the distribution function ΠF, and quadrature does the rest. Other groups, such as series, are simulated.
 """
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, sum_by
-from shrinkwise.models.group import Part
-from shrinkwise.results.blocks import collect_blocks
+from shrinkwise.core.arrays import Array, Codes, Mask
+from shrinkwise.models.settings import Scale
+from shrinkwise.posterior.skewed import SkewedMixture, from_normal, normal_nodes
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.rivals import Rivals
-from shrinkwise.rules.posterior import Posterior
+from shrinkwise.results.joint import Joint
+from shrinkwise.results.rivals import equal_groups, rival_groups, simulated
+from shrinkwise.tables.columns import Column
 
-# Finest at the bottom, where a narrow unit that has any chance must lie.
-_GRID = np.linspace(0, 1, 40) ** 2
-_REACH = 4.5
+_BLOCK_ROWS = 2**14
+_STEPS = np.linspace(0, 1, 48)
+_TAIL = 2e-5
 _LOG_ZERO = -700
-_MOST_PARTS = 5
+_MOST_LAGS = 8
+# A variance that is off by this share moves the probability that one row beats another by at most 0.01.
+_MOST_MISFIT = 0.08
 
 
-def chance_best(result: Estimates, rivals: Rivals, sign: int) -> Array:
-    """With `sign` -1, the best is the lowest."""
-    # Rows with no group take a spare slot at the end.
-    codes, size = rivals.groups.codes, len(rivals.groups.names) + 1
-    mean, sd = sign * rivals.mean, np.sqrt(_independent_variance(rivals, size))
-    stretch = np.nan_to_num(np.sqrt(rivals.variance) / sd, nan=1)
-    low, high = (_greatest(codes, mean + reach * sd, size) for reach in (-_REACH, _REACH))
+def chance_best(result: Estimates, within: Column, lowest: bool) -> Array:
+    return contest(result, within, lowest)[0]
 
-    def log_cdfs(part: Part) -> tuple[Array, ...]:
-        posterior, at = _coarse(part.rule.posterior(part.rows)), part.at
-        points = mean[at] + (low[at] - mean[at] + _GRID[:, None] * (high[at] - low[at])) * stretch[at]
-        below = np.array([posterior.cdf(sign * each) for each in points])
-        return tuple(np.fmax(np.log(below if sign > 0 else 1 - below), _LOG_ZERO))
 
-    chance = np.zeros(len(mean))
-    logs = collect_blocks(result, log_cdfs, len(_GRID))
+def expected_loss(result: Estimates, within: Column, lowest: bool) -> Array:
+    """How far each row's true value is expected to fall short of the best in its group, in the user's units."""
+    return contest(result, within, lowest)[1]
+
+
+def contest(result: Estimates, within: Column, lowest: bool) -> tuple[Array, Array]:
+    """Both at once. They are NaN for a row with no group or no posterior."""
+    groups, sign, scale = rival_groups(result, within), -1 if lowest else 1, result.settings.scale
+    found = np.full((2, len(result)), np.nan)
+    with np.errstate(all="ignore"):
+        joint = Joint.of(result)
+        for members in equal_groups(groups, ~np.isnan(joint.mean), _BLOCK_ROWS):
+            variance, is_independent = _own_variance(joint, members)
+            if len(easy := members[is_independent]):
+                parts = joint.parts(easy.ravel()).with_variance(variance[is_independent].ravel())
+                found[:, easy] = _by_quadrature(parts.times(sign), easy.shape, sign, scale)
+            if len(hard := members[~is_independent]):
+                found[:, hard] = _by_simulation(joint, hard, sign)
+    return np.clip(found[0], 0, 1), np.maximum(found[1], 0)
+
+
+def _own_variance(joint: Joint, members: Codes) -> tuple[Array, Mask]:
+    """Variances whose sums are those of the rows' differences, and the groups in which there are such."""
+    size, variance = members.shape[1], joint.variance[members]
+    if size == 1:
+        return variance, np.ones(len(members), bool)
+    error, place = joint.shared(members.ravel()).error, np.arange(members.size).reshape(members.shape)
+    lags = np.unique(np.geomspace(1, size // 2, _MOST_LAGS).round().astype(int))
+    ahead = [error.covariance(place.ravel(), np.roll(place, -lag, 1).ravel()).reshape(place.shape) for lag in lags]
+    if size == 2:
+        common = 2 * ahead[0] * variance / variance.sum(axis=1, keepdims=True)
+    else:
+        # The least squares fit of covariance = (common + common′)/2. Opposite rows meet twice.
+        times = np.where(2 * lags == size, 0.5, 1)
+        sums = sum(each * (one + np.roll(one, lag, 1)) for each, one, lag in zip(times, ahead, lags, strict=True))
+        mean = sums / (2 * times.sum())
+        common = (2 * (size - 1) * mean - size * mean.mean(axis=1, keepdims=True)) / (size - 2)
+    own = np.where(variance > np.finfo(float).tiny, np.maximum(variance - common, 1e-9 * variance), variance)
+    misfit = [
+        np.abs((variance + np.roll(variance, -lag, 1) - 2 * each) / (own + np.roll(own, -lag, 1)) - 1).mean(axis=1)
+        for each, lag in zip(ahead, lags, strict=True)
+    ]
+    return own, np.max(misfit, axis=0) < _MOST_MISFIT
+
+
+def _by_quadrature(parts: SkewedMixture, shape: tuple[int, ...], sign: int, scale: Scale) -> tuple[Array, Array]:
+    """The maximum's mass in each cell of a grid is shared in proportion to the rise in each row's log F."""
+    lows, highs = (each.reshape(shape) for each in parts.quantiles(_TAIL / 4, 1 - _TAIL / 4))
+    low, high = lows.max(axis=1, keepdims=True), highs.max(axis=1, keepdims=True)
+    means = _user_means(parts, sign, scale).reshape(shape)
+    leader = np.arange(shape[0]) * shape[1] + means.argmax(axis=1)
+
+    def slope(x: Array) -> Array:
+        return np.ravel(scale.slope(scale.to_user(sign * x)) * np.ones(x.shape))
+
+    def log_cdf(x: Array) -> Array:
+        return np.fmax(np.log(parts.cdf(np.repeat(x, shape[1]))), _LOG_ZERO).reshape(shape)
+
+    chance, shortfall = np.zeros(shape), np.zeros(shape[0])
     # The grid starts where the maximum has no mass yet, and ends where it has it all.
-    first = np.where(mean - _REACH * sd == low, _LOG_ZERO, logs[0])
-    last, last_total = first, sum_by(codes, first, size)
-    for log in [*logs[1:], np.zeros(len(mean))]:
-        total = sum_by(codes, log, size)
-        rise = total - last_total
-        chance += (log - last) * np.where(rise > 0, (np.exp(total) - np.exp(last_total)) / rise, 0)[codes]
-        last, last_total = log, total
-    return np.where(codes < 0, np.nan, np.clip(chance, 0, 1))
+    last = np.where(lows == low, _LOG_ZERO, log_cdf(low))
+    for step in _STEPS[1:]:
+        # Finest at the bottom, where a narrow row that has any chance must lie.
+        x = low + step**2 * (high - low)
+        log = log_cdf(x) if step < 1 else np.zeros(shape)
+        total, last_total = (each.sum(axis=1, keepdims=True) for each in (log, last))
+        gained = np.where(total > last_total, (np.exp(total) - np.exp(last_total)) / (total - last_total), 0)
+        chance, last = chance + (log - last) * gained, log
+        beaten = np.exp(log.ravel()[leader]) - np.exp(total[:, 0])
+        shortfall += beaten * slope(x) * 2 * step * _STEPS[1] * (high - low)[:, 0]
+    # The leader's loss is ∫(F − ΠF). Below the grid that is ∫F alone.
+    leaders, depth = parts[leader], low[:, 0] - lows.ravel()[leader]
+    for step in _STEPS[1:]:
+        x = low[:, 0] - step**2 * depth
+        shortfall += leaders.cdf(x) * slope(x) * 2 * step * _STEPS[1] * depth
+    return chance, shortfall[:, None] + (means.max(axis=1, keepdims=True) - means)
 
 
-def _coarse(posterior: Posterior) -> Posterior:
-    """Merge neighbouring parts, keeping their mean and variance: each part costs a distribution function."""
-    rows, parts = posterior.weights.shape
-    if parts <= _MOST_PARTS:
-        return posterior
-    order = np.argsort(posterior.means, axis=1)
-    each = posterior.weights, posterior.means - posterior.mean[:, None], posterior.variances
-    weights, offsets, variances = (np.take_along_axis(values, order, axis=1) for values in each)
-    place = np.minimum((weights.cumsum(axis=1) - weights / 2) * _MOST_PARTS, _MOST_PARTS - 1).astype(np.intp)
-    cells = (place + _MOST_PARTS * np.arange(rows)[:, None]).ravel()
-    weight, first, second = (
-        sum_by(cells, (weights * moment).ravel(), rows * _MOST_PARTS).reshape(rows, -1)
-        for moment in (1, offsets, variances + offsets**2)
-    )
-    offset = np.nan_to_num(first / weight)
-    variance = np.fmax(second / weight - offset**2, 1e-12 * posterior.variance[:, None])
-    return Posterior(posterior.family, weight, posterior.mean[:, None] + offset, variance)
+def _user_means(parts: SkewedMixture, sign: int, scale: Scale) -> Array:
+    """Signed like the parts."""
+    if not scale.log:
+        return parts.mean * scale.per
+    values = ((share, parts.means + np.sqrt(parts.variances) * from_normal(z, parts.skewness)) for z, share in normal_nodes(9))
+    means: Array = sign * np.sum(parts.weights * sum(share * np.exp(sign * each) for share, each in values), axis=0)
+    return means
 
 
-def _independent_variance(rivals: Rivals, size: int) -> Array:
-    """An error that moves a whole group alike changes no order. What is left is treated as independent.
-
-    For a group of two this gives their difference its exact variance.
-    """
-    codes, variance = rivals.groups.codes, rivals.variance.copy()
-    count = sum_by(codes, 1.0, size)[codes]
-    for factor in rivals.shared.T:
-        apart = factor - sum_by(codes, factor, size)[codes] / count
-        variance += apart**2 * count / np.maximum(count - 1, 1) - factor**2
-    return np.maximum(variance, 1e-9 * rivals.variance)
-
-
-def _greatest(codes: Codes, values: Array, size: int) -> Array:
-    greatest = np.full(size, -np.inf)
-    np.maximum.at(greatest, codes, values)
-    return greatest[codes]
+def _by_simulation(joint: Joint, members: Codes, sign: int) -> Array:
+    sums, count = np.zeros((2, *members.shape)), 0
+    for drawn in simulated(joint, members):
+        values = sign * joint.result.settings.scale.to_user(drawn)
+        loss = values.max(axis=2, keepdims=True) - values
+        sums += ((loss == 0) / (loss == 0).sum(axis=2, keepdims=True)).sum(axis=0), loss.sum(axis=0)
+        count += len(drawn)
+    return sums / count

@@ -1,44 +1,51 @@
 """Walk a result's rows a few thousand at a time: a posterior has a column for each part of its prior."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
-from shrinkwise.core.rows import Rows
-from shrinkwise.models.group import Part
-from shrinkwise.observations.table import Table
-from shrinkwise.results.estimates import Estimates
+from shrinkwise.core.rows import CHUNK_ROWS, Rows
+from shrinkwise.models.part import Part
 
-_BLOCK_ROWS = 4096
+_FEWEST_ROWS = 2048
 
 
-@dataclass(frozen=True)
-class Block:
-    """The rows `at` some positions. Counts repeat, so `distinct` has each kind of row only once."""
+def blocks(part: Part) -> list[Part]:
+    """Pieces whose posteriors fit in a core's cache."""
+    has_tails = part.rows.df is not None and not part.rule.allows_for_estimated_variances
+    size = max(CHUNK_ROWS // (part.rule.parts * (8 if has_tails else 1)), _FEWEST_ROWS)
+    if len(part.rows) <= size:
+        return [part]
+    positioned = part[:]
+    return [positioned[at] for at in part.rows.slices(size)]
 
-    at: Codes
-    distinct: Part
-    kind: Codes
-    """Each row's position in `distinct`."""
+
+def by_blocks(function: Callable[[Part], tuple[Any, ...]], part: Part, reads: Sequence[Array] = ()) -> tuple[Any, ...]:
+    """What `function(part)` gives, which is some arrays with an entry for each row, or numbers.
+
+    Counts repeat, so rows that agree in all their own columns are worked out once. `reads` must list any
+    other columns of the table that `function` tells rows apart by.
+    """
+    pieces, kind = blocks(part), None
+    if len(pieces) == 1:
+        return function(part)
+    if _often_repeat(part.rows):
+        first, kind = _distinct([*_own_columns(part.rows), *(each[part.at] for each in reads)])
+        pieces = blocks(part[first])
+    found = [[np.broadcast_to(each, len(piece.rows)) for each in function(piece)] for piece in pieces]
+    columns = map(np.concatenate, zip(*found, strict=True))
+    return tuple(columns if kind is None else (each[kind] for each in columns))
 
 
-def blocks(part: Part, reads: Sequence[Array] | None = None) -> Iterator[Block]:
-    """Rows are of one kind if they agree in all their own columns and in `reads`; without it, none are."""
-    size = len(part.rows)
-    at = part.at.start + np.arange(size) if isinstance(part.at, slice) else np.asarray(part.at, np.intp)
-    order, new = np.arange(size), np.ones(size, bool)
-    if reads is not None and _often_repeat(part.rows):
-        keys = np.array([*_own_columns(part.rows), *(each[at] for each in reads)])
-        order = np.lexsort(keys)
-        new[1:] = (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0)
-    new[::_BLOCK_ROWS] = True
-    for start in range(0, size, _BLOCK_ROWS):
-        these, first = order[start : start + _BLOCK_ROWS], new[start : start + _BLOCK_ROWS]
-        distinct = replace(part, at=at[these[first]], rows=part.rows[these[first]])
-        yield Block(at[these], distinct, np.cumsum(first) - 1)
+def _distinct(columns: list[Array]) -> tuple[Codes, Codes]:
+    """The first row of each kind, and each row's kind. One sort of a blend of the columns brings them together."""
+    order = np.argsort(sum(np.nan_to_num(each) * np.pi**power for power, each in enumerate(columns)))
+    new = np.append(True, np.any([np.diff(each[order]) != 0 for each in columns], axis=0))
+    kind = np.empty(len(order), np.intp)
+    kind[order] = np.cumsum(new) - 1
+    return order[new], kind
 
 
 def _own_columns(rows: Rows) -> list[Any]:
@@ -48,30 +55,4 @@ def _own_columns(rows: Rows) -> list[Any]:
 
 def _often_repeat(rows: Rows) -> bool:
     plain = all(isinstance(each, np.ndarray) and each.ndim == 1 for each in _own_columns(rows))
-    return plain and len(rows) > _BLOCK_ROWS and len(np.unique(rows.value[:_BLOCK_ROWS])) < 0.8 * _BLOCK_ROWS
-
-
-def collect_blocks(
-    result: Estimates,
-    function: Callable[[Part], tuple[Any, ...]],
-    count: int,
-    reads: Sequence[Array] | None = None,
-) -> Array:
-    """Like `Estimates.collect`, for a function that looks at posteriors.
-
-    If `reads` lists every other column of the table that it looks at, repeated rows are worked out once.
-    """
-    outputs = np.empty((count, len(result)))
-
-    def fill(part: Part) -> None:
-        for block in blocks(part, reads):
-            for output, values in zip(outputs, function(block.distinct), strict=True):
-                output[block.at] = values[block.kind]
-
-    list(result.map_parts(fill))
-    return outputs
-
-
-def some_rows(result: Estimates, at: Codes) -> Estimates:
-    """The same answers for a few of the rows, without the cost of the others."""
-    return Estimates(result.fitted, Table(None, result.rows[at], borrowed=False), in_sample=result.in_sample)
+    return plain and len(np.unique((rows.value + rows.noise)[:8192])) < 0.95 * min(len(rows), 8192)

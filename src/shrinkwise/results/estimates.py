@@ -1,20 +1,23 @@
 """A model's answers for a set of rows, each worked out when it is first wanted."""
 
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, Codes, Mask
 from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
-from shrinkwise.models.group import Part
+from shrinkwise.families import Family
+from shrinkwise.models.part import Part
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.table import Table
+from shrinkwise.results.blocks import by_blocks
 from shrinkwise.results.risk import RiskSums
 from shrinkwise.results.tally import Tally
 
@@ -31,9 +34,10 @@ class Estimates:
     table: Table
     in_sample: bool
     estimate: Array
+    _checksums: dict[int, int]
 
     def __init__(self, fitted: TableModel, table: Table, *, in_sample: bool) -> None:
-        vars(self).update(fitted=fitted, table=table, in_sample=in_sample)
+        vars(self).update(fitted=fitted, table=table, in_sample=in_sample, _checksums={})
         vars(self).update(estimate=self._estimate())
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
@@ -50,13 +54,29 @@ class Estimates:
     def settings(self) -> Settings:
         return self.fitted.settings
 
+    @property
+    def family(self) -> Family:
+        """The one that the whole table was fitted in."""
+        return self.fitted.overall.family(self.settings.family)
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The least and greatest possible true value, on the scale that is shrunk."""
+        models = self.fitted.overall, *self.fitted.groups.values()
+        lows, highs = zip(*(each.family(self.settings.family).range for each in models), strict=True)
+        low, high = np.clip([min(lows), max(highs)], *self.settings.bounds)
+        return low, high
+
     def map_parts(self, function: Callable[[Part], T]) -> Iterator[T]:
         """Call `function` on each set of rows that the model treats alike. Parts are on the shrunk scale."""
-        if self.table.borrowed and "estimate" in vars(self):
-            again = Estimates(self.fitted, self.table, in_sample=self.in_sample).estimate
-            if not np.array_equal(again.view(np.int64), self.estimate.view(np.int64)):
+
+        def checked(part: Part) -> T:
+            checksum = _checksum(part.rows)
+            if self._checksums.setdefault(_start(part), checksum) != checksum:
                 raise InputError("the input arrays changed after the fit; fit again, or pass copies of them")
-        return self.fitted.map_parts(function, self.rows)
+            return function(part)
+
+        return self.fitted.map_parts(checked if self.table.borrowed else function, self.rows)
 
     def collect(self, function: Callable[[Part], tuple[Any, ...]], count: int) -> list[Array]:
         """Gather the `count` arrays that `function` gives for each part into arrays for all the rows."""
@@ -70,67 +90,66 @@ class Estimates:
             pass
         return list(map(_read_only, outputs))
 
+    def collect_blocks(self, function: Callable[[Part], tuple[Any, ...]], count: int, reads: Sequence[Array] = ()) -> list[Array]:
+        """`collect`, for a function that looks at posteriors. `reads` is as for `by_blocks`."""
+        return self.collect(partial(by_blocks, function, reads=reads), count)
+
     def _estimate(self) -> Array:
-        return self.collect(lambda part: (self.settings.scale.to_user(part.rule.estimate(part.rows)),), 1)[0]
+        return self.collect(lambda part: (self.settings.scale.to_user(part.estimate()),), 1)[0]
 
     @cached_property
-    def _described(self) -> tuple[list[Array], NDArray[np.int8], Tally]:
-        scale, family = self.settings.scale, self.settings.family
-        codes, tallies = np.empty(len(self), np.int8), {}
+    def _inferred(self) -> list[Array]:
+        """All that one look at each posterior gives."""
+        scale, level = self.settings.scale, self.settings.level
 
-        def describe(part: Part) -> tuple[Array, Array, Array]:
-            found, estimate = part.rule.describe(part.rows), self.estimate[part.at]
-            optimism = part.rule.optimism() if self.in_sample else 0
-            sums = RiskSums.of(family, part, found, scale.from_user(estimate), optimism)
-            # Keyed by position, so that the sums are added in one order however the threads ran.
-            tallies[part.at.start if isinstance(part.at, slice) else int(part.at[0])] = Tally.of(part, sums)
-            codes[part.at] = part.status
-            return found.se * scale.slope(estimate), scale.to_user(found.target), found.shrinkage
-
-        arrays = self.collect(describe, 3)
-        return arrays, _read_only(codes), sum((tallies[start] for start in sorted(tallies)), Tally())
-
-    @cached_property
-    def _interval(self) -> list[Array]:
-        settings = self.settings
-        low, high = np.clip(settings.family.range, *settings.bounds)
-
-        def interval(part: Part) -> tuple[Array, Array]:
-            lower, upper = part.rule.interval(part.rows, settings.level)
-            # A rule far from the data, such as `pooled`, still has its estimate inside its interval.
-            estimate = self.estimate[part.at]
+        def infer(part: Part) -> tuple[Any, ...]:
+            found, estimate = part.infer(), self.estimate[part.at]
+            lower, upper = (scale.to_user(np.clip(end, *part.range)) for end in part.interval(found.posterior, level))
             return (
-                np.minimum(settings.scale.to_user(np.maximum(lower, low)), estimate),
-                np.maximum(settings.scale.to_user(np.minimum(upper, high)), estimate),
+                found.standard_error(scale.from_user(estimate)) * scale.slope(estimate),
+                # A rule far from the data, such as `pooled`, still has its estimate inside its interval.
+                np.minimum(lower, estimate),
+                np.maximum(upper, estimate),
+                scale.to_user(found.target),
+                found.shrinkage,
+                np.nan if found.slope is None else found.slope,
             )
 
-        return self.collect(interval, 2)
+        return self.collect_blocks(infer, 6)
 
     @property
     def se(self) -> Array:
         """The root mean squared error of each estimate."""
-        return self._described[0][0]
+        return self._inferred[0]
+
+    @property
+    def lower(self) -> Array:
+        return self._inferred[1]
+
+    @property
+    def upper(self) -> Array:
+        return self._inferred[2]
 
     @property
     def target(self) -> Array:
-        return self._described[0][1]
+        return self._inferred[3]
 
     @property
     def shrinkage(self) -> Array:
         """How far each row moved toward its target, from 0 to 1; for a mixture, its posterior mean."""
-        return self._described[0][2]
+        return self._inferred[4]
 
-    @property
-    def lower(self) -> Array:
-        return self._interval[0]
-
-    @property
-    def upper(self) -> Array:
-        return self._interval[1]
-
-    @property
+    @cached_property
     def status_codes(self) -> NDArray[np.int8]:
-        return self._described[1]
+        codes = np.empty(len(self), np.int8)
+        for at, status in self.map_parts(lambda part: (part.at, part.status)):
+            codes[at] = status
+        return _read_only(codes)
+
+    @property
+    def is_total(self) -> Mask:
+        """Which rows are the total of others, and so take no part in ranks, sums and lifts."""
+        return np.zeros(len(self), bool) if self.rows.skip is None else self.status_codes == Status.TOTAL
 
     @cached_property
     def status(self) -> NDArray[np.object_]:
@@ -141,9 +160,16 @@ class Estimates:
         """The values before shrinking, such as successes/trials. NaN where nothing was observed."""
         return self.collect(lambda part: (self.settings.scale.to_user(part.rows.value),), 1)[0]
 
-    @property
+    @cached_property
     def tally(self) -> Tally:
-        return self._described[2]
+        scale, (se, _, _, target, _, slope) = self.settings.scale, self._inferred
+
+        def count(part: Part) -> Tally:
+            estimate, optimism = self.estimate[part.at], part.rule.optimism() if self.in_sample else 0
+            shrunk = scale.from_user(estimate), se[part.at] / scale.slope(estimate), scale.from_user(target[part.at])
+            return Tally.of(part, RiskSums.of(part, *shrunk, slope[part.at], optimism))
+
+        return sum(self.map_parts(count), Tally())
 
     @property
     def risk(self) -> float:
@@ -154,6 +180,23 @@ class Estimates:
     def naive_risk(self) -> float:
         """The same for the raw values."""
         return self.tally.sums.risk().naive * self.settings.scale.per**2
+
+
+def some_rows(result: Estimates, at: Codes) -> Estimates:
+    """The same answers for a few of the rows, without the cost of the others."""
+    table = replace(result.table, frame=None, rows=result.rows[at], borrowed=False)
+    return Estimates(result.fitted, table, in_sample=result.in_sample)
+
+
+def _start(part: Part) -> int:
+    return (part.at.start or 0) if isinstance(part.at, slice) else int(part.at[0])
+
+
+def _checksum(rows: Rows) -> int:
+    """Large arrays are borrowed and not copied, so the caller could change them before they are read again."""
+    arrays = [each for each in rows.columns().values() if isinstance(each, np.ndarray) and each.dtype == float]
+    arrays += [rows.covariates.numbers] if rows.covariates else []
+    return hash(tuple(int(each.view(np.uint64).sum()) for each in arrays))
 
 
 def _read_only(array: Any) -> Any:

@@ -1,87 +1,87 @@
 """Where each row's true value stands among all the others' (Laird & Louis 1989).
 
-A short table is ranked by simulation. In a long one, a rank is nearly a fixed function of the row's own
+A small group is ranked in joint draws. In a large one, a rank is nearly a fixed function of the row's own
 true value: the number of rows expected above it. That function is tabled once, and each row is read off it.
 """
 
-import zlib
 from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, sum_by
+from shrinkwise.core.newton import find_roots
+from shrinkwise.errors import InputError
 from shrinkwise.families import NormalFamily
-from shrinkwise.models.group import Part
+from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
-from shrinkwise.results.blocks import blocks, collect_blocks
-from shrinkwise.results.estimates import Estimates
-from shrinkwise.rules.posterior import Posterior
+from shrinkwise.posterior import Posterior
+from shrinkwise.posterior.skewed import SkewedMixture, from_normal, normal_nodes
+from shrinkwise.results.blocks import blocks
+from shrinkwise.results.estimates import Estimates, some_rows
+from shrinkwise.results.joint import Joint
+from shrinkwise.results.rivals import equal_groups, one_group, simulated
+from shrinkwise.tables.columns import Column
 
 SIMULATED_ROWS = 1000
-_DRAWN_VALUES = 4_000_000
-_MOST_DRAWS, _FEWEST_DRAWS = 100_000, 4
-_CURVE_POINTS = 16_384
+_BLOCK_ROWS = 4000
+_DRAWN_VALUES, _FEWEST_DRAWS = 2_000_000, 2
+_CURVE_POINTS, _GRID_POINTS = 16_384, 2**16
 _THRESHOLDS = 8
-_NEGLIGIBLE = 1e-7
 
 
-@dataclass(frozen=True)
-class Ranks:
-    """1 is the first place. NaN for a row with no estimate."""
+def rank_columns(result: Estimates, top: int | None, within: Column, lowest: bool, name: str) -> dict[str, Array]:
+    """Each row's expected rank, its interval, and its chance of being in the `top`. 1 is the first place.
 
-    expected: Array
-    lower: Array
-    upper: Array
-    top: Array
-    """The chance of being among the first so many."""
+    They are NaN for a row with no group or no posterior.
+    """
+    groups = one_group(len(result)) if within is None else result.table.columns().labels(within, "within")
+    if top is None:
+        sizes = np.bincount(groups.codes + 1)[1:]
+        top = min(10, max(int(np.median(sizes[sizes > 0])) // 4, 1)) if sizes.any() else 1
+    if isinstance(top, bool) or not isinstance(top, Integral) or top < 1:
+        raise InputError(f"top must be a whole number, 1 or more, not {top!r}")
+    sign, found, joint = -1 if lowest else 1, np.full((4, len(result)), np.nan), None
+    with np.errstate(all="ignore"):
+        for members in equal_groups(groups, ~np.isnan(result.se), _BLOCK_ROWS):
+            places = min(int(top), members.shape[1])
+            if members.shape[1] > SIMULATED_ROWS:
+                for at in members:
+                    found[:, at] = _by_curve(result if len(at) == len(result) else some_rows(result, at), places, sign)
+                continue
+            joint = joint or Joint.of(result)
+            # Sorted, so that the draws don't depend on the order of a group's rows.
+            ordered = np.take_along_axis(members, np.lexsort((joint.variance[members], joint.mean[members])), axis=1)
+            found[:, ordered.ravel()] = _by_simulation(joint, ordered, places, sign)
+    return dict(zip([f"expected_{name}", f"{name}_lower", f"{name}_upper", f"{name}_top_{top}"], found, strict=True))
 
 
-def rank(result: Estimates, top: int, sign: int) -> Ranks:
-    """Rank from the highest if `sign` is 1, and from the lowest if it is -1."""
-    known = np.flatnonzero(~np.isnan(result.estimate))
-    columns = np.full((4, len(result)), np.nan)
-    if len(known):
-        find = _by_simulation if len(known) <= SIMULATED_ROWS else _by_curve
-        columns[:, known] = find(result, known, min(top, len(known)), sign)
-    return Ranks(*columns)
+def _by_simulation(joint: Joint, members: Codes, top: int, sign: int) -> tuple[Array, ...]:
+    size, new = members.shape[1], np.ones(members.shape, bool)
+    # Rows that are alike pool their draws, which also shares out the places of exact ties.
+    new[:, 1:] = (np.diff(joint.mean[members]) != 0) | (np.diff(joint.variance[members]) != 0)
+    kind, counts = new.cumsum() - 1, np.zeros((new.sum(), size))
+    for drawn in simulated(joint, members):
+        row = np.argsort(-sign * drawn, axis=2) + size * np.arange(len(members))[:, None]
+        counts += np.bincount((kind[row] * size + np.arange(size)).ravel(), minlength=counts.size).reshape(-1, size)
+    reached, tail = counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True), (1 - joint.result.settings.level) / 2
+    lower, upper = (1 + (reached < share).sum(axis=1) for share in (tail, 1 - tail))
+    expected = counts @ np.arange(1, size + 1) / counts.sum(axis=1)
+    return expected[kind], lower[kind], upper[kind], reached[kind, top - 1]
 
 
-def _draw(result: Estimates, known: Codes) -> tuple[Array, Array]:
-    """True values as draws × rows, and each row's posterior mean and variance. The seed is fixed."""
-    count = int(np.clip(_DRAWN_VALUES // len(result), _FEWEST_DRAWS, _MOST_DRAWS))
-    draws, moments = np.zeros((count, len(result))), np.zeros((2, len(result)))
+def _independent_draws(result: Estimates) -> Array:
+    """Among so many rows, an error that they share hardly changes who is ahead."""
+    drawn = np.empty((max(_DRAWN_VALUES // len(result), _FEWEST_DRAWS), len(result)))
 
     def fill(part: Part) -> None:
-        by = part.rows.by
-        kind = f"{part.status} {'' if by is None or by.codes[0] < 0 else by.names[by.codes[0]]}"
-        for block in blocks(part, reads=()):
-            at, posterior = block.at, part.rule.posterior(block.distinct.rows)[block.kind]
-            # Sorted, so that the draws of a short table don't depend on the order of its rows.
-            order = np.lexsort((posterior.variance, posterior.mean))
-            order = order[~np.isnan(posterior.mean[order])]
-            seed = zlib.crc32(kind.encode(errors="replace")), at[0] * (len(known) > SIMULATED_ROWS)
-            draws[:, at[order]] = posterior[order].draw(np.random.default_rng(seed), count)
-            moments[:, at] = posterior.mean, posterior.variance
-            if part.status == Status.EXACT:
-                draws[:, at] = posterior.mean
+        for block in blocks(part):
+            posterior, rng = block.infer().posterior, np.random.default_rng(block.positions[0])
+            drawn[:, block.at] = posterior.mean if part.status == Status.EXACT else posterior.draw(rng, len(drawn))
 
     list(result.map_parts(fill))
-    return (draws, moments) if len(known) == len(result) else (draws[:, known], moments[:, known])
-
-
-def _by_simulation(result: Estimates, known: Codes, top: int, sign: int) -> tuple[Array, ...]:
-    draws, moments = _draw(result, known)
-    size, places = len(known), np.arange(1, len(known) + 1)
-    # Rows that are alike pool their draws, which also shares out the places of exact ties.
-    _, kind, repeats = np.unique(moments, axis=1, return_inverse=True, return_counts=True)
-    kind = kind.ravel()
-    cells = kind[np.argsort(-sign * draws, axis=1)] * size + places - 1
-    counts = np.bincount(cells.ravel(), minlength=len(repeats) * size).reshape(-1, size)
-    reached = counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True)
-    tail = (1 - result.settings.level) / 2
-    lower, upper = (1 + (reached < share).sum(axis=1) for share in (tail, 1 - tail))
-    expected = counts @ places / counts.sum(axis=1)
-    return expected[kind], lower[kind], upper[kind], reached[kind, top - 1]
+    return drawn
 
 
 @dataclass(frozen=True)
@@ -106,48 +106,53 @@ class _Curve:
     def at(self, values: Array) -> Array:
         return np.interp(values, self.values, self.ahead)
 
-    def expected(self, posterior: Posterior) -> Array:
-        """Gauss-Hermite quadrature over each part, bent to its skewness (Wilson & Hilferty 1931)."""
-        family, (size, parts) = posterior.family, posterior.weights.shape
-        row, part = np.nonzero(posterior.weights > 1e-3 / parts)
-        weight, mean, variance = (
-            each[row, part] for each in (posterior.weights, posterior.means, posterior.variances)
-        )
-        _, v1, v2 = family.coefficients
-        sd, spread = np.sqrt(variance), family.spread_of(mean, variance)
-        bend = np.clip(
-            (v1 + 2 * v2 * mean) * spread / sd / np.maximum(1 - 2 * v2 * spread, 0.1) / 3, -0.7, 0.7
-        )
-        ahead = np.zeros(len(row))
-        for node, share in zip(*np.polynomial.hermite_e.hermegauss(9 if parts == 1 else 4), strict=True):
-            step = node - bend
-            ahead += share * self.at(mean + sd * step * (1 + bend * step * (1 + bend * step / 3)))
-        return sum_by(row, weight * ahead, size) / sum_by(row, weight, size) / np.sqrt(2 * np.pi)
+    def expected(self, parts: SkewedMixture) -> Array:
+        """By Gauss-Hermite quadrature over each part that has any weight."""
+        count, size = parts.weights.shape
+        cell = np.flatnonzero(parts.weights > 2e-3 / count)
+        weight, mean, variance, skewness = (each.take(cell) for each in parts.arrays)
+        middle, unit, ends, table = self._grid
+        mean, sd, skewness = (each.astype(np.float32) for each in ((mean - middle) / unit, np.sqrt(variance) / unit, skewness))
+        ahead, per_step = np.zeros(len(cell)), (len(table) - 1) / (ends[1] - ends[0])
+        for node, share in normal_nodes(9 if count == 1 else 5):
+            place = np.arcsinh(mean + sd * (from_normal(node, skewness) if skewness.any() else node))
+            ahead += share * table.take(((place - ends[0]) * per_step + 0.5).astype(np.intp), mode="clip")
+        return sum_by(cell % size, weight * ahead, size) / sum_by(cell % size, weight, size)
+
+    @cached_property
+    def _grid(self) -> tuple[float, float, list[float], Array]:
+        """The curve at even steps of arsinh((value − middle)/unit), where no search is needed."""
+        low, middle, high = np.quantile(self.values, [0.25, 0.5, 0.75])
+        unit = max(high - low, 1e-9 * np.ptp(self.values), np.finfo(float).tiny)
+        ends = (np.arcsinh((self.values[[0, -1]] - middle) / unit) + [-1e-3, 1e-3]).tolist()
+        return middle, unit, ends, self.at(middle + unit * np.sinh(np.linspace(*ends, _GRID_POINTS)))
 
 
-def _by_curve(result: Estimates, known: Codes, top: int, sign: int) -> tuple[Array, ...]:
-    draws, (_, variance) = _draw(result, known)
-    curve, thresholds, size = _Curve.of(draws, sign), _thresholds(sign * draws, top) * sign, len(known)
+def _by_curve(result: Estimates, top: int, sign: int) -> tuple[Array, ...]:
+    draws, size = _independent_draws(result), len(result)
+    curve, thresholds = _Curve.of(draws, sign), _thresholds(sign * draws, top) * sign
 
     def read_off(part: Part) -> tuple[Array, Array]:
-        posterior = part.rule.posterior(part.rows)
-        return curve.expected(posterior), _chance_past(posterior, thresholds, sign)
+        posterior = part.infer().posterior
+        if part.status == Status.EXACT:
+            return curve.at(posterior.mean), _chance_past(posterior, thresholds, sign)
+        return curve.expected(posterior.skewed()), _chance_past(posterior, thresholds, sign)
 
-    ahead, chance = (each[known] for each in collect_blocks(result, read_off, 2, reads=()))
-    expected = np.clip(ahead + 0.5, 1, size)
-
+    ahead, chance = result.collect_blocks(read_off, 2)
     settings = result.settings
-    low, high = (settings.scale.from_user(end[known]) for end in (result.lower, result.upper))
+    low, high = (settings.scale.from_user(end) for end in (result.lower, result.upper))
     # An end that a bound cut short may tie with every row beyond it.
     ends = (
         curve.at(np.where(low <= settings.bounds[0], -np.inf, low)),
         curve.at(np.where(high >= settings.bounds[1], np.inf, high)),
     )
+    # The grid is coarser than the places of very precise rows.
+    expected = np.clip(np.clip(ahead, np.minimum(*ends), np.maximum(*ends)) + 0.5, 1, size)
     # The others' places are uncertain too: by at most a binomial count, and less if they are precise.
     half = np.abs(ends[0] - ends[1]) / 2
     z = NormalFamily().quantile((1 + settings.level) / 2, 0, 1)
     jostle = [
-        np.minimum(end * (1 - end / size), half / z) * (variance > 0)
+        np.minimum(end * (1 - end / size), half / z) * (result.se > 0)
         for end in (np.minimum(*ends), np.maximum(*ends))
     ]
     extra = [np.sqrt(half**2 + z**2 * each) - half for each in jostle]
@@ -166,22 +171,29 @@ def _thresholds(draws: Array, top: int) -> Array:
 
 
 def _chance_past(posterior: Posterior, thresholds: Array, sign: int) -> Array:
-    def past(some: Posterior, threshold: float) -> Array:
-        return 1 - some.cdf(threshold) if sign > 0 else some.cdf(threshold)
-
-    chance = np.maximum(past(posterior, thresholds[0]), 0)
-    hopeful = np.flatnonzero(chance > _NEGLIGIBLE)
-    contenders = posterior[hopeful]
-    chance[hopeful] += sum(past(contenders, threshold) for threshold in thresholds[1:])
+    """Most rows have none, and their moments show it."""
+    distance = sign * (thresholds[0] - posterior.means) / np.sqrt(posterior.variances)
+    hopeful = np.flatnonzero((distance < (6 if posterior.family.has_constant_variance else 12)).any(axis=1))
+    chance, parts = np.zeros(len(distance)), posterior[hopeful].skewed().times(-sign)
+    chance[hopeful] = parts.cdf(-sign * thresholds[0])
+    likely = chance[hopeful] > 1e-7
+    contenders = parts[likely]
+    chance[hopeful[likely]] += sum(contenders.cdf(-sign * threshold) for threshold in thresholds[1:])
     return np.clip(chance / len(thresholds), 0, 1)
 
 
 def _adding_up_to(chance: Array, top: int) -> Array:
     """Scale all the odds alike until the chances add up to the number of places, as they must."""
-    for _ in range(20):
-        excess, slope = chance.sum() - top, chance @ (1 - chance)
-        if abs(excess) < 1e-9 * top or slope < 1e-9:
-            break
-        odds = np.exp(np.clip(-excess / slope, -2, 2))
-        chance = chance * odds / (1 - chance + chance * odds)
-    return chance
+    at = np.flatnonzero(chance)
+
+    def scaled(log_factor: Array) -> Array:
+        raised = chance[at] * np.exp(log_factor)
+        return raised / (1 - chance[at] + raised)
+
+    def excess(log_factor: Array, _: Codes) -> tuple[Array, Array]:
+        some = scaled(log_factor)
+        return np.array([some.sum() - top]), np.array([some @ (1 - some)])
+
+    found = np.zeros(len(chance))
+    found[at] = scaled(find_roots(excess, 0, "the chances of the top places", tolerance=1e-9 * top, low=-40, high=40))
+    return found

@@ -2,7 +2,7 @@
 
 There are two estimates to hand. The rule's own mean `se`² is steady and allows for the fitting, but trusts
 its prior. Stein's needs no prior, but is noisy, and too hopeful by the rule's `optimism`. The risk is the
-first, moved just enough to lie within a standard error of the second.
+first, moved just enough to lie within a standard error of the second, if the rule gives its slopes.
 
 Stein's term for a row is about as noisy as the row's variance is large. Where that dwarfs the variance of
 the true values, the term could swamp all the others while saying nothing, so the rule is taken at its word.
@@ -14,10 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Array, norm
-from shrinkwise.families import Family
-from shrinkwise.models.group import Part
+from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
-from shrinkwise.rules.base import Description
 
 # Stein's term counts half where a row's variance is this many times that of the true values.
 _DWARFS = 15
@@ -51,8 +49,9 @@ class RiskSums:
     """How far off the rule may be where Stein's estimate can't check it: between its se² and the raw one."""
 
     @staticmethod
-    def of(family: Family, part: Part, found: Description, estimate: Array, optimism: float) -> "RiskSums":
-        rows, se, slope = part.rows, found.se, found.slope
+    def of(part: Part, estimate: Array, se: Array, target: Array, slope: Array, optimism: float) -> "RiskSums":
+        """`slope` is NaN for a rule that wants no check."""
+        rows, family = part.rows, part.family
         weight = np.ones(len(rows)) if rows.loss_weight is None else rows.loss_weight
         if part.status == Status.EXACT:
             return RiskSums(float(weight.sum()))
@@ -67,17 +66,20 @@ class RiskSums:
             se[known] = np.sqrt(np.maximum(family.unbiased_variance(rows.value[known], rows.noise[known]), 0))
             expected = np.where(unshrunk, se**2, expected)
         shared = 0 if rows.shared_noise is None else rows.shared_noise
+        naive, believed = float(weight @ (expected + shared)), float(weight @ se**2)
+        if np.isnan(slope[0]):
+            return RiskSums(float(weight.sum()), naive, believed, believed, norm(weight * np.abs(expected - se**2)))
         stein = weight * ((estimate - rows.value) ** 2 + expected * (2 * slope - 1) + shared + optimism)
-        checked = _checked(family.variance(found.target) * rows.noise, part.rule.true_variance())
+        checked = _checked(family.variance(target) * rows.noise, part.rule.true_variance())
         surprise = checked * (stein - weight * se**2)
         # The terms are skewed, so a few of them usually look steadier than they are.
-        scatter = np.maximum(np.abs(surprise), checked * weight * np.abs(expected - se**2))
+        term_sd = np.maximum(np.abs(surprise), checked * weight * np.abs(expected - se**2))
         return RiskSums(
             weight=float(weight.sum()),
-            naive=float(weight @ (expected + shared)),
-            believed=float(weight @ se**2),
-            stein=float(weight @ se**2 + surprise.sum()),
-            stein_norm=norm(scatter),
+            naive=naive,
+            believed=believed,
+            stein=believed + float(surprise.sum()),
+            stein_norm=norm(term_sd),
             floor=float(weight @ (expected * np.clip(slope, 0, 1) ** 2)),
             unchecked=float(weight @ ((1 - checked) * se * np.sqrt(expected)) / 2),
         )

@@ -1,60 +1,28 @@
-"""Units that are compared with the others of their group: what is believed of each, and what they share."""
+"""Rows that are compared with the others of their group."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.arrays import Array, Codes, Mask
 from shrinkwise.core.labels import Labels
-from shrinkwise.models.group import Part
-from shrinkwise.models.unusual import Wrapper
-from shrinkwise.results.blocks import collect_blocks
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.rules.base import Rule
-from shrinkwise.rules.nested import NestedRule
+from shrinkwise.results.joint import Joint
 from shrinkwise.tables.columns import Column
 
-
-@dataclass(frozen=True)
-class Rivals:
-    """On the scale that is shrunk. A row with no group or no estimate has the code -1."""
-
-    groups: Labels
-    mean: Array
-    variance: Array
-    shared: Array
-    """Rows × factors. The product of two rows of one group is the covariance of their true values."""
-
-    @staticmethod
-    def of(result: Estimates, within: Column) -> "Rivals":
-        """Groups are `within`; or else those of the fit's `within` or `by`; or else the whole table."""
-        rows, everyone = result.rows, Labels(np.zeros(len(result), np.intp), np.array(["all"]))
-        given = None if within is None else result.table.columns().labels(within, "within")
-        groups = given or _crossed(rows.by, rows.within) or everyone
-        models = result.fitted.overall, *result.fitted.groups.values()
-        factors = max(
-            1 + len(nested.fitted.coefficients) if (nested := _nested(each.rule)) else 0 for each in models
-        )
-        shrinkage = result.shrinkage if factors else np.zeros(len(result))
-
-        def believe(part: Part) -> tuple[Array, ...]:
-            posterior, shared = part.rule.posterior(part.rows), np.zeros((factors, len(part.rows)))
-            if nested := _nested(part.rule):
-                errors = np.nan_to_num(nested.target_errors(part.rows)).T
-                shared[: len(errors)] = errors * shrinkage[part.at]
-            return posterior.mean, posterior.variance, *shared
-
-        mean, variance, *shared = collect_blocks(result, believe, 2 + factors)
-        groups = Labels(np.where(np.isnan(mean), -1, groups.codes), groups.names)
-        nests = _crossed(rows.by, rows.within) or everyone
-        related = _is_constant(nests.codes, groups)
-        return Rivals(groups, mean, variance, np.reshape(shared, (factors, len(mean))).T * related[:, None])
+_DRAWN_VALUES = 4_000_000
+_FEWEST_DRAWS, _MOST_DRAWS = 1000, 100_000
 
 
-def _nested(rule: Rule | None) -> NestedRule | None:
-    while isinstance(rule, Wrapper):
-        rule = rule.inner
-    return rule if isinstance(rule, NestedRule) else None
+def rival_groups(result: Estimates, within: Column) -> Labels:
+    """Groups are `within`; or else those of the fit's `within` or `by`; or else the whole table."""
+    if within is not None:
+        return result.table.columns().labels(within, "within")
+    return _crossed(result.rows.by, result.rows.within) or one_group(len(result))
+
+
+def one_group(size: int) -> Labels:
+    return Labels(np.zeros(size, np.intp), np.array(["all"]))
 
 
 def _crossed(by: Labels | None, within: Labels | None) -> Labels | None:
@@ -66,9 +34,22 @@ def _crossed(by: Labels | None, within: Labels | None) -> Labels | None:
     return Labels(np.where(within.codes < 0, -1, codes), np.append(within.names, "")[within.codes[first]])
 
 
-def _is_constant(values: Codes, groups: Labels) -> Array:
-    """Whether all the rows of each row's group have one value."""
-    one, constant = np.zeros(len(groups.names) + 1, np.intp), np.ones(len(groups.names) + 1)
-    one[groups.codes] = values
-    constant[groups.codes[values != one[groups.codes]]] = 0
-    return constant[groups.codes]
+def equal_groups(groups: Labels, known: Mask, most_rows: int) -> Iterator[Codes]:
+    """The positions of the `known` rows, as arrays of groups × members for groups of one size."""
+    at = np.flatnonzero(known & (groups.codes >= 0))
+    sizes = np.bincount(groups.codes[at])[groups.codes[at]]
+    at = at[np.argsort(sizes * len(groups.names) + groups.codes[at], kind="stable")]
+    distinct, counts = np.unique(sizes, return_counts=True)
+    for size, alike in zip(distinct.tolist(), np.split(at, counts.cumsum()), strict=False):
+        table, step = alike.reshape(-1, size), max(most_rows // size, 1)
+        yield from (table[start : start + step] for start in range(0, len(table), step))
+
+
+def simulated(joint: Joint, members: Codes) -> Iterator[Array]:
+    """Batches of joint draws, each as draws × groups × members. The seed is fixed."""
+    count = int(np.clip(_DRAWN_VALUES // len(joint.mean), _FEWEST_DRAWS, _MOST_DRAWS))
+    at, step = members.ravel(), max(_DRAWN_VALUES // members.size, 1)
+    shared = joint.shared(at)
+    for start in range(0, count, step):
+        drawn = joint.draw(np.random.SeedSequence(start), min(step, count - start), at, shared)
+        yield drawn.reshape(-1, *members.shape)

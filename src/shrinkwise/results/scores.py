@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.rows import Rows
-from shrinkwise.families import Family
-from shrinkwise.models.group import Part
+from shrinkwise.models.part import Part
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.table import Table
 from shrinkwise.results.estimates import Estimates
@@ -26,7 +24,7 @@ def cross_fitted_errors(fit: Callable[[Rows], TableModel], raw: Estimates) -> Ar
         held = np.flatnonzero(folds == fold)
         model = fit(rows[np.flatnonzero(folds != fold)])
         result = Estimates(model, Table(None, rows[held], borrowed=False), in_sample=False)
-        estimate[held], slope[held] = result.collect(partial(_estimate_and_slope, family), 2)
+        estimate[held], slope[held] = result.collect(_estimate_and_slope, 2)
     (noise,) = raw.collect(lambda part: (part.rows.noise,), 1)
     variance, shared = family.unbiased_variance(rows.value, noise), rows.shared_noise
     covariance = slope * variance + (0 if shared is None else (1 - slope) * shared)
@@ -53,17 +51,18 @@ def _folds(rows: Rows) -> Codes:
     return folds
 
 
-def _estimate_and_slope(family: Family, part: Part) -> tuple[Array, Array]:
+def _estimate_and_slope(part: Part) -> tuple[Array, Array]:
     """The slope is how an estimate follows its own value: for counts, by whole events (Hudson 1978)."""
-    rows, (v0, v1, v2) = part.rows, family.coefficients
-    estimate = part.rule.estimate(rows)
-    if v0 or not v1 or not family.has_likelihood:
-        return estimate, part.rule.describe(rows).slope
+    rows, family, estimate = part.rows, part.family, part.estimate()
+    v0, v1, v2 = family.coefficients
 
-    def over(events: int) -> Array:
-        value = np.clip(rows.value + events * rows.noise, *family.range)
-        rise = part.rule.estimate(replace(rows, value=value)) - estimate
+    def over(step: Array) -> Array:
+        value = np.clip(rows.value + step, *family.range)
+        rise = replace(part, rows=replace(rows, value=value)).estimate() - estimate
         return np.nan_to_num(rise / (value - rows.value))
 
+    if v0 or not v1 or not family.has_likelihood:
+        return estimate, over(1e-3 * np.sqrt(family.variance(estimate) * rows.noise))
+    down = over(-rows.noise)
     # A success can be undone as a failure can, so a binomial row looks both ways.
-    return estimate, over(-1) if v2 >= 0 else (1 - rows.value) * over(-1) + rows.value * over(1)
+    return estimate, down if v2 >= 0 else (1 - rows.value) * down + rows.value * over(rows.noise)

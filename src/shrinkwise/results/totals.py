@@ -4,19 +4,23 @@ Shrunken estimates are free of the winner's curse, so the total is simply theirs
 each row's own, which averages out, and the one in the fitted prior, which the rows share and so doesn't.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask
 from shrinkwise.errors import InputError
-from shrinkwise.families import NormalFamily
 from shrinkwise.observations.base import full
+from shrinkwise.posterior import Posterior
+from shrinkwise.posterior.skewed import MOST_SKEWNESS, SkewedMixture
 from shrinkwise.results.digits import written
-from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.shared_error import Beliefs, SumBelief
+from shrinkwise.results.estimates import Estimates, some_rows
+from shrinkwise.results.joint import Joint
 from shrinkwise.tables.columns import Column, Columns
+
+# The shapes of this many rows' posteriors are kept. The sum of the others is near enough to a gamma.
+_SHAPED_ROWS = 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +43,10 @@ class Total:
         numbers = self.estimate, self.lower, self.upper, self.raw
         estimate, lower, upper, raw = (written(each, self.se) for each in numbers)
         subject = f"{self.kind.capitalize()} over {self.count:,} row{'' if self.count == 1 else 's'}"
-        sentence = f"{subject}: {estimate} ({self.level * 100:g}% interval {lower} to {upper})."
+        interval = f"{self.level * 100:g}% interval {lower} to {upper}"
+        if np.isnan(self.se):
+            interval = "no interval, as a row has no standard error"
+        sentence = f"{subject}: {estimate} ({interval})."
         return f"{sentence} The raw values give {raw}." if raw else sentence
 
 
@@ -64,33 +71,64 @@ def _summed(result: Estimates, kind: str, chosen: Codes, weight: Array) -> Total
         raise InputError(f"row {row} has no estimate, as too little was observed; leave it out", row)
     with np.errstate(all="ignore"):
         estimate = weight @ scale.from_user(result.estimate[at])
-        belief = Beliefs.of(result).of_sum(at, weight) if len(at) else SumBelief(0, 0)
-        lower, upper = _interval(result, belief, weight)
-        se = np.hypot(belief.sd, belief.mean - estimate) * scale.slope(scale.to_user(estimate))
-        ends = min(lower, estimate), max(upper, estimate), weight @ result.rows.value[at]
+        error, lower, upper = _error_and_interval(result, at, weight, estimate)
+        se = error * scale.slope(scale.to_user(estimate))
+        ends = np.minimum(lower, estimate), np.maximum(upper, estimate), weight @ result.rows.value[at]
         lower, upper, raw = (float(scale.to_user(each)) for each in ends)
         return Total(
             kind, len(chosen), float(scale.to_user(estimate)), float(se), lower, upper, settings.level, raw
         )
 
 
-def _interval(result: Estimates, belief: SumBelief, weight: Array) -> tuple[float, float]:
-    """A weighted mean is given its family's conjugate shape, and so is skewed near the end of a range."""
-    family, level, size = result.settings.family, result.settings.level, weight.sum()
-    if not belief.sd > 0:
-        return belief.mean, belief.mean
-    low, high = np.clip(family.range, *result.settings.bounds)
-    if (weight < 0).any():
-        family, size, low, high = NormalFamily(), 1, -np.inf, np.inf
-    centre = family.inside(belief.mean / size, belief.sd / size / 4)
-    ends = (family.quantile(tail / 2, centre, (belief.sd / size) ** 2) for tail in (1 - level, 1 + level))
-    lower, upper = (size * np.clip(end, low, high) for end in ends)
-    return lower, upper
+def _error_and_interval(result: Estimates, at: Codes, weight: Array, estimate: float) -> tuple[float, float, float]:
+    scale, level = result.settings.scale, result.settings.level
+    if len(at) == 1:
+        row = some_rows(result, at)
+        lower, upper = np.sort(weight * scale.from_user(np.append(row.lower, row.upper)))
+        return abs(weight[0]) * (row.se / scale.slope(row.estimate))[0], lower, upper
+    joint = Joint.of(result)
+    # In this unit no square overflows.
+    unit = np.abs(weight * np.sqrt(joint.variance[at])).max(initial=0)
+    if not unit > 0 or (joint.variance[at] <= np.finfo(float).tiny).all():
+        return unit * 0, estimate + unit * 0, estimate + unit * 0
+    summed = _sum(joint, at, weight / unit)
+    ends = np.ravel(summed.quantiles((1 - level) / 2, (1 + level) / 2)) * unit
+    lower, upper = ends if (weight < 0).any() else np.clip(ends, *np.multiply(result.range, weight.sum()))
+    return np.hypot(unit * np.sqrt(summed.variance[0]), unit * summed.mean[0] - estimate), lower, upper
+
+
+def _sum(joint: Joint, at: Codes, weight: Array) -> SkewedMixture:
+    """The posterior of a weighted sum of true values."""
+    sd = weight * np.sqrt(joint.variance[at])
+    largest = np.argpartition(-np.abs(sd), min(_SHAPED_ROWS, len(at) - 1))[:_SHAPED_ROWS]
+    largest = largest[np.argsort(np.abs(sd[largest]))]
+    rest = np.delete(np.arange(len(at)), largest)
+    variance = sd[rest] @ sd[rest] + np.finfo(float).tiny
+    skewness = joint.skewness[at[rest]] @ (sd[rest] / np.sqrt(variance)) ** 3
+    summed = SkewedMixture(*np.reshape([1, weight[rest] @ joint.mean[at[rest]], variance, skewness], (4, 1, 1)))
+    parts = joint.parts(at[largest]).times(weight[largest])
+    for row in range(len(largest)):
+        summed = summed.coarsened().plus(parts[row : row + 1])
+    shared = joint.shared(at)
+    between = shared.error.variance_of_sum(weight) - (weight * weight) @ shared.variance
+    whole = summed.with_variance(np.maximum(summed.variance + between, 1e-9 * summed.variance))
+    if between <= 0 or (weight < 0).any():
+        return whole
+    # Like each row, a weighted mean is skewed near the end of its range.
+    family, size = joint.result.family, weight.sum()
+    before, after = (
+        Posterior.single(family, each.mean / size, each.variance / size**2).skewed().skewness * each.variance**1.5
+        for each in (summed, whole)
+    )
+    return replace(whole, skewness=np.clip(whole.skewness + (after - before) / whole.variances**1.5, -MOST_SKEWNESS, MOST_SKEWNESS))
 
 
 def _chosen_weights(result: Estimates, rows: Any, weights: Column) -> tuple[Codes, Array]:
     columns = result.table.columns()
     chosen = _choose(columns, rows)
+    # A row that is the total of others would count them twice.
+    if (others := chosen & ~result.is_total).any():
+        chosen = others
     given = columns.numbers(1 if weights is None else weights, "weights")
     given.refuse(
         chosen & np.isnan(given.finite("a weight")), "is missing; give it a weight, or leave the row out"

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Mask, Values
-from shrinkwise.core.design import Design
+from shrinkwise.core.design import Coefficients
 from shrinkwise.core.rows import Rows
 from shrinkwise.posterior import Posterior, SharedError
 
@@ -28,6 +28,12 @@ class Inference:
     se: Array | None = None
     """Only where a method promises a published figure, such as Prasad and Rao's."""
 
+    def standard_error(self, estimate: Array) -> Array:
+        """The root mean squared error of the estimates."""
+        if self.se is not None:
+            return self.se
+        return np.sqrt(self.posterior.variance + np.square(self.posterior.mean - estimate))
+
 
 @dataclass(frozen=True)
 class Description:
@@ -39,23 +45,6 @@ class Description:
     shrinkage: Array
     slope: Array
     """The derivative of the estimate with respect to the row's own value, for Stein's estimate of risk."""
-
-
-@dataclass(frozen=True)
-class Coefficients:
-    """A regression's named coefficients, in the covariates' own units, on the scale of `link`."""
-
-    names: tuple[str, ...]
-    values: Array
-    se: Array
-    link: str = "identity"
-
-    @staticmethod
-    def of(design: Design, values: Array, covariance: Array, link: str = "identity") -> "Coefficients":
-        """Name the coefficients of a design's columns."""
-        change = design.to_user_units()
-        se = np.sqrt(np.maximum(np.vecdot(change @ covariance, change), 0))
-        return Coefficients(tuple(design.column_names()), change @ values, se, link)
 
 
 class Rule(ABC):
@@ -74,7 +63,7 @@ class Rule(ABC):
 
     def infer(self, rows: Rows) -> Inference:
         found = self.describe(rows)
-        return Inference(self.posterior(rows), found.target, found.shrinkage, found.slope, se=found.se)
+        return Inference(self.posterior(rows), found.target, found.shrinkage, found.slope)
 
     def describe(self, rows: Rows) -> Description:
         found, zeros = self.infer(rows), np.zeros(len(rows))
@@ -91,12 +80,40 @@ class Rule(ABC):
     def prior(self, rows: Rows) -> Posterior:
         """What is believed before a row's value is seen. `value` is not read; `noise` may be infinite."""
 
+    def published_interval(self, rows: Rows, level: float) -> tuple[Array, Array] | None:
+        """Only where a method promises a textbook interval that its posterior can't give exactly."""
+        return None
+
     def interval(self, rows: Rows, level: float) -> tuple[Array, Array]:
         return self.posterior(rows).interval(level)
 
     @abstractmethod
     def true_variance(self) -> float:
         """The variance of the true values about their targets, for a typical row: the model's `spread`."""
+
+    def spread_quantiles(self, probabilities: Array) -> Array | None:
+        """Posterior quantiles of `true_variance`; None if the rule has no belief about it."""
+        return None
+
+    def group_variance(self) -> float:
+        """The variance between the groups of `within`."""
+        return np.nan
+
+    def prior_parameters(self) -> dict[str, float]:
+        """If all rows have one conjugate prior, its usual parameters, such as "alpha" and "beta"."""
+        return {}
+
+    def effects(self) -> dict[str, Any] | None:
+        """The levels of the prior's terms, as the columns term, level, estimate and se."""
+        return None
+
+    def explained(self) -> dict[str, float]:
+        """How much of the true values' variance each term explains."""
+        return {}
+
+    def unlike_sizes(self, rows: Rows) -> Mask:
+        """Which rows have sizes so unlike those of the fit that its trend with size may not hold."""
+        return np.zeros(len(rows), bool)
 
     def shared_error(self, rows: Rows) -> SharedError | None:
         """The joint error of the rows' targets, on the link scale; `value` is NaN in an unobserved row.

@@ -5,17 +5,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Array
+from shrinkwise.core.design import Coefficients
 from shrinkwise.core.rows import Rows
 from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
-from shrinkwise.rules.base import Coefficients, Description, Rule
-from shrinkwise.rules.posterior import Posterior
+from shrinkwise.families.special import special
+from shrinkwise.posterior import Posterior
+from shrinkwise.rules.base import Inference, Rule
+
+
+def raw_se(family: Family, rows: Rows) -> Array:
+    """From the unbiased variance, but with half an event added so that no count looks exact."""
+    _, v1, v2 = family.coefficients
+    mean = (rows.value + rows.noise * v1 / 2) / (1 + max(-v2, 0) * rows.noise)
+    return np.sqrt(family.variance(mean) * (rows.noise / (1 + max(v2, 0) * rows.noise)))
 
 
 @stored("raw-rule")
 @dataclass(frozen=True)
 class RawRule(Rule):
-    """Each row keeps its value, with the interval of Jeffreys' prior. A row with no value gets `pooled`."""
+    """Each row keeps its value, with the posterior of Jeffreys' prior. A row with no value gets `pooled`."""
 
     family: Family
     pooled: Rule | None = None
@@ -23,21 +32,20 @@ class RawRule(Rule):
     def estimate(self, rows: Rows) -> Array:
         return rows.value
 
-    def describe(self, rows: Rows) -> Description:
-        # The unbiased variance, but with half an event added so that no count looks exact.
-        _, v1, v2 = self.family.coefficients
-        mean = (rows.value + rows.noise * v1 / 2) / (1 + max(-v2, 0) * rows.noise)
-        se = np.sqrt(self.family.variance(mean) * (rows.noise / (1 + max(v2, 0) * rows.noise)))
-        return Description(se, self.prior(rows).mean, np.zeros(len(rows)), np.ones(len(rows)))
+    def infer(self, rows: Rows) -> Inference:
+        posterior = Posterior.single(self.family, *self.family.raw_moments(rows.value, rows.noise))
+        return Inference(posterior, self.prior(rows).mean, 0, 1, sensitivity=0, se=raw_se(self.family, rows))
 
-    def posterior(self, rows: Rows) -> Posterior:
-        return Posterior.single(self.family, *self.family.raw_moments(rows.value, rows.noise))
-
-    def interval(self, rows: Rows, level: float) -> tuple[Array, Array]:
-        lower, upper = (
-            self.family.raw_quantile(p, rows.value, rows.noise) for p in ((1 - level) / 2, (1 + level) / 2)
-        )
-        return lower, upper
+    def published_interval(self, rows: Rows, level: float) -> tuple[Array, Array] | None:
+        """Jeffreys' interval, even where its posterior has no variance; with `df`, that is Student's."""
+        if rows.df is None:
+            lower, upper = (self.family.raw_quantile((1 + side) / 2, rows.value, rows.noise) for side in (-level, level))
+            return lower, upper
+        if not self.family.has_constant_variance:
+            return None
+        df, which = np.unique(rows.df, return_inverse=True)
+        reach = special().stdtrit(np.maximum(df, 0.5), (1 + level) / 2)[which] * np.sqrt(rows.noise)
+        return rows.value - reach, rows.value + reach
 
     def prior(self, rows: Rows) -> Posterior:
         unknown = np.full(len(rows), np.nan)

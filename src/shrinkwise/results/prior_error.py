@@ -1,0 +1,108 @@
+"""The error of a fitted prior, which all its rows share. It works for any rule, from its posteriors alone.
+
+Suppose that the prior were off in some direction: its regression, a trend in precision, its spread, its
+skewness. Each posterior mean would then move by a known amount, and the rows hold a known amount of
+information on how far off the prior is. The delta method joins the two (Kass & Steffey 1989).
+"""
+
+from dataclasses import dataclass
+from math import factorial
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Codes, Values
+from shrinkwise.core.matrix import Matrix, inverse
+from shrinkwise.models.part import Part
+from shrinkwise.models.status import Status
+from shrinkwise.posterior import Loadings, RegressionError, Scaled, SharedError, Summed
+from shrinkwise.rules.base import Inference
+
+
+@dataclass(frozen=True)
+class Reliance:
+    """How each row's posterior hangs on the prior."""
+
+    trust: Array
+    """How far the posterior mean moves if the prior moves by 1."""
+    residual: Array
+    """The value less the prior's mean, as the posterior weighs it, in units of `sd`. 0 if unobserved."""
+    sd: Array
+    """Of the value about the prior's mean."""
+    slope: Array
+    """The derivative of the prior's mean with respect to its link."""
+    log_noise: Array
+    """Infinite if the row wasn't observed."""
+
+    def __getitem__(self, rows: Codes) -> "Reliance":
+        return Reliance(*(each[rows] for each in vars(self).values()))
+
+
+def reliance(part: Part, found: Inference) -> tuple[Values, ...]:
+    """The fields of `Reliance`."""
+    rows, family, posterior = part.rows, part.family, found.posterior
+    if part.status == Status.EXACT or np.all(found.sensitivity == 0):
+        return 0, 0, 0, 0, 0
+    prior, mean = part.prior(), posterior.mean
+    about = family.link.slope(prior.mean), np.log(rows.noise)
+    if part.is_unobserved:
+        return np.isfinite(mean), 0, np.sqrt(2 * prior.variance), *about
+    noise = rows.noise * family.variance(prior.mean)
+    # Tweedie's formula gives the trust, except that the variance also holds the prior's own error.
+    trust = np.fmax(1 - posterior.variance / (rows.noise * family.variance(mean)), noise / (noise + prior.variance))
+    sd = np.sqrt(noise / trust)
+    # A regression's prediction leans on no row's own value.
+    trust = np.where(mean == prior.mean, 1, trust)
+    return np.where(sd > 0, trust, 0), (rows.value - mean) / trust / sd, sd, *about
+
+
+@dataclass(frozen=True)
+class CentreError:
+    """That of a regression on the fit's own columns, and on log precision if there are rows enough."""
+
+    matrix: Matrix
+    covariance: Array
+    factor: Array
+    bias: Array
+    """Where the raw values show that the centre is off, as they may for a given target, by how much."""
+
+    @staticmethod
+    def of(design: Matrix, rows: Reliance, counts: Array, *, in_sample: bool) -> "CentreError":
+        """`counts` says how many rows of the fit each row stands for."""
+        matrix, precision = _with_trend(design, rows.log_noise), rows.slope / rows.sd
+        largest = precision.max()
+        precision, factor = precision / largest, rows.trust * (rows.slope / largest)
+        covariance = inverse(matrix.gram(counts * precision**2))
+        score = matrix.cross(precision * rows.residual) * in_sample
+        step = covariance @ score
+        # Chance alone gives a χ² of about the number of columns.
+        beyond_chance = np.sqrt(max(1 - matrix.width / max(score @ step, 1e-300), 0))
+        return CentreError(matrix, covariance, factor, beyond_chance * factor * (matrix @ step))
+
+    def at(self, rows: Codes) -> SharedError:
+        matrix = Matrix(self.matrix.numbers[:, rows], tuple(slot[rows] for slot in self.matrix.slots), self.matrix.width)
+        regression = Scaled(RegressionError(matrix, self.covariance), self.factor[rows])
+        return Summed((regression, Loadings(self.bias[rows, None])))
+
+
+def _with_trend(design: Matrix, log_noise: Array) -> Matrix:
+    seen = np.isfinite(log_noise)
+    level = log_noise[seen]
+    if len(level) < 4 * (design.width + 3) or not np.ptp(level) > 1e-6:
+        return design
+    trend = np.zeros((1, len(seen)))
+    low, middle, high = np.quantile(level, [0.02, 0.5, 0.98])
+    trend[0, seen] = (np.clip(level, low, high) - middle) / level.std()
+    return Matrix(np.vstack([trend, design.numbers]), tuple(slot + 1 for slot in design.slots), design.width + 1)
+
+
+def shape_loadings(rows: Reliance, counts: Array, cumulants: int) -> Array:
+    """The score of the prior's k-th cumulant is the k-th Hermite polynomial of the residual."""
+    z = np.clip(rows.residual, -5, 5)
+    # A precise row sees more of the prior's shape than a noisy one.
+    view = rows.sd.min() / rows.sd
+    return np.transpose(
+        [
+            rows.trust * rows.sd * k * polynomial * view**k / np.sqrt(factorial(k) * counts @ view ** (2 * k))
+            for k, polynomial in [(2, z), (3, z**2 - 1)][: cumulants - 1]
+        ]
+    )
