@@ -25,7 +25,7 @@ def test_probabilities_are_those_of_python_in_memory_and_streamed(options, limit
 
 
 def test_ranks_are_among_all_rows_of_a_streamed_file(fit, printed, streamed):
-    expected = pl.DataFrame(fit.rank_columns(5, lowest=True))
+    expected = fit.ranks(5, lowest=True)[:, -4:]
     assert_frame_equal(printed(f"{SHRINK} --top 5 --lowest").select(expected.columns), expected)
 
 

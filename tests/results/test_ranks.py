@@ -8,6 +8,10 @@ from shrinkwise.results import ranks
 from tests.drawn import FAMILIES, awkward, draw
 
 
+def columns(fit, top=None, within=None, lowest=False):
+    return ranks.rank_columns(fit._estimates, top, within, lowest, "rank")
+
+
 def test_expected_ranks_of_a_short_table_match_the_closed_form(rng):
     y, se = rng.normal(size=8), rng.uniform(0.3, 2, 8)
     found = sw.shrink(sw.Normal(y, se), method="naive").ranks(top=3)
@@ -20,9 +24,9 @@ def test_expected_ranks_of_a_short_table_match_the_closed_form(rng):
 @pytest.mark.parametrize("family", ["normal", "poisson"])
 def test_the_curve_for_long_tables_agrees_with_simulation(family, lowest, rng, monkeypatch):
     fit = sw.shrink(draw(family, 1000, rng)[1])
-    simulated = fit.rank_columns(lowest=lowest)
+    simulated = columns(fit, lowest=lowest)
     monkeypatch.setattr(ranks, "SIMULATED_ROWS", 999)
-    curved = fit.rank_columns(lowest=lowest)
+    curved = columns(fit, lowest=lowest)
     for name, mean, worst in zip(simulated, [3.5, 8, 8, 0.001], [20, 50, 50, 0.05], strict=True):
         gaps = np.abs(curved[name] - simulated[name])
         assert gaps.mean() < mean, name
@@ -33,7 +37,7 @@ def test_the_curve_for_long_tables_agrees_with_simulation(family, lowest, rng, m
 def test_true_ranks_lie_in_their_intervals_and_the_top_is_as_likely_as_said(family, rng, monkeypatch):
     monkeypatch.setattr(ranks, "_DRAWN_VALUES", 400_000)
     truth, observed = draw(family, 2000, rng)
-    expected, lower, upper, top = sw.shrink(observed, method="ure").rank_columns(top=200).values()
+    expected, lower, upper, top = columns(sw.shrink(observed, method="ure"), top=200).values()
     true_rank = stats.rankdata(-truth)
     assert 0.92 < np.mean((lower <= true_rank) & (true_rank <= upper)) < 0.975
     assert expected.mean() == pytest.approx(1000.5, rel=0.005)
@@ -44,14 +48,14 @@ def test_true_ranks_lie_in_their_intervals_and_the_top_is_as_likely_as_said(fami
 @pytest.mark.parametrize("size", [6, 1500])
 def test_precise_rows_get_their_plain_ranks(size, rng):
     y = rng.permutation(size) * 1.0
-    expected, lower, upper, top = sw.shrink(sw.Normal(y, 1e-4), method="naive").rank_columns(top=2).values()
+    expected, lower, upper, top = columns(sw.shrink(sw.Normal(y, 1e-4), method="naive"), top=2).values()
     np.testing.assert_allclose(expected, size - y, atol=0.1)
     assert ((lower <= size - y) & (size - y <= upper) & (upper - lower <= 2)).all()
     np.testing.assert_allclose(top, y >= size - 2, atol=1e-6)
 
 
 def test_exact_ties_share_their_places():
-    found = sw.shrink(sw.Normal([5, 5, 1], 0), method="naive").rank_columns(top=1)
+    found = columns(sw.shrink(sw.Normal([5, 5, 1], 0), method="naive"), top=1)
     np.testing.assert_allclose(list(found.values()), [[1.5, 1.5, 3], [1, 1, 3], [2, 2, 3], [0.5, 0.5, 0]])
 
 
@@ -64,14 +68,14 @@ def test_ranks_depend_on_neither_the_run_nor_the_order_of_the_rows(rng):
 @pytest.mark.parametrize("size", [60, 1200])
 def test_only_a_row_without_an_estimate_has_no_rank(size, rng):
     fit = awkward(rng, size, method="ure")
-    for column in fit.rank_columns().values():
+    for column in columns(fit).values():
         np.testing.assert_array_equal(np.isnan(column), np.isnan(fit.estimate))
 
 
 def test_the_table_keeps_its_columns_and_index():
     table = pd.DataFrame({"y": [1.0, 3, 2, 9]}, index=list("wxyz"))
     found = sw.shrink(sw.Normal("y", 0.1), table).ranks(lowest=True)
-    assert list(found) == ["y", "expected_rank", "rank_lower", "rank_upper", "rank_top_1"]
+    assert list(found) == ["y", "shrunk", "expected_rank", "rank_lower", "rank_upper", "rank_top_1"]
     assert found["rank_top_1"].idxmax() == "w"
 
 

@@ -51,7 +51,7 @@ def test_a_plain_fit_of_counts_takes_a_grouping_column(rng):
 def test_a_mixture_prior_gives_the_chances_of_its_own_posteriors(rng):
     y = rng.normal(rng.normal(0, 4, 400) * (rng.random(400) < 0.3))
     fit = sw.shrink(sw.Normal(y, 1))
-    draws = fit.fitted.overall.rule.posterior(fit.rows[:80]).draw(rng, 20_000).reshape(-1, 20, 4)
+    draws = fit.draws(20_000)[:, :80].reshape(-1, 20, 4)
     expected = (draws.argmax(axis=2)[..., None] == np.arange(4)).mean(axis=0).ravel()
     assert_allclose(fit.chance_best(within=np.arange(400) // 4)[:80], expected, atol=0.025)
 

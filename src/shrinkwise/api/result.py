@@ -14,12 +14,14 @@ from shrinkwise.observations.table import Table
 from shrinkwise.present import views
 from shrinkwise.present.answers import Asked
 from shrinkwise.present.subject import Subject
+from shrinkwise.results import totals
 from shrinkwise.results.benchmark import moved_table
-from shrinkwise.results.best import chance_best
-from shrinkwise.results.decisions import Decisions
+from shrinkwise.results.best import chance_best, expected_loss
 from shrinkwise.results.estimates import Estimates
+from shrinkwise.results.joint import draws
 from shrinkwise.results.lift import Lift, lift
-from shrinkwise.results.rivals import Rivals
+from shrinkwise.results.probability import probability
+from shrinkwise.results.ranks import rank_columns
 from shrinkwise.results.totals import Total
 from shrinkwise.tables.columns import Column
 from shrinkwise.tables.frames import Coded, with_columns
@@ -28,10 +30,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from shrinkwise.api.model import Model
-
-
-class _Shown(Decisions):
-    tally = Estimates.tally
 
 
 class Result:
@@ -49,10 +47,10 @@ class Result:
     """
 
     _model: "Model"
-    _estimates: _Shown
+    _estimates: Estimates
 
     def __init__(self, model: "Model", table: Table, *, in_sample: bool) -> None:
-        vars(self).update(_model=model, _estimates=_Shown(model._fitted, table, in_sample=in_sample))
+        vars(self).update(_model=model, _estimates=Estimates(model._fitted, table, in_sample=in_sample))
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise AttributeError(f"a result can't be changed, so {name} can't be set")
@@ -192,15 +190,45 @@ class Result:
         >>> fit.probability(above=0).round(2)
         array([0.16, 0.5 , 0.98])
         """
-        return self._estimates.probability(above=above, below=below)
+        return probability(self._estimates, above, below)
 
-    def ranks(self, top: int | None = None, *, lowest: bool = False, name: str = "rank") -> Any:
+    def draws(self, count: int, seed: int = 0) -> Array:
+        """Joint draws of the true values, with the errors that rows share, for any question of your own.
+
+        Parameters
+        ----------
+        count : int
+            How many draws.
+        seed : int
+            The same seed and count give the same draws.
+
+        Returns
+        -------
+        array
+            `count` × rows, in the units of `estimate`. NaN for a row with no interval.
+
+        Examples
+        --------
+        How likely is it that the highest of three is under 13?
+
+        >>> import shrinkwise as sw
+        >>> fit = sw.shrink(sw.Normal([10.0, 12.0, 11.0], se=1), method="naive")
+        >>> float((fit.draws(20_000).max(axis=1) < 13).mean().round(1))
+        0.8
+        """
+        return draws(self._estimates, count, seed)
+
+    def ranks(
+        self, top: int | None = None, *, within: Column = None, lowest: bool = False, name: str = "rank"
+    ) -> Any:
         """The input table with each row's expected rank, its interval, and its chance of being in the top.
 
         Parameters
         ----------
         top : int, optional
-            How many rows the top is: 10 by default, or a quarter of a short table.
+            How many rows the top is: 10 by default, or a quarter of a short table or of a typical group.
+        within : column, optional
+            Groups that are each ranked on their own. By default, ranks run over the whole table.
         lowest : bool
             Give rank 1 to the lowest true value, and not the highest.
         name : str
@@ -209,7 +237,8 @@ class Result:
         Returns
         -------
         table
-            The new columns are `expected_rank`, `rank_lower`, `rank_upper` and `rank_top_10`.
+            The new columns are the estimate, as `shrunk`, then `expected_rank`, `rank_lower`, `rank_upper`
+            and `rank_top_10`.
 
         Examples
         --------
@@ -218,7 +247,9 @@ class Result:
         >>> fit.ranks(top=1)["expected_rank"].round().to_list()
         [4.0, 2.0, 3.0, 1.0]
         """
-        return self._estimates.ranks(top, lowest=lowest, name=name)
+        table = self._estimates.table
+        estimate = {f"{name}_estimate" if table.columns().has("shrunk") else "shrunk": self.estimate}
+        return with_columns(table.frame, estimate | rank_columns(self._estimates, top, within, lowest, name))
 
     def total(self, rows: Any = None, *, weights: Column = None) -> Total:
         """The total of the true values over some rows, even rows chosen for their high estimates.
@@ -242,7 +273,7 @@ class Result:
         >>> round(fit.total([0, 2], weights=[2, 2, 1]).estimate)
         50
         """
-        return self._estimates.total(rows, weights=weights)
+        return totals.total(self._estimates, rows, weights)
 
     def mean(self, rows: Any = None, *, weights: Column = None) -> Total:
         """The weighted mean of the true values over some rows; for ratios, the geometric mean.
@@ -262,7 +293,7 @@ class Result:
         >>> round(sw.shrink(sw.Normal([10.0, 20.0, 30.0], se=1), method="naive").mean().estimate)
         20
         """
-        return self._estimates.mean(rows, weights=weights)
+        return totals.mean(self._estimates, rows, weights)
 
     def adding_up_to(
         self, total: Literal["raw"] | Column, *, weights: Column = None, by: Column = None
@@ -313,10 +344,30 @@ class Result:
         >>> sw.shrink(sw.Normal([0.0, 9.0, 9.0], se=1), method="naive").chance_best().round(1)
         array([0. , 0.5, 0.5])
         """
-        with np.errstate(all="ignore"):
-            return chance_best(self._estimates, Rivals.of(self._estimates, within), -1 if lowest else 1)
+        return chance_best(self._estimates, within, lowest)
 
-    def lift(self, control: Column, *, within: Column = None) -> Lift:
+    def expected_loss(self, *, within: Column = None, lowest: bool = False) -> Array:
+        """What choosing each row is expected to cost: how far it falls short of the best in its group.
+
+        Parameters
+        ----------
+        within, lowest
+            As for `chance_best`.
+
+        Returns
+        -------
+        array
+            In the units of `estimate`, and never negative.
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> sw.shrink(sw.Normal([10.0, 11.0], se=1), method="naive").expected_loss().round(2)
+        array([1.2, 0.2])
+        """
+        return expected_loss(self._estimates, within, lowest)
+
+    def lift(self, control: Column, *, within: Column = None, relative: bool = False) -> Lift:
         """How far each row's true value is above that of its group's control, which is uncertain too.
 
         Parameters
@@ -325,6 +376,8 @@ class Result:
             True for one row of each group.
         within : column, optional
             As for `chance_best`.
+        relative : bool
+            Give the lift as a share of the control's true value: 0.05 is 5% more.
 
         Returns
         -------
@@ -338,8 +391,7 @@ class Result:
         >>> fit.lift([True, False, False]).estimate[1:].round()
         array([2., 5.])
         """
-        with np.errstate(all="ignore"):
-            return lift(self._estimates, Rivals.of(self._estimates, within), control)
+        return lift(self._estimates, control, within, relative)
 
     def summary(self) -> dict[str, Any]:
         """The printed summary and the checks as plain values, which `json.dump` can write.

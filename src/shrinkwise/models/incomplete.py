@@ -8,8 +8,8 @@ from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.design import Design
 from shrinkwise.core.labels import Labels
 from shrinkwise.core.rows import Covariates, Rows
-from shrinkwise.rules.base import Inference, Rule
 from shrinkwise.posterior import Posterior
+from shrinkwise.rules.base import Inference, Rule
 
 # A missing category is averaged over this many of its commonest levels.
 _MOST_LEVELS = 20
@@ -33,12 +33,17 @@ class Incomplete(Rule):
         return self.infer(rows).posterior.mean
 
     def infer(self, rows: Rows) -> Inference:
-        (prior, from_gaps), usual = self._widened_prior(rows), self.complete.infer(filled(self.design, rows)).shrinkage
+        (prior, from_gaps), usual = (
+            self._widened_prior(rows),
+            self.complete.infer(filled(self.design, rows)).shrinkage,
+        )
         family = prior.family
         # At the very end of the range, a prior would have no room for any spread.
         centre = family.inside(prior.mean, np.sqrt(prior.variance) * 1e-3)
         shrinkage = usual / (1 + usual * family.spread_of(centre, from_gaps + 1e-300) / rows.noise)
-        mean, variance = family.update(rows.value, rows.noise, centre, family.spread_of(centre, prior.variance))
+        mean, variance = family.update(
+            rows.value, rows.noise, centre, family.spread_of(centre, prior.variance)
+        )
         estimate = rows.value - shrinkage * (rows.value - centre)
         posterior = Posterior.single(family, estimate, variance + (mean - estimate) ** 2)
         return Inference(posterior, prior.mean, shrinkage, 1 - shrinkage)

@@ -62,13 +62,17 @@ class Part:
         return np.clip(stepped(self.family, estimate, self.rows.move), *self.range)
 
     def prior(self) -> Posterior:
-        return self.rule.prior(replace(self.rows, noise=np.full(len(self.rows), np.inf)) if self._is_exact else self.rows)
+        return self.rule.prior(
+            replace(self.rows, noise=np.full(len(self.rows), np.inf)) if self._is_exact else self.rows
+        )
 
     def infer(self) -> Inference:
         """The one posterior that every error, interval and decision is read from."""
         rows = self.rows
         if self._is_exact:
-            found = Inference(Posterior.certain(self.estimate()), self.prior().mean, 0, 1, se=np.zeros(len(rows)))
+            found = Inference(
+                Posterior.certain(self.estimate()), self.prior().mean, 0, 1, se=np.zeros(len(rows))
+            )
         elif self.is_unobserved:
             prior = self.prior()
             found = Inference(prior, prior.mean, 1, 0)

@@ -10,11 +10,19 @@ from shrinkwise.core.arrays import Array, Selection, Values
 from shrinkwise.families import Family, NormalFamily
 from shrinkwise.families.special import special
 from shrinkwise.posterior.quantiles import mixture_quantiles
-from shrinkwise.posterior.skewed import MOST_SKEWNESS, SkewedMixture, from_normal, to_normal
+from shrinkwise.posterior.skewed import (
+    MOST_SKEWNESS,
+    SkewedMixture,
+    from_normal,
+    from_sums,
+    normal_nodes,
+    to_normal,
+)
 
 # The normal scores of an estimated variance at which Student's distribution is summed.
 _VARIANCE_SCORES = np.linspace(-3, 3, 8)
 _WIDEST_DF, _DF_STEPS = 0.5, 512
+_SLICE_SD = 0.7
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,9 @@ class Posterior:
         return Posterior(self.family, weights, means, np.hstack([self.variances, other.variances]))
 
     def __getitem__(self, rows: Selection) -> Self:
-        return replace(self, weights=self.weights[rows], means=self.means[rows], variances=self.variances[rows])
+        return replace(
+            self, weights=self.weights[rows], means=self.means[rows], variances=self.variances[rows]
+        )
 
     @cached_property
     def mean(self) -> Array:
@@ -114,6 +124,33 @@ class Posterior:
         weights, means, variances = self._by_part
         return SkewedMixture(weights, means, variances, _skewness(self.family, means, variances))
 
+    def sliced(self) -> SkewedMixture:
+        """Like `skewed`, but a part that three moments describe badly, as with few events, is cut in three.
+
+        Its normal score is taken as the sum of a variable with three values and a narrower normal one.
+        """
+        whole, family = self.skewed(), self.family
+        bend = np.abs(family.coefficients[2] * family.spread_of(whole.means, whole.variances))
+        rough = (
+            ((bend > 0.05) | (np.abs(whole.skewness) > 1.2)) & (whole.skewness != 0) & (whole.weights > 1e-3)
+        )
+        if not rough.any():
+            return whole
+        nodes, shares = np.transpose(normal_nodes(3))
+        mean, variance = whole.means[rough], whole.variances[rough]
+        chances = special().ndtr(_SLICE_SD * nodes + np.sqrt(1 - _SLICE_SD**2) * nodes[:, None])
+        values = np.array(
+            [[family.quantile(each, mean, variance) for each in row] for row in chances.tolist()]
+        )
+        steps = (values - shares @ (shares @ values)) / np.sqrt(variance)
+        offsets, spreads, skewness = from_sums(*(shares @ steps**power for power in (1, 2, 3)))
+        # The quadrature misses a little of the variance. That lies in the long tail, so its slice gets it.
+        spreads += (1 - shares @ (spreads + offsets**2)) * spreads**2 / (shares @ spreads**2)
+        arrays = np.repeat(np.array(whole.arrays)[:, None], 3, axis=1)
+        arrays[0] *= shares[:, None, None]
+        arrays[1:, :, rough] = mean + np.sqrt(variance) * offsets, variance * spreads, skewness
+        return SkewedMixture(*arrays.reshape(4, -1, len(self.means)))
+
     def stretched(self, factor: Array) -> "Posterior":
         """The same beliefs, `factor` times as wide about each row's mean."""
         centre, factor = self.mean[:, None], factor[:, None]
@@ -143,7 +180,8 @@ class Posterior:
     def _by_part(self) -> tuple[Array, Array, Array]:
         """As parts × rows, the order in which NumPy is quickest on them."""
         weights, means, variances = (
-            np.ascontiguousarray(each.T) for each in np.broadcast_arrays(self.weights, self.means, self.variances)
+            np.ascontiguousarray(each.T)
+            for each in np.broadcast_arrays(self.weights, self.means, self.variances)
         )
         return weights, means, variances
 

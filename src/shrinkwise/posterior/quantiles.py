@@ -38,7 +38,9 @@ def mixture_quantiles(
 ) -> list[Array]:
     """The arrays are parts × rows. Each of `probabilities` is a number, or has one for each row."""
     is_normal = family.has_constant_variance or not family.has_likelihood
-    axis = _normal_axis(weights, means, variances) if is_normal else _log_axis(family, weights, means, variances)
+    axis = (
+        _normal_axis(weights, means, variances) if is_normal else _log_axis(family, weights, means, variances)
+    )
     light = single(weights)
 
     def quantile(probability: Values) -> Array:
@@ -49,7 +51,9 @@ def mixture_quantiles(
 
             def cdf(x: Array, which: Codes) -> Array:
                 at = hard[which]
-                return add_up(weights[:, at], family.cdf(axis.to_value(x, at), means[:, at], variances[:, at]))
+                return add_up(
+                    weights[:, at], family.cdf(axis.to_value(x, at), means[:, at], variances[:, at])
+                )
 
             found[hard] = exact_quantile(cdf, np.broadcast_to(probability, len(found))[hard], found[hard])
         return np.clip(axis.to_value(found, slice(None)), *family.range)
@@ -78,7 +82,9 @@ def _normal_axis(weights: Array, means: Array, variances: Array) -> Axis:
 
     # Single precision can't resolve a part that is this narrow.
     rough = shares.min(axis=0) < 1e-9
-    return Axis(score, (offsets, 1 / np.sqrt(shares)), offsets, shares, lambda x, at: mean[at] + sd[at] * x, rough)
+    return Axis(
+        score, (offsets, 1 / np.sqrt(shares)), offsets, shares, lambda x, at: mean[at] + sd[at] * x, rough
+    )
 
 
 def _log_axis(family: Family, weights: Array, means: Array, variances: Array) -> Axis:
@@ -97,7 +103,9 @@ def _log_axis(family: Family, weights: Array, means: Array, variances: Array) ->
     squared = np.clip(over_a + over_b, 1e-24, 1e4)
     share = np.clip(over_b / (over_a + over_b), 1e-9, 1 - 1e-6)
     # The log ratio has about this mean and variance.
-    middle, unit, offsets, shares = standardised(weights, centres + np.minimum(squared, 4) * (share - 0.5), squared)
+    middle, unit, offsets, shares = standardised(
+        weights, centres + np.minimum(squared, 4) * (share - 0.5), squared
+    )
 
     def to_value(x: Array, at: Selection) -> Array:
         ratio = np.exp(np.clip(middle[at] + unit[at] * x, -745, 700))

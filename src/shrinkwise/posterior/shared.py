@@ -54,7 +54,9 @@ class RegressionError:
     coefficient_covariance: Array
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
-        errors = Loadings.of_regression(np.eye(self.matrix.width), self.coefficient_covariance).draw(rng, count)
+        errors = Loadings.of_regression(np.eye(self.matrix.width), self.coefficient_covariance).draw(
+            rng, count
+        )
         padded, numbers = np.pad(errors, ((0, 0), (0, 1))), self.matrix.numbers
         return sum((padded[:, slot] for slot in self.matrix.slots), errors[:, : len(numbers)] @ numbers)
 
@@ -88,13 +90,18 @@ class Separate:
         return drawn
 
     def variance_of_sum(self, weights: Array) -> float:
-        return sum(each.variance_of_sum(weights[at]) for each, at in zip(self.errors, self.places, strict=True))
+        return sum(
+            each.variance_of_sum(weights[at]) for each, at in zip(self.errors, self.places, strict=True)
+        )
 
     def covariance(self, first: Codes, second: Codes) -> Array:
         owner, place = np.full((2, self.size), -1)
         for number, at in enumerate(self.places):
             owner[at], place[at] = number, np.arange(len(at))
-        found, together = np.zeros(len(first)), np.flatnonzero((owner[first] == owner[second]) & (owner[first] >= 0))
+        found, together = (
+            np.zeros(len(first)),
+            np.flatnonzero((owner[first] == owner[second]) & (owner[first] >= 0)),
+        )
         together = together[np.argsort(owner[first[together]], kind="stable")]
         ends = np.searchsorted(owner[first[together]], np.arange(1, len(self.errors) + 1))
         for error, pairs in zip(self.errors, np.split(together, ends), strict=False):

@@ -5,7 +5,7 @@ Each part is the cube of a normal variable, which is nearly a shifted gamma (Wil
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -37,6 +37,14 @@ def to_normal(x: Values, skewness: Values) -> tuple[Cells, Cells]:
     return 3 * x / (squared + root + 1) + skewness / 6, 1 / (squared + 1e-6)
 
 
+def from_sums(first: Array, second: Array, third: Array) -> tuple[Array, Array, Array]:
+    """A mean, a variance and a skewness, from the mean powers of a standardised variable."""
+    variance = np.maximum(second - first * first, 1e-14)
+    skewness = (third - first * (3 * variance + first * first)) / (variance * np.sqrt(variance))
+    return first, variance, skewness.clip(-MOST_SKEWNESS, MOST_SKEWNESS)
+
+
+@cache
 def normal_nodes(count: int) -> list[tuple[float, float]]:
     """Gauss-Hermite points and weights for a standard normal variable."""
     nodes, weights = np.polynomial.hermite_e.hermegauss(count)
@@ -110,7 +118,7 @@ class SkewedMixture:
         return SkewedMixture(*(np.reshape(each, (-1, len(self.mean))) for each in pairs))
 
     def with_variance(self, variance: Array) -> "SkewedMixture":
-        """Add or take away normal error. What the parts are too narrow to give, the whole gives in proportion."""
+        """Add or take away normal error. What the parts can't give, the whole gives in proportion."""
         variances = np.maximum(self.variances + (variance - self.variance), 1e-6 * self.variances)
         changed = replace(self, variances=variances)
         factor = np.sqrt((variance + _TINY) / (changed.variance + _TINY))
@@ -120,7 +128,11 @@ class SkewedMixture:
 
     def merged(self) -> "SkewedMixture":
         """One part, with three moments of each row."""
-        return self if len(self.weights) == 1 else self._pooled(lambda moments, _: moments.sum(axis=1, keepdims=True))
+        return (
+            self
+            if len(self.weights) == 1
+            else self._pooled(lambda moments, _: moments.sum(axis=1, keepdims=True))
+        )
 
     def coarsened(self) -> "SkewedMixture":
         """At most `MOST_PARTS`, with three moments of each row."""
@@ -129,7 +141,9 @@ class SkewedMixture:
         def by_ring(moments: Array, powers: Array) -> Array:
             rings = sum((powers[1] > ring).view(np.int8) for ring in _RINGS) * np.int8(2) + (powers[0] > 1e-9)
             cells = (rings * np.intp(rows) + np.arange(rows)).ravel()
-            return np.reshape([np.bincount(cells, each.ravel(), MOST_PARTS * rows) for each in moments], (4, -1, rows))
+            return np.reshape(
+                [np.bincount(cells, each.ravel(), MOST_PARTS * rows) for each in moments], (4, -1, rows)
+            )
 
         return self if len(self.weights) <= MOST_PARTS else self._pooled(by_ring)
 
@@ -141,10 +155,8 @@ class SkewedMixture:
         third = offsets * (second + 2 * variances) + self.skewness * variances * np.sqrt(variances)
         powers = np.array([offsets, second, third])
         weights, *sums = add(np.concatenate([self.weights[None], self.weights * powers]), powers)
-        offsets, second, third = (each / (weights + _TINY) for each in sums)
-        variances = np.where(weights > 0, np.maximum(second - offsets * offsets, 1e-14), 1)
-        skewness = (third - offsets * (3 * variances + offsets * offsets)) / (variances * np.sqrt(variances))
-        skewness = skewness.clip(-MOST_SKEWNESS, MOST_SKEWNESS)
+        offsets, variances, skewness = from_sums(*(each / (weights + _TINY) for each in sums))
+        variances = np.where(weights > 0, variances, 1)
         return SkewedMixture(weights, self.mean + sd * offsets, variances * sd**2, skewness)
 
     @cached_property

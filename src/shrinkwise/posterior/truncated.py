@@ -8,7 +8,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.families.special import special
 from shrinkwise.posterior.mixture import Posterior
-from shrinkwise.posterior.skewed import MOST_SKEWNESS, SkewedMixture, from_normal, normal_nodes
+from shrinkwise.posterior.skewed import SkewedMixture, from_normal, from_sums, normal_nodes
 
 # In sds. Farther out, the mass within the bounds is lost in rounding.
 _FARTHEST = 5
@@ -29,7 +29,9 @@ class Truncated(Posterior):
         far = (distance.min(axis=1, where=whole.weights > 1e-6, initial=np.inf) > _FARTHEST)[:, None]
         closer = np.where(far, _FARTHEST / np.maximum(distance, _FARTHEST), 1) ** 2
         means = np.where(far, nearest + (whole.means - nearest) * closer, whole.means)
-        weights = whole.weights * np.where(far, np.exp((distance.min(axis=1)[:, None] ** 2 - distance**2) / 2), 1)
+        weights = whole.weights * np.where(
+            far, np.exp((distance.min(axis=1)[:, None] ** 2 - distance**2) / 2), 1
+        )
         weights = np.where(weights.sum(axis=1)[:, None] > 0, weights, whole.weights)
         weights = weights / weights.sum(axis=1)[:, None]
         return Truncated(whole.family, weights, means, whole.variances * closer, low, high)
@@ -80,6 +82,9 @@ class Truncated(Posterior):
     def skewed(self) -> SkewedMixture:
         return self._cut_parts
 
+    def sliced(self) -> SkewedMixture:
+        return self._cut_parts
+
     @cached_property
     def _whole(self) -> Posterior:
         return Posterior(self.family, self.weights, self.means, self.variances)
@@ -105,13 +110,13 @@ class Truncated(Posterior):
         weights *= inside / self._masses[1]
         cut = (inside < 1 - 1e-9) & (weights > 1e-9)
         centre, sd, sums = np.clip(means[cut], self.low, self.high), np.sqrt(variances[cut]), np.zeros((3, 1))
-        for node, share in normal_nodes(7):
-            score = special().ndtri(np.clip(below[cut] + special().ndtr(node) * inside[cut], 1e-300, 1 - 1e-16))
+        for node, weight in normal_nodes(7):
+            score = special().ndtri(
+                np.clip(below[cut] + special().ndtr(node) * inside[cut], 1e-300, 1 - 1e-16)
+            )
             value = np.clip(means[cut] + sd * from_normal(score, skewness[cut]), self.low, self.high)
             step = (value - centre) / sd
-            sums = sums + share * np.array([step, step * step, step * step * step])
-        second = np.maximum(sums[1] - sums[0] ** 2, 1e-14)
-        third = sums[2] - sums[0] * (3 * second + sums[0] ** 2)
-        means[cut], variances[cut] = centre + sd * sums[0], second * sd * sd
-        skewness[cut] = np.clip(third / second**1.5, -MOST_SKEWNESS, MOST_SKEWNESS)
+            sums = sums + weight * np.array([step, step * step, step * step * step])
+        offset, share, skewness[cut] = from_sums(*sums)
+        means[cut], variances[cut] = centre + sd * offset, share * sd * sd
         return SkewedMixture(weights, means, variances, skewness)

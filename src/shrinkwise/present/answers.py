@@ -8,11 +8,11 @@ from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.observations.base import one_number
 from shrinkwise.present.subject import Subject
 from shrinkwise.present.table import Field, numbers, spans
-from shrinkwise.results.best import chance_best
+from shrinkwise.results.best import chance_best, expected_loss
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.lift import Lift, lift
 from shrinkwise.results.probability import probability
-from shrinkwise.results.rivals import Rivals
+from shrinkwise.results.ranks import rank_columns
 from shrinkwise.tables.columns import Column
 
 
@@ -40,12 +40,10 @@ class Asked:
         return Answers(
             self,
             probability(result, self.above, self.below) if bounded else None,
-            result.rank_columns(self.top, lowest=self.lowest) if self.wants_ranks else {},
-            chance_best(result, Rivals.of(result, self.among), -1 if self.lowest else 1)
-            if self.chance_best
-            else None,
-            None,
-            None if self.control is None else lift(result, Rivals.of(result, self.among), self.control),
+            rank_columns(result, self.top, self.rank_within, self.lowest, "rank") if self.wants_ranks else {},
+            chance_best(result, self.among, self.lowest) if self.chance_best else None,
+            expected_loss(result, self.among, self.lowest) if self.expected_loss else None,
+            None if self.control is None else lift(result, self.control, self.among, self.relative),
         )
 
 

@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkwise.models.group import Part
+from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
 from shrinkwise.present.facts import Facts
 from shrinkwise.present.selection import largest, ranked, sample
 from shrinkwise.present.subject import Subject
 from shrinkwise.present.summary import percent
 from shrinkwise.present.table import Figures
-from shrinkwise.results.blocks import some_rows
 from shrinkwise.results.digits import counted, written
-from shrinkwise.results.estimates import Estimates
+from shrinkwise.results.estimates import Estimates, some_rows
 
 STATUS_MEANINGS = {
     Status.EXACT: "Its raw figure was given with no error, so it was kept.",

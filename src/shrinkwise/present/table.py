@@ -8,8 +8,8 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.present.names import shortened
 from shrinkwise.present.subject import LONGEST_NAME, Subject
-from shrinkwise.results.blocks import some_rows
 from shrinkwise.results.digits import written
+from shrinkwise.results.estimates import some_rows
 
 _LONGEST_HEADING = 40
 

@@ -14,9 +14,9 @@ from shrinkwise.core.arrays import Array, Codes, Values, sum_by
 from shrinkwise.core.labels import Labels
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.models.part import Part
-from shrinkwise.posterior.mixture import stepped
 from shrinkwise.observations.base import full
 from shrinkwise.observations.table import Table
+from shrinkwise.posterior.mixture import stepped
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.tables.columns import Column, Columns
 
@@ -107,7 +107,9 @@ def _limits(result: Estimates) -> list[Array]:
 
     def limits(part: Part) -> tuple[Values, Values]:
         (low, high), reach, value = part.range, part.reach(), part.rows.value
-        return np.clip(np.fmax(value - reach, low), low, high), np.clip(np.fmin(value + reach, high), low, high)
+        return np.clip(np.fmax(value - reach, low), low, high), np.clip(
+            np.fmin(value + reach, high), low, high
+        )
 
     return result.collect(limits, 2)
 

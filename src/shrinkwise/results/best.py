@@ -28,7 +28,7 @@ def chance_best(result: Estimates, within: Column, lowest: bool) -> Array:
 
 
 def expected_loss(result: Estimates, within: Column, lowest: bool) -> Array:
-    """How far each row's true value is expected to fall short of the best in its group, in the user's units."""
+    """How far each row is expected to fall short of the best in its group, in the user's units."""
     return contest(result, within, lowest)[1]
 
 
@@ -55,24 +55,32 @@ def _own_variance(joint: Joint, members: Codes) -> tuple[Array, Mask]:
         return variance, np.ones(len(members), bool)
     error, place = joint.shared(members.ravel()).error, np.arange(members.size).reshape(members.shape)
     lags = np.unique(np.geomspace(1, size // 2, _MOST_LAGS).round().astype(int))
-    ahead = [error.covariance(place.ravel(), np.roll(place, -lag, 1).ravel()).reshape(place.shape) for lag in lags]
+    ahead = [
+        error.covariance(place.ravel(), np.roll(place, -lag, 1).ravel()).reshape(place.shape) for lag in lags
+    ]
     if size == 2:
         common = 2 * ahead[0] * variance / variance.sum(axis=1, keepdims=True)
     else:
         # The least squares fit of covariance = (common + common′)/2. Opposite rows meet twice.
         times = np.where(2 * lags == size, 0.5, 1)
-        sums = sum(each * (one + np.roll(one, lag, 1)) for each, one, lag in zip(times, ahead, lags, strict=True))
+        sums = sum(
+            each * (one + np.roll(one, lag, 1)) for each, one, lag in zip(times, ahead, lags, strict=True)
+        )
         mean = sums / (2 * times.sum())
         common = (2 * (size - 1) * mean - size * mean.mean(axis=1, keepdims=True)) / (size - 2)
     own = np.where(variance > np.finfo(float).tiny, np.maximum(variance - common, 1e-9 * variance), variance)
     misfit = [
-        np.abs((variance + np.roll(variance, -lag, 1) - 2 * each) / (own + np.roll(own, -lag, 1)) - 1).mean(axis=1)
+        np.abs((variance + np.roll(variance, -lag, 1) - 2 * each) / (own + np.roll(own, -lag, 1)) - 1).mean(
+            axis=1
+        )
         for each, lag in zip(ahead, lags, strict=True)
     ]
     return own, np.max(misfit, axis=0) < _MOST_MISFIT
 
 
-def _by_quadrature(parts: SkewedMixture, shape: tuple[int, ...], sign: int, scale: Scale) -> tuple[Array, Array]:
+def _by_quadrature(
+    parts: SkewedMixture, shape: tuple[int, ...], sign: int, scale: Scale
+) -> tuple[Array, Array]:
     """The maximum's mass in each cell of a grid is shared in proportion to the rise in each row's log F."""
     lows, highs = (each.reshape(shape) for each in parts.quantiles(_TAIL / 4, 1 - _TAIL / 4))
     low, high = lows.max(axis=1, keepdims=True), highs.max(axis=1, keepdims=True)
@@ -109,8 +117,13 @@ def _user_means(parts: SkewedMixture, sign: int, scale: Scale) -> Array:
     """Signed like the parts."""
     if not scale.log:
         return parts.mean * scale.per
-    values = ((share, parts.means + np.sqrt(parts.variances) * from_normal(z, parts.skewness)) for z, share in normal_nodes(9))
-    means: Array = sign * np.sum(parts.weights * sum(share * np.exp(sign * each) for share, each in values), axis=0)
+    values = (
+        (share, parts.means + np.sqrt(parts.variances) * from_normal(z, parts.skewness))
+        for z, share in normal_nodes(9)
+    )
+    means: Array = sign * np.sum(
+        parts.weights * sum(share * np.exp(sign * each) for share, each in values), axis=0
+    )
     return means
 
 

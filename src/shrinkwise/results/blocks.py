@@ -22,7 +22,9 @@ def blocks(part: Part) -> list[Part]:
     return [positioned[at] for at in part.rows.slices(size)]
 
 
-def by_blocks(function: Callable[[Part], tuple[Any, ...]], part: Part, reads: Sequence[Array] = ()) -> tuple[Any, ...]:
+def by_blocks(
+    function: Callable[[Part], tuple[Any, ...]], part: Part, reads: Sequence[Array] = ()
+) -> tuple[Any, ...]:
     """What `function(part)` gives, which is some arrays with an entry for each row, or numbers.
 
     Counts repeat, so rows that agree in all their own columns are worked out once. `reads` must list any
@@ -40,7 +42,7 @@ def by_blocks(function: Callable[[Part], tuple[Any, ...]], part: Part, reads: Se
 
 
 def _distinct(columns: list[Array]) -> tuple[Codes, Codes]:
-    """The first row of each kind, and each row's kind. One sort of a blend of the columns brings them together."""
+    """The first row of each kind, and each row's kind. Sorting a blend of the columns joins them."""
     order = np.argsort(sum(np.nan_to_num(each) * np.pi**power for power, each in enumerate(columns)))
     new = np.append(True, np.any([np.diff(each[order]) != 0 for each in columns], axis=0))
     kind = np.empty(len(order), np.intp)

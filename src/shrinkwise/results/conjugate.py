@@ -8,7 +8,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.plan import merge
 from shrinkwise.families import Family
-from shrinkwise.models.group import Part
+from shrinkwise.models.part import Part
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, sum_by
 from shrinkwise.families import Family, NormalFamily
-from shrinkwise.models.group import Part
+from shrinkwise.models.part import Part
 from shrinkwise.results.estimates import Estimates
 
 _BINS_AN_OCTAVE = 8
@@ -96,7 +96,7 @@ def prior_shares(result: Estimates, edges: Array) -> Array:
     """The share of the true values that the rows' priors put between each two edges. NaN with no prior."""
 
     def reached(part: Part) -> Array:
-        prior = part.rule.prior(part.rows)
+        prior = part.prior()
         return np.array([prior.cdf(edge) for edge in edges])
 
     below = np.hstack(list(result.map_parts(reached)))

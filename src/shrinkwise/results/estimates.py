@@ -90,7 +90,9 @@ class Estimates:
             pass
         return list(map(_read_only, outputs))
 
-    def collect_blocks(self, function: Callable[[Part], tuple[Any, ...]], count: int, reads: Sequence[Array] = ()) -> list[Array]:
+    def collect_blocks(
+        self, function: Callable[[Part], tuple[Any, ...]], count: int, reads: Sequence[Array] = ()
+    ) -> list[Array]:
         """`collect`, for a function that looks at posteriors. `reads` is as for `by_blocks`."""
         return self.collect(partial(by_blocks, function, reads=reads), count)
 
@@ -104,7 +106,9 @@ class Estimates:
 
         def infer(part: Part) -> tuple[Any, ...]:
             found, estimate = part.infer(), self.estimate[part.at]
-            lower, upper = (scale.to_user(np.clip(end, *part.range)) for end in part.interval(found.posterior, level))
+            lower, upper = (
+                scale.to_user(np.clip(end, *part.range)) for end in part.interval(found.posterior, level)
+            )
             return (
                 found.standard_error(scale.from_user(estimate)) * scale.slope(estimate),
                 # A rule far from the data, such as `pooled`, still has its estimate inside its interval.
@@ -166,7 +170,11 @@ class Estimates:
 
         def count(part: Part) -> Tally:
             estimate, optimism = self.estimate[part.at], part.rule.optimism() if self.in_sample else 0
-            shrunk = scale.from_user(estimate), se[part.at] / scale.slope(estimate), scale.from_user(target[part.at])
+            shrunk = (
+                scale.from_user(estimate),
+                se[part.at] / scale.slope(estimate),
+                scale.from_user(target[part.at]),
+            )
             return Tally.of(part, RiskSums.of(part, *shrunk, slope[part.at], optimism))
 
         return sum(self.map_parts(count), Tally())
@@ -193,8 +201,10 @@ def _start(part: Part) -> int:
 
 
 def _checksum(rows: Rows) -> int:
-    """Large arrays are borrowed and not copied, so the caller could change them before they are read again."""
-    arrays = [each for each in rows.columns().values() if isinstance(each, np.ndarray) and each.dtype == float]
+    """Large arrays are not copied, so the caller could change them before they are read again."""
+    arrays = [
+        each for each in rows.columns().values() if isinstance(each, np.ndarray) and each.dtype == float
+    ]
     arrays += [rows.covariates.numbers] if rows.covariates else []
     return hash(tuple(int(each.view(np.uint64).sum()) for each in arrays))
 

@@ -8,7 +8,7 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.core.labels import Labels
 from shrinkwise.core.plan import merge
 from shrinkwise.families import Family
-from shrinkwise.models.group import Part
+from shrinkwise.models.part import Part
 
 Z_STEP = 0.05
 """The width of the bins in which z-scores are counted. The last bin has no upper end."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, norm
 from shrinkwise.core.plan import merge
-from shrinkwise.models.group import Part
+from shrinkwise.models.part import Part
 from shrinkwise.results.risk import RiskSums
 
 _BINS_AN_OCTAVE = 4

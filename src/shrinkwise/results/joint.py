@@ -46,15 +46,24 @@ class Joint:
     @staticmethod
     def of(result: Estimates) -> "Joint":
         mean, variance, skewness, sensitivity, *rest = result.collect_blocks(_describe, 9)
-        return Joint(result, np.where(np.isnan(variance), np.nan, mean), variance, skewness, sensitivity, Reliance(*rest))
+        return Joint(
+            result,
+            np.where(np.isnan(variance), np.nan, mean),
+            variance,
+            skewness,
+            sensitivity,
+            Reliance(*rest),
+        )
 
     def parts(self, at: Codes) -> SkewedMixture:
         """Each of some rows' posteriors, in a few parts."""
 
         def coarse(part: Part) -> list[tuple[Codes, SkewedMixture]]:
-            return [(each.positions, each.infer().posterior.skewed().coarsened()) for each in blocks(part)]
+            return [(each.positions, each.infer().posterior.sliced().coarsened()) for each in blocks(part)]
 
-        found = [each for pieces in self.result.fitted.map_parts(coarse, self.result.rows[at]) for each in pieces]
+        found = [
+            each for pieces in self.result.fitted.map_parts(coarse, self.result.rows[at]) for each in pieces
+        ]
         arrays = np.zeros((4, min(max(len(each.weights) for _, each in found), MOST_PARTS), len(at)))
         arrays[1], arrays[2] = self.mean[at], self.variance[at]
         for places, each in found:
@@ -73,7 +82,9 @@ class Joint:
         error = errors[0] if is_whole else Separate(tuple(errors), tuple(places), len(at))
         variance = np.maximum(error.covariance(*[np.arange(len(at))] * 2), 0)
         allowed = np.fmin(variance, self.variance[at])
-        return Shared(Scaled(error, np.sqrt(np.divide(allowed, variance, out=allowed * 0, where=variance > 0))), allowed)
+        return Shared(
+            Scaled(error, np.sqrt(np.divide(allowed, variance, out=allowed * 0, where=variance > 0))), allowed
+        )
 
     def draw(self, seed: np.random.SeedSequence, count: int, at: Codes, shared: Shared) -> Array:
         """Count × rows. Each block has a stream of its own, so threads change nothing."""
@@ -84,10 +95,16 @@ class Joint:
                 posterior, places = block.infer().posterior, block.positions
                 rng = np.random.default_rng([*seed.generate_state(2), places[0]])
                 known = np.flatnonzero(~np.isnan(self.mean[at[places]]))
-                posterior, places, step = posterior[known], places[known], max(_DRAWN_AT_ONCE // len(places), 1)
+                posterior, places, step = (
+                    posterior[known],
+                    places[known],
+                    max(_DRAWN_AT_ONCE // len(places), 1),
+                )
                 for start in range(0, count if len(known) else 0, step):
                     errors = drawn[start : start + step, places]
-                    drawn[start : start + step, places] = posterior.draw(rng, len(errors), (errors, shared.variance[places]))
+                    drawn[start : start + step, places] = posterior.draw(
+                        rng, len(errors), (errors, shared.variance[places])
+                    )
 
         list(self.result.fitted.map_parts(fill, self.result.rows[at]))
         certain = ~(self.variance[at] > np.finfo(float).tiny)
@@ -99,7 +116,9 @@ class Joint:
         """Each `by` group has a prior of its own, and so an error of its own."""
         fitted, by, relies = self.result.fitted, self.result.rows.by, self.reliance.trust > 0
         groups = [(None, np.arange(len(self.mean)))] if by is None else by.groups()
-        return [_Fit(self, fitted.groups.get(name or "", fitted.overall), at[relies[at]]) for name, at in groups]
+        return [
+            _Fit(self, fitted.groups.get(name or "", fitted.overall), at[relies[at]]) for name, at in groups
+        ]
 
     @cached_property
     def _owner(self) -> Codes:
@@ -126,7 +145,9 @@ class _Fit:
     def _rows(self, at: Codes) -> Rows:
         rows = moderated(self.model.variances, self.joint.result.rows[at])
         if not (seen := np.isfinite(self.joint.reliance.log_noise[at])).all():
-            rows = replace(rows, value=np.where(seen, rows.value, np.nan), noise=np.where(seen, rows.noise, np.inf))
+            rows = replace(
+                rows, value=np.where(seen, rows.value, np.nan), noise=np.where(seen, rows.noise, np.inf)
+            )
         return filled(self.model.design, rows) if self.model.design.names else rows
 
     @cached_property
@@ -153,7 +174,13 @@ def _describe(part: Part) -> tuple[Values, ...]:
     whole = found.posterior.skewed().merged()
     usual = found.shrinkage * part.family.link.slope(found.target)
     sensitivity = np.nan_to_num(usual if found.sensitivity is None else found.sensitivity)
-    return found.posterior.mean, found.posterior.variance, whole.skewness[0], sensitivity, *reliance(part, found)
+    return (
+        found.posterior.mean,
+        found.posterior.variance,
+        whole.skewness[0],
+        sensitivity,
+        *reliance(part, found),
+    )
 
 
 def draws(result: Estimates, count: Any, seed: Any) -> Array:

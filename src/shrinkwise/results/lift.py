@@ -67,13 +67,17 @@ class Lift:
             f"row{'' if len(at) == 1 else 's'}: {above:,} clearly above it, {below:,} clearly below."
         )
         highest = at[np.argsort(-self.estimate[at], kind="stable")[:_SHOWN_ROWS]]
-        rest = ["  The others are lower: see .estimate, .lower, .upper and .probability."] * (len(at) > _SHOWN_ROWS)
+        rest = ["  The others are lower: see .estimate, .lower, .upper and .probability."] * (
+            len(at) > _SHOWN_ROWS
+        )
         return "\n".join([heading, *map(self._line, highest), *rest])
 
     def _line(self, at: int) -> str:
         factor, unit = (100, "%") if self.relative else (1, "")
         estimate, lower, upper = (
-            written(factor * each[at], factor * self.se[at]) + unit if np.isfinite(each[at]) else str(each[at])
+            written(factor * each[at], factor * self.se[at]) + unit
+            if np.isfinite(each[at])
+            else str(each[at])
             for each in (self.estimate, self.lower, self.upper)
         )
         interval = f"{self.level * 100:g}% interval {lower} to {upper}"
@@ -91,18 +95,31 @@ def lift(result: Estimates, control: Column, within: Column, relative: bool) -> 
         estimate = np.where(controls == rows, 0, (shrunk - base) / (np.abs(base) if is_share else 1))
         found = np.where(controls == rows, 0, np.full((5, len(rows)), np.nan))
         joint = Joint.of(result)
-        arms = np.flatnonzero((controls >= 0) & (controls != rows) & ~np.isnan(joint.mean + joint.mean[controls]))
+        arms = np.flatnonzero(
+            (controls >= 0) & (controls != rows) & ~np.isnan(joint.mean + joint.mean[controls])
+        )
         covariance = joint.shared(rows).error.covariance(arms, controls[arms])
         for start in range(0, len(arms), _BLOCK_ROWS):
             at = arms[start : start + _BLOCK_ROWS]
             distinct, which = np.unique(controls[at], return_inverse=True)
-            pairs = _Pairs(joint.parts(at), joint.parts(distinct)[which], covariance[start : start + _BLOCK_ROWS])
+            pairs = _Pairs(
+                joint.parts(at), joint.parts(distinct)[which], covariance[start : start + _BLOCK_ROWS]
+            )
             step = _PAIRS_AT_ONCE // (len(pairs.arms.weights) * len(pairs.controls.weights))
             for some in (slice(first, first + step) for first in range(0, len(at), step)):
                 is_positive = result.range[0] >= 0
-                found[:, at[some]] = pairs[some].share(settings.level, is_positive) if is_share else pairs[some].difference(settings.level)
+                found[:, at[some]] = (
+                    pairs[some].share(settings.level, is_positive)
+                    if is_share
+                    else pairs[some].difference(settings.level)
+                )
         mean, sd, lower, upper, probability = found
-        columns = [estimate, np.hypot(sd, mean - estimate), np.minimum(lower, estimate), np.maximum(upper, estimate)]
+        columns = [
+            estimate,
+            np.hypot(sd, mean - estimate),
+            np.minimum(lower, estimate),
+            np.maximum(upper, estimate),
+        ]
         if not is_share:
             user = [scale.to_user(each) for each in columns]
             columns = [each - relative for each in user]
@@ -126,7 +143,12 @@ class _Pairs:
 
     def difference(self, level: float) -> list[Array]:
         gap = self.contrast(1, 1)
-        return [gap.mean, np.sqrt(gap.variance), *gap.quantiles((1 - level) / 2, (1 + level) / 2), self._ahead(gap)]
+        return [
+            gap.mean,
+            np.sqrt(gap.variance),
+            *gap.quantiles((1 - level) / 2, (1 + level) / 2),
+            self._ahead(gap),
+        ]
 
     def share(self, level: float, is_positive: bool) -> list[Array]:
         """Fieller's limits: the ratio is under r where arm − r·control is under 0."""
@@ -137,7 +159,10 @@ class _Pairs:
         # No share of a control that may be 0 has a limit.
         may_be_zero = ~(flipped.controls.cdf(0) < tail)
         lower, upper = (np.full(len(sd), end) for end in (-np.inf, np.inf))
-        for end, probability, at in ((lower, tail, ~may_be_zero | is_positive), (upper, 1 - tail, ~may_be_zero)):
+        for end, probability, at in (
+            (lower, tail, ~may_be_zero | is_positive),
+            (upper, 1 - tail, ~may_be_zero),
+        ):
             if at.any():
                 end[at] = flipped[np.flatnonzero(at)]._ratio_quantile(probability)
         lower = np.maximum(lower, 0) if is_positive else lower
@@ -152,13 +177,19 @@ class _Pairs:
             some, cos, sin = pairs[which], np.cos(angle), np.sin(angle)
             contrast = some.contrast(cos, sin)
             (end,), sd = contrast.quantiles(probability), np.sqrt(contrast.variance)
-            widening = sin * cos * (some.controls.variance - some.arms.variance) - some.covariance * np.cos(2 * angle)
+            widening = sin * cos * (some.controls.variance - some.arms.variance) - some.covariance * np.cos(
+                2 * angle
+            )
             slope = some.arms.mean * sin + some.controls.mean * cos - (end - contrast.mean) * widening / sd**2
             return -end / (sd + 1e-12), slope / (sd + 1e-12)
 
         middle = np.arctan2(pairs.arms.mean, pairs.controls.mean)
-        reach = NormalFamily().quantile(probability, 0, pairs.contrast(np.cos(middle), np.sin(middle)).variance)
-        angle = find_roots(gap, middle + reach, "the limits of the lifts", tolerance=1e-3, low=-np.pi / 2, high=np.pi / 2)
+        reach = NormalFamily().quantile(
+            probability, 0, pairs.contrast(np.cos(middle), np.sin(middle)).variance
+        )
+        angle = find_roots(
+            gap, middle + reach, "the limits of the lifts", tolerance=1e-3, low=-np.pi / 2, high=np.pi / 2
+        )
         return np.tan(angle) * two / one
 
     @staticmethod

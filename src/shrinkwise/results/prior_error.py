@@ -48,7 +48,9 @@ def reliance(part: Part, found: Inference) -> tuple[Values, ...]:
         return np.isfinite(mean), 0, np.sqrt(2 * prior.variance), *about
     noise = rows.noise * family.variance(prior.mean)
     # Tweedie's formula gives the trust, except that the variance also holds the prior's own error.
-    trust = np.fmax(1 - posterior.variance / (rows.noise * family.variance(mean)), noise / (noise + prior.variance))
+    trust = np.fmax(
+        1 - posterior.variance / (rows.noise * family.variance(mean)), noise / (noise + prior.variance)
+    )
     sd = np.sqrt(noise / trust)
     # A regression's prediction leans on no row's own value.
     trust = np.where(mean == prior.mean, 1, trust)
@@ -79,7 +81,9 @@ class CentreError:
         return CentreError(matrix, covariance, factor, beyond_chance * factor * (matrix @ step))
 
     def at(self, rows: Codes) -> SharedError:
-        matrix = Matrix(self.matrix.numbers[:, rows], tuple(slot[rows] for slot in self.matrix.slots), self.matrix.width)
+        matrix = Matrix(
+            self.matrix.numbers[:, rows], tuple(slot[rows] for slot in self.matrix.slots), self.matrix.width
+        )
         regression = Scaled(RegressionError(matrix, self.covariance), self.factor[rows])
         return Summed((regression, Loadings(self.bias[rows, None])))
 
@@ -92,7 +96,9 @@ def _with_trend(design: Matrix, log_noise: Array) -> Matrix:
     trend = np.zeros((1, len(seen)))
     low, middle, high = np.quantile(level, [0.02, 0.5, 0.98])
     trend[0, seen] = (np.clip(level, low, high) - middle) / level.std()
-    return Matrix(np.vstack([trend, design.numbers]), tuple(slot + 1 for slot in design.slots), design.width + 1)
+    return Matrix(
+        np.vstack([trend, design.numbers]), tuple(slot + 1 for slot in design.slots), design.width + 1
+    )
 
 
 def shape_loadings(rows: Reliance, counts: Array, cumulants: int) -> Array:

@@ -17,6 +17,7 @@ from shrinkwise.families import NormalFamily
 from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
 from shrinkwise.posterior import Posterior
+from shrinkwise.posterior.search import single
 from shrinkwise.posterior.skewed import SkewedMixture, from_normal, normal_nodes
 from shrinkwise.results.blocks import blocks
 from shrinkwise.results.estimates import Estimates, some_rows
@@ -31,7 +32,9 @@ _CURVE_POINTS, _GRID_POINTS = 16_384, 2**16
 _THRESHOLDS = 8
 
 
-def rank_columns(result: Estimates, top: int | None, within: Column, lowest: bool, name: str) -> dict[str, Array]:
+def rank_columns(
+    result: Estimates, top: int | None, within: Column, lowest: bool, name: str
+) -> dict[str, Array]:
     """Each row's expected rank, its interval, and its chance of being in the `top`. 1 is the first place.
 
     They are NaN for a row with no group or no posterior.
@@ -48,13 +51,19 @@ def rank_columns(result: Estimates, top: int | None, within: Column, lowest: boo
             places = min(int(top), members.shape[1])
             if members.shape[1] > SIMULATED_ROWS:
                 for at in members:
-                    found[:, at] = _by_curve(result if len(at) == len(result) else some_rows(result, at), places, sign)
+                    found[:, at] = _by_curve(
+                        result if len(at) == len(result) else some_rows(result, at), places, sign
+                    )
                 continue
             joint = joint or Joint.of(result)
             # Sorted, so that the draws don't depend on the order of a group's rows.
-            ordered = np.take_along_axis(members, np.lexsort((joint.variance[members], joint.mean[members])), axis=1)
+            ordered = np.take_along_axis(
+                members, np.lexsort((joint.variance[members], joint.mean[members])), axis=1
+            )
             found[:, ordered.ravel()] = _by_simulation(joint, ordered, places, sign)
-    return dict(zip([f"expected_{name}", f"{name}_lower", f"{name}_upper", f"{name}_top_{top}"], found, strict=True))
+    return dict(
+        zip([f"expected_{name}", f"{name}_lower", f"{name}_upper", f"{name}_top_{top}"], found, strict=True)
+    )
 
 
 def _by_simulation(joint: Joint, members: Codes, top: int, sign: int) -> tuple[Array, ...]:
@@ -64,8 +73,13 @@ def _by_simulation(joint: Joint, members: Codes, top: int, sign: int) -> tuple[A
     kind, counts = new.cumsum() - 1, np.zeros((new.sum(), size))
     for drawn in simulated(joint, members):
         row = np.argsort(-sign * drawn, axis=2) + size * np.arange(len(members))[:, None]
-        counts += np.bincount((kind[row] * size + np.arange(size)).ravel(), minlength=counts.size).reshape(-1, size)
-    reached, tail = counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True), (1 - joint.result.settings.level) / 2
+        counts += np.bincount((kind[row] * size + np.arange(size)).ravel(), minlength=counts.size).reshape(
+            -1, size
+        )
+    reached, tail = (
+        counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True),
+        (1 - joint.result.settings.level) / 2,
+    )
     lower, upper = (1 + (reached < share).sum(axis=1) for share in (tail, 1 - tail))
     expected = counts @ np.arange(1, size + 1) / counts.sum(axis=1)
     return expected[kind], lower[kind], upper[kind], reached[kind, top - 1]
@@ -78,7 +92,9 @@ def _independent_draws(result: Estimates) -> Array:
     def fill(part: Part) -> None:
         for block in blocks(part):
             posterior, rng = block.infer().posterior, np.random.default_rng(block.positions[0])
-            drawn[:, block.at] = posterior.mean if part.status == Status.EXACT else posterior.draw(rng, len(drawn))
+            drawn[:, block.at] = (
+                posterior.mean if part.status == Status.EXACT else posterior.draw(rng, len(drawn))
+            )
 
     list(result.map_parts(fill))
     return drawn
@@ -110,22 +126,25 @@ class _Curve:
         """By Gauss-Hermite quadrature over each part that has any weight."""
         count, size = parts.weights.shape
         cell = np.flatnonzero(parts.weights > 2e-3 / count)
-        weight, mean, variance, skewness = (each.take(cell) for each in parts.arrays)
-        middle, unit, ends, table = self._grid
-        mean, sd, skewness = (each.astype(np.float32) for each in ((mean - middle) / unit, np.sqrt(variance) / unit, skewness))
-        ahead, per_step = np.zeros(len(cell)), (len(table) - 1) / (ends[1] - ends[0])
+        weight, means, variances, skewness = (each.take(cell) for each in parts.arrays)
+        middle, unit, start, step, table = self._grid
+        mean, sd = single((means - middle) / unit), single(np.sqrt(variances) / unit)
+        ahead, bend = np.zeros(len(cell)), single(skewness) if skewness.any() else 0
         for node, share in normal_nodes(9 if count == 1 else 5):
-            place = np.arcsinh(mean + sd * (from_normal(node, skewness) if skewness.any() else node))
-            ahead += share * table.take(((place - ends[0]) * per_step + 0.5).astype(np.intp), mode="clip")
+            place = (np.arcsinh(mean + sd * from_normal(node, bend)) - start) / step
+            ahead += share * table.take((place + 0.5).astype(np.intp), mode="clip")
+        narrow = np.flatnonzero(sd < 3 * step * (1 + np.abs(mean)))
+        ahead[narrow] = self.at(means[narrow])
         return sum_by(cell % size, weight * ahead, size) / sum_by(cell % size, weight, size)
 
     @cached_property
-    def _grid(self) -> tuple[float, float, list[float], Array]:
+    def _grid(self) -> tuple[float, float, float, float, Array]:
         """The curve at even steps of arsinh((value − middle)/unit), where no search is needed."""
         low, middle, high = np.quantile(self.values, [0.25, 0.5, 0.75])
         unit = max(high - low, 1e-9 * np.ptp(self.values), np.finfo(float).tiny)
-        ends = (np.arcsinh((self.values[[0, -1]] - middle) / unit) + [-1e-3, 1e-3]).tolist()
-        return middle, unit, ends, self.at(middle + unit * np.sinh(np.linspace(*ends, _GRID_POINTS)))
+        start, end = np.arcsinh((self.values[[0, -1]] - middle) / unit).tolist()
+        places, step = np.linspace(start, end + 1e-3, _GRID_POINTS, retstep=True)
+        return middle, unit, start, float(step), self.at(middle + unit * np.sinh(places))
 
 
 def _by_curve(result: Estimates, top: int, sign: int) -> tuple[Array, ...]:
@@ -146,8 +165,7 @@ def _by_curve(result: Estimates, top: int, sign: int) -> tuple[Array, ...]:
         curve.at(np.where(low <= settings.bounds[0], -np.inf, low)),
         curve.at(np.where(high >= settings.bounds[1], np.inf, high)),
     )
-    # The grid is coarser than the places of very precise rows.
-    expected = np.clip(np.clip(ahead, np.minimum(*ends), np.maximum(*ends)) + 0.5, 1, size)
+    expected = np.clip(ahead + 0.5, 1, size)
     # The others' places are uncertain too: by at most a binomial count, and less if they are precise.
     half = np.abs(ends[0] - ends[1]) / 2
     z = NormalFamily().quantile((1 + settings.level) / 2, 0, 1)
@@ -195,5 +213,7 @@ def _adding_up_to(chance: Array, top: int) -> Array:
         return np.array([some.sum() - top]), np.array([some @ (1 - some)])
 
     found = np.zeros(len(chance))
-    found[at] = scaled(find_roots(excess, 0, "the chances of the top places", tolerance=1e-9 * top, low=-40, high=40))
+    found[at] = scaled(
+        find_roots(excess, 0, "the chances of the top places", tolerance=1e-9 * top, low=-40, high=40)
+    )
     return found

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from shrinkwise.core.plan import merge
-from shrinkwise.models.group import Part
+from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
 from shrinkwise.results.conjugate import PriorSums, Span
 from shrinkwise.results.estimates import Estimates

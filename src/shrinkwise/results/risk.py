@@ -49,7 +49,9 @@ class RiskSums:
     """How far off the rule may be where Stein's estimate can't check it: between its se² and the raw one."""
 
     @staticmethod
-    def of(part: Part, estimate: Array, se: Array, target: Array, slope: Array, optimism: float) -> "RiskSums":
+    def of(
+        part: Part, estimate: Array, se: Array, target: Array, slope: Array, optimism: float
+    ) -> "RiskSums":
         """`slope` is NaN for a rule that wants no check."""
         rows, family = part.rows, part.family
         weight = np.ones(len(rows)) if rows.loss_weight is None else rows.loss_weight
@@ -68,7 +70,9 @@ class RiskSums:
         shared = 0 if rows.shared_noise is None else rows.shared_noise
         naive, believed = float(weight @ (expected + shared)), float(weight @ se**2)
         if np.isnan(slope[0]):
-            return RiskSums(float(weight.sum()), naive, believed, believed, norm(weight * np.abs(expected - se**2)))
+            return RiskSums(
+                float(weight.sum()), naive, believed, believed, norm(weight * np.abs(expected - se**2))
+            )
         stein = weight * ((estimate - rows.value) ** 2 + expected * (2 * slope - 1) + shared + optimism)
         checked = _checked(family.variance(target) * rows.noise, part.rule.true_variance())
         surprise = checked * (stein - weight * se**2)

@@ -80,7 +80,9 @@ def _summed(result: Estimates, kind: str, chosen: Codes, weight: Array) -> Total
         )
 
 
-def _error_and_interval(result: Estimates, at: Codes, weight: Array, estimate: float) -> tuple[float, float, float]:
+def _error_and_interval(
+    result: Estimates, at: Codes, weight: Array, estimate: float
+) -> tuple[float, float, float]:
     scale, level = result.settings.scale, result.settings.level
     if len(at) == 1:
         row = some_rows(result, at)
@@ -105,7 +107,9 @@ def _sum(joint: Joint, at: Codes, weight: Array) -> SkewedMixture:
     rest = np.delete(np.arange(len(at)), largest)
     variance = sd[rest] @ sd[rest] + np.finfo(float).tiny
     skewness = joint.skewness[at[rest]] @ (sd[rest] / np.sqrt(variance)) ** 3
-    summed = SkewedMixture(*np.reshape([1, weight[rest] @ joint.mean[at[rest]], variance, skewness], (4, 1, 1)))
+    summed = SkewedMixture(
+        *np.reshape([1, weight[rest] @ joint.mean[at[rest]], variance, skewness], (4, 1, 1))
+    )
     parts = joint.parts(at[largest]).times(weight[largest])
     for row in range(len(largest)):
         summed = summed.coarsened().plus(parts[row : row + 1])
@@ -117,10 +121,16 @@ def _sum(joint: Joint, at: Codes, weight: Array) -> SkewedMixture:
     # Like each row, a weighted mean is skewed near the end of its range.
     family, size = joint.result.family, weight.sum()
     before, after = (
-        Posterior.single(family, each.mean / size, each.variance / size**2).skewed().skewness * each.variance**1.5
+        Posterior.single(family, each.mean / size, each.variance / size**2).skewed().skewness
+        * each.variance**1.5
         for each in (summed, whole)
     )
-    return replace(whole, skewness=np.clip(whole.skewness + (after - before) / whole.variances**1.5, -MOST_SKEWNESS, MOST_SKEWNESS))
+    return replace(
+        whole,
+        skewness=np.clip(
+            whole.skewness + (after - before) / whole.variances**1.5, -MOST_SKEWNESS, MOST_SKEWNESS
+        ),
+    )
 
 
 def _chosen_weights(result: Estimates, rows: Any, weights: Column) -> tuple[Codes, Array]:

@@ -63,7 +63,7 @@ class Rule(ABC):
 
     def infer(self, rows: Rows) -> Inference:
         found = self.describe(rows)
-        return Inference(self.posterior(rows), found.target, found.shrinkage, found.slope)
+        return Inference(self.posterior(rows), found.target, found.shrinkage, found.slope, se=found.se)
 
     def describe(self, rows: Rows) -> Description:
         found, zeros = self.infer(rows), np.zeros(len(rows))

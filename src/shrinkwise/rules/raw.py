@@ -39,7 +39,9 @@ class RawRule(Rule):
     def published_interval(self, rows: Rows, level: float) -> tuple[Array, Array] | None:
         """Jeffreys' interval, even where its posterior has no variance; with `df`, that is Student's."""
         if rows.df is None:
-            lower, upper = (self.family.raw_quantile((1 + side) / 2, rows.value, rows.noise) for side in (-level, level))
+            lower, upper = (
+                self.family.raw_quantile((1 + side) / 2, rows.value, rows.noise) for side in (-level, level)
+            )
             return lower, upper
         if not self.family.has_constant_variance:
             return None

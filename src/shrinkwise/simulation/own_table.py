@@ -36,7 +36,7 @@ def like(observed: Observed, fit: Estimates) -> Callable[[Generator, int], Draw]
         raise InputError(
             f"truth, row {gaps.argmax() + 1}: the value is missing; fill it in, or leave the row out"
         )
-    beliefs = list(fit.map_parts(lambda part: (part.at, part.rule.posterior(part.rows))))
+    beliefs = list(fit.map_parts(lambda part: (part.at, part.infer().posterior)))
     size = np.divide(1, rows.noise, out=np.zeros(len(rows)), where=usable)
 
     def problem(rng: Generator, p: int) -> Draw:

@@ -7,8 +7,8 @@ from shrinkwise.present.plots import style
 from shrinkwise.present.plots.style import INK, RAW, SHRUNK
 from shrinkwise.present.selection import sample
 from shrinkwise.present.subject import Subject
-from shrinkwise.results.blocks import some_rows
 from shrinkwise.results.curves import prior_shares, risk_curve
+from shrinkwise.results.estimates import some_rows
 
 _MOST_PRIORS = 150
 _PRIOR_POINTS = 120

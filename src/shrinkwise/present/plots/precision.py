@@ -11,9 +11,8 @@ from shrinkwise.present.plots.lettering import row_names
 from shrinkwise.present.plots.style import INK, RAW, SHRUNK
 from shrinkwise.present.selection import sample
 from shrinkwise.present.subject import Subject
-from shrinkwise.results.blocks import some_rows
 from shrinkwise.results.curves import funnel_limits
-from shrinkwise.results.estimates import Estimates
+from shrinkwise.results.estimates import Estimates, some_rows
 
 _MOST_POINTS = 3000
 _MOST_JOINED = 60

@@ -10,7 +10,7 @@ from shrinkwise.present.plots.lettering import row_names
 from shrinkwise.present.plots.style import INK, RAW, SHRUNK
 from shrinkwise.present.selection import both_ends, ranked, sample
 from shrinkwise.present.subject import Subject
-from shrinkwise.results.blocks import some_rows
+from shrinkwise.results.estimates import some_rows
 
 _MOST_LINES = 150
 _MOST_NAMED_LINES = 20

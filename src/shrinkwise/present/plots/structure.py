@@ -14,8 +14,7 @@ from shrinkwise.present.plots.lettering import caption
 from shrinkwise.present.plots.style import RAW, SHRUNK
 from shrinkwise.present.selection import sample
 from shrinkwise.present.subject import Subject
-from shrinkwise.results.blocks import some_rows
-from shrinkwise.results.estimates import Estimates
+from shrinkwise.results.estimates import Estimates, some_rows
 
 _MOST_PLACES = 20_000
 
