@@ -24,7 +24,7 @@ STATUS_MEANINGS = {
     Status.UNSEEN_GROUP: "Its group is missing or new, so it was compared with all groups together.",
     Status.NO_TARGET: "There was nothing to compare it with, so its raw figure was kept.",
     Status.NO_STANDARD_ERROR: "Its error was not given, so its raw figure was kept, with no range.",
-    Status.TOTAL_ROW: "It is the total of other rows, so its raw figure was kept.",
+    Status.TOTAL: "It is the total of other rows, so its raw figure was kept.",
 }
 
 

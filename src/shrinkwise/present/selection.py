@@ -25,7 +25,7 @@ def both_ends(values: Array, count: int) -> tuple[Codes, Codes]:
 
 def ranked(result: Estimates) -> Array:
     """The estimates, but NaN in rows that are totals of the others."""
-    return np.where(result.status_codes == Status.TOTAL_ROW, np.nan, result.estimate)
+    return np.where(result.status_codes == Status.TOTAL, np.nan, result.estimate)
 
 
 def sample(at: Codes, count: int) -> Codes:

@@ -32,7 +32,8 @@ STATUS_NOTES = {
     Status.UNSEEN_GROUP: "estimated by the fit to all groups together",
     Status.NO_TARGET: "nothing to shrink toward, so returned unchanged",
     Status.NO_STANDARD_ERROR: "returned unchanged, with no interval",
-    Status.TOTAL_ROW: "the sum of other rows, so left out of the fit and returned unchanged",
+    Status.TOTAL: "the sum of other rows, so left out of the fit and returned unchanged",
+    Status.BOUND: "known only to lie above or below a limit, so left out of the fit and given no estimate",
 }
 
 

@@ -91,6 +91,3 @@ def _typical(by_noise: dict[int, Array]) -> Typical | None:
     if raw[usual].sum() >= raw.sum() / 2:
         return None
     return Typical(float(1 - shrunk[usual].sum() / raw[usual].sum()), int(count[~usual].sum()))
-
-
-Luck = GainSums
