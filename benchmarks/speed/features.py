@@ -118,6 +118,7 @@ FEATURES = [
     method("npmle", peer=("ashr", peers.ashr_npmle), peer_up_to=10**4),
     method("reml", peer=REML),
     method("ml", peer=ML),
+    method("dersimonian-laird", peer=("PyMARE", peers.pymare("DL"))),
     *map(
         method,
         [
@@ -186,6 +187,19 @@ FEATURES = [
     ),
     Feature("auto with intervals", lambda c, data: normal(c, data).lower, f"shrink {NORMAL}"),
     Feature("auto with ranks", lambda c, data: normal(c, data).ranks(), f"shrink {NORMAL} --ranks"),
+    Feature("auto with 20 draws", lambda c, data: normal(c, data).draws(20), None),
+    Feature(
+        "relative lifts, 4 arms a test",
+        lambda c, data: sw.shrink(sw.Binomial(c("k"), c("n")), data, within=c("g")).lift(
+            c("control"), relative=True
+        ),
+        None,
+        inputs.experiments,
+    ),
+    *(
+        Feature(f"auto, sizes {sizes}", partial(normal, sizes=sizes), f"shrink {NORMAL} --sizes {sizes}")
+        for sizes in ("fixed", "adaptive")
+    ),
     Feature("auto with a report", report, f"shrink {NORMAL} --report FOLDER/report.html"),
     Feature("compare", lambda c, data: sw.compare(sw.Normal(c("y"), c("se")), data), f"compare {NORMAL}"),
     Feature(

@@ -43,6 +43,14 @@ def with_groups(rows, groups):
     return columns | {"g": group, "y": columns["y"] + effect, "k": successes}
 
 
+def experiments(rows):
+    """Tests of four arms, of which the first is the control."""
+    rng = np.random.default_rng(4)
+    test, arm = np.divmod(np.arange(rows), 4)
+    n, rate = rng.integers(200, 5000, rows), rng.beta(4, 36, rows)[test] * rng.lognormal(0, 0.05, rows)
+    return table(rows) | {"g": test, "control": arm == 0, "n": n, "k": rng.binomial(n, rate)}
+
+
 def design(columns):
     """The covariates as one 2-D array."""
     return np.column_stack([values for name, values in columns.items() if name.startswith("x")])

@@ -13,12 +13,16 @@ def seconds(work):
     """The best of several runs, or of two if they are slow."""
     times = []
     while len(times) < 2 or (sum(times) < _BUDGET and len(times) < 30):
-        start = time.perf_counter()
-        reported = work()
-        times.append(reported.seconds if isinstance(reported, Reported) else time.perf_counter() - start)
+        times.append(seconds_once(work))
         if times[0] > 5:
             break
     return min(times)
+
+
+def seconds_once(work):
+    start = time.perf_counter()
+    reported = work()
+    return reported.seconds if isinstance(reported, Reported) else time.perf_counter() - start
 
 
 class Reported:

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -66,7 +66,7 @@ def _on_threads(tasks: Iterable[Iterator[U]], threads: int) -> Iterator[U]:
         waiting: deque[Future[list[U]]] = deque()
         for task in tasks:
             # The context carries NumPy's error state.
-            waiting.append(pool.submit(copy_context().run, list, task))
+            waiting.append(pool.submit(copy_context().run, partial(list, task)))
             if len(waiting) > threads:
                 yield from waiting.popleft().result()
         for future in waiting:

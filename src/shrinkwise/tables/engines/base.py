@@ -47,9 +47,6 @@ class Source(ABC):
     def adopt(self, frame: Frame) -> Any:
         """Turn an eager table into one of this kind."""
 
-    def scan_in_lots(self, split: Split, finish: Finish, partitions: int) -> Any:
-        return self.scan_in_partitions(split, finish, partitions)
-
     def scan_in_partitions(self, split: Split, finish: Finish, partitions: int) -> Any:
         """Split each piece among numbered partitions, summarise each from its parts, and merge the summaries.
 
