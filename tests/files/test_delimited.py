@@ -80,6 +80,12 @@ def test_a_column_can_be_named_by_its_position(saved, values):
         values(path, Columns(numbers=["y", "@5"]))
 
 
+def test_an_unknown_encoding_is_refused(saved, values):
+    with pytest.raises(InputError, match='unknown encoding "klingon"'):
+        values(saved(CLEAN), encoding="klingon")
+    assert values(saved(CLEAN), encoding="UTF-8") == values(saved(CLEAN), encoding="Latin 1")
+
+
 def test_inch_marks_are_text(saved, values):
     path = saved('town,y,se\n5" pipe,1,1\nnail,2,1\n6" pipe,3,1\n')
     assert values(path, TOWNS)["town"] == ['5" pipe', "nail", '6" pipe']

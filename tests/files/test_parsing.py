@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 from shrinkwise.errors import InputError
-from shrinkwise.files import SKIP, Columns, open_table
+from shrinkwise.files import Columns, open_table
+from shrinkwise.files.parsing import SKIP
 
 
 @pytest.fixture
@@ -49,7 +50,7 @@ def test_numbers_are_read_as_people_write_them(cells, numbers, column):
         (["1", "3-5"], "is not a number"),
         (["1.5", "1 2"], "is not a number"),
         (["1.5", "#REF!"], "is not a number"),
-        (["812", "8.378"], r'row 3: "8\.378" could hold a decimal mark .*\nGive --decimal'),
+        (["812", "8.378"], r'row 3: "8\.378" could hold a decimal mark .* --decimal'),
         (["0.5", "0.25", "1,5"], 'row 4: "1,5" does not fit the decimal point'),
         (["0.12", "13%"], 'row 3: "13%" is unlike other cells'),
         (["$5", "€5"], "is unlike other cells"),
@@ -67,7 +68,7 @@ MARGINS = Columns(measures=["y", "se"], spreads=["se"])
 def test_one_message_lists_every_mark_and_bound(saved, values):
     with pytest.raises(InputError) as refusal:
         values(saved(BOUNDS), MARGINS)
-    assert str(refusal.value).splitlines()[:4] == [
+    assert [line.partition(";")[0] for line in str(refusal.value).splitlines()] == [
         'column "y", row 3: "250,000+" is a bound, not a number',
         'column "y", row 4: "2,500-" is a bound, not a number',
         'column "se", row 3: "***" is not a number',
@@ -108,7 +109,7 @@ def test_percent_signs_on_an_estimate_alone_are_refused(saved, values):
 def test_a_covariate_is_numbers_or_labels_by_what_it_holds(column):
     assert column(["1.5", "NA", "3"], "covariates") == [1.5, None, 3]
     assert column(["north", "south", "3"], "covariates") == ["north", "south", "3"]
-    with pytest.raises(InputError, match=r'row 4: "ten" .*\n.* --category'):
+    with pytest.raises(InputError, match=r'row 4: "ten" .* --category'):
         column(["1", "2", "ten"], "covariates")
 
 

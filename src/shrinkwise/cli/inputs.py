@@ -17,8 +17,9 @@ from shrinkwise.cli.roles import as_arguments, columns_named
 from shrinkwise.cli.sections import Given
 from shrinkwise.cli.totals import find_totals
 from shrinkwise.cli.wording import with_file_rows
-from shrinkwise.files import SKIP, Batch, Columns, Table, open_table, require_one_unit
+from shrinkwise.files import Batch, Columns, Table, open_table
 from shrinkwise.files.cells import as_lines
+from shrinkwise.files.parsing import SKIP, require_one_unit
 
 _RAW_ROWS = ("value", "weight")
 _MOST_NAMED = 5

@@ -13,7 +13,8 @@ import polars as pl
 from shrinkwise.atomic import is_stream, replacing
 from shrinkwise.cli.sections import flag_of
 from shrinkwise.errors import InputError
-from shrinkwise.files import Batch, Layout, Table, count_sheets, keeps_types, output_format, write_table
+from shrinkwise.files import Batch, Layout, Table, count_sheets, write_table
+from shrinkwise.files.writing import keeps_types, output_format
 
 Rows = tuple[Layout, Iterable[pl.DataFrame]]
 

@@ -1,6 +1,5 @@
 """The ways in which a row could pool others, given what the options say was observed."""
 
-import math
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial

@@ -139,12 +139,12 @@ class _Search:
         at_edge = (padded[index] != group) | (padded[index + 2] != group)
         chance *= np.where(at_edge & exact, 1, 4)
         near &= exact | at_edge
-        telling = exact & (rest["amount"][group] != 0 if self._pooling.count_step else True)
+        telling = exact & (rest["amount"][group] != 0) & (self._pooling.count_step > 0)
         if parts[group[telling]].sum() > 0.75 * parts[parts > 2].sum():
             # Where nearly every group has its match, small counts tell together what none does alone.
             chance[exact] = chance[telling].prod()
         expected = chance * tries * len(index)
-        if len(top) == 1 and self._pooling.count_step:
+        if len(top) == 1:
             # However small they are, two columns that add up over the whole table are worth a question.
             expected[telling] = np.minimum(expected[telling], _POSSIBLE)
         found, sure = _discoveries(exact, near, expected)

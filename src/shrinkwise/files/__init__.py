@@ -7,20 +7,7 @@ A source finds the header and yields every cell as it is. Only the columns that 
 """
 
 from shrinkwise.files.header import Columns
-from shrinkwise.files.parsing import SKIP, require_one_unit
 from shrinkwise.files.table import Batch, Table, count_sheets, open_table
-from shrinkwise.files.writing import Layout, keeps_types, output_format, write_table
+from shrinkwise.files.writing import Layout, write_table
 
-__all__ = [
-    "SKIP",
-    "Batch",
-    "Columns",
-    "Layout",
-    "Table",
-    "count_sheets",
-    "keeps_types",
-    "open_table",
-    "output_format",
-    "require_one_unit",
-    "write_table",
-]
+__all__ = ["Batch", "Columns", "Layout", "Table", "count_sheets", "open_table", "write_table"]

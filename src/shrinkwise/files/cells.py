@@ -1,6 +1,7 @@
 """What a cell may hold: text, a typed value, or in a workbook either of them."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 
 import polars as pl
@@ -27,12 +28,8 @@ def as_text(cells: pl.Series) -> pl.Series:
         return as_text(cells.ext.storage())
     if isinstance(dtype, pl.Extension):
         if period := _PERIODS.get(json.loads(dtype.ext_metadata() or "{}").get("freq")):
-            steps = cells.ext.storage().cast(pl.String) + period[0]
-            return (
-                pl.select(pl.date(1970, 1, 1).dt.offset_by(steps).alias(cells.name))
-                .to_series()
-                .dt.to_string(period[1])
-            )
+            days = pl.date(1970, 1, 1).dt.offset_by(cells.ext.storage().cast(pl.String) + period[0])
+            return pl.select(days.dt.to_string(period[1]).alias(cells.name)).to_series()
     elif has_offset(dtype):
         return cells.dt.convert_time_zone("UTC").cast(pl.String)
     elif dtype == pl.Binary:
@@ -43,16 +40,12 @@ def as_text(cells: pl.Series) -> pl.Series:
             return cells.cast(pl.String)
     elif not dtype.is_nested():
         return cells.dt.to_string("iso") if dtype == pl.Duration else cells.cast(pl.String)
-    raise InputError(
-        f'column "{cells.name}" holds {dtype}, which is neither a number nor text; leave it unnamed, and write to .parquet'
-    )
+    raise InputError(f'column "{cells.name}" holds {dtype}, which can only pass through; write to .parquet')
 
 
 def as_lines(cells: pl.DataFrame) -> list[list[str]]:
     """Give a few rows as stripped text."""
-    text = pl.DataFrame(
-        [as_text(each) for each in cells if each.dtype == MIXED or not each.dtype.is_nested()]
-    )
+    text = pl.DataFrame([as_text(each) for each in cells if is_plain(each.dtype) or each.dtype == MIXED])
     return [[(cell or "").strip() for cell in line] for line in text.rows()]
 
 
@@ -67,32 +60,5 @@ def has_offset(dtype: pl.DataType) -> bool:
     return (getattr(dtype, "time_zone", None) or "").startswith(("+", "-"))
 
 
-def numbers_if_lossless(text: pl.Series, decimal: str) -> pl.Series:
-    """Convert a column of plain numbers, but not one with 007, 1E5 or more digits than a float keeps."""
-    plain = text.str.contains(rf"^-?(0|[1-9][0-9]*)([{decimal}][0-9]+)?$") & (
-        text.str.count_matches("[0-9]") <= 15
-    )
-    if not plain.all():
-        return text
-    numbers = text.str.replace(",", ".").cast(pl.Float64)
-    # As ids, 1.1 and 1.10 differ.
-    return numbers if numbers.n_unique() == text.n_unique() else text
-
-
-def is_missing(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
-
-
-def without_empty_rows(cells: pl.DataFrame) -> pl.DataFrame:
-    rows = cells.drop(SHORT)
-    # Most rows are ruled out by their first few cells, which spares a wide table a look at the rest.
-    for names in (rows.columns[1:4], rows.columns[4:]):
-        blank = [
-            pl.col(name).str.strip_chars().fill_null("") == ""
-            if rows[name].dtype == pl.String
-            else pl.col(name).is_null()
-            for name in names
-        ]
-        if (rows := rows.filter(True, *blank)).is_empty():
-            return cells
-    return cells.filter(~cells[ROW].is_in(rows[ROW].implode()))
+def is_missing(text: pl.Series, marks: Sequence[str] = ()) -> pl.Series:
+    return text.str.strip_chars().str.to_lowercase().is_in([*MISSING, *marks]).fill_null(True)

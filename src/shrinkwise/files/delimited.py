@@ -1,6 +1,7 @@
 """Read CSV and its relatives, with every cell as text."""
 
 import csv
+import encodings
 import gzip
 import io
 import re
@@ -11,13 +12,13 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, cast
 
-import charset_normalizer
 import polars as pl
+from charset_normalizer import from_bytes
 
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.files.cells import MISSING, ROW, SHORT
 from shrinkwise.files.footnotes import has_number, without_footnotes
-from shrinkwise.files.header import MAX_TITLE_ROWS, Columns, Header, header_index, likeness
+from shrinkwise.files.header import MAX_TITLE_ROWS, Header, Reading, header_index, likeness
 
 BLOCK_CHARACTERS = 2**23
 MAX_CELL_CHARACTERS = 2**24
@@ -31,27 +32,29 @@ WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 class Delimited:
     height = 0
 
-    def __init__(self, path: Path, columns: Columns, encoding: str | None = None) -> None:
+    def __init__(self, path: Path, reading: Reading) -> None:
         csv.field_size_limit(MAX_CELL_CHARACTERS)
-        self.files = [path]
+        self.files, encoding, wanted = [path], reading.encoding, reading.columns.required
+        if encoding and not encodings.search_function(encodings.normalize_encoding(encoding.lower())):
+            raise unknown("encoding", encoding, ENCODINGS)
         self._encoding = encoding or self._detected_encoding()
         doubtful = not encoding and self._encoding == "cp1252"
         self.notes = ["The text was read as Windows-1252. If names look wrong, give --encoding."] * doubtful
         with self._text() as text:
             lines = list(islice(iter(lambda: text.readline(MAX_CELL_CHARACTERS), ""), MAX_TITLE_ROWS))
-        if not lines[:1] or re.search("[\0-\b]", lines[0]):
-            raise InputError("the file is not a table" if lines else "the file is empty")
+        if re.search("[\0-\b]", "".join(lines[:1])):
+            raise InputError("the file is not a table; give a CSV, TSV, Parquet or xlsx file")
         tops = {separator: _top_rows(lines, separator) for separator in SEPARATORS}
-        self.separator = max(tops, key=lambda each: _fit(tops[each], columns.required, each))
+        self.separator = max(tops, key=lambda each: _fit(tops[each], wanted, each))
         rows = tops[self.separator]
-        self._skipped = 1 + header_index(rows, columns.required)
+        self._skipped = 1 + header_index(rows, wanted)
         names, line = rows[self._skipped - 1], lines[self._skipped - 1]
         # In a file typed as "a, b, c", the space belongs to the separator.
         self._spaced = line.count(f"{self.separator} ") >= max(len(names) - 1, 1)
         if _has_row_names(names, rows[self._skipped :], self.separator == "," and line[0] != '"'):
             names.insert(0, "")
             self.notes.append("The header is one cell short, so the first column was taken as row names.")
-        self.header = Header(rows, columns)
+        self.header = Header(rows, reading)
         self._width = max(place + 1 for place, name in enumerate(names) if name)
         self._schema = dict.fromkeys(self.header.positions, pl.String)
 
@@ -84,20 +87,16 @@ class Delimited:
             if not cells[str(self._width - 1)].has_nulls():
                 return cells.with_columns(pl.lit(False).alias(SHORT))
             if self.separator != " ":
-                lines = (
-                    pl.Series([block.removesuffix("\n")]).str.replace_all('"[^"]*"', "").str.split("\n")[0]
-                )
-                counts = lines.str.count_matches(self.separator, literal=True)
+                bare = pl.Series([block.removesuffix("\n")]).str.replace_all('"[^"]*"', "")
+                counts = bare.str.split("\n")[0].str.count_matches(self.separator, literal=True)
                 return cells.hstack([(counts < self._width - 1).alias(SHORT)])
         return None
 
     def _irregular(self, block: str, rest: IO[str], first_row: int) -> pl.DataFrame:
         """Split a block that has inch marks, ragged rows or a cell that runs on into the rest of the file."""
         lines = io.StringIO(block, newline="").readlines()
-        spaced = self._spaced or self.separator == " "
-        reader = csv.reader(
-            chain(lines, rest), delimiter=self.separator, skipinitialspace=spaced, strict=True
-        )
+        spaced, text = self._spaced or self.separator == " ", chain(lines, rest)
+        reader = csv.reader(text, delimiter=self.separator, skipinitialspace=spaced, strict=True)
         rows: list[list[object]] = []
         try:
             while reader.line_num < len(lines):
@@ -114,9 +113,7 @@ class Delimited:
         """Bring a row to the header's width, and add whether it was short."""
         width = len(self._schema)
         # Between spaces an empty cell leaves no trace, so that those after it would shift.
-        shifted = self.separator == " " and 0 < len(list(filter(None, cells))) < self._width - (
-            not self.header.cells[0]
-        )
+        shifted = self.separator == " " and 0 < sum(map(bool, cells)) < self._width
         if shifted or "".join(cells[width:]).strip():
             if has_number(cells) or any(cell.strip().lower() in MISSING for cell in cells):
                 raise InputError(
@@ -132,14 +129,11 @@ class Delimited:
             sample += stream.readline(SAMPLE_BYTES)
         # The library ranks by how like prose the text is, which a table is not, and so needs this much help.
         allowed = WIDE_ENCODINGS if sample.count(0, 0, 400) > 2 else ENCODINGS
-        found = charset_normalizer.from_bytes(
-            sample, cp_isolation=allowed, threshold=99, preemptive_behaviour=False
-        )
+        found = from_bytes(sample, cp_isolation=allowed, threshold=99, preemptive_behaviour=False)
         if not found:
             raise InputError("the file is not a table, or its text needs --encoding")
-        return (
-            "utf_8_sig" if any("utf_8" in each.could_be_from_charset for each in found) else found[0].encoding
-        )
+        is_utf8 = any("utf_8" in each.could_be_from_charset for each in found)
+        return "utf_8_sig" if is_utf8 else found[0].encoding
 
     @contextmanager
     def _bytes(self) -> Iterator[IO[bytes]]:
@@ -152,18 +146,11 @@ class Delimited:
 
     @contextmanager
     def _text(self) -> Iterator[IO[str]]:
-        with self._bytes() as stream:
-            try:
-                text = io.TextIOWrapper(stream, self._encoding, newline="")
-            except LookupError:
-                raise unknown("encoding", self._encoding, ENCODINGS) from None
-            try:
-                with text:
-                    yield text
-            except UnicodeError:
-                raise InputError(
-                    "the text is not all in one encoding; give --encoding, or save the file as UTF-8"
-                ) from None
+        try:
+            with self._bytes() as stream, io.TextIOWrapper(stream, self._encoding, newline="") as text:
+                yield text
+        except UnicodeError:
+            raise InputError("the text has another encoding; give --encoding, or save it as UTF-8") from None
 
 
 def _top_rows(lines: Sequence[str], separator: str) -> list[list[str]]:
@@ -175,13 +162,12 @@ def _top_rows(lines: Sequence[str], separator: str) -> list[list[str]]:
     return rows
 
 
-def _fit(rows: Sequence[Sequence[str]], names: Sequence[str], separator: str) -> tuple[int, float]:
+def _fit(rows: Sequence[Sequence[str]], names: Sequence[str], separator: str) -> tuple[int, int]:
     """Rank a separator by the names that it reveals, and then by how many rows it splits."""
-    split = sum(len(row) > 1 for row in rows)
     # Names and titles hold spaces, whatever separates the cells.
-    if separator == " ":
-        split = (len(rows) > 1 and split == len(rows)) and len(set(map(len, rows[1:]))) == 1
-    return max((likeness(row, names) for row in rows), default=0), split / (1 + (separator == " "))
+    split = sum(len(row) > 1 for row in rows)
+    split = split if separator != " " else split == len(rows) and len(set(map(len, rows))) == 1
+    return max((likeness(row, names) for row in rows), default=0), split
 
 
 def _has_row_names(header: list[str], rows: list[list[str]], bare_commas: bool) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
-from shrinkwise.files.cells import MISSING, ROW, SHORT, as_lines, as_text, without_empty_rows
+from shrinkwise.files.cells import MISSING, ROW, SHORT, as_lines, as_text
 from shrinkwise.files.header import Header
 
 # Loose, so as to take in bounds, flags and every notation.
@@ -19,7 +19,7 @@ _NUMBER = re.compile(r"(?i)\W*(\d[\d\W]*(e[+-]?\d+)?\W*[a-z]{0,3}\W*|true|false|
 def without_footnotes(batches: Iterable[pl.DataFrame], header: Header) -> Iterator[pl.DataFrame]:
     """Yield the rows of data, and add the others to `header.left_out`."""
     last = 0
-    for cells in filter(len, map(without_empty_rows, batches)):
+    for cells in filter(len, map(_without_empty_rows, batches)):
         after_gap = cells[ROW].diff().fill_null(cells[ROW][0] - last if last else 1) > 1
         found = header.left_out
         found |= _repeated_headers(cells, header.cells) | ({} if last else _subheadings(cells, header))
@@ -33,6 +33,16 @@ def without_footnotes(batches: Iterable[pl.DataFrame], header: Header) -> Iterat
         last = cells[ROW][-1]
         if len(kept := cells.filter(~cells[ROW].is_in(list(found))) if found else cells):
             yield kept.drop(SHORT)
+
+
+def _without_empty_rows(cells: pl.DataFrame) -> pl.DataFrame:
+    rows = cells.drop(SHORT)
+    # Most rows are ruled out by their first few cells, which spares a wide table a look at the rest.
+    for names in (rows.columns[1:4], rows.columns[4:]):
+        filled = (as_text(rows[name]).str.contains(r"\S").fill_null(False) for name in names)
+        if (rows := rows.filter(~pl.any_horizontal(False, *filled))).is_empty():
+            return cells
+    return cells.filter(~cells[ROW].is_in(rows[ROW].implode()))
 
 
 def has_number(cells: Iterable[str]) -> bool:
@@ -55,7 +65,7 @@ def _is_note(cells: list[str], header: Header, short: bool) -> bool:
 
 
 def _is_word(cell: str, header: Header) -> bool:
-    return cell.lower() not in (*MISSING, *header.missing) and not has_number([cell])
+    return cell.lower() not in (*MISSING, *header.marks) and not has_number([cell])
 
 
 def _repeated_headers(cells: pl.DataFrame, names: Sequence[str]) -> dict[int, list[str]]:
@@ -63,9 +73,8 @@ def _repeated_headers(cells: pl.DataFrame, names: Sequence[str]) -> dict[int, li
     words = [(str(place), name) for place, name in enumerate(names) if name and not has_number([name])]
     if len(names) < 2 or not words or not (alike := as_text(cells[words[0][0]]) == words[0][1]).any():
         return {}
-    return {
-        row: text for row, text in _lines(cells.filter(alike)).items() if text == [*map(str.strip, names)]
-    }
+    names = [name.strip() for name in names]
+    return {row: text for row, text in _lines(cells.filter(alike)).items() if text == names}
 
 
 def _subheadings(cells: pl.DataFrame, header: Header) -> dict[int, list[str]]:

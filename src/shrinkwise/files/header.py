@@ -26,8 +26,6 @@ class Columns:
     spreads: Sequence[str] = ()
     # Those that are wanted in percent, whether or not they have the sign.
     percentages: Sequence[str] = ()
-    # The user's own marks for a missing value.
-    missing: Sequence[str] = ()
 
     @property
     def required(self) -> list[str]:
@@ -38,10 +36,27 @@ class Columns:
         return Columns(*([name for name in role if name not in names] for role in vars(self).values()))
 
 
+@dataclass(frozen=True)
+class Reading:
+    """What the user said of a file."""
+
+    columns: Columns
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    missing: Sequence[str] = ()
+    skip_bounds: bool = False
+
+    @property
+    def marks(self) -> list[str]:
+        return [mark.strip().lower() for mark in self.missing]
+
+
 class Header:
     """Names may be empty or repeated, so the columns of a frame of cells are called "0", "1", ..."""
 
-    def __init__(self, rows: Sequence[list[str]], columns: Columns, first_row: int = 1) -> None:
+    def __init__(self, rows: Sequence[list[str]], reading: Reading, first_row: int = 1) -> None:
+        columns, self.marks = reading.columns, reading.marks
         index = header_index(rows, columns.required)
         self.cells = rows[index]
         self.positions = [str(position) for position in range(len(self.cells))]
@@ -52,7 +67,6 @@ class Header:
         names = [*columns.required, *(name for name in columns.optional if likeness(self.cells, [name]))]
         self.places = {name: str(_position(self.cells, name)) for name in names}
         self.numbers = {self.places[name] for name in (*columns.measures, *columns.numbers) if name in names}
-        self.missing = [mark.strip().lower() for mark in columns.missing]
 
 
 def likeness(row: Sequence[str], names: Sequence[str]) -> int:

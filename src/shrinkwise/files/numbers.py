@@ -4,6 +4,9 @@ from collections.abc import Iterable
 
 import polars as pl
 
+# What agencies put after a number to call it provisional, unreliable and so on. Not k, m or bn.
+FLAG = r"([\d%:])(?:\s(?:[bdepru]{1,3}|[cfnsz])|\s?(?:[*†‡]+|E|[(\[](?i:[bdepru]{1,3})[)\]]))\s*$"
+BOUND = r"(?i)^\s*((?:[<>≤≥]=?|under|over|(less|more|fewer) than)\s*\W?[\d.,].*|\W?\d[\d., ]*%?\+\s*)$"
 _UNIT = r"[%\p{Sc}]"
 _SAMPLE = 2000
 
@@ -25,7 +28,7 @@ def read_numbers(text: pl.Series, decimal: str | None) -> pl.Series:
     if decimal is None:
         point, comma = read_numbers(text, "."), read_numbers(text, ",")
         return point.fill_null(comma).set((point != comma).fill_null(False), None)
-    bare = _bare(text)
+    bare = _bare(text).str.to_lowercase().replace({"true": "1", "false": "0"})
     digits = bare.str.replace_all(r"[. ']" if decimal == "," else r"[, ']", "").str.replace(",", ".")
     numbers = digits.cast(pl.Float64, strict=False)
     if (percent := units(text) == "%").any():

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
@@ -12,30 +12,32 @@ import polars as pl
 
 from shrinkwise.errors import InputError
 from shrinkwise.files.cells import ROW
-from shrinkwise.files.header import Columns, Header
+from shrinkwise.files.header import Header, Reading
 
 BATCH_ROWS = 2**19
 BATCH_CELLS = 2**23
-_FILE = "shrinkwise: file"
+_FILE, _NO_VALUE = "shrinkwise: file", "__HIVE_DEFAULT_PARTITION__"
 # These keep deleted and outdated rows in their files, and a log of which they are.
 _LOGS = {"_delta_log": "Delta Lake", "metadata/*.metadata.json*": "Iceberg", ".hoodie": "Hudi"}
+# Polars 1 would read a Period as a bare count.
+with suppress(pl.exceptions.PolarsError):
+    pl.register_extension_type("pandas.period", pl.Extension)
 
 
 class Parquet:
     separator, notes = "", ()
 
-    def __init__(self, path: Path, columns: Columns) -> None:
-        # Polars' only ways to open a time zone such as +05:30 and, before version 2, a pandas Period.
+    def __init__(self, path: Path, reading: Reading) -> None:
+        # Polars' only way to open a file with a time zone such as +05:30.
         os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
-        os.environ.setdefault("POLARS_UNKNOWN_EXTENSION_TYPE_BEHAVIOR", "load_as_extension")
         self.files = _parts(path) if path.is_dir() else [path]
         with _readable():
             scan = _scan(self.files)
-            keys = _partitions(path, self.files).drop(scan.drop(_FILE).collect_schema(), strict=False)
-            scan = scan.with_columns(
-                pl.col(_FILE).replace_strict(keys[_FILE], key).alias(key.name) for key in keys.drop(_FILE)
-            ).drop(_FILE)
-            self.header = Header([scan.collect_schema().names()], columns)
+            own, paths = scan.collect_schema(), list(map(str, self.files))
+            keys = (key for key in _partitions(path, self.files) if key.name not in own)
+            scan = scan.with_columns(pl.col(_FILE).replace_strict(paths, key).alias(key.name) for key in keys)
+            scan = scan.drop(_FILE)
+            self.header = Header([scan.collect_schema().names()], reading)
             self.height: int = scan.select(pl.len()).collect().item()
         self._scan = scan.rename(dict(zip(self.header.cells, self.header.positions, strict=True)))
 
@@ -57,8 +59,8 @@ def _scan(files: list[Path]) -> pl.LazyFrame:
         if isinstance(dtype, pl.Decimal) and (dtype.precision or 0) > 38:
             raise InputError(f'column "{name}" has decimals of over 38 digits; save it as text, or drop it')
         # Spark's INT96 is read as nanoseconds, and any time outside 1677 to 2262 as the last of them.
-        latest = scan().select(pl.nth(place).max().to_physical())
-        if dtype == pl.Datetime("ns") and latest.collect().item() == 2**63 - 1:
+        latest = pl.nth(place).max().to_physical()
+        if dtype == pl.Datetime("ns") and scan().select(latest).collect().item() == 2**63 - 1:
             if pl.__version__.startswith("1."):
                 raise InputError(f'column "{name}" has times outside 1677 to 2262, which need Polars 2')
             schema[name] = pl.Datetime("us")
@@ -68,14 +70,9 @@ def _scan(files: list[Path]) -> pl.LazyFrame:
 
 def _partitions(folder: Path, files: list[Path]) -> pl.DataFrame:
     """Read the key=value folders below `folder`. A key is a number or a date only if that loses nothing."""
-    rows = [
-        dict(map(unquote, part.split("=", 1)) for part in file.relative_to(folder).parts[:-1] if "=" in part)
-        | {_FILE: str(file)}
-        for file in files
-    ]
-    keys = pl.DataFrame(rows, infer_schema_length=None).select(
-        pl.all().replace("__HIVE_DEFAULT_PARTITION__", None)
-    )
+    found = (re.findall(r"([^/=]+)=([^/]*)/", file.relative_to(folder).as_posix()) for file in files)
+    rows = [{unquote(key): unquote(value) for key, value in pairs} for pairs in found]
+    keys = pl.DataFrame(rows, infer_schema_length=None).select(pl.all().replace(_NO_VALUE, None))
     for text in keys:
         for typed in (text.cast(pl.Int64, strict=False), text.str.to_date("%F", strict=False)):
             keys = keys.with_columns(typed) if typed.cast(pl.String).equals(text) else keys

@@ -1,239 +1,179 @@
 """Turn the cells of the columns that the user named into numbers and labels."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 import polars as pl
 
 from shrinkwise.errors import InputError, quoted
 from shrinkwise.files.cells import MIXED, ROW, as_text, is_missing, is_plain
-from shrinkwise.files.header import Columns, Header
-from shrinkwise.files.numbers import decimal_mark, looks_numeric, read_numbers, units
+from shrinkwise.files.header import Header, Reading
+from shrinkwise.files.numbers import BOUND, FLAG, decimal_mark, looks_numeric, read_numbers, units
 
 # The column of values that says why a row stays out of the fit, if it does.
 SKIP = "shrinkwise: skip"
 
+# The numbers in cells that need more than a cast, which of them are bounds, and what is wrong with any.
+_Dressed = tuple[pl.Series, pl.Series, list[str]]
 _SAMPLE = 2000
 _MOST_MARKS = 10
-_MARKS = {".": "point", ",": "comma"}
-# What agencies put after a number to call it provisional, unreliable and so on. Not k, m or bn.
-_FLAG = r"([\d%:])(?:\s(?:[bdepru]{1,3}|[cfnsz])|\s?(?:[*†‡]+|E|[(\[](?i:[bdepru]{1,3})[)\]]))\s*$"
-_BOUND = r"(?i)^\s*((?:[<>≤≥]=?|under|over|(less|more|fewer) than)\s*\W?[\d.,].*|\W?\d[\d., ]*%?\+\s*)$"
+_PROBLEMS = {
+    "bound": "is a bound, not a number; to leave such rows out of the fit, give --skip-bounds",
+    "word": "is not a number; correct it or, if it marks a missing value, give it as --missing",
+    "code": "is not a number, as the rest of the column is; correct it, or give the column as --category",
+    ".": "does not fit the decimal point of the others; write them all one way",
+    ",": "does not fit the decimal comma of the others; write them all one way",
+    None: "could hold a decimal mark or a thousands separator; give --decimal point or --decimal comma",
+}
 
 
 class Parser:
     """Settles how to read each column from the first batch, and holds every batch to that."""
 
-    def __init__(
-        self,
-        first: pl.DataFrame,
-        header: Header,
-        columns: Columns,
-        separator: str,
-        decimal: str | None,
-        skip_bounds: bool,
-    ) -> None:
-        self._places = places = header.places
-        self._columns, self._missing, self._skip_bounds = columns, header.missing, skip_bounds
-        # A bound is never just missing: its row would be given an estimate that may lie on the wrong side.
-        self.has_bounds = skip_bounds or bool(
-            pl.Series(self._missing, dtype=pl.String).str.contains(_BOUND + r"|\d-$").any()
-        )
-        self._flagged: set[str] = set()
-        first = self._without_marks(first)
-        self._measures = [name for name in columns.measures if name in places]
+    def __init__(self, first: pl.DataFrame, header: Header, reading: Reading, separator: str) -> None:
+        self._places, self._columns = places, columns = header.places, reading.columns
+        self._marks, self._skip_bounds = reading.marks, reading.skip_bounds
+        named = {name: first[place].alias(name) for name, place in places.items()}
         self._required = {*columns.measures, *columns.numbers} & places.keys()
-        self._numeric = self._required | {
-            name for name in columns.covariates if name in places and _mostly_numbers(first[places[name]])
-        }
-        self._codes = {
-            name for name in places if name not in self._numeric and _holds_codes(first[places[name]])
-        }
+        covariates = (name for name in columns.covariates if name in named)
+        self._numeric = self._required | {name for name in covariates if self._mostly_numbers(named[name])}
+        self._codes = {name for name in places.keys() - self._numeric if _holds_codes(named[name])}
         self._units: dict[str, str] = {}
-        self.decimal = decimal or self._decimal_mark(first, separator)
+        self._flagged: set[str] = set()
+        self.has_bounds = reading.skip_bounds or any(
+            re.search(rf"{BOUND}|\d-$", mark) for mark in self._marks
+        )
+        self.decimal = reading.decimal or self._decimal_mark(first, separator)
 
     @property
     def percent(self) -> dict[str, bool]:
         """For each measure that has been seen to hold a number, whether it has percent signs."""
-        return {name: self._units[name] == "%" for name in self._measures if name in self._units}
+        return {name: self._units[name] == "%" for name in self._columns.measures if name in self._units}
 
     @property
     def notes(self) -> Iterator[str]:
-        if percent := [
-            name
-            for name, sign in self._units.items()
-            if sign == "%" and name not in self._columns.percentages
-        ]:
-            yield f"Percentages in {quoted(percent)} were read as fractions: 12% is 0.12."
+        percent = (name for name, sign in self._units.items() if sign == "%")
+        if names := quoted(name for name in percent if name not in self._columns.percentages):
+            yield f"Percentages in {names} were read as fractions: 12% is 0.12."
         if self._flagged:
             yield f"Flags and stars after the numbers in {quoted(sorted(self._flagged))} were ignored."
 
     def parse(self, cells: pl.DataFrame) -> pl.DataFrame:
         """Give the named columns, under the user's names: floats or labels, with null for missing."""
-        unmarked, values, unread = self._without_marks(cells), {}, {}
+        values, problems = {}, []
+        skip = pl.repeat(None, len(cells) * self.has_bounds, dtype=pl.String, eager=True)
         for name, place in self._places.items():
-            column = unmarked[place].alias(name)
-            if name in self._numeric:
-                values[name], unread[name] = self._numbers(column, cells[ROW])
-            else:
+            column = cells[place].alias(name)
+            if name not in self._numeric:
                 values[name] = self._labels(column)
-        bounds = self._bounds(cells, values)
-        for name, found in bounds.items():
-            marked = found & unmarked[self._places[name]].is_null()
-            skipped = found if self._skip_bounds else marked
-            unread[name] = (unread[name] | found) & ~skipped
-            values[name] = values[name].set(skipped, None)
-        self._refuse({name: wrong for name, wrong in unread.items() if wrong.any()}, bounds, cells)
+                continue
+            numbers, text = self._plain_numbers(column, cells[ROW]), _written(column)
+            if len(text) and len(rest := (numbers.is_null() & text.is_not_null()).arg_true()):
+                dressed, bounds, unread = self._dressed_numbers(text[rest], cells[rest])
+                numbers.scatter(rest, dressed)
+                if self.has_bounds:
+                    skip.scatter(rest.filter(bounds), "bound")
+                problems += unread
+            values[name] = self._without_codes(numbers)
+        if problems:
+            raise InputError("\n".join(problems))
         require_one_unit(self.percent)
-        skip = pl.when(pl.any_horizontal(False, *bounds.values())).then(pl.lit("bound")).alias(SKIP)
-        return pl.DataFrame(values).with_columns([skip] * self.has_bounds)
-
-    def _bounds(self, cells: pl.DataFrame, values: Mapping[str, pl.Series]) -> dict[str, pl.Series]:
-        """Find the cells such as <5 and 250,000+. And 2,500- is one, not a negative, if it has no margin."""
-        gaps = [name for name in self._required if values[name].has_nulls()]
-        spreads = [values[name].is_null() for name in gaps if name in self._columns.spreads]
-        bounds = {}
-        for name in self._required if gaps else ():
-            if len(text := _written(cells[self._places[name]])):
-                low = text.str.contains(r"\d-\s*$") & (
-                    values[name].is_null() | (spreads[0] if spreads else False)
-                )
-                bounds[name] = (text.str.contains(_BOUND) | low).fill_null(False)
-        return bounds
-
-    def _refuse(
-        self, unread: Mapping[str, pl.Series], bounds: Mapping[str, pl.Series], cells: pl.DataFrame
-    ) -> None:
-        """Name all that could not be read at once, so that one more run is enough."""
-        lines, advice = [], set()
-        for name, wrong in unread.items():
-            text = _written(cells[self._places[name]]).alias(name)
-            firsts = wrong.arg_true().filter(text.filter(wrong).is_first_distinct())
-            for index in firsts.head(_MOST_MARKS):
-                if name in bounds and bounds[name][index]:
-                    problem, mend = (
-                        "is a bound, not a number",
-                        "To leave the rows with a bound out of the fit, give --skip-bounds.",
-                    )
-                else:
-                    problem, mend = self._why_not_a_number(text[index : index + 1])
-                lines.append(_problem(text, cells[ROW], index, problem))
-                advice.add(mend)
-            lines += [f"and {len(firsts) - _MOST_MARKS:,} more"] * (len(firsts) > _MOST_MARKS)
-        if lines:
-            raise InputError("\n".join([*lines, *sorted(advice)]))
-
-    def _without_marks(self, cells: pl.DataFrame) -> pl.DataFrame:
-        """Empty the cells that hold one of the user's own marks for missing."""
-        codes = pl.Series(self._missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-        for place in set(self._places.values()) if self._missing else ():
-            if cells[place].dtype == MIXED or not cells[place].dtype.is_nested():
-                text = as_text(cells[place]).str.strip_chars().str.to_lowercase()
-                marked = text.is_in(self._missing) | text.cast(pl.Float64, strict=False).is_in(list(codes))
-                cells = cells.with_columns(pl.when(~marked.fill_null(False)).then(pl.col(place)))
-        return cells
+        return pl.DataFrame(values | ({SKIP: skip} if self.has_bounds else {}))
 
     def _decimal_mark(self, first: pl.DataFrame, separator: str) -> str | None:
-        named = {name: _written(first[self._places[name]].alias(name)) for name in self._numeric}
+        written = {name: _written(first[self._places[name]].alias(name)) for name in self._numeric}
+        if self._marks:
+            written = {name: text.filter(~is_missing(text, self._marks)) for name, text in written.items()}
         # Where commas are decimal marks, programs put semicolons between cells.
-        if (mark := decimal_mark(map(self._unwrapped, named.values()))) or separator == ",":
+        if (mark := decimal_mark(map(self._unwrapped, written.values()))) or separator == ",":
             return mark or "."
         others = (_written(column.head(_SAMPLE)) for column in first if column.dtype in (pl.String, MIXED))
         if mark := decimal_mark(text for text in others if (looks_numeric(text) | is_missing(text)).all()):
             return mark
         # Estimates and their errors that all have a point were printed to three places.
-        measures = [named[name].filter(~is_missing(named[name])) for name in self._measures]
-        all_pointed = len(measures) > 1 and all(
-            text.str.contains(".", literal=True).all() for text in measures
-        )
-        return "." if all_pointed and separator == "\t" else None
+        measures = [written[name] for name in self._columns.measures if name in written]
+        pointed = [(text.str.contains(r"\.") | is_missing(text)).all() for text in measures]
+        return "." if len(pointed) > 1 and all(pointed) and separator in ("\t", " ") else None
 
-    def _numbers(self, cells: pl.Series, rows: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """Give a column's numbers, and which of its cells are neither a number nor missing."""
-        wrong = pl.repeat(False, len(cells), eager=True)
+    def _plain_numbers(self, cells: pl.Series, rows: pl.Series) -> pl.Series:
+        """Read what needs no more than a cast, which in most files is everything."""
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             self._units.setdefault(cells.name, "")
-            return cells.cast(pl.Float64), wrong
-        text = _written(cells)
-        numbers = self._plain_numbers(text)
-        if (plain := numbers.is_finite() & (numbers != 0)).any():
-            self._check_unit(text, rows, plain.arg_max() or 0, "")
-        if numbers.null_count() > text.null_count():
-            rest = (numbers.is_null() & text.is_not_null()).arg_true()
-            dressed = self._unwrapped(text[rest])
-            numbers.scatter(rest, self._dressed_numbers(dressed, rows[rest]))
-            wrong.scatter(rest, numbers[rest].is_null() & ~is_missing(dressed))
-        if cells.dtype == MIXED:
-            numbers = numbers.fill_null(cells.struct.field("cell_number"))
-        return numbers, wrong
+            return cells.cast(pl.Float64)
+        text = bare = _written(cells)
+        if self.decimal != ".":
+            bare = bare.set(bare.str.contains(".", literal=True).fill_null(False), None)
+        if self.decimal == ",":
+            bare = bare.str.replace(",", ".", literal=True)
+        numbers = self._without_codes(bare.cast(pl.Float64, strict=False))
+        self._check_unit(text, rows, numbers.is_finite() & (numbers != 0), "")
+        return numbers.fill_null(cells.struct.field("cell_number")) if cells.dtype == MIXED else numbers
+
+    def _dressed_numbers(self, text: pl.Series, cells: pl.DataFrame) -> _Dressed:
+        bare, marked = self._unwrapped(text), text.str.strip_chars().str.to_lowercase().is_in(self._marks)
+        numbers = read_numbers(bare, self.decimal).set(marked, None)
+        # 2,500- is negative in a ledger, but in a survey, where it has no margin, it is a bound.
+        spreads = (cells[place] for name, place in self._places.items() if name in self._columns.spreads)
+        no_margin = ~as_text(next(spreads, text)).str.contains(r"\d").fill_null(False)
+        bounds = text.str.contains(BOUND) | (text.str.contains(r"\d-\s*$") & (no_margin | marked))
+        # A bound is never just missing: its row would get an estimate that may lie on the wrong side of it.
+        bounds &= text.name in self._required
+        numbers, signs = numbers.set(bounds, None), units(bare)
+        for sign in signs.filter(numbers != 0).unique(maintain_order=True):
+            self._check_unit(text, cells[ROW], (signs == sign) & (numbers != 0), sign)
+        unread = numbers.is_null() & ~(is_missing(bare) | marked | (bounds & self._skip_bounds))
+        firsts, problems = (unread & text.is_first_distinct()).arg_true(), []
+        for index in firsts.head(_MOST_MARKS):
+            kind = "bound" if bounds[index] else "word" if text.name in self._required else "code"
+            is_numeric = kind != "bound" and looks_numeric(bare[index : index + 1]).all()
+            problem = _PROBLEMS[self.decimal if is_numeric else kind]
+            problems.append(_problem(text, cells[ROW], index, problem))
+        problems += [f"and {len(firsts) - _MOST_MARKS:,} more"] * (len(firsts) > _MOST_MARKS)
+        in_percent = text.name in self._columns.percentages and (signs == "%").any()
+        return numbers * 100 if in_percent else numbers, bounds, problems
 
     def _unwrapped(self, text: pl.Series) -> pl.Series:
-        if text.name in self._required and text.str.contains(_FLAG).any():
+        if text.name in self._required and text.str.contains(FLAG).any():
             self._flagged.add(text.name)
-            text = text.str.replace(_FLAG, "$1")
+            text = text.str.replace(FLAG, "$1")
         # A margin is printed as (1.2) or ±1.2, which is no sign. The US Census prints ***** for none.
-        if text.name in self._columns.spreads:
+        if text.name in self._columns.spreads and text.str.contains("[(±/*]").any():
             text = text.str.replace(r"^\s*(?:\((.*\d.*)\)\s*|(?:±|\+/-)(.*)|\*{5})$", "$1$2")
         return text
 
-    def _plain_numbers(self, text: pl.Series) -> pl.Series:
-        """Read what needs no more than a cast, which in most files is everything."""
-        if self.decimal != ".":
-            text = text.set(text.str.contains(".", literal=True).fill_null(False), None)
-        if self.decimal == ",":
-            text = text.str.replace(",", ".", literal=True)
-        return text.cast(pl.Float64, strict=False)
+    def _without_codes(self, numbers: pl.Series) -> pl.Series:
+        """Empty the cells that hold a number which the user gave as a mark for missing, such as -999."""
+        codes = pl.Series(self._marks, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+        coded = numbers.cast(pl.Float64).is_in(list(codes)) if len(codes) else None
+        return numbers if coded is None else numbers.set(coded.fill_null(False), None)
 
-    def _dressed_numbers(self, text: pl.Series, rows: pl.Series) -> pl.Series:
-        truths = (
-            text.str.strip_chars()
-            .str.to_lowercase()
-            .replace_strict({"true": 1.0, "false": 0.0}, default=None)
-        )
-        numbers = read_numbers(text, self.decimal).fill_null(truths)
-        signs = units(text)
-        for sign in signs.filter(numbers != 0).unique(maintain_order=True):
-            self._check_unit(text, rows, ((signs == sign) & (numbers != 0)).arg_true()[0], sign)
-        return numbers * 100 if text.name in self._columns.percentages and (signs == "%").any() else numbers
-
-    def _why_not_a_number(self, cell: pl.Series) -> tuple[str, str]:
-        if looks_numeric(self._unwrapped(cell)).all():
-            if self.decimal:
-                return (
-                    f"does not fit the decimal {_MARKS[self.decimal]} of the others",
-                    "Write them all one way.",
-                )
-            return (
-                "could hold a decimal mark or a thousands separator",
-                "Give --decimal point or --decimal comma.",
-            )
-        if cell.name in self._required:
-            return (
-                "is not a number",
-                "Correct what is not a number or, if it marks a missing value, give it as --missing.",
-            )
-        return (
-            "is not a number, as the rest of the column is",
-            "Correct it, or give the column as --category.",
-        )
-
-    def _check_unit(self, text: pl.Series, rows: pl.Series, index: int, sign: str) -> None:
-        usual = self._units.setdefault(text.name, sign)
-        if usual != sign and ("%" in (usual, sign) or "" not in (usual, sign)):
-            others = f'"{usual}"' if usual else "no sign"
-            problem = f"is unlike other cells, which have {others}; write them all one way"
-            raise InputError(_problem(text, rows, index, problem))
-        self._units[text.name] = usual or sign
+    def _check_unit(self, text: pl.Series, rows: pl.Series, signed: pl.Series, sign: str) -> None:
+        if signed.any():
+            usual = self._units.setdefault(text.name, sign)
+            if usual != sign and ("%" in (usual, sign) or "" not in (usual, sign)):
+                others = f'"{usual}"' if usual else "no sign"
+                problem = f"is unlike other cells, which have {others}; write them all one way"
+                raise InputError(_problem(text, rows, signed.arg_true()[0], problem))
+            self._units[text.name] = usual or sign
 
     def _labels(self, cells: pl.Series) -> pl.Series:
         if is_plain(cells.dtype) and cells.dtype != pl.String:
-            return cells
+            return self._without_codes(cells) if cells.dtype.is_numeric() else cells
         text = as_text(cells)
         written = text.drop_nulls().unique()
         labels = written.str.strip_chars().str.normalize("NFC")
         # "None" is a usual category, and among codes such as EU and US so is NA.
         kept = (labels.str.to_lowercase() == "none") | ((labels == "NA") & (cells.name in self._codes))
-        labels = labels.set(is_missing(labels) & ~kept, None)
+        marked = labels.str.to_lowercase().is_in(self._marks)
+        labels = labels.set((is_missing(labels) & ~kept) | marked, None)
         return text if labels.equals(written) else text.replace_strict(written, labels, default=None)
+
+    def _mostly_numbers(self, cells: pl.Series) -> bool:
+        if cells.dtype not in (pl.String, MIXED):
+            return cells.dtype.is_numeric()
+        text = as_text(cells.drop_nulls().gather_every(cells.count() // _SAMPLE + 1))
+        text = text.filter(~is_missing(text, self._marks))
+        return bool(2 * looks_numeric(text).sum() > len(text))
 
 
 def require_one_unit(percent: Mapping[str, bool]) -> None:
@@ -250,9 +190,7 @@ def twin_labels(values: pl.DataFrame) -> Iterator[str]:
     """Remark on labels that differ only in case or a final stop. They stay apart, as ids may differ so."""
     for column in values.select(pl.col(pl.String)):
         labels = column.head(100_000).drop_nulls().unique(maintain_order=True)
-        folded = (
-            labels.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".").str.replace_all("’", "'")
-        )
+        folded = labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\.$|[’']", "")
         if len(repeated := folded.filter(folded.is_duplicated())):
             twins = quoted(labels.filter(folded == repeated[0]), " and ")
             yield f'In column "{column.name}", {twins} were taken as different labels.'
@@ -262,17 +200,9 @@ def _written(cells: pl.Series) -> pl.Series:
     """Give the cells that are stored as text, in which numbers have yet to be read."""
     if cells.dtype == MIXED:
         return cells.struct.field("cell_text").alias(cells.name)
-    if cells.dtype.is_numeric():
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         return pl.Series(cells.name, dtype=pl.String)
     return as_text(cells)
-
-
-def _mostly_numbers(cells: pl.Series) -> bool:
-    if cells.dtype not in (pl.String, MIXED):
-        return cells.dtype.is_numeric()
-    present = cells.drop_nulls()
-    text = as_text(present.gather_every(len(present) // _SAMPLE + 1))
-    return bool(2 * looks_numeric(text).sum() > (~is_missing(text)).sum())
 
 
 def _holds_codes(cells: pl.Series) -> bool:

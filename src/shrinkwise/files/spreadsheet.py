@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
@@ -11,7 +11,8 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
 from shrinkwise.errors import InputError
-from shrinkwise.files.cells import MIXED, as_text
+from shrinkwise.files.cells import as_text
+from shrinkwise.files.writing import Layout
 
 # Excel's own limits.
 MAX_ROWS = 1_048_576
@@ -27,25 +28,19 @@ _TIME_FORMATS = {
 }
 
 
-def one_sheet(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """Gather the batches, stopping as soon as they can't fit."""
-    parts, height = [], 1
+def write_sheet(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
+    parts, packed = [], io.BytesIO()
     for frame in frames:
         parts.append(frame)
-        height += frame.height
-        if height > MAX_ROWS or frame.width > MAX_COLUMNS:
-            raise InputError(
-                f"a sheet holds {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns; write to .csv or .parquet"
-            )
-    return pl.concat(parts)
-
-
-def write_sheet(stream: IO[bytes], header: Sequence[str], table: pl.DataFrame) -> None:
-    table = pl.DataFrame([_storable(column, name) for column, name in zip(table, header, strict=True)])
-    packed = io.BytesIO()
+        if sum(map(len, parts)) >= MAX_ROWS or frame.width > MAX_COLUMNS:
+            limits = f"{MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns"
+            raise InputError(f"a sheet holds {limits}; write to .csv or .parquet")
+    table, untyped = pl.concat(parts), set(layout.untyped)
+    typed = (_numbers_if_lossless(each, layout.decimal) if each.name in untyped else each for each in table)
+    table = pl.DataFrame(list(map(_storable, typed, layout.header)))
     with TemporaryDirectory(prefix="shrinkwise-") as scratch:
         book = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
-        _fill(book, header, table)
+        _fill(book, layout.header, table)
         try:
             book.close()
         except FileCreateError as error:
@@ -54,26 +49,44 @@ def write_sheet(stream: IO[bytes], header: Sequence[str], table: pl.DataFrame) -
 
 
 def _fill(book: Any, header: Sequence[str], table: pl.DataFrame) -> None:
-    sheet = book.add_worksheet()
+    sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
     sheet.freeze_panes(1, 0)
-    bold = book.add_format({"bold": True})
-    for position, (name, dtype) in enumerate(zip(header, table.dtypes, strict=True)):
-        sheet.set_column(position, position, max(len(name) + 2, 19 if dtype.is_temporal() else 10))
+    styles = {dtype: book.add_format({"num_format": text}) for dtype, text in _TIME_FORMATS.items()}
+    times = [styles.get(dtype.base_type()) for dtype in table.dtypes]
+    for column, name in enumerate(header):
+        sheet.set_column(column, column, max(len(name) + 2, 19 if times[column] else 10))
         if name:
-            sheet.write_string(0, position, name, bold)
-    writers = [_cell_writer(book, sheet, dtype) for dtype in table.dtypes]
+            sheet.write_string(0, column, name, bold)
     for row, cells in enumerate(table.iter_rows(), start=1):
-        for position, cell in enumerate(cells):
-            if cell is not None:
-                writers[position](row, position, cell)
+        for column, cell in enumerate(cells):
+            if isinstance(cell, dict):
+                cell = cell["cell_text"] or cell["cell_number"]
+            # XlsxWriter's own `write` would make formulas and links out of text.
+            if isinstance(cell, str) or cell in (math.inf, -math.inf):
+                sheet.write_string(row, column, str(cell))
+            elif cell is not None and cell == cell:
+                sheet.write(row, column, cell, times[column])
+
+
+def _numbers_if_lossless(text: pl.Series, decimal: str) -> pl.Series:
+    """Convert a column of plain numbers, but not one with 007, 1E5 or more digits than a float keeps."""
+    plain = rf"^-?(0|[1-9][0-9]*)([{decimal}][0-9]+)?$"
+    if text.dtype != pl.String or not text.str.contains(plain).all() or _is_long(text):
+        return text
+    numbers = text.str.replace(",", ".").cast(pl.Float64)
+    # As ids, 1.1 and 1.10 differ.
+    return numbers if numbers.n_unique() == text.n_unique() else text
+
+
+def _is_long(numbers: pl.Series) -> bool:
+    return (as_text(numbers).str.count_matches("[0-9]") > MAX_DIGITS).any()
 
 
 def _storable(column: pl.Series, name: str) -> pl.Series:
     """Turn into text what Excel would change: long ids, time zones, and dates before its calendar starts."""
     dtype = column.dtype
     if dtype.is_integer() or dtype.is_decimal():
-        digits = as_text(column).str.count_matches("[0-9]")
-        return as_text(column) if (digits > MAX_DIGITS).any() else column.cast(pl.Float64)
+        return as_text(column) if _is_long(column) else column.cast(pl.Float64)
     if dtype == pl.Float32:
         return as_text(column).cast(pl.Float64)  # Or 0.1 would become 0.10000000149.
     if dtype in (pl.Date, pl.Datetime):
@@ -84,26 +97,3 @@ def _storable(column: pl.Series, name: str) -> pl.Series:
             f'column "{name}" has text over the {MAX_CHARACTERS:,} characters of a cell; write to .csv'
         )
     return column
-
-
-def _cell_writer(book: Any, sheet: Any, dtype: pl.DataType) -> Callable[[int, int, Any], object]:
-    """Choose by type, because XlsxWriter's own `write` makes formulas and links out of text."""
-
-    def number(row: int, column: int, value: float) -> None:
-        if math.isfinite(value):
-            sheet.write_number(row, column, value)
-        elif math.isinf(value):
-            sheet.write_string(row, column, str(value))
-
-    def mixed(row: int, column: int, cell: dict[str, Any]) -> None:
-        if cell["cell_text"] is None:
-            number(row, column, cell["cell_number"])
-        else:
-            sheet.write_string(row, column, cell["cell_text"])
-
-    if dtype.is_temporal():
-        style = book.add_format({"num_format": _TIME_FORMATS[dtype.base_type()]})
-        return lambda row, column, value: sheet.write_datetime(row, column, value, style)
-    if dtype == pl.Boolean:
-        return sheet.write_boolean
-    return number if dtype.is_float() else mixed if dtype == MIXED else sheet.write_string

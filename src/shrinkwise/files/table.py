@@ -9,38 +9,27 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from shrinkwise.atomic import is_stream
 from shrinkwise.errors import InputError
 from shrinkwise.files.cells import ROW
-from shrinkwise.files.header import Columns, Header
+from shrinkwise.files.header import Columns, Reading
 from shrinkwise.files.parsing import Parser, twin_labels
 from shrinkwise.files.writing import Layout
+
+if TYPE_CHECKING:
+    from shrinkwise.files import delimited, parquet, workbook
+
+    # Each has a header, its files, notes on what it assumed, and `read` for its cells, with `ROW`.
+    Source = delimited.Delimited | parquet.Parquet | workbook.Workbook
 
 # Up to this size the named columns are parsed once and kept, with the other cells if there is room.
 MAX_KEPT_BYTES = 2**29
 # About what a fit in memory holds for each row, besides the row's own values.
 _FIT_BYTES = 64
-
-
-class Source(Protocol):
-    """A table's cells, untouched."""
-
-    header: Header
-    files: list[Path]
-    # Empty or 0 for a format that has none, or doesn't tell it.
-    separator: str
-    height: int
-
-    @property
-    def notes(self) -> Sequence[str]:
-        """What was assumed in reading, for the user to check."""
-
-    def read(self, places: Collection[str] = ()) -> Iterator[pl.DataFrame]:
-        """Yield the rows from the start, with `ROW` and every column, or at least those at `places`."""
 
 
 @dataclass(frozen=True)
@@ -56,36 +45,23 @@ class Batch:
 
 
 class Table:
-    def __init__(self, source: Source, columns: Columns, decimal: str | None, skip_bounds: bool) -> None:
-        self._source = source
-        self._state = _state(source.files)
+    def __init__(self, source: "Source", reading: Reading) -> None:
+        self._source, self._state, header = source, _state(source.files), source.header
+        self.header, self.places, self.left_out = header.cells, header.places, header.left_out
         self._dropped: list[int] = []
-        self.header, self.places, self.left_out = (
-            source.header.cells,
-            source.header.places,
-            source.header.left_out,
-        )
-        start, self.is_small = _start(self._read(), source.height)
-        self._parser = Parser(start, source.header, columns, source.separator, decimal, skip_bounds)
         self._row_numbers: dict[int, range | pl.Series] = {}
-        self._kept: list[Batch] = []
-        self._size = float(source.height * (8 * len(self.places) + _FIT_BYTES))
+        start, self.is_small = _start(self._read(), source.height)
+        self._parser = parser = Parser(start, header, reading, source.separator)
         first = self._batch(start)
-        self.percent, self.has_bounds = self._parser.percent, self._parser.has_bounds
+        self.percent, self.has_bounds, self.decimal = parser.percent, parser.has_bounds, parser.decimal or "."
         self._notes = list(twin_labels(first.values))
-        if self.is_small:
-            self._kept = [first]
-        else:
-            self._row_numbers.clear()
+        self._kept = [first] if self.is_small else []
+        # Whether the named columns are few enough to be fitted there. Unless it is small, a pass must tell.
+        self.in_memory = self.is_small
 
     @property
     def notes(self) -> list[str]:
         return [*self._source.notes, *self._notes, *self._parser.notes]
-
-    @property
-    def in_memory(self) -> bool:
-        """Whether the named columns are few enough to be fitted there. Known after one pass."""
-        return self.is_small or (bool(self._kept) and self._size <= MAX_KEPT_BYTES)
 
     def title(self, name: str) -> str:
         """Give the header's own words for a column that was named by its position."""
@@ -95,12 +71,10 @@ class Table:
         """Go through every row with all its cells."""
         if self.is_small:
             return iter(self._kept)
-        if self._kept:
-            return (
-                replace(kept, cells=cells.drop(ROW))
-                for cells, kept in zip(self._read(), self._kept, strict=True)
-            )
-        return self._keeping(self._read())
+        if not self._kept:
+            return self._keeping(self._read())
+        pairs = zip(self._read(), self._kept, strict=True)
+        return (replace(kept, cells=cells.drop(ROW)) for cells, kept in pairs)
 
     def named_batches(self) -> Iterator[Batch]:
         """Go through the same rows for their values alone, which is faster."""
@@ -109,7 +83,6 @@ class Table:
     def drop(self, rows: Collection[int]) -> None:
         """Leave these rows out from now on."""
         self._dropped, self._kept, self.is_small = list(rows), [], False
-        self._row_numbers.clear()
 
     def typed_cells(self, batch: Batch) -> pl.DataFrame:
         """Give a batch's cells, with the parsed numbers in place of the text that they were read from."""
@@ -136,15 +109,15 @@ class Table:
         untyped = self._source.header.positions if self._source.separator else []
         return Layout([*self.header, *new_names], self.decimal, untyped)
 
-    @property
-    def decimal(self) -> str:
-        return self._parser.decimal or "."
-
     def _read(self, places: Collection[str] = ()) -> Iterator[pl.DataFrame]:
         try:
-            for cells in self._source.read(places):
+            for index, cells in enumerate(self._source.read(places)):
                 self._require_unchanged()
-                if len(cells := cells.filter(~pl.col(ROW).is_in(self._dropped)) if self._dropped else cells):
+                cells = cells.filter(~pl.col(ROW).is_in(self._dropped)) if self._dropped else cells
+                rows = cells[ROW].cast(pl.Int64)
+                span = range(rows[0], rows[-1] + 1) if len(rows) else range(0)
+                self._row_numbers[index] = span if len(span) == len(rows) else rows
+                if span:
                     yield cells
         except InputError:
             self._require_unchanged()
@@ -161,30 +134,20 @@ class Table:
             yield batch
             size, rows = size + _size(batch.values), rows + len(batch)
             kept.append(replace(batch, cells=pl.DataFrame()))
-            if size > MAX_KEPT_BYTES or (self._source.height and self._size > MAX_KEPT_BYTES):
+            # Parquet is as fast to read again, so it is kept only to be fitted in memory.
+            if max(size, self._source.height * (size / rows + _FIT_BYTES)) > MAX_KEPT_BYTES:
                 kept.clear()
-        self._kept, self._size = kept, size + rows * _FIT_BYTES
+        self._kept = kept if sum(map(len, kept)) == rows else []
+        self.in_memory = size + rows * _FIT_BYTES <= MAX_KEPT_BYTES
 
     def _batch(self, cells: pl.DataFrame) -> Batch:
-        rows = cells[ROW]
-        span = range(rows[0], rows[-1] + 1)
-        self._row_numbers[span.start] = span if len(span) == len(rows) else rows
-        return Batch(rows, cells.drop(ROW), self._parser.parse(cells))
+        return Batch(cells[ROW], cells.drop(ROW), self._parser.parse(cells))
 
 
 @contextmanager
-def open_table(
-    path: Path,
-    columns: Columns,
-    *,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    missing: Sequence[str] = (),
-    skip_bounds: bool = False,
-) -> Iterator[Table]:
+def open_table(path: Path, columns: Columns, **options: Any) -> Iterator[Table]:
     """Open a CSV, TSV, gzip, Parquet or xlsx file, a folder of Parquet files, or "-" for standard input."""
-    columns = replace(columns, missing=missing)
+    reading = Reading(columns, **options)
     with ExitStack() as stack:
         if path == Path("-") or is_stream(path):
             # A pipe is copied to disk, because fitting and then writing takes more than one pass.
@@ -192,7 +155,7 @@ def open_table(
             path = Path(stack.enter_context(TemporaryDirectory(prefix="shrinkwise-")), "input")
             with path.open("wb") as spool:
                 shutil.copyfileobj(stream, spool)
-        yield Table(_source(path, columns, sheet, encoding), columns, decimal, skip_bounds)
+        yield Table(_source(path, reading), reading)
 
 
 def count_sheets(path: Path) -> int:
@@ -203,7 +166,7 @@ def count_sheets(path: Path) -> int:
         return sum(bool(re.fullmatch(r"xl/\w+sheets/[^/]+\.xml", name)) for name in archive.namelist())
 
 
-def _source(path: Path, columns: Columns, sheet: str | None, encoding: str | None) -> Source:
+def _source(path: Path, reading: Reading) -> "Source":
     """Go by the first bytes, since standard input has no extension and a file's may be wrong."""
     signature = b"PAR1"
     if not path.is_dir():
@@ -213,16 +176,16 @@ def _source(path: Path, columns: Columns, sheet: str | None, encoding: str | Non
     if signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         from shrinkwise.files.workbook import Workbook
 
-        return Workbook(path, columns, sheet)
-    if sheet:
+        return Workbook(path, reading)
+    if reading.sheet:
         raise InputError("--sheet is for workbooks, and this file is not one; leave it out")
     if signature == b"PAR1":
         from shrinkwise.files.parquet import Parquet
 
-        return Parquet(path, columns)
+        return Parquet(path, reading)
     from shrinkwise.files.delimited import Delimited
 
-    return Delimited(path, columns, encoding)
+    return Delimited(path, reading)
 
 
 def _state(files: list[Path]) -> list[tuple[int, ...]]:

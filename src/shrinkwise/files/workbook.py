@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.files.cells import MIXED, ROW, SHORT
 from shrinkwise.files.footnotes import without_footnotes
-from shrinkwise.files.header import MAX_TITLE_ROWS, Columns, Header, likeness
+from shrinkwise.files.header import MAX_TITLE_ROWS, Header, Reading, likeness
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 25_000_000
@@ -26,12 +26,12 @@ _FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]+)(\d+)["'][^<>]*(
 class Workbook:
     separator, height = "", 0
 
-    def __init__(self, path: Path, columns: Columns, sheet: str | None = None) -> None:
-        self.files = [path]
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self.files, sheet, names = [path], reading.sheet, reading.columns.required
         try:
             _check_size(path)
             with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-                chosen = _named_sheet(book, sheet) if sheet else _likeliest_sheet(book, columns.required)
+                chosen = _named_sheet(book, sheet) if sheet else _likeliest_sheet(book, names)
                 guessed = not sheet and len(book.sheet_names) > 1
         except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise InputError(
@@ -39,10 +39,8 @@ class Workbook:
             ) from None
         self.notes = [f'Read the sheet "{chosen.name}". Choose another with --sheet.'] if guessed else []
         first_row = (chosen.start or (0, 0))[0] + 1
-        self.header = Header(_top_rows(chosen), columns, first_row)
-        rows = {
-            row: cells for row, cells in enumerate(_rows(chosen), first_row) if row > self.header.last_row
-        }
+        self.header = Header(_top_rows(chosen), reading, first_row)
+        rows = dict(list(enumerate(_rows(chosen), first_row))[self.header.last_row - first_row + 1 :])
         # A row that is merged across has fewer cells.
         merged = [top + 1 for (top, left), (_, right) in chosen.merged_cell_ranges or () if right > left]
         cells = _frame(rows).with_columns(pl.col(ROW).is_in(merged).alias(SHORT))

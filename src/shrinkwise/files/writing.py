@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
 from shrinkwise.atomic import is_stream, replacing
 from shrinkwise.errors import InputError
-from shrinkwise.files.cells import MIXED, as_text, is_plain, numbers_if_lossless
+from shrinkwise.files.cells import MIXED, as_text, is_plain
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,11 @@ class Layout:
     untyped: Sequence[str] = ()
 
 
-Writer = Callable[[IO[bytes], Layout, Iterable[pl.DataFrame]], None]
+Frames = Iterable[pl.DataFrame]
+Writer = Callable[[IO[bytes], Layout, Frames], None]
 
 
-def write_table(path: Path | None, layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
+def write_table(path: Path | None, layout: Layout, frames: Frames) -> None:
     """Write in the format that the extension names, or as CSV to standard output if there is no path."""
     if path is None:
         with _system_errors(None):
@@ -55,8 +56,8 @@ def output_format(path: Path) -> Writer:
     writers: dict[str, Writer] = {
         ".csv": _write_csv,
         ".tsv": partial(_write_csv, separator="\t"),
-        ".csv.gz": partial(_write_csv, compression="gzip"),
-        ".tsv.gz": partial(_write_csv, separator="\t", compression="gzip"),
+        ".csv.gz": partial(_write_csv, gzip=True),
+        ".tsv.gz": partial(_write_csv, separator="\t", gzip=True),
         ".parquet": _write_parquet,
         ".xlsx": _write_xlsx,
     }
@@ -80,15 +81,9 @@ def _system_errors(path: Path | None) -> Iterator[None]:
 
 
 def _write_csv(
-    stream: IO[bytes],
-    layout: Layout,
-    frames: Iterable[pl.DataFrame],
-    separator: str | None = None,
-    compression: Literal["uncompressed", "gzip"] = "uncompressed",
+    stream: IO[bytes], layout: Layout, frames: Frames, separator: str = "", gzip: bool = False
 ) -> None:
-    frames = (
-        _flat(frame, layout, lambda dtype: is_plain(dtype) and dtype != pl.Duration) for frame in frames
-    )
+    frames = _flat(frames, layout, lambda dtype: is_plain(dtype) and dtype != pl.Duration)
     # The first batch is made before the header is written, so that an error in it leaves no output.
     first = next(frames)
     header = pl.DataFrame([[name or None for name in layout.header]], orient="row")
@@ -98,20 +93,16 @@ def _write_csv(
             include_header=False,
             separator=separator or (";" if layout.decimal == "," else ","),
             decimal_comma=layout.decimal == ",",
-            compression=compression,
-            compression_level=None if compression == "uncompressed" else 3,
+            compression="gzip" if gzip else "uncompressed",
+            compression_level=3 if gzip else None,
             check_extension=False,
         )
 
 
-def _write_parquet(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
+def _write_parquet(stream: IO[bytes], layout: Layout, frames: Frames) -> None:
     names = _distinct(layout.header)
-    named = (
-        _flat(frame, layout, lambda dtype: dtype != MIXED).rename(
-            dict(zip(frame.columns, names, strict=True))
-        )
-        for frame in frames
-    )
+    flat = _flat(frames, layout, lambda dtype: dtype != MIXED)
+    named = (frame.rename(dict(zip(frame.columns, names, strict=True))) for frame in flat)
     first = next(named)
     failures: list[BaseException] = []
 
@@ -128,26 +119,17 @@ def _write_parquet(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFr
         raise failures[0]
 
 
-def _write_xlsx(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
-    from shrinkwise.files.spreadsheet import one_sheet, write_sheet
+def _write_xlsx(stream: IO[bytes], layout: Layout, frames: Frames) -> None:
+    from shrinkwise.files.spreadsheet import write_sheet
 
-    table = one_sheet(
-        _flat(frame, layout, lambda dtype: is_plain(dtype) or dtype == MIXED) for frame in frames
-    )
-    write_sheet(stream, layout.header, _typed(table, layout))
+    write_sheet(stream, layout, _flat(frames, layout, lambda dtype: is_plain(dtype) or dtype == MIXED))
 
 
-def _flat(frame: pl.DataFrame, layout: Layout, fits: Callable[[pl.DataType], bool]) -> pl.DataFrame:
+def _flat(frames: Frames, layout: Layout, fits: Callable[[pl.DataType], bool]) -> Iterator[pl.DataFrame]:
     """Turn into text the columns that the format can't hold as they are."""
-    named = zip(frame, layout.header, strict=True)
-    return frame.with_columns(
-        as_text(each.alias(name)).alias(each.name) for each, name in named if not fits(each.dtype)
-    )
-
-
-def _typed(table: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    untyped = [name for name in layout.untyped if table[name].dtype == pl.String]
-    return table.with_columns(numbers_if_lossless(table[name], layout.decimal) for name in untyped)
+    for frame in frames:
+        unfit = (pair for pair in zip(frame, layout.header, strict=True) if not fits(pair[0].dtype))
+        yield frame.with_columns(as_text(each.alias(name)).alias(each.name) for each, name in unfit)
 
 
 def _distinct(header: Sequence[str]) -> list[str]:
