@@ -44,8 +44,12 @@ def module_path(name):
 
 
 def imports_of(path):
-    """Those inside functions too."""
-    for node in ast.walk(ast.parse(path.read_text())):
+    """Those inside functions too, but not those for annotations alone."""
+    nodes = list(ast.walk(ast.parse(path.read_text())))
+    guards = [
+        node for node in nodes if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+    ]
+    for node in set(nodes) - {each for guard in guards for each in guard.body}:
         if isinstance(node, ast.ImportFrom) and node.module.startswith("shrinkwise"):
             yield from (
                 module_path(f"{node.module}.{each.name}") or module_path(node.module) for each in node.names

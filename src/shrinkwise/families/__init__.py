@@ -7,6 +7,7 @@ from shrinkwise.families.negative_binomial import NegativeBinomialFamily
 from shrinkwise.families.normal import LocationScaleFamily, NormalFamily
 from shrinkwise.families.poisson import PoissonFamily
 from shrinkwise.families.quadratic import QuadraticFamily
+from shrinkwise.families.scaled import ScaledFamily
 
 __all__ = [
     "BinomialFamily",
@@ -17,4 +18,5 @@ __all__ = [
     "NormalFamily",
     "PoissonFamily",
     "QuadraticFamily",
+    "ScaledFamily",
 ]

@@ -18,9 +18,14 @@ class Family(ABC):
     """
 
     name: ClassVar[str]
-    link: ClassVar[Link] = IDENTITY
+    is_quasi: ClassVar[bool] = False
+    """Whether the family was chosen for its variance alone, so that its likelihood is only a guide."""
     has_likelihood: ClassVar[bool] = True
     """If not, only the variance is known, and a normal likelihood of that variance stands in."""
+
+    @property
+    def link(self) -> Link:
+        return IDENTITY
 
     @property
     @abstractmethod
@@ -96,7 +101,8 @@ class Family(ABC):
 
     def spread_of(self, mean: Values, variance: Values) -> Array:
         """The inverse of `prior_variance`."""
-        return variance / np.maximum(self.variance(mean) + self.coefficients[2] * variance, 1e-12 * variance)
+        unit = self.variance(mean)
+        return variance / np.maximum(unit + self.coefficients[2] * variance, 1e-12 * unit + 1e-300)
 
     def update(self, value: Values, noise: Values, mean: Values, spread: Values) -> tuple[Array, Array]:
         """The posterior mean and variance under a conjugate prior."""

@@ -7,7 +7,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.storage import stored
 from shrinkwise.families.base import Family
-from shrinkwise.families.links import LOGIT
+from shrinkwise.families.links import LOGIT, Link
 from shrinkwise.families.quantiles import beta_quantile
 from shrinkwise.families.special import log_rising, special
 
@@ -16,7 +16,10 @@ from shrinkwise.families.special import log_rising, special
 @dataclass(frozen=True)
 class BinomialFamily(Family):
     name = "binomial"
-    link = LOGIT
+
+    @property
+    def link(self) -> Link:
+        return LOGIT
 
     @property
     def coefficients(self) -> tuple[float, float, float]:

@@ -8,7 +8,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.storage import stored
 from shrinkwise.families.base import Family
-from shrinkwise.families.links import LOG
+from shrinkwise.families.links import LOG, Link
 from shrinkwise.families.quantiles import gamma_quantile
 from shrinkwise.families.special import log_rising, special
 
@@ -17,9 +17,12 @@ from shrinkwise.families.special import log_rising, special
 @dataclass(frozen=True)
 class GammaFamily(Family):
     name = "gamma"
-    link = LOG
 
     shape: float
+
+    @property
+    def link(self) -> Link:
+        return LOG
 
     @property
     def coefficients(self) -> tuple[float, float, float]:

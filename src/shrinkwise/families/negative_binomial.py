@@ -8,7 +8,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.storage import stored
 from shrinkwise.families.base import Family
-from shrinkwise.families.links import LOG
+from shrinkwise.families.links import LOG, Link
 from shrinkwise.families.quantiles import beta_quantile
 from shrinkwise.families.special import log_rising, special
 
@@ -19,9 +19,12 @@ class NegativeBinomialFamily(Family):
     """The odds dispersion·θ are beta prime, with shapes mean/spread and 1 + 1/(dispersion·spread)."""
 
     name = "negative binomial"
-    link = LOG
 
     dispersion: float
+
+    @property
+    def link(self) -> Link:
+        return LOG
 
     @property
     def coefficients(self) -> tuple[float, float, float]:

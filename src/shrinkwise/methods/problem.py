@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from shrinkwise.core.design import Design
 from shrinkwise.core.plan import Plan
+from shrinkwise.core.rows import Structure
 from shrinkwise.families import Family
 from shrinkwise.rules.base import Rule
 from shrinkwise.summaries.overview import Overview
@@ -24,12 +25,18 @@ class Problem:
     common_df: float = math.inf
     """If every row has one variance, which was estimated: its degrees of freedom."""
     fit_offset: bool = False
-    """Whether a linear rule adds a fitted constant to a given target."""
+    sizes: Literal["fixed", "adaptive"] | None = None
+    structure: Structure | None = None
 
     @property
     def margin(self) -> float:
         """How far targets stay from the ends of a bounded range: half an event in all the rows could hold."""
         family, overview = self.family, self.overview
+        if family.is_quasi:
+            # Values come in any units, and need not be counts, so they must set the scale themselves.
+            (low, high), span = family.range, overview.most_value - overview.least_value
+            nearest = min(overview.least_value - low, high - overview.most_value)
+            return max(family.margin_for(overview.least_noise) / overview.count, nearest / 10, 1e-9 * span)
         if family.coefficients[:2] == (0, 0):
             # The variance is proportional to θ², so only the values themselves set a scale.
             return 1e-3 * (overview.least_value or 1e-3 * overview.most_value or 1)

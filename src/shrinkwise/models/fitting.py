@@ -1,41 +1,41 @@
 """Make one fit: which rows it learns from, and in what order it learns."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkwise.core.design import Design
 from shrinkwise.core.plan import Plan, prepared
 from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
+from shrinkwise.families import NormalFamily
 from shrinkwise.methods.problem import Fit, Problem, TooFewRows
 from shrinkwise.models.blank import find_blank, made_constant
 from shrinkwise.models.group import GroupModel, has_target, is_observed, moderated, unshared
 from shrinkwise.models.settings import Settings
-from shrinkwise.noise.pooled_variance import (
-    bound_variance,
-    partly_pool_variances,
-    pool_skewed_variances,
-    pool_variances,
-)
-from shrinkwise.noise.variances import VariancePrior
+from shrinkwise.noise.model import NoiseModel
+from shrinkwise.noise.pooling import bound_variance, pool
+from shrinkwise.noise.variance_function import fit_variance_function
 from shrinkwise.summaries.overview import Overview, find_design
 
-# Of the others, each assumes that a row's variance says nothing about its mean.
-_VARIANCE_FITS = {
-    "buhlmann-straub": pool_variances,
-    "auto": partly_pool_variances,
-    "npmle": partly_pool_variances,
-    "naive": partly_pool_variances,
-}
 
-
-def find_variances(settings: Settings) -> Plan[VariancePrior | None]:
-    if not settings.estimated_variances:
+def find_variances(settings: Settings) -> Plan[NoiseModel | None]:
+    """The noise model, unless the stated errors are to be taken as they are."""
+    start, family = NoiseModel(0.0, math.inf, 0.0), settings.family
+    if settings.method in ("auto", "npmle") and family == NormalFamily() and settings.common_df == math.inf:
+        start = replace(start, from_samples=True)
+        # A log ratio has no natural origin.
+        found = None if settings.scale.log else (yield from fit_variance_function(settings.toward == "given"))
+        if found is not None:
+            start = replace(start, learnt=found[0], typical=found[1])
+    if not settings.estimated_variances and start.learnt is None:
         return None
-    return (yield from _VARIANCE_FITS.get(settings.method, pool_skewed_variances)())
+    return (yield from pool(start, "complete" if settings.method == "buhlmann-straub" else "partial"))
 
 
 def fit_group(
-    settings: Settings, fit: Fit, whole_table: bool, table_variances: VariancePrior | None = None
+    settings: Settings, fit: Fit, whole_table: bool, table_variances: NoiseModel | None = None
 ) -> Plan[GroupModel]:
     """A `by` group whose rows show no variance of their own borrows `table_variances`."""
     variances = yield from find_variances(settings)
@@ -48,8 +48,6 @@ def fit_group(
         rows = moderated(variances, rows)
         if not rows.are_ordinary:
             rows = rows[np.flatnonzero(is_observed(rows) & (rows.noise > 0) & has_target(rows))]
-        if rows.within is not None and (rows.within.codes < 0).any():
-            rows = rows[np.flatnonzero(rows.within.codes >= 0)]
         return unshared(rows)
 
     def fit_usable() -> Plan[GroupModel]:
@@ -60,9 +58,9 @@ def fit_group(
             _reject_ids(overview)
         design = yield from find_design(overview)
         try:
-            rule = yield from fit(
-                Problem(settings.family, settings.toward, overview, design, settings.common_df)
-            )
+            family = variances.family(settings.family) if variances else settings.family
+            known = settings.common_df, False, settings.sizes, settings.structure
+            rule = yield from fit(Problem(family, settings.toward, overview, design, *known))
         except TooFewRows:
             return GroupModel(None, Design(), variances, overview.count)
         return GroupModel(rule, design, variances, overview.count)

@@ -8,6 +8,9 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, sum_by
 
+MOST_GATHERED = 4_000
+"""Up to this many rows, a method that would bin them fetches the rows themselves."""
+
 # Four dimensions fit in one 64-bit key. Coordinates beyond this share the outermost bins.
 _BITS = 15
 _REACH = 2 ** (_BITS - 1) - 1

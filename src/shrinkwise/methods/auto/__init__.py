@@ -1,6 +1,6 @@
 """Methods that learn the shape of the prior: `auto`, the default, and `npmle`. See docs/auto.md."""
 
 from shrinkwise.methods.auto.candidates import can_learn_shape
-from shrinkwise.methods.auto.methods import auto, npmle
+from shrinkwise.methods.auto.methods import about, auto, npmle
 
-__all__ = ["auto", "can_learn_shape", "npmle"]
+__all__ = ["about", "auto", "can_learn_shape", "npmle"]

@@ -1,19 +1,22 @@
-"""Fit every candidate prior, and weigh each by how well it predicts rows that it didn't see."""
+"""Fit every candidate shape, weigh each by how well it predicts rows that it didn't see, and average them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array
+from shrinkwise.core.design import Design
 from shrinkwise.families import Family
 from shrinkwise.methods.auto import shapes
-from shrinkwise.methods.auto.centres import MEAN, MODE
+from shrinkwise.methods.auto.centre import MODE
+from shrinkwise.methods.auto.deviations import Deviations
 from shrinkwise.methods.auto.sample import quantile
-from shrinkwise.methods.auto.scatter import Scatter
-from shrinkwise.methods.auto.shapes import Fitted
+from shrinkwise.methods.auto.shapes import FittedShape
 from shrinkwise.methods.auto.survey import Survey
 from shrinkwise.methods.auto.weights import from_logs
+from shrinkwise.prior.mixture import Component, Prior
+from shrinkwise.prior.shape import Shape
 
 # Log odds against the conjugate prior, before any data.
 _PEAKED, _PEAKED_AT_MODE, _FREE, _ROUGH = -2.5, -1.0, -1.7, -5.0
@@ -21,39 +24,27 @@ _PEAKED, _PEAKED_AT_MODE, _FREE, _ROUGH = -2.5, -1.0, -1.7, -5.0
 _FREE_SHAPES = ((12, 60), (32, 12), (80, 200))
 # The most that one row can add to the score of rough noise.
 _MOST_GAIN = 2
-
-
-@dataclass(frozen=True)
-class Stance:
-    """How ready a fit is to take a far row at its word."""
-
-    simplest: Callable[[Scatter], Fitted]
-    head_start: float
-    """The log odds of the simplest shape."""
-    far_rows: float
-
-
-OPEN = Stance(shapes.conjugate, head_start=0, far_rows=0.3)
-# Field samples come with pooled variances, so a row far from its model's prediction is usually just noisier
-# than stated. A linear rule needs only the average variance to be right.
-WARY = Stance(shapes.linear, head_start=20, far_rows=1e-3)
+# How many rows of a table are expected to have a wrong covariate.
+_MISTYPED_ROWS = 0.3
+# A candidate with less weight than this is not worth its time.
+_NEGLIGIBLE = 0.01
 
 
 @dataclass(frozen=True)
 class Candidate:
     name: str
-    scatter: Scatter
-    fitted: Fitted
+    deviations: Deviations
+    fitted: FittedShape
     log_odds: float
 
-    @property
+    @cached_property
     def held_out(self) -> Array:
         """Each row's log density, had neither the shape nor the centre been fitted to it."""
-        return self.fitted.held_out + 0.5 * np.log1p(-self.scatter.leverage)
+        return self.fitted.held_out + 0.5 * np.log1p(-self.deviations.leverage)
 
     @property
-    def outliers(self) -> bool:
-        return bool((self.scatter.tail_fit > self.fitted.held_out - 0.1).any())
+    def score(self) -> float:
+        return float(self.deviations.sample.count @ self.held_out)
 
 
 def can_learn_shape(family: Family) -> bool:
@@ -61,20 +52,19 @@ def can_learn_shape(family: Family) -> bool:
     return family.has_likelihood or family.has_constant_variance
 
 
-def fit_candidates(survey: Survey, stance: Stance) -> list[Candidate]:
-    """The simplest comes first, and rough noise, if there is any, last."""
-    terms, sample = survey.start.terms, survey.sample
-    about_mean = Scatter.about(survey, MEAN, stance.far_rows)
-    found = [Candidate("conjugate", about_mean, stance.simplest(about_mean), stance.head_start)]
-    if not can_learn_shape(terms.family):
+def fit_candidates(survey: Survey, about_mean: Deviations) -> list[Candidate]:
+    """The conjugate prior comes first, and rough noise, if there is any, last."""
+    sample, specification = survey.sample, survey.start.specification
+    found = [Candidate("conjugate", about_mean, shapes.conjugate(about_mean), 0)]
+    if not can_learn_shape(specification.family):
         return found
     if sample.size >= 8:
         found.append(Candidate("peaked", about_mean, shapes.peaked(about_mean), _PEAKED))
     # A robust regression on many columns can pass exactly through a few rows, and call that a peak.
     if sample.size >= 6 + 4 * sample.count @ about_mean.leverage:
-        about_mode = Scatter.about(survey, MODE, stance.far_rows)
+        about_mode = Deviations.about(survey.start, sample, MODE, about_mean.tail * sample.size)
         found.append(Candidate("peaked", about_mode, shapes.peaked(about_mode), _PEAKED_AT_MODE))
-    free = [parts for parts, fewest_rows in _FREE_SHAPES if sample.size >= fewest_rows and not terms.is_fixed]
+    free = [parts for parts, fewest in _FREE_SHAPES if sample.size >= fewest and not specification.is_fixed]
     for parts in free:
         found.append(Candidate("free", about_mean, shapes.free(about_mean, parts), _FREE - np.log(len(free))))
     odds = _odds_of_rough_noise(about_mean)
@@ -84,39 +74,66 @@ def fit_candidates(survey: Survey, stance: Stance) -> list[Candidate]:
 
 
 def weigh(candidates: list[Candidate]) -> Array:
-    count = candidates[0].scatter.sample.count
-    scores = np.array([count @ each.held_out + each.log_odds for each in candidates])
+    scores = np.array([each.score + each.log_odds for each in candidates])
     if candidates[-1].name == "rough noise":
         # One far row is better taken at its word than as proof that all the noise is rough.
         gains = candidates[-1].held_out - candidates[int(scores[:-1].argmax())].held_out
-        scores[-1] -= count @ np.maximum(gains - _MOST_GAIN, 0)
+        scores[-1] -= candidates[0].deviations.sample.count @ np.maximum(gains - _MOST_GAIN, 0)
     return from_logs(scores)
 
 
-def _odds_of_rough_noise(scatter: Scatter) -> float:
+def average(survey: Survey, candidates: list[Candidate], weights: Array) -> Prior:
+    # With many rows the candidates either agree or one is far better, and a single one is quicker to apply.
+    least = _NEGLIGIBLE if survey.whole is None else weights.max() * (1 - 1e-12)
+    weights = np.maximum(weights - least, 0) / np.maximum(weights - least, 0).sum()
+    about: dict[Deviations, list[int]] = {}
+    for i in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist():
+        about.setdefault(candidates[i].deviations, []).append(i)
+    components = []
+    for deviations, members in about.items():
+        shape = Shape.mix([candidates[i].fitted.shape for i in members], weights[members]).thinned()
+        shape = shape[shape.weights > 1e-3 * weights[members].sum() / deviations.sample.size]
+        # One tail serves them all.
+        tail = 0.0 if components else deviations.tail
+        components.append(survey.complete(deviations.centre).component(shape, tail))
+    if survey.whole is None and (components[0].predictor.design or Design()).width > 1:
+        components.append(_without_covariates(candidates[0].deviations))
+    return Prior(tuple(components))
+
+
+def _without_covariates(deviations: Deviations) -> Component:
+    """The prior of a row whose covariates are wrong: a typing error, say."""
+    centre, sample = deviations.centre, deviations.sample
+    fitted, coefficients = sample.matrix @ centre.coefficients, np.zeros(len(centre.coefficients))
+    coefficients[centre.specification.predictor.intercept] = np.median(fitted)
+    centre = centre._replace(coefficients=coefficients, variance=centre.variance + fitted.var(), growth=0.0)
+    return centre.component(Shape.of([_MISTYPED_ROWS / sample.size], 0, 1), 0.0)
+
+
+def _odds_of_rough_noise(deviations: Deviations) -> float:
     """Rough noise can mimic true values of the same shape, so it must win clearly.
 
     That holds most of all if the rows are equally precise, and least for a few means of a few observations
     each, which are seldom normal and can't prove it.
     """
-    if not _may_be_rough(scatter):
+    if not _may_be_rough(deviations):
         return -np.inf
-    sample = scatter.sample
-    unevenness = np.cov(np.log(sample.noise), aweights=sample.count, bias=True)
+    sample, logs = deviations.sample, np.log(deviations.sample.noise)
+    unevenness = sample.count @ (logs - sample.count @ logs / sample.size) ** 2 / sample.size
     odds = _ROUGH
-    if sample.known_sizes is not None:
-        typical_size = quantile(sample.known_sizes, sample.count, 0.5)
+    if sample.sizes is not None and sample.sizes.min() > 0:
+        typical_size = quantile(sample.sizes, sample.count, 0.5)
         odds = max(odds, -sample.size / 20 - max(np.log(typical_size / 3), 0))
     return float(odds + 2 * _ROUGH * np.exp(-5 * unevenness))
 
 
-def _may_be_rough(scatter: Scatter) -> bool:
-    """Not if the values scatter far less than their noise should, or lie to one side of a given target.
+def _may_be_rough(deviations: Deviations) -> bool:
+    """Not if the values vary far less than their noise should, or lie to one side of a given target.
 
     Rough noise would win there too, but only for want of a candidate that says what is really wrong.
     """
-    if not scatter.centre.terms.family.has_constant_variance:
+    if not deviations.family.has_constant_variance:
         return False
-    at, count = scatter.sample.against(scatter.centre), scatter.sample.count
-    lean = np.average((at.gap / np.sqrt(at.total)).clip(-6, 6), weights=count)
-    return bool(np.average(at.gap**2 / at.noise, weights=count) > 0.3 and abs(lean) < 0.3)
+    at, share = deviations.residuals, deviations.sample.count / deviations.sample.size
+    lean = share @ (at.gap / np.sqrt(at.total)).clip(-6, 6)
+    return bool(share @ (at.gap**2 / at.noise) > 0.3 and abs(lean) < 0.3)

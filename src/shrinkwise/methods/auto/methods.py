@@ -1,91 +1,111 @@
 """The two methods, from rows to rule."""
 
-from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.core.plan import Plan, prepared
-from shrinkwise.core.rows import Rows
+from shrinkwise.core.arrays import Array
+from shrinkwise.core.plan import Plan, gather, prepared
 from shrinkwise.methods.auto import shapes
-from shrinkwise.methods.auto.average import average
-from shrinkwise.methods.auto.candidates import OPEN, WARY, Candidate, fit_candidates, weigh
-from shrinkwise.methods.auto.centres import MEAN
+from shrinkwise.methods.auto.candidates import Candidate, average, fit_candidates, weigh
+from shrinkwise.methods.auto.centre import MEAN
+from shrinkwise.methods.auto.deviations import Deviations
 from shrinkwise.methods.auto.findings import findings
-from shrinkwise.methods.auto.own_errors import (
-    errors_are_proportional,
-    find_steadying,
-    target_is_off,
-    trend_may_be_noise,
-)
-from shrinkwise.methods.auto.sample import quantile
-from shrinkwise.methods.auto.scatter import Scatter
-from shrinkwise.methods.auto.survey import Survey, survey
-from shrinkwise.methods.linear.moments import moments
-from shrinkwise.methods.linear.stein import james_stein
-from shrinkwise.methods.linear.ure import ure
-from shrinkwise.methods.problem import Problem, TooFewRows
-from shrinkwise.rules.base import Rule
-from shrinkwise.rules.explained import ExplainedRule
-from shrinkwise.rules.guided import GuidedRule, HedgedRule
-from shrinkwise.rules.mixture import MixtureRule
-from shrinkwise.rules.shape import Shape
-from shrinkwise.rules.steadying import SteadiedRule
-from shrinkwise.summaries.overview import Overview
+from shrinkwise.methods.auto.sizes import weight_of_trend
+from shrinkwise.methods.auto.spread import spread_quantiles
+from shrinkwise.methods.auto.survey import FirstLook, Survey, first_look, survey
+from shrinkwise.methods.curves import fit_curves
+from shrinkwise.methods.problem import Problem
+from shrinkwise.prior.mixture import Prior
+from shrinkwise.prior.shape import Shape
+from shrinkwise.rules.bayes import BayesRule, Effects
 
 _NPMLE_POINTS = 150
-# Rough noise is only a sketch of the real noise, so it adds this share to posterior variances.
-_CAUTION = 0.2
-_PROPORTIONAL = "standard errors are in proportion to the estimates, so all rows were shrunk by one share"
+# How many rows of a table are expected to be beyond the reach of its prior.
+_FAR_ROWS = 0.03
+# Field samples come with pooled variances, so a row far from its model's prediction is usually just noisier
+# than stated. A linear rule needs only the average variance to be right, so `combine` gives it these log
+# odds, and has a thinner tail.
+_LINEAR, _FAR_FROM_PREDICTION = 20, 1e-4
 
 
-def auto(problem: Problem) -> Plan[Rule]:
-    """Average a few priors, unless the standard errors show that the likelihood can't be trusted."""
-    table = yield from survey(problem)
-    with suppress(TooFewRows):
-        if errors_are_proportional(table):
-            # It alone needs no likeness between the precise rows and the noisy ones.
-            return ExplainedRule(**vars((yield from james_stein(problem))), notes=(_PROPORTIONAL,))
-        if steadying := find_steadying(table):
-            return SteadiedRule(steadying, *(yield from prepared(_both_ways(problem), steadying)))
-    rule = _average_of_priors(problem, table)
-    with suppress(TooFewRows):
-        if trend_may_be_noise(table, rule.centres[0]):
-            return HedgedRule(rule, (yield from moments(problem)))
-    return rule
+@dataclass(frozen=True)
+class _Account:
+    """A prior that was fitted under one account of how the sizes came about."""
+
+    prior: Prior
+    spreads: Array
+    notes: tuple[str, ...]
 
 
-def _average_of_priors(problem: Problem, table: Survey) -> MixtureRule:
-    candidates = fit_candidates(table, WARY if problem.toward == "biased" else OPEN)
-    chances = weigh(candidates)
-    rule = average(table, candidates, chances)
-    notes = tuple(findings(rule.centres[0], candidates[int(chances.argmax())]))
-    rough = chances @ [each.name == "rough noise" for each in candidates]
-    return replace(rule, caution=1 + _CAUTION * float(rough), notes=notes)
+def auto(problem: Problem) -> Plan[BayesRule]:
+    """Average the posteriors under a prior that follows a trend with size, and under one that doesn't."""
+    look, curves = (yield from first_look(problem)), (yield from fit_curves(problem))
+    look = replace(look, specification=replace(look.specification, term=curves))
+    return replace((yield from _fit(problem, look)), curves=curves)
 
 
-def _both_ways(problem: Problem) -> Plan[tuple[Rule, Rule]]:
-    problem = replace(problem, overview=(yield Overview.of))
-    table = yield from survey(problem)
-    loud = 4 * float(quantile(table.sample.noise, table.sample.count, 0.8))
-    linear = ure(replace(problem, fit_offset=problem.toward == "biased" and target_is_off(table)))
-    return _average_of_priors(problem, table), (yield from prepared(linear, partial(_quieted, loud)))
+def about(problem: Problem, effects: Effects) -> Plan[BayesRule]:
+    """The same, about each row's prediction from its groups, past and neighbours, which holds any target."""
+    problem = replace(problem, toward="fitted")
+    untargeted = replace(problem.overview.anchor, target=None, biased=None)
+    plan = first_look(replace(problem, overview=replace(problem.overview, anchor=untargeted)))
+    look = yield from prepared(plan, lambda rows: replace(rows, target=None, biased=None))
+    specification = replace(look.specification, term=effects, term_holds_mean=True)
+    # The effects know a row by all its columns.
+    rows = (
+        look.rows
+        if look.count is not None or problem.overview.anchor.target is None
+        else (yield from gather())
+    )
+    return replace((yield from _fit(problem, FirstLook(rows, look.count, specification))), terms=effects)
 
 
-def _quieted(loud: float, rows: Rows) -> Rows:
-    """A few very noisy rows would decide an unbiased risk estimate on their own."""
-    return replace(rows, loss_weight=np.minimum(loud / rows.noise, 1) ** 2)
-
-
-def npmle(problem: Problem) -> Plan[Rule]:
+def npmle(problem: Problem) -> Plan[BayesRule]:
     """The likeliest prior of any shape (Kiefer & Wolfowitz 1956), on a fine grid.
 
     It has only a few atoms, so its own intervals would be far too short. `auto` supplies them.
     """
-    table = yield from survey(problem, follow_trend=False)
-    scatter = Scatter.about(table, MEAN, OPEN.far_rows)
-    means, gaps = shapes.grid(scatter, _NPMLE_POINTS)
-    likeliest = shapes.mixture(scatter, Shape.of(1e-3 / _NPMLE_POINTS, means, (gaps / 2) ** 2))
-    rule = average(table, [Candidate("npmle", scatter, likeliest, 0)], np.ones(1))
-    return GuidedRule(rule, (yield from auto(problem)))
+    look = yield from first_look(problem)
+    table = yield from survey(problem, look, look.specification.without_trend())
+    deviations = Deviations.about(table.start, table.sample, MEAN, _FAR_ROWS)
+    means, gaps = shapes.grid(deviations, _NPMLE_POINTS)
+    likeliest = shapes.mixture(deviations, Shape.of(1e-3 / _NPMLE_POINTS, means, (gaps / 2) ** 2))
+    prior = average(table, [Candidate("npmle", deviations, likeliest, 0)], np.ones(1))
+    return replace((yield from _fit(problem, look)), estimating=prior, notes=())
+
+
+def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:
+    far_rows = _FAR_FROM_PREDICTION if problem.toward == "biased" else _FAR_ROWS
+    table = yield from survey(problem, look, look.specification)
+    deviations = Deviations.about(table.start, table.sample, MEAN, far_rows)
+    matters, is_real = weight_of_trend(deviations)
+    weight = 1.0 if problem.sizes == "fixed" or look.specification.trend is None else matters * is_real
+    accounts = [(weight, _account(problem, table, deviations, weight))] if weight > 0 else []
+    if weight < 1:
+        if matters and table.has_regression_in_offset:
+            table = yield from survey(problem, look, look.specification.without_trend())
+        else:
+            table = table.without_trend()
+        deviations = Deviations.about(table.start, table.sample, MEAN, far_rows)
+        accounts.append((1 - weight, _account(problem, table, deviations, weight)))
+    return BayesRule(
+        tuple(each.prior for _, each in accounts),
+        tuple(share for share, _ in accounts),
+        spreads=np.sum([share * each.spreads for share, each in accounts], axis=0),
+        notes=accounts[0][1].notes,
+        tabulated=look.count is not None,
+    )
+
+
+def _account(problem: Problem, table: Survey, deviations: Deviations, weight: float) -> _Account:
+    candidates = fit_candidates(table, deviations)
+    conjugate = candidates[0].fitted
+    if problem.toward == "biased":
+        candidates[0] = Candidate("conjugate", deviations, shapes.linear(deviations, conjugate), _LINEAR)
+    weights = weigh(candidates)
+    return _Account(
+        average(table, candidates, weights),
+        spread_quantiles(table, candidates, weights, conjugate.shape),
+        tuple(findings(table.complete(deviations.centre), candidates, weights, weight)),
+    )

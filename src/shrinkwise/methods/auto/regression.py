@@ -8,16 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Mask
+from shrinkwise.core.arrays import Array
+from shrinkwise.core.design import Design
+from shrinkwise.methods.auto.sample import Centre, Specification
 from shrinkwise.methods.auto.weights import from_logs
-from shrinkwise.rules.centre import Centre, Terms
 
 # Prior variances: of a term that is left out, of the trend's, of a biased estimate's, and of a free one.
 _OUT, _TREND, _BIAS, _FREE = 1e-20, 0.25, 1.0, 1e12
 # Prior variances of all the covariates' effects together, each as likely as the next.
 _RIDGES = np.append(_OUT, 4.0 ** np.arange(-3, 3))
-# Prior chances of no trend, a line and a broken line; and of a biased estimate as it is, offset and sloped.
-_TREND_CHANCES, _BIAS_CHANCES = (0.7, 0.2, 0.1), (0.8, 0.1, 0.1)
+# The prior of no trend, a line and a broken line; and of a biased estimate as it is, offset and sloped.
+_TREND_PROBABILITIES, _BIAS_PROBABILITIES = (0.7, 0.2, 0.1), (0.8, 0.1, 0.1)
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Sums:
         return Sums(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
     def cautious(self) -> "Sums":
-        """Trust a column less if the rows that weigh most in it scatter more than the rest (White 1980)."""
+        """Trust a column less if the rows that weigh most in it vary more than the rest (White 1980)."""
         numeric, excess = len(self.misfit), np.ones(len(self.score))
         expected = self.gram.diagonal()[:numeric] * max(self.squares / self.count, 1)
         excess[:numeric] = np.maximum(self.misfit / (expected + 1e-300), 1)
@@ -49,8 +50,7 @@ class _Structures:
     """Each way to include the few columns."""
 
     variances: Array
-    chances: Array
-    has_trend: Mask
+    probabilities: Array
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,15 @@ class _Eliminated:
 
 def regress(centre: Centre, sums: Sums, typical: float) -> tuple[Array, Array]:
     """The posterior mean and covariance of the coefficients. Axes are ridge, structure, then columns."""
-    terms, sums, now = centre.terms, sums.cautious(), centre.coefficients / np.sqrt(typical)
+    specification, sums, now = centre.specification, sums.cautious(), centre.coefficients / np.sqrt(typical)
     right = sums.score + sums.gram @ now
-    structures, rest = _structures(terms, now), _eliminate_covariates(terms, now, sums.gram, right)
+    if len(now) == 1 and not specification.trusts_target:
+        covariance = 1 / (sums.gram + 1 / _FREE)
+        return covariance @ right * np.sqrt(typical), covariance * typical
+    structures, rest = (
+        _structures(specification, now),
+        _eliminate_covariates(specification, now, sums.gram, right),
+    )
 
     # Scaling by the prior keeps a system well conditioned when some of its columns are left out.
     scale = np.sqrt(np.minimum(structures.variances, 1))
@@ -85,40 +91,48 @@ def regress(centre: Centre, sums: Sums, typical: float) -> tuple[Array, Array]:
     explained = np.vecdot(means, rest.right[:, None]) + rest.explained[:, None]
     squares = np.maximum(sums.squares + now @ (right + sums.score) - explained, 0)
     occam = np.linalg.slogdet(precision)[1] - np.log(prior).sum(axis=1) + rest.occam[:, None]
-    chances = _chances(structures, squares, occam, sums, sums.count - (not terms.follows_target))
+    probabilities = _probabilities(
+        structures, squares, occam, sums, sums.count - (not specification.trusts_target)
+    )
 
-    each = (rest.base[:, None] + means @ rest.lift.swapaxes(1, 2)).reshape(chances.size, -1)
-    mean = chances.ravel() @ each
-    within = rest.lift @ np.einsum("rs,rsij->rij", chances, covariances)
+    each = (rest.base[:, None] + means @ rest.lift.swapaxes(1, 2)).reshape(probabilities.size, -1)
+    mean = probabilities.ravel() @ each
+    within = rest.lift @ np.einsum("rs,rsij->rij", probabilities, covariances)
     covariance = np.concatenate(within, axis=1) @ np.concatenate(rest.lift, axis=1).T
-    covariance += rest.basis * (chances.sum(axis=1) @ rest.variances) @ rest.basis.T
-    covariance += (each - mean).T * chances.ravel() @ (each - mean)
+    covariance += rest.basis * (probabilities.sum(axis=1) @ rest.variances) @ rest.basis.T
+    covariance += (each - mean).T * probabilities.ravel() @ (each - mean)
     return mean * np.sqrt(typical), covariance * typical
 
 
-def _structures(terms: Terms, now: Array) -> _Structures:
+def _structures(specification: Specification, now: Array) -> _Structures:
     """Adding a coefficient's current square to its prior variance gives that prior a heavy tail."""
-    trend, width = terms.trend_width, terms.intercept + 1
+    trend, width = specification.trend_width, specification.predictor.intercept + 1
     included = now[:width] ** 2 + np.where(np.arange(width) < trend, _TREND, _BIAS)
-    trends = dict(zip((0, 1, trend)[: trend + 1], _TREND_CHANCES, strict=False))
-    if terms.follows_target:
-        ends = dict(zip((0, 1, width - trend), _BIAS_CHANCES, strict=True))
+    trends = dict(zip((0, 1, trend)[: trend + 1], _TREND_PROBABILITIES, strict=False))
+    if specification.trusts_target:
+        ends = dict(zip((0, 1, width - trend), _BIAS_PROBABILITIES, strict=True))
     else:
         ends, included[-1] = {1: 1.0}, _FREE
     # A structure is some of the first columns and some of the last. A trend needs the intercept.
-    first, last, chances = np.array(
+    first, last, probabilities = np.array(
         [(a, b, trends[a] * ends[b]) for a in trends for b in ends if b or not a]
     ).T
     chosen = (np.arange(width) < first[:, None]) | (np.arange(width) >= width - last[:, None])
-    return _Structures(np.where(chosen, included, _OUT), chances, first > 0)
+    return _Structures(np.where(chosen, included, _OUT), probabilities)
 
 
-def _eliminate_covariates(terms: Terms, now: Array, gram: Array, right: Array) -> _Eliminated:
+def _eliminate_covariates(specification: Specification, now: Array, gram: Array, right: Array) -> _Eliminated:
     """In a basis where the covariates are independent, before and after, each ridge is a division."""
-    few, many = slice(terms.intercept + 1), slice(terms.intercept + 1, None)
+    few, many = (
+        slice(specification.predictor.intercept + 1),
+        slice(specification.predictor.intercept + 1, None),
+    )
     basis, sizes, ridges = np.zeros((len(now), len(now[many]))), np.zeros(0), _RIDGES[:1, None]
     if basis.size:
-        root, ridges = _covariate_root(terms, now[many]), _RIDGES[:, None]
+        root, ridges = (
+            _covariate_root(specification.predictor.design or Design(), now[many]),
+            _RIDGES[:, None],
+        )
         sizes, directions = np.linalg.eigh(root.T @ gram[many, many] @ root)
         basis[many], sizes = root @ directions, np.maximum(sizes, 0)
     overlap, rotated = basis.T @ gram[:, few], right @ basis
@@ -136,25 +150,21 @@ def _eliminate_covariates(terms: Terms, now: Array, gram: Array, right: Array) -
     )
 
 
-def _covariate_root(terms: Terms, now: Array) -> Array:
+def _covariate_root(design: Design, now: Array) -> Array:
     """A root of the covariates' prior covariance, up to the ridge. One that matters much has more room."""
-    levels = (int(category.kept.sum()) for category in terms.design.categories)
-    widths = np.array([1] * len(terms.design.kept) + [count for count in levels if count])
+    levels = (int(category.kept.sum()) for category in design.categories)
+    widths = np.array([1] * len(design.kept) + [count for count in levels if count])
     owner = np.repeat(np.arange(len(widths)), widths)
     # Every level has its own effect, the one without a column too, so their order doesn't matter.
-    shared = np.where(np.arange(len(widths)) < len(terms.design.kept), 0, (np.sqrt(widths + 1) - 1) / widths)
+    shared = np.where(np.arange(len(widths)) < len(design.kept), 0, (np.sqrt(widths + 1) - 1) / widths)
     root = np.eye(len(now)) + (owner[:, None] == owner) * shared[owner]
     squares = np.bincount(owner, np.linalg.solve(root, now) ** 2) / widths
     return root * np.sqrt(1 / len(widths) + 4 * squares[owner])
 
 
-def _chances(structures: _Structures, squares: Array, occam: Array, sums: Sums, df: float) -> Array:
-    # Each structure would have its own scatter. Let it rescale the total variance, but not below the noise.
+def _probabilities(structures: _Structures, squares: Array, occam: Array, sums: Sums, df: float) -> Array:
+    # Each structure would have its own variance. Let it rescale the total variance, but not below the noise.
     least = sums.noise_share / sums.count
     rescale = np.maximum(squares / df, least)
-    evidence = np.log(structures.chances) - 0.5 * (occam + squares / rescale + df * np.log(rescale))
-    # A trend that leaves less scatter than noise must give, where there was enough without it, is no trend:
-    # the sample size depends on the value, as when trials go on until the third success.
-    z = (np.cbrt(squares / least / df) - 1) * np.sqrt(4.5 * df)  # Wilson and Hilferty's normal score for χ².
-    evidence[structures.has_trend & (z < -3.5) & (z < 2 * z[:, :1])] = -np.inf
+    evidence = np.log(structures.probabilities) - 0.5 * (occam + squares / rescale + df * np.log(rescale))
     return from_logs(evidence)

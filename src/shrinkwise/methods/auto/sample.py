@@ -1,6 +1,8 @@
-"""The weighted rows that `auto` works on, and how they stand against a centre."""
+"""The weighted rows that `auto` works on, the columns of its prior's mean, and how the two stand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -9,7 +11,101 @@ from shrinkwise.core.matrix import Matrix
 from shrinkwise.core.rows import Rows
 from shrinkwise.families import Family
 from shrinkwise.families.links import IDENTITY
-from shrinkwise.rules.centre import Centre, Terms
+from shrinkwise.prior.mixture import Component
+from shrinkwise.prior.predictor import Predictor
+from shrinkwise.prior.shape import Shape
+from shrinkwise.prior.trend import Trend
+
+
+class Term(Protocol):
+    def predict(self, rows: Rows) -> tuple[Array, Array]:
+        """On the link scale, a prediction in which the row itself had no part, and its variance."""
+
+
+@dataclass(frozen=True)
+class Specification:
+    """A predictor before it is fitted. Its columns are the trend's, the biased estimates', the design's."""
+
+    predictor: Predictor
+    trend: Trend | None
+    origin: float
+    """A typical value on the link scale. Without a target it is the offset, so that no sums cancel."""
+    is_fixed: bool = False
+    """Whether the target was given, so that no coefficient is to be fitted."""
+    term: Term | None = None
+    """Something already fitted, whose prediction is added to the predictor."""
+    term_holds_mean: bool = False
+
+    @property
+    def family(self) -> Family:
+        return self.predictor.family
+
+    @property
+    def trend_width(self) -> int:
+        return 0 if self.trend is None else self.trend.width
+
+    @property
+    def trusts_target(self) -> bool:
+        """Whether the intercept, as well as the slopes, may be just 0."""
+        return self.predictor.offset != "none"
+
+    def without_trend(self) -> "Specification":
+        leading = self.predictor.leading[self.trend is not None :]
+        return replace(self, predictor=replace(self.predictor, leading=leading), trend=None)
+
+    def position(self, rows: Rows) -> Array:
+        return np.zeros(len(rows)) if self.trend is None else self.trend.position(rows)
+
+    @property
+    def constant(self) -> float:
+        """The part of the intercept that is held in the offset while fitting."""
+        return self.origin if self.predictor.offset == "none" and not self.term_holds_mean else 0.0
+
+
+class Centre(NamedTuple):
+    """A fit in progress. On the link scale, true values vary about offset + matrix·coefficients."""
+
+    specification: Specification
+    coefficients: Array
+    covariance: Array
+    variance: float
+    """That of the true values, for a row in the middle of the trend."""
+    growth: float = 0.0
+    """The slope of the log of that variance along the trend."""
+
+    @staticmethod
+    def at_offset(specification: Specification, variance: float) -> "Centre":
+        width = specification.predictor.width
+        return Centre(specification, np.zeros(width), np.zeros((width, width)), variance)
+
+    def without_trend(self) -> "Centre":
+        rest = slice(self.specification.trend_width, None)
+        specification = self.specification.without_trend()
+        return Centre(specification, self.coefficients[rest], self.covariance[rest, rest], self.variance)
+
+    def variance_at(self, position: Array) -> Values:
+        return self.variance * np.exp(self.growth * position) if self.growth else self.variance
+
+    def component(self, shape: Shape, tail: float) -> Component:
+        predictor, coefficients = self.specification.predictor, self.coefficients.copy()
+        coefficients[predictor.intercept] += self.specification.constant
+        predictor = replace(predictor, coefficients=coefficients, covariance=self.covariance)
+        return Component(predictor, self.variance, shape, self.growth, tail)
+
+
+class Residuals(NamedTuple):
+    """The normal model that stands in for any family, on the scale of its link."""
+
+    linear: Array
+    gap: Array
+    noise: Array
+    """With the variance of the offset."""
+    exposure: Values
+    """How much of the centre's `variance` shows in each row."""
+    total: Array
+    squared: Array
+    surprise: Array
+    """Like `squared`, but fair to the long side of a skewed family."""
 
 
 @dataclass(frozen=True)
@@ -21,55 +117,53 @@ class Sample:
     sizes: Array | None
     count: Array
     position: Array
-    offset: Array
+    offset: Values
     matrix: Matrix
-    doubt: Array | float = 0.0
-    """The variance of the offset, if that was itself fitted."""
+    offset_variance: Values = 0.0
+    """That of a prediction from the rows' structure, in which the row itself had no part."""
+    fitted_variance: Values = 0.0
+    """That of a regression on these very rows, if it is in the offset."""
 
     @staticmethod
-    def of(rows: Rows, terms: Terms) -> "Sample":
-        position = terms.position(rows)
-        matrix = terms.matrix(rows, position)
+    def of(rows: Rows, specification: Specification) -> "Sample":
+        effect, variance = (0.0, 0.0) if specification.term is None else specification.term.predict(rows)
         return Sample(
-            rows.value, rows.noise, rows.size, np.ones(len(rows)), position, terms.offset(rows), matrix
+            rows.value,
+            rows.noise,
+            rows.size,
+            np.ones(len(rows)),
+            specification.position(rows),
+            specification.constant + specification.predictor.offset_of(rows) + effect,
+            specification.predictor.matrix(rows),
+            variance,
         )
 
-    @property
+    @cached_property
     def size(self) -> float:
         return float(self.count.sum())
 
-    @property
-    def known_sizes(self) -> Array | None:
-        """The sample sizes, if every row has one."""
-        return self.sizes if self.sizes is not None and self.sizes.min() > 0 else None
-
-    def against(self, centre: Centre) -> "Residuals":
-        terms, family = centre.terms, centre.terms.family
-        mean = terms.mean(self.offset + self.matrix @ centre.coefficients)
-        gap, slope, variance = self.value - mean, family.link.slope(mean), family.variance(mean)
-        noise = self.noise * (variance / slope) / slope
-        # A single binomial trial has the same variance however the true rates scatter.
-        exposure = np.exp(centre.growth * self.position) * (1 + family.coefficients[2] * self.noise).clip(0)
+    def against(self, centre: Centre) -> Residuals:
+        predictor, family = centre.specification.predictor, centre.specification.family
+        linear = self.offset + self.matrix @ centre.coefficients
+        exposure = np.exp(centre.growth * self.position) if centre.growth else 1.0
+        if family.has_constant_variance:
+            gap, noise = self.value - linear, self.noise + self.offset_variance
+            total = noise + centre.variance * exposure
+            squared = gap * gap / total
+            return Residuals(linear, gap, noise, exposure, total, squared, squared)
+        mean = predictor.to_mean(linear)
+        slope, variance = family.link.slope(mean), family.variance(mean)
+        # A single binomial trial has the same variance however the true rates vary.
+        shows = np.maximum(1 + family.coefficients[2] * self.noise, 0)
+        gap, noise = (self.value - mean) / slope, self.noise * (variance / slope) / slope
+        noise, exposure = noise + shows * self.offset_variance, exposure * shows
         total = noise + centre.variance * exposure
-        squared = (gap / slope) ** 2 / total
+        squared = gap * gap / total
         # Taking the variance a third of the way to the value brings Pearson's residual close to the deviance.
-        surprise = squared * (variance / family.variance(family.inside(mean + gap / 3, terms.margin)))
-        return Residuals(family.link.forward(mean), gap / slope, noise, exposure, total, squared, surprise)
-
-
-@dataclass(frozen=True)
-class Residuals:
-    """The normal model that stands in for any family on the scale of its link."""
-
-    linear: Array
-    gap: Array
-    noise: Array
-    exposure: Array
-    """How much of the centre's `variance` shows in each row."""
-    total: Array
-    squared: Array
-    surprise: Array
-    """Like `squared`, but fair to the long side of a skewed family."""
+        surprise = squared * (
+            variance / family.variance(family.inside(mean + gap * slope / 3, predictor.margin))
+        )
+        return Residuals(family.link.forward(mean), gap, noise, exposure, total, squared, surprise)
 
 
 def natural_variance(family: Family) -> float:
@@ -82,13 +176,14 @@ def with_half_event(family: Family, value: Values, noise: Values) -> Values:
     if family.link is IDENTITY:
         return value
     _, v1, v2 = family.coefficients
-    return (value + v1 * noise / 2) / (1 - min(v2, 0) * noise)
+    end = family.range[0] if np.isfinite(family.range[0]) else family.range[1]
+    return end + (value - end + (v1 / 2 + v2 * end) * noise) / (1 - min(v2, 0) * noise)
 
 
 def quantile(values: Array, count: Array, probability: Values) -> Values:
     """Weighted quantiles that depend neither on the order of ties nor, continuously, on rounding."""
     order = np.argsort(values)
     ends = np.cumsum(count[order])
-    ranks = np.asarray(probability) * ends[-1]
-    below, above = (np.searchsorted(ends, ranks + nudge).clip(max=len(ends) - 1) for nudge in (-1e-6, 1e-6))
-    return (values[order[below]] + values[order[above]]) / 2
+    ranks = np.add.outer([-1e-6, 1e-6], np.asarray(probability) * ends[-1])
+    below, above = values[order[np.searchsorted(ends[:-1], ranks)]]
+    return (below + above) / 2

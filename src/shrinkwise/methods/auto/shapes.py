@@ -6,108 +6,115 @@ from functools import cache
 import numpy as np
 
 from shrinkwise.core.arrays import Array
+from shrinkwise.methods.auto.deviations import Deviations
 from shrinkwise.methods.auto.sample import natural_variance
-from shrinkwise.methods.auto.scatter import Scatter
-from shrinkwise.methods.auto.weights import one_for_all, one_for_each
-from shrinkwise.rules.shape import Shape
+from shrinkwise.methods.auto.weights import column_weights, mixture_weights
+from shrinkwise.prior.shape import Shape
 
 # Before any data, a mixture's weights count as this many rows.
 _PSEUDO_ROWS = 2
 # And a peak starts with this many more in its narrowest part, which data can hardly tell from the next.
 _NULL_ROWS = 2
 _NORMAL_NOISE = Shape.of(1, 0, 1)
+_NODES = np.linspace(-1, 1, 11)
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedShape:
     shape: Shape
     held_out: Array
     """Each row's log density under the shape as fitted to the other rows."""
-    parameters: float
-    """The effective number of them."""
 
 
-def conjugate(scatter: Scatter, noise: Shape = _NORMAL_NOISE) -> Fitted:
-    """The family's own prior, with its variance integrated out on a grid that closes in on the posterior."""
-    natural = natural_variance(scatter.centre.terms.family) / scatter.centre.variance
-    middle, half_width = -0.5, 4.0
+def conjugate(deviations: Deviations, noise: Shape = _NORMAL_NOISE) -> FittedShape:
+    """The family's own prior, with its variance integrated out on a grid that spans the posterior."""
+    natural = natural_variance(deviations.family) / deviations.centre.variance
+    at = deviations.residuals
+    information = deviations.count @ (deviations.centre.variance * at.exposure / at.total) ** 2 / 2
+    half_width = min(6 / np.sqrt(information + 1e-9), 4.0)
+    middle = -half_width / 8
     for _ in range(6):
-        logs = middle + half_width * np.linspace(-1, 1, 11)
+        logs = middle + half_width * _NODES
         variances = np.exp(logs)
         # Shrinkage is beta(½, 1) beforehand, and on a log scale a variance far above 1 is unlikely.
-        log_prior = logs - 1.5 * np.log1p(variances / scatter.noise) - 2 * np.log1p(variances / natural)
+        log_prior = logs - 1.5 * np.log1p(variances / deviations.noise) - 2 * np.log1p(variances / natural)
         shape = Shape.of(noise.weights, 0, variances[:, None], noise.noise_means, noise.noise_variances)
-        likelihood, scale = _options(scatter, shape, len(logs))
-        chances, held_out = one_for_all(likelihood, scatter.count, log_prior)
-        middle = float(chances @ logs)
-        sd = float(np.sqrt(chances @ (logs - middle) ** 2))
-        if sd > half_width / 10:
-            break
-        if 0 < chances.argmax() < len(logs) - 1:
+        likelihood, scale = _options(deviations, shape, len(logs))
+        probabilities, held_out = column_weights(likelihood, deviations.count, log_prior)
+        middle = float(probabilities @ logs)
+        sd = float(np.sqrt(probabilities @ (logs - middle) ** 2))
+        if not 0 < probabilities.argmax() < len(logs) - 1:
+            half_width = min(3 * half_width, 4)
+        elif sd < half_width / 12:
             half_width = max(4 * sd, half_width / 5)
-    weights = np.outer(chances, noise.weights).ravel()
-    return Fitted(replace(shape, weights=weights), scale + np.log(held_out), 1)
+        else:
+            break
+    weights = np.outer(probabilities, noise.weights).ravel()
+    return FittedShape(replace(shape, weights=weights), scale + np.log(held_out))
 
 
-def linear(scatter: Scatter) -> Fitted:
+def linear(deviations: Deviations, fitted: FittedShape) -> FittedShape:
     """The one conjugate prior that shrinks a typical row as much as `conjugate` does, far out or not."""
-    fitted = conjugate(scatter)
-    kept = fitted.shape.weights @ (fitted.shape.variances / (scatter.noise + fitted.shape.variances))
-    shrinkage = fitted.shape.weights @ (scatter.noise / (scatter.noise + fitted.shape.variances))
-    return replace(fitted, shape=Shape.of(1, 0, scatter.noise * kept / shrinkage))
+    shape, noise = fitted.shape, deviations.noise
+    kept, shrinkage = (
+        shape.weights @ (each / (noise + shape.variances)) for each in (shape.variances, noise)
+    )
+    return replace(fitted, shape=Shape.of(1, 0, noise * kept / shrinkage))
 
 
-def peaked(scatter: Scatter) -> Fitted:
+def peaked(deviations: Deviations) -> FittedShape:
     """Parts of every width about the centre: a sharp peak, heavy tails, or both (Stephens 2017)."""
-    narrowest = min(scatter.noise / np.sqrt(scatter.sample.size) / 4, 1 / 16)
-    widest = max(2 * scatter.reach, 8)
-    variances = np.geomspace(narrowest, widest, int(np.clip(np.log(widest / narrowest) + 0.5, 6, 30)))
-    prior = np.exp(-0.5 * (np.log(variances) / 2) ** 2) + 0.1 / (1 + variances)
+    narrowest = min(deviations.noise / np.sqrt(deviations.sample.size) / 4, 1 / 16)
+    widest = max(2 * deviations.reach, 8)
+    span = np.log(widest / narrowest)
+    logs = np.log(narrowest) + np.linspace(0, span, int(min(max(span + 0.5, 6), 30)))
+    prior = np.exp(-0.5 * (logs / 2) ** 2) + 0.1 / (1 + np.exp(logs))
     prior *= _PSEUDO_ROWS / prior.sum()
     prior[0] += _NULL_ROWS
-    return mixture(scatter, Shape.of(prior, 0, variances))
+    return mixture(deviations, Shape.of(prior, 0, np.exp(logs)))
 
 
-def free(scatter: Scatter, parts: int) -> Fitted:
+def free(deviations: Deviations, parts: int) -> FittedShape:
     """Parts side by side, each about as wide as the gap to the next, and pulled slightly toward a bell."""
-    means, gaps = grid(scatter, parts)
+    means, gaps = grid(deviations, parts)
     prior = gaps * (1 + means**2 / 5) ** -3
-    return mixture(scatter, Shape.of(_PSEUDO_ROWS * prior / prior.sum(), means, (0.7 * gaps) ** 2))
+    return mixture(deviations, Shape.of(_PSEUDO_ROWS * prior / prior.sum(), means, (0.7 * gaps) ** 2))
 
 
-def rough_noise(scatter: Scatter) -> Fitted:
-    """A normal prior, under noise that has the stated variance but is skewed or heavy-tailed."""
-    noises = _rough_noises()
-    likelihood, _ = _options(scatter, Shape.mix(noises, np.ones(len(noises))), len(noises))
-    best = conjugate(scatter, noises[int((scatter.count @ np.log(likelihood)).argmax())])
+def rough_noise(deviations: Deviations) -> FittedShape:
+    """A conjugate prior, under noise that has the stated variance but is skewed or heavy-tailed."""
+    noises, together = _rough_noises()
+    likelihood, _ = _options(deviations, together, len(noises))
+    best = conjugate(deviations, noises[int((np.log(likelihood) @ deviations.count).argmax())])
     # Choosing the noise cost about one parameter.
-    return Fitted(best.shape, best.held_out - 1 / scatter.sample.size, 2)
+    return replace(best, held_out=best.held_out - 1 / deviations.sample.size)
 
 
-def grid(scatter: Scatter, parts: int) -> tuple[Array, Array]:
+def grid(deviations: Deviations, parts: int) -> tuple[Array, Array]:
     """Points that span the true values, closest together near the centre, and the gaps between them."""
-    low, high = np.arcsinh(scatter.extent().clip(-50, 50))
-    means = np.sinh(np.linspace(low, high, parts))
-    return means, np.gradient(means)
+    low, high = np.arcsinh(deviations.extent.clip(-50, 50))
+    steps = np.linspace(low, high, parts)
+    return np.sinh(steps), np.cosh(steps) * (steps[1] - steps[0])
 
 
-def mixture(scatter: Scatter, shape: Shape) -> Fitted:
+def mixture(deviations: Deviations, shape: Shape) -> FittedShape:
     """Fit the weights of a shape, whose own weights count as that many rows already seen."""
-    likelihood, scale = scatter.likelihood(shape)
-    weights, density, influence = one_for_each(likelihood, scatter.count, shape.weights)
-    held_out = scale + np.log(density * (1 - influence))
-    return Fitted(replace(shape, weights=weights), held_out, float(scatter.count @ influence))
+    likelihood, scale = deviations.likelihood(shape)
+    weights, density, influence = mixture_weights(likelihood, deviations.count, shape.weights)
+    return FittedShape(replace(shape, weights=weights), scale + np.log(density * (1 - influence)))
 
 
-def _options(scatter: Scatter, shape: Shape, options: int) -> tuple[Array, Array]:
-    """Like `Scatter.likelihood`, for several whole mixtures whose parts follow each other in `shape`."""
-    likelihood, scale = scatter.likelihood(shape)
-    members = np.repeat(np.eye(options), len(shape.weights) // options, axis=0)
-    return likelihood @ (members * shape.weights[:, None]), scale
+def _options(deviations: Deviations, shape: Shape, options: int) -> tuple[Array, Array]:
+    """Like `Deviations.likelihood`, for several whole mixtures whose parts follow each other in `shape`."""
+    likelihood, scale = deviations.likelihood(shape)
+    if options == len(shape.weights):
+        return likelihood, scale
+    weights = shape.weights.reshape(options, 1, -1)
+    return (weights @ likelihood.reshape(options, -1, len(scale)))[:, 0], scale
 
 
 @cache
-def _rough_noises() -> list[Shape]:
+def _rough_noises() -> tuple[list[Shape], Shape]:
     """Smoothed log-normals that lean either way, and mixtures of widths, all with mean 0 and variance 1."""
     nodes = np.linspace(-2.4, 4, 9)
     weights = np.exp(-0.5 * nodes**2) / np.exp(-0.5 * nodes**2).sum()
@@ -117,8 +124,7 @@ def _rough_noises() -> list[Shape]:
         means = sizes - weights @ sizes
         variances = (0.6 * skew * sizes) ** 2 + 0.08 * weights @ means**2
         total = weights @ (means**2 + variances)
-        noises += [
-            Shape.of(weights, 0, 1, side * means / np.sqrt(total), variances / total) for side in (1, -1)
-        ]
+        for side in (1, -1):
+            noises.append(Shape.of(weights, 0, 1, side * means / np.sqrt(total), variances / total))
         noises.append(Shape.of(weights, 0, 1, 0, sizes / (weights @ sizes)))
-    return noises
+    return noises, Shape.mix(noises, np.ones(len(noises)))

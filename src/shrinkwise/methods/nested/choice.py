@@ -11,7 +11,7 @@ from shrinkwise.core.rows import Rows
 from shrinkwise.methods.auto import auto
 from shrinkwise.methods.problem import Problem
 from shrinkwise.rules.base import Rule
-from shrinkwise.rules.mixture import MixtureRule
+from shrinkwise.rules.bayes import BayesRule as MixtureRule
 from shrinkwise.rules.nested import NestedRule
 
 # With fewer rows, a fitted shape's estimate of its own risk is too hopeful to act on.

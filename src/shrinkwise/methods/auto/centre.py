@@ -1,0 +1,123 @@
+"""Fit the prior's mean and its variance by turns, on the normal model that stands in for any family."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array
+from shrinkwise.core.newton import iterations
+from shrinkwise.methods.auto.regression import Sums, regress
+from shrinkwise.methods.auto.sample import Centre, Residuals, Sample, natural_variance, quantile
+
+# A step this small, in a typical row's standard deviations, ends the fit.
+SETTLED = 0.02
+# Later steps are shortened, as averaging over which columns belong can set up a cycle.
+_FULL_STEPS = 15
+# The prior of the variance's growth along the trend: the odds that there is any, and then its variance.
+# The odds are lower in proportion under 200 rows, where a few large residuals could pass for growth.
+_GROWTH_ODDS, _GROWTH_VARIANCE = 0.5, 2.0
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Squared error up to `cutoff`; beyond it, a row's weight falls as a power of its squared residual."""
+
+    cutoff: float
+    power: float
+    normal_mean: float
+    """The mean of a χ²₁ variable capped at the cutoff."""
+    most_growth: float
+
+    def weights_and_squares(self, at: Residuals) -> tuple[Array, Array]:
+        inside = self.cutoff / np.maximum(at.surprise, self.cutoff)
+        return inside**self.power, inside * at.squared / self.normal_mean
+
+
+# Skewed noise averages to 0 only under a loss that is very nearly squared error.
+MEAN = Loss(cutoff=6**2, power=0.5, normal_mean=1.0, most_growth=2.5)
+# This one finds the peak, even if a third of the rows are far from it. They would pass for growth.
+MODE = Loss(cutoff=1.5**2, power=1, normal_mean=0.778, most_growth=0)
+
+
+def fit_centre(centre: Centre, sample: Sample, loss: Loss) -> Centre:
+    at = sample.against(centre)
+    noise = typical_noise(sample, at)
+    for step in iterations(200, "the prior's mean and variance"):
+        before, typical, length = centre, noise + centre.variance, 0.9 ** max(step - _FULL_STEPS, 0)
+        sums = regression_sums(sample, at, loss, typical)
+        centre = _rescale(move(centre, sums, typical, length), sample, loss, noise, length)
+        if change(before, centre, sums, typical) < SETTLED:
+            break
+        at = sample.against(centre)
+    return centre
+
+
+def typical_noise(sample: Sample, at: Residuals) -> float:
+    return float(quantile(at.noise, sample.count, 0.5))
+
+
+def regression_sums(sample: Sample, at: Residuals, loss: Loss, typical: float) -> Sums:
+    weights, squares = loss.weights_and_squares(at)
+    weights *= sample.count * typical / at.total
+    score = sample.matrix.cross(weights * at.gap) / math.sqrt(typical)
+    misfit = sample.matrix.numbers**2 @ (weights * squares)
+    totals = float(sample.count @ squares), float(sample.count @ (at.noise / at.total)), sample.size
+    return Sums(sample.matrix.gram(weights), score, misfit, *totals)
+
+
+def move(centre: Centre, sums: Sums, typical: float, length: float = 1.0) -> Centre:
+    if centre.specification.is_fixed:
+        return centre
+    coefficients, covariance = regress(centre, sums, typical)
+    step = coefficients - centre.coefficients
+    # Far from the answer, a full step on a log scale overshoots.
+    step *= length / max(1.0, np.abs(step).max() / math.sqrt(natural_variance(centre.specification.family)))
+    return centre._replace(coefficients=centre.coefficients + step, covariance=covariance)
+
+
+def change(before: Centre, after: Centre, sums: Sums, typical: float) -> float:
+    """How far a step moved the mean and the variance, in a typical row's total standard deviations."""
+    step = (after.coefficients - before.coefficients) / math.sqrt(typical)
+    moved = math.sqrt(max(step @ sums.gram @ step, 0) / sums.count)
+    widened = abs(after.variance - before.variance) / typical + abs(after.growth - before.growth) / 2
+    return moved + widened / 2
+
+
+def leverage(centre: Centre, sample: Sample, at: Residuals, weights: Array) -> Array:
+    variance = np.maximum(sample.matrix.quadratic(centre.covariance), 0) + sample.fitted_variance
+    return np.minimum(weights * variance / at.total, 0.95)
+
+
+def _rescale(centre: Centre, sample: Sample, loss: Loss, noise: float, length: float) -> Centre:
+    """A step of Fisher scoring on the restricted likelihood, for the variance and for its growth."""
+    at = sample.against(centre)
+    weights, squares = loss.weights_and_squares(at)
+    excess = squares + leverage(centre, sample, at, weights) - 1
+    share = centre.variance * at.exposure / at.total
+    score, weights = sample.count * share * excess, sample.count * share**2
+    information = float(weights.sum()) / 2 + 1e-12
+    likeliest = 1 + float(score.sum()) / (2 * information)
+    # The prior keeps the variance above 0 by about its own standard error.
+    push = noise / (noise + centre.variance) / information
+    factor = min(max((likeliest + math.sqrt(likeliest**2 + 4 * push)) / 2, 1e-3), 1e3)
+    variance = min(centre.variance * factor**length, 9 * natural_variance(centre.specification.family))
+    if centre.specification.trend is None or not loss.most_growth:
+        return centre._replace(variance=variance, growth=0.0)
+
+    middle = float(weights @ sample.position) / (2 * information)
+    position = sample.position - middle
+    # Heavy tails make squared residuals noisier than the normal model thinks.
+    caution = 2 * max(1.0, float(sample.count @ excess**2) / (2 * sample.size))
+    precision = float(weights @ position**2) / caution
+    pull = centre.growth * precision + float(score @ position) / caution
+    growth = _spike_and_slab(pull, precision, _GROWTH_ODDS * min(sample.size / 200, 1))
+    step = length * (min(max(growth, -loss.most_growth), loss.most_growth) - centre.growth) / 2
+    return centre._replace(variance=variance * math.exp(-step * middle), growth=centre.growth + step)
+
+
+def _spike_and_slab(pull: float, precision: float, odds: float) -> float:
+    """The posterior mean of a slope that is either 0 or normal, given its estimate times its precision."""
+    variance = 1 / (precision + 1 / _GROWTH_VARIANCE)
+    log_odds = math.log(odds) + 0.5 * (pull**2 * variance + math.log(variance / _GROWTH_VARIANCE))
+    return pull * variance / (1 + math.exp(-log_odds))

@@ -1,0 +1,80 @@
+"""A sample about a fitted centre: what every shape of prior is fitted to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array
+from shrinkwise.families import Family
+from shrinkwise.methods.auto.centre import Loss, fit_centre, leverage, typical_noise
+from shrinkwise.methods.auto.sample import Centre, Residuals, Sample, natural_variance
+from shrinkwise.prior.shape import Location, Shape, far_tail
+
+
+@dataclass(frozen=True, eq=False)
+class Deviations:
+    centre: Centre
+    sample: Sample
+    residuals: Residuals
+    location: Location
+    """The centre, moved off each row by as much as fitting drew it toward that row."""
+    leverage: Array
+    noise: float
+    """A typical row's noise, in units of the centre's variance."""
+    tail: float
+    """The weight of the far tail."""
+
+    @staticmethod
+    def about(start: Centre, sample: Sample, loss: Loss, far_rows: float) -> "Deviations":
+        centre = fit_centre(start, sample, loss)
+        at, limit = sample.against(centre), natural_variance(centre.specification.family) ** 0.5
+        hat = leverage(centre, sample, at, loss.weights_and_squares(at)[0])
+        linear = at.linear - (at.gap * (1 / np.sqrt(1 - hat) - 1)).clip(-limit, limit)
+        location = Location(linear, centre.variance_at(sample.position), sample.offset_variance)
+        noise = typical_noise(sample, at) / centre.variance
+        return Deviations(centre, sample, at, location, hat, noise, far_rows / sample.size)
+
+    @property
+    def family(self) -> Family:
+        return self.centre.specification.family
+
+    @cached_property
+    def count(self) -> Array:
+        """What each row still has to say, now that the centre has been fitted."""
+        return self.sample.count * (1 - self.leverage)
+
+    @property
+    def reach(self) -> float:
+        """The largest squared residual that noise can't account for, in units of the centre's variance."""
+        at = self.residuals
+        return max(float(((at.gap**2 - 4 * at.noise) / self.location.variance).max()), 1.0)
+
+    @cached_property
+    def tail_fit(self) -> Array:
+        """The log density that the far tail alone gives each row."""
+        predictor, sample = self.centre.specification.predictor, self.sample
+        part = far_tail(predictor, sample.value, sample.noise, self.location)
+        return self.family.log_marginal(*part)[0] + np.log(self.tail)
+
+    def likelihood(self, shape: Shape) -> tuple[Array, Array]:
+        """Parts × rows: the likelihood under each part plus the tail, and the log of each row's scale."""
+        predictor, sample = self.centre.specification.predictor, self.sample
+        logs = self.family.log_marginal(*shape.parts(predictor, sample.value, sample.noise, self.location))
+        scale = np.maximum(logs.max(axis=0), self.tail_fit)
+        logs -= scale
+        likelihood = np.exp(np.maximum(logs, -200, out=logs), out=logs)
+        likelihood += np.exp(self.tail_fit - scale)
+        return likelihood, scale
+
+    @cached_property
+    def extent(self) -> Array:
+        """The least and greatest true values that the rows point to, in sd from the centre."""
+        predictor, at = self.centre.specification.predictor, self.location
+        # On a log scale, a count of 0 may stand for a true rate far below one event.
+        width = (9 + self.noise) * (1 if np.isinf(natural_variance(self.family)) else 10)
+        means = self.family.update(
+            *Shape.of(1, 0, width).parts(predictor, self.sample.value, self.sample.noise, at)
+        )[0]
+        offsets = (predictor.to_linear(means[0]) - at.linear) / np.sqrt(at.variance)
+        return np.array([min(offsets.min(), -2), max(offsets.max(), 2)])

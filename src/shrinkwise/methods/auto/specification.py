@@ -1,0 +1,101 @@
+"""Choose the columns that the prior's mean may depend on, and a robust centre to start from."""
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.design import Design
+from shrinkwise.core.rows import Rows
+from shrinkwise.methods.auto.sample import (
+    Centre,
+    Sample,
+    Specification,
+    natural_variance,
+    quantile,
+    with_half_event,
+)
+from shrinkwise.methods.problem import Problem
+from shrinkwise.prior.predictor import Columns, Predictor
+from shrinkwise.prior.trend import Slopes, Trend, log_size
+
+_ROWS_FOR_TREND = 10
+_ROWS_FOR_BENDS = 40
+_MEDIAN_CHI_SQUARED = 0.455
+
+
+def biased_sums(problem: Problem, rows: Rows) -> Array:
+    """The sums of the biased estimates and of their squares, on the link's scale, about one value."""
+    if rows.biased is None:
+        return np.zeros((2, 0))
+    gaps = _linear(problem, rows.biased) - _linear(problem, problem.overview.most_value)
+    return np.array([gaps.sum(axis=0), (gaps**2).sum(axis=0)])
+
+
+def specify(problem: Problem, rows: Rows, count: Array, biased: Array) -> Specification:
+    """`rows` may be the cells of a histogram. `biased` holds the sums of `biased_sums`."""
+    trend = None if problem.sizes == "adaptive" else _trend(rows, count)
+    leading: list[Columns] = [] if trend is None else [trend]
+    if biased.size:
+        leading.append(_slopes(problem, biased / count.sum()))
+    is_fixed = problem.toward == "given"
+    predictor = Predictor(
+        problem.family,
+        problem.margin,
+        "none" if rows.target is None else "target",
+        Design() if is_fixed else problem.design,
+        tuple(leading),
+        linked=True,
+    )
+    origin = float(_linear(problem, _middle(problem, rows, count)))
+    return Specification(predictor, trend, origin, is_fixed)
+
+
+def starting_centre(specification: Specification, sample: Sample) -> Centre:
+    """The offset as it is, with the variance that the median residual suggests."""
+    at = sample.against(Centre.at_offset(specification, 0.0))
+    excess = quantile(at.gap**2 / _MEDIAN_CHI_SQUARED - at.noise, sample.count, 0.5)
+    variance = max(excess, 0.2 * quantile(at.noise, sample.count, 0.5))
+    return Centre.at_offset(specification, float(min(variance, natural_variance(specification.family))))
+
+
+def _linear(problem: Problem, mean: Values) -> Values:
+    return problem.family.link.forward(problem.family.inside(mean, problem.margin))
+
+
+def _slopes(problem: Problem, moments: Array) -> Slopes:
+    mean, squares = moments
+    sd = np.sqrt(np.maximum(squares - mean**2, 0))
+    # A biased estimate that is constant but for rounding has no slope to find.
+    sd[sd <= 1e-7 * np.abs(mean)] = np.inf
+    if problem.overview.anchor.shared_noise is not None:
+        # A slope would change how much error the target shares with the value.
+        sd[:] = np.inf
+    return Slopes(mean + _linear(problem, problem.overview.most_value), sd)
+
+
+def _middle(problem: Problem, rows: Rows, count: Array) -> float:
+    """The median; but most of a table of counts may be 0, so there the mean, with half an event added."""
+    if np.isinf(natural_variance(problem.family)):
+        return float(quantile(rows.value, count, 0.5))
+    weights = count / np.maximum(rows.noise, quantile(rows.noise, count, 0.5))
+    mean = weights @ rows.value / weights.sum()
+    return float(with_half_event(problem.family, mean, 1 / weights.sum()))
+
+
+def _trend(rows: Rows, count: Array) -> Trend | None:
+    total = count.sum()
+    if total < _ROWS_FOR_TREND:
+        return None
+    # A unit's own standard error moves with its mean, so its sample size is the safer measure of precision.
+    uses_size = rows.size is not None and bool(np.isfinite(log_size(rows, True)).all())
+    sizes = log_size(rows, uses_size)
+    low, lower, upper, high = quantile(sizes, count, [0.1, 0.3, 0.7, 0.9]).tolist()
+    if high - low < 1e-6:
+        return None
+    sizes = sizes.clip(low - 0.6 * (high - low), high + 0.6 * (high - low))
+    middle = float(count @ sizes / total)
+    sd = float(np.sqrt(count @ (sizes - middle) ** 2 / total))
+    knots = (np.array([low, lower, upper] if total >= _ROWS_FOR_BENDS else []) - middle) / sd
+    position = (sizes - middle) / sd
+    ends = float(position.min()), float(position.max())
+    averages = Trend(uses_size, middle, sd, *ends, knots, np.zeros(1)).basis(position) @ count / total
+    return Trend(uses_size, middle, sd, *ends, knots, averages)

@@ -1,1 +1,0 @@
-from shrinkwise.methods.linear.plans import fit_james_stein as james_stein  # noqa: F401

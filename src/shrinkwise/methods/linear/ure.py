@@ -1,1 +1,0 @@
-from shrinkwise.methods.linear.plans import fit_ure as ure  # noqa: F401

@@ -1,0 +1,108 @@
+"""The noise model: what a row's stated error is worth, once all the rows' errors have been seen."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.rows import Rows
+from shrinkwise.core.storage import stored
+from shrinkwise.families import Family
+
+# Even from very skewed data, the log of a sample variance is seldom off by more than this over √n.
+_MOST_ERROR = 6
+# Where V is below this share of its typical size, a stated error of 0 is only to be expected.
+_VANISHING = 0.05
+
+
+@stored("noise-model")
+@dataclass(frozen=True)
+class NoiseModel:
+    """One observation has the variance φ·V(θ). Each row's φ is pulled toward the others'.
+
+    With a constant V this is limma's moderated variance (Smyth 2004), and with infinite `df` as well it is
+    the pooled variance of Bühlmann and Straub.
+    """
+
+    variance: float
+    """That of one observation with the `typical` mean; of a typical row, if sample sizes aren't known."""
+    df: float
+    """What `variance` is worth against a row's own, in degrees of freedom."""
+    pooled_df: float
+    """The degrees of freedom of all rows together, which no row can exceed."""
+    learnt: Family | None = None
+    """The family of V, unless that is constant."""
+    typical: float = 0.0
+    from_samples: bool = False
+    """Whether a row with a sample size and no `df` is taken to have estimated its own variance."""
+    pooling: float = 0.0
+    """The share of the way that each variance then moves to the pooled one, as far as luck can explain."""
+
+    def family(self, declared: Family) -> Family:
+        return self.learnt or declared
+
+    @property
+    def dispersion(self) -> float:
+        """φ."""
+        return self.variance / self.learnt.variance(self.typical) if self.learnt else self.variance
+
+    def moderate(self, rows: Rows) -> Rows:
+        """The same rows, with `noise` as the family understands it."""
+        rows = self.standardised(rows)
+        noise, df, size = rows.noise, rows.df, rows.size
+        pooled = self.dispersion / (1.0 if size is None else size)
+        if df is not None:
+            own = np.where(np.isinf(df), 1, df / (df + self.df))
+            noise = np.where(np.isnan(pooled) | np.isinf(noise), noise, own * noise + (1 - own) * pooled)
+            df = np.minimum(df + self.df, np.maximum(df, self.pooled_df))
+        elif size is not None:
+            noise = np.where(noise <= rounding(rows), pooled, noise)
+        if size is not None:
+            noise = np.where(np.isnan(noise), pooled, noise)
+            size = np.where(np.isnan(size), (self.dispersion or 1) / noise, size)
+        if self.learnt is not None and size is None:
+            noise = np.where((noise == 0) & (self.reliability(rows.value) < _VANISHING), pooled, noise)
+        if self.pooling:
+            noise = self._pooled(noise, 1.0 if size is None else size)
+        if self.learnt is not None and self.learnt.coefficients[2] < 0:
+            # Nothing is noisier than a single trial.
+            noise = np.where(noise < np.inf, np.minimum(noise, 1), noise)
+        return replace(rows, noise=noise, df=df, size=size)
+
+    def standardised(self, rows: Rows) -> Rows:
+        """Each row's own estimate of its noise, with the degrees of freedom that it deserves."""
+        df = rows.df
+        if df is None and self.from_samples and rows.size is not None:
+            df = np.where(np.isnan(rows.size), np.inf, np.maximum(rows.size - 1, 0))
+        if self.learnt is None:
+            return rows if df is rows.df else replace(rows, df=df)
+        # A value within its error of an end of the range tells no more of V than one that far from it.
+        stated = np.where(rows.noise < np.inf, np.sqrt(rows.noise), 0)
+        variance = self.learnt.variance(self.learnt.inside(rows.value, stated))
+        noise = np.where((rows.noise > 0) & (rows.noise < np.inf), rows.noise / variance, rows.noise)
+        if rows.size is not None:
+            # V at an estimate is off by this factor, on average.
+            bias = 1 + self.learnt.coefficients[2] * self.dispersion / np.fmax(rows.size, 1e-9)
+            noise = noise * np.maximum(bias, 0.5)
+        if df is not None:
+            df = np.where(np.isinf(df), df, df * np.nan_to_num(self.reliability(rows.value), nan=1))
+        return replace(rows, noise=noise, df=df)
+
+    def reliability(self, value: Array) -> Values:
+        """From 0 to 1. A sample with few events, and so a small V, says little of φ."""
+        if self.learnt is None:
+            return 1.0
+        own, usual = self.learnt.variance(value), self.learnt.variance(self.typical)
+        if not self.learnt.margin_for(1.0):
+            return (own > 0) * 1.0
+        return np.minimum(2 * own / (own + usual), 1)
+
+    def _pooled(self, noise: Array, size: Values) -> Array:
+        limit = np.exp(_MOST_ERROR / np.sqrt(np.fmax(size, 1)))
+        moved = noise + self.pooling * (self.dispersion / np.fmax(size, 1e-9) - noise)
+        return np.where((size > 0) & (noise < np.inf), moved.clip(noise / limit, noise * limit), noise)
+
+
+def rounding(rows: Rows) -> Array:
+    """The variance that rounding alone leaves when equal numbers are averaged."""
+    return np.fmax(np.square(1e-15 * rows.value), 0)

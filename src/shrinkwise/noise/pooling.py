@@ -1,0 +1,193 @@
+"""Fit the noise model: how alike the rows' variances are, and so how far to pool them."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.newton import find_roots
+from shrinkwise.core.plan import Plan, prepared
+from shrinkwise.core.rows import Rows
+from shrinkwise.families.special import special
+from shrinkwise.noise.model import NoiseModel, rounding
+
+Pooling: TypeAlias = Literal["partial", "complete"]
+
+# A few wild units may raise the variance that all are pulled toward, but only by this factor.
+_MOST_RAISE = 20
+# The degrees of freedom that the prior gains when means explain half the scatter of the variances.
+_SKEWED_DF = 30
+
+
+def pool(start: NoiseModel, pooling: Pooling) -> Plan[NoiseModel]:
+    """Fit the prior of the variances. `start` says what V is, and which rows estimated their own."""
+    if start.learnt is not None:
+        start = yield from _dispersion(start)
+    unit = start.learnt.variance(start.typical) if start.learnt else 1.0
+    variance, df, pooled_df = yield from prepared(_prior_of_variances(pooling), start.standardised)
+    if not pooled_df and start.learnt is not None:
+        return (yield from _without_sizes(start))
+    variance = start.variance if start.learnt else variance * unit
+    return replace(start, variance=variance, df=df, pooled_df=pooled_df)
+
+
+def _dispersion(start: NoiseModel) -> Plan[NoiseModel]:
+    """φ as a ratio of sums, which a sample's own luck biases far less than it does a mean of ratios."""
+    assert start.learnt is not None
+    family, usual = start.learnt, start.learnt.variance(start.typical)
+
+    def sums(rows: Rows) -> Array:
+        if rows.size is None:
+            return np.zeros(3)
+        own = family.variance(rows.value) / usual
+        weight = (rows.size - 1 if rows.df is None else rows.df) / (1 + own)
+        terms = np.array([rows.noise * rows.size / usual, own, own / rows.size]) * weight
+        return terms[:, np.isfinite(terms).all(axis=0) & (weight > 0)].sum(axis=1)
+
+    stated, expected, per_size = yield sums
+    if not stated:
+        return start
+    # E V(y) = V(θ)·(1 + v₂φ/n).
+    dispersion = stated / expected
+    dispersion /= max(1 - family.coefficients[2] * dispersion * per_size / expected, 0.5)
+    return replace(start, variance=float(dispersion * usual))
+
+
+def _without_sizes(start: NoiseModel) -> Plan[NoiseModel]:
+    """With no sample sizes, a row of 0 takes the noise of the rows that were most likely to be 0 too."""
+    assert start.learnt is not None
+    family, usual = start.learnt, start.learnt.variance(start.typical)
+
+    def sums(rows: Rows) -> Array:
+        noise = start.standardised(rows).noise
+        noise = noise[(noise > 0) & (noise < np.inf)]
+        events = np.square(start.typical - family.range[start.typical < 0]) / (usual * noise)
+        odds = 1 / np.expm1(events.clip(0.3, 30))
+        return np.array([odds @ noise, odds.sum()])
+
+    total, weight = yield sums
+    return replace(start, variance=float(usual * total / weight))
+
+
+def _prior_of_variances(pooling: Pooling) -> Plan[tuple[float, float, float]]:
+    """Its centre and its degrees of freedom, and those of all the rows.
+
+    With sample sizes, the centre is the pooled variance. Logs put it far too low when observations are
+    skewed, since most small samples then miss the tail.
+    """
+    variance, df, pooled_df = yield from _squeeze()
+    squares, fourths, sampled_df = yield partial(_powers, variance)
+    if not sampled_df:
+        return variance, df, pooled_df
+    if pooling == "complete":
+        return variance * squares / sampled_df, math.inf, sampled_df
+    between = fourths - squares**2 / sampled_df
+    variance *= min(squares / sampled_df, _MOST_RAISE)
+    df = max(df, 2 * fourths / between if between > 0 else math.inf)
+    if variance and df < math.inf:
+        explained = yield from _explained_by_means(variance)
+        df += _SKEWED_DF * explained / (1 - explained)
+    return variance, df, pooled_df
+
+
+def _squeeze() -> Plan[tuple[float, float, float]]:
+    """Match the mean and variance of the log variances, as limma's `squeezeVar` does. Zeros sit this out."""
+    count, total, pooled_df, logged, log_total, log_squares, trigamma = (yield _log_sums).tolist()
+    mean = total / max(count, 1)
+    if logged < 2:
+        return mean, math.inf, pooled_df
+    log_mean = log_total / logged
+    excess = (log_squares - logged * log_mean**2) / (logged - 1) - trigamma / logged
+    if excess <= 1e-9:
+        return mean, math.inf, pooled_df
+
+    def gap(half: Array, _: Codes) -> tuple[Array, Array]:
+        trigamma, slope = special().zeta(2, half), -2 * special().zeta(3, half)
+        return excess / trigamma - 1, -excess * slope / trigamma**2
+
+    half = float(find_roots(gap, 0.5 + 1 / excess, "the prior of the variances", tolerance=1e-11, low=0)[0])
+    return math.exp(log_mean + special().digamma(half) - math.log(half)), 2 * half, pooled_df
+
+
+def _log_sums(rows: Rows) -> Array:
+    variance = rows.noise if rows.size is None else rows.noise * rows.size
+    seen = np.isfinite(variance) & np.isfinite(rows.value)
+    if rows.df is None:
+        return np.array([seen.sum(), variance.sum(where=seen), 0, 0, 0, 0, 0])
+    seen &= rows.df > 0
+    positive = seen & (rows.noise > rounding(rows))
+    # Single precision lets rows share the special functions' values, which are slow.
+    halves = (np.clip(rows.df[positive], 0.5, 1e12) / 2).astype(np.float32)
+    half, which, repeats = np.unique(halves, return_inverse=True, return_counts=True)
+    half = half.astype(float)
+    logs = np.log(variance[positive]) - (special().digamma(half) - np.log(half))[which]
+    pooled = seen.sum(), variance.sum(where=seen), rows.df.sum(where=seen)
+    return np.array([*pooled, len(logs), logs.sum(), logs @ logs, repeats @ special().zeta(2, half)])
+
+
+def _samples(rows: Rows) -> tuple[Array, Array, Array]:
+    """The mean, the variance of one observation and its df, in each row that has them all."""
+    if rows.df is None or rows.size is None:
+        return np.zeros(0), np.zeros(0), np.zeros(0)
+    variance = rows.noise * rows.size
+    seen = np.isfinite(variance + rows.value + rows.df) & (rows.df > 0)
+    return rows.value[seen], variance[seen], rows.df[seen]
+
+
+def _powers(unit: float, rows: Rows) -> tuple[float, float, float]:
+    """Sums of df·σ², df·σ⁴ and df, unbiased for normal samples, with variances measured in `unit`."""
+    if not unit:
+        return 0, 0, 0
+    _, variance, df = _samples(rows)
+    squares = df * (variance / unit)
+    return float(squares.sum()), float(squares @ (squares / (df + 2))), float(df.sum())
+
+
+def _explained_by_means(pooled: float) -> Plan[float]:
+    """The squared correlation of means and variances, less what chance could give.
+
+    A skewed sample that missed the tail has both a low mean and a low variance. To trust its variance
+    would be to trust such rows most, and pull the whole table toward them.
+    """
+
+    def moments(about: float, rows: Rows) -> tuple[int, float, float]:
+        offset = _samples(rows)[0] - about
+        return len(offset), float(offset.sum()), float(offset @ offset)
+
+    def products(rows: Rows) -> Array:
+        """Both are squashed, so that no few rows decide the sums."""
+        mean, variance, _ = _samples(rows)
+        columns = np.array(
+            [np.ones(len(mean)), np.tanh((mean - centre) / sd), np.sqrt(variance / (pooled + variance))]
+        )
+        return columns @ columns.T
+
+    count, total, _ = yield partial(moments, 0)
+    if count < 3:
+        return 0.0
+    centre = total / count
+    if not (sd := math.sqrt((yield partial(moments, centre))[2] / count)):
+        return 0.0
+    sums = yield products
+    covariance = (sums - np.outer(sums[0], sums[0] / count))[1:, 1:]
+    explained = covariance[0, 1] ** 2 / covariance.diagonal().prod() - 4 / count
+    return float(explained) if explained > 0 else 0.0
+
+
+def bound_variance() -> Plan[NoiseModel]:
+    """When no row says how noisy it is, all the differences between the rows might be noise."""
+
+    def sums(about: float, rows: Rows) -> Array:
+        seen = np.isfinite(rows.value + rows.noise)
+        size = np.ones(len(rows)) if rows.size is None else np.nan_to_num(rows.size, nan=1)
+        size, offset = size[seen], rows.value[seen] - about
+        return np.array([len(size), size.sum(), size @ offset, size @ offset**2])
+
+    count, size, total, squares = yield partial(sums, 0)
+    between = (yield partial(sums, total / (size or 1)))[3]
+    # Equal values show no differences either, so their error may be as large as they are.
+    variance = between / (count - 1) if between > 1e-28 * squares else squares / max(count, 1) or 1
+    return NoiseModel(float(variance), math.inf, max(float(count) - 1, 1))

@@ -1,0 +1,215 @@
+"""Learn from the stated errors whether the variance of an estimate follows its mean, and how.
+
+The standard error of a rate or an amount is worked out from the estimate itself, so a row that came out low
+looks precise. The cure is to know V(θ), and use it at the true value. The candidates are a constant, and
+V(θ) = θ(1 + dθ), which runs from a binomial's (d < 0) through a Poisson's to a constant relative error.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Mask
+from shrinkwise.core.plan import Plan, gather
+from shrinkwise.core.rows import Rows
+from shrinkwise.families import (
+    BinomialFamily,
+    Family,
+    GammaFamily,
+    NegativeBinomialFamily,
+    PoissonFamily,
+    ScaledFamily,
+)
+from shrinkwise.families.special import special
+from shrinkwise.summaries.histogram import MOST_GATHERED, Histogram
+
+_FEWEST_ROWS = 3
+# With more than this share of rows on the other side of 0, the evidence would be overwhelming.
+_MOST_STRAYS = 0.15
+_LOG_ODDS_OF_CONSTANT = 1.5
+# Between these log odds either way, the origin recedes from 0, and the family tends to the normal.
+_UNDECIDED = 1.0
+# No candidate is exactly right, so however many the rows, their fit counts as that of at most so many.
+# Without sample sizes it counts for less: they too move the errors, and may go with the true values.
+_MOST_ROWS, _MOST_ROWS_WITHOUT_SIZES = 200, 30
+# Stated errors are rounded, so a miss in log variance smaller than this says nothing.
+_ROUNDING = 0.03
+# The mean of values that can't be negative is never less than its own standard error. This allows for slack.
+_LEAST_Z = 0.8
+# The chances of rows that a candidate can't explain: an exact 0, a value under its error, one below 0.
+_EXACT, _LOW, _NEGATIVE = 0.02, 0.03, 0.003
+# Where V returns to 0, in units of the largest value; and where it turns from θ to θ², in those of the mean.
+_CEILINGS = np.array([1, 1.03, 1.1, 1.25, 1.5, 2, 3, 6])
+_KNEES = np.array([10, 3, 1, 0.3, 0.1, 0.02])
+
+
+@dataclass(frozen=True)
+class _Stated:
+    """Rows, or cells of `count` rows, turned so that most values are positive."""
+
+    value: Array
+    variance: Array
+    size: Array | None
+    count: Array
+
+    @property
+    def at_origin(self) -> Mask:
+        return self.value == 0
+
+    @property
+    def is_low(self) -> Mask:
+        return ~self.at_origin & (self.value < _LEAST_Z * np.sqrt(self.variance))
+
+    @property
+    def mean(self) -> float:
+        return float(np.average(np.maximum(self.value, 0), weights=self.count))
+
+
+def fit_variance_function(has_given_target: bool) -> Plan[tuple[Family, float] | None]:
+    """The family and a typical value in it; None if the variance doesn't follow the mean."""
+    rows, positive, negative, *targets = (yield partial(_signs, has_given_target)).tolist()
+    sign = 1 if positive >= negative else -1
+    strays = min(positive, negative) + targets[sign < 0]
+    if max(positive, negative) < _FEWEST_ROWS or strays > _MOST_STRAYS * rows:
+        return None
+    stated = yield from _read(rows, sign)
+    if not stated.variance[stated.value > 0].any():
+        return None
+    curvatures, log_prior = _candidates(stated)
+    evidence, of_constant = _evidence(stated, curvatures)
+    evidence += log_prior
+    log_odds = (of_constant + _LOG_ODDS_OF_CONSTANT - np.logaddexp.reduce(evidence)) / _UNDECIDED
+    if log_odds > 0.9:
+        return None
+    shift = stated.mean * max(1 + log_odds, 0) / (1 - log_odds)
+    curvature = _posterior_median(curvatures, evidence, stated.mean)
+    return _family(stated, curvature, shift, sign), sign * stated.mean
+
+
+def _usable(rows: Rows) -> Rows:
+    if rows.are_ordinary and rows.size is None:
+        return rows
+    known = np.isfinite(rows.value + rows.noise)
+    return rows[np.flatnonzero(known if rows.size is None else known & (rows.size > 0))]
+
+
+def _signs(has_given_target: bool, rows: Rows) -> Array:
+    """The rows, those above and below 0, and those whose given target rules out each side."""
+    rows = _usable(rows)
+    sides = [rows.value > 0, rows.value < 0]
+    if rows.shared_noise is not None:
+        # Errors that a biased estimate shares are stated as covariances, which only a constant V can use.
+        return np.zeros(5, int)
+    if has_given_target and rows.target is not None:
+        sides += [rows.target <= 0, rows.target >= 0]
+    return np.array([len(rows), *map(np.count_nonzero, sides), 0, 0][:5])
+
+
+def _read(count: int, sign: int) -> Plan[_Stated]:
+    if count <= MOST_GATHERED:
+        rows = _usable((yield from gather()))
+        return _Stated(sign * rows.value, rows.noise, rows.size, np.ones(len(rows)))
+    histogram = yield _cells
+    value, variance, *size = histogram.means
+    if not size:
+        return _Stated(sign * value, variance, None, histogram.counts)
+    return _Stated(sign * value, variance / size[0], size[0], histogram.counts)
+
+
+def _cells(rows: Rows) -> Histogram | None:
+    rows = _usable(rows)
+    if not len(rows):
+        return None
+    size = [] if rows.size is None else [rows.size]
+    variance = rows.noise if rows.size is None else rows.noise * rows.size
+    level = np.sign(rows.value) * (np.log(np.abs(rows.value) + 1e-300) + 700) / 0.1
+    coordinates = [level, np.log(variance + 1e-300) / 0.2, *(np.log(each) / 0.7 for each in size)]
+    return Histogram.of(coordinates, [rows.value, variance, *size])
+
+
+def _candidates(stated: _Stated) -> tuple[Array, Array]:
+    """Rising values of d, and their log prior. The binomial, the Poisson and the gamma are favoured."""
+    largest, least = stated.value.max(), stated.value[stated.value > 0].min()
+    # A proportion or a percentage deserves a point of its own.
+    round_ceilings = [each for each in (1, 100) if largest < each < largest * _CEILINGS[-1]]
+    ceilings = np.sort(np.append(largest * _CEILINGS, round_ceilings))
+    knees = np.append(stated.mean * _KNEES, 1e-3 * least)
+    prior = [
+        *np.full(len(ceilings), 0.25 / len(ceilings)),
+        0.3,
+        *np.full(len(_KNEES), 0.15 / len(_KNEES)),
+        0.3,
+    ]
+    return np.concatenate([-1 / ceilings, [0], 1 / knees]), np.log(prior)
+
+
+def _evidence(stated: _Stated, curvatures: Array) -> tuple[Array, float]:
+    """The log likelihood of each candidate, and that of a constant variance."""
+    value, count, mean = stated.value, stated.count, stated.mean
+    size = np.ones(len(value)) if stated.size is None else stated.size
+    used = (value > 0) & (stated.variance > 0) & ~stated.is_low
+    room = 1 + curvatures[:, None] * value[used]
+    log_noise = np.log(stated.variance[used] / value[used]) - np.log(np.maximum(room, 1e-3))
+    evidence, of_constant = _of_low_rows(stated)
+    if not used.any():
+        return np.full(len(curvatures), evidence), of_constant
+
+    # How well each candidate accounts for the stated variances, under a Laplace distribution of the misses.
+    logs = np.vstack([log_noise, np.log(stated.variance[used])]) + np.log(size[used])
+    total = count[used].sum()
+    level = logs @ count[used] / total
+    miss = np.hypot(logs - level[:, None], _ROUNDING) @ count[used] / total
+    most = _MOST_ROWS_WITHOUT_SIZES if stated.size is None else _MOST_ROWS
+    fit = -np.log(miss) * (total - 1) / (1 + total / most)
+
+    # A count is often 0, and an amount with a constant relative error never is.
+    noise = np.exp(log_noise if stated.size is None else level[:-1, None] - np.log(size))
+    growth = np.maximum(curvatures * mean, -1 + 1e-9) + 1e-12
+    zero = np.exp(-(mean * np.log1p(growth) / growth)[:, None] / noise)
+    share = np.average(zero, axis=1, weights=count[used] if stated.size is None else count).clip(1e-9, 0.9)
+    zeros = count[stated.at_origin].sum()
+    of_zeros = zeros * np.log(share + _EXACT * (1 - share)) + total * np.log1p(-share)
+    of_zeros -= zeros * np.log(_EXACT)
+    of_zeros[0] -= count[(value == value.max()) & (stated.variance == 0)].sum() * np.log(_EXACT)
+    return evidence + fit[:-1] + of_zeros / (1 + count.sum() / _MOST_ROWS), of_constant + float(fit[-1])
+
+
+def _of_low_rows(stated: _Stated) -> tuple[float, float]:
+    """Normal errors put some values near or below 0, if they are large enough. The candidates never do."""
+    told = (stated.variance > 0) & ~stated.at_origin
+    value, se, count, low = (
+        stated.value[told],
+        np.sqrt(stated.variance[told]),
+        stated.count[told],
+        stated.is_low[told],
+    )
+    expected = special().ndtr(_LEAST_Z - (value + stated.mean) / (2 * se)).clip(0, 0.5)
+    of_constant = count @ np.log(np.where(low, np.maximum(expected, 0.1), 1 - expected))
+    of_others = count @ np.where(value < 0, np.log(_NEGATIVE) - (value / se) ** 2 / 2, low * np.log(_LOW))
+    beyond = stated.count[(stated.value < 0) & (stated.variance == 0)].sum() * np.log(_NEGATIVE)
+    discount = 1 + count.sum() / _MOST_ROWS
+    return float(of_others / discount + beyond), float(of_constant / discount)
+
+
+def _posterior_median(curvatures: Array, log_weights: Array, mean: float) -> float:
+    """Interpolated in V's elasticity at the mean, so that it moves smoothly with the evidence."""
+    weights = np.exp(log_weights - log_weights.max())
+    below = (np.cumsum(weights) - weights / 2) / weights.sum()
+    remainder = np.interp(0.5, below, 1 / np.maximum(1 + curvatures * mean, 1e-9))
+    return float((1 / remainder - 1) / mean)
+
+
+def _family(stated: _Stated, curvature: float, shift: float, sign: int) -> Family:
+    """The negative binomial has the Poisson and the gamma as its limits, which are quicker to work with."""
+    largest, least = stated.value.max(), stated.value[stated.value > 0].min()
+    base: Family
+    if abs(curvature) * largest < 0.1:
+        base, unit = PoissonFamily(), stated.mean
+    elif curvature < 0:
+        base, unit = BinomialFamily(), max(-1 / curvature, largest) + 2 * shift
+    elif curvature * (least + shift) > 10 and (stated.value + shift > 0).all():
+        base, unit = GammaFamily(1.0), stated.mean
+    else:
+        base, unit = NegativeBinomialFamily(1.0), max(1 / curvature, 1e-4 * stated.mean)
+    return ScaledFamily(base, float(-sign * shift) + 0.0, float(sign * unit))

@@ -1,0 +1,133 @@
+"""A prior: true value = predictor + standard deviation × shape, on the family's link scale."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.rows import Rows
+from shrinkwise.core.storage import stored
+from shrinkwise.families import Family
+from shrinkwise.prior.predictor import Prediction, Predictor
+from shrinkwise.prior.shape import Location, Parts, Shape, far_tail
+from shrinkwise.prior.trend import Trend
+
+
+@stored("component")
+@dataclass(frozen=True)
+class Component:
+    """Some of a prior's parts, which lie about one predictor."""
+
+    predictor: Predictor
+    variance: float
+    """The unit of the shape, for a row in the middle of the trend."""
+    shape: Shape
+    growth: float = 0.0
+    """The slope of the log of `variance` along the trend."""
+    tail: float = 0.0
+    """The weight of a far tail, beside those of the shape."""
+
+    @property
+    def trend(self) -> Trend | None:
+        first = self.predictor.leading[:1]
+        return first[0] if first and isinstance(first[0], Trend) else None
+
+    def locate(self, rows: Rows, linear: Values, offset_variance: Values) -> Location:
+        variance: Values = self.variance
+        if (trend := self.trend) is not None:
+            if self.growth:
+                variance = variance * np.exp(self.growth * trend.position(rows))
+            if (unknown := trend.unknown(rows)).any():
+                # Such a row might be anywhere along the trend.
+                along = trend.basis(np.array([-1.3, 0, 1.3]).clip(trend.low, trend.high))
+                variance = variance + unknown * np.var(self.predictor.coefficients[: trend.width] @ along)
+        return Location(linear, variance, offset_variance)
+
+    def true_variance(self, linear: float) -> float:
+        """The variance of the true values, in their own units, where the predictor is `linear`."""
+        weights, means, variances = Prior((self,)).moments(1, [Location(linear, self.variance)])
+        return float(weights @ (variances + (means - weights @ means) ** 2)[:, 0])
+
+
+class Update(NamedTuple):
+    """Parts × rows: each part's posterior weight and mean, its shrinkage, and the spread that is left."""
+
+    weights: Array
+    means: Array
+    shrinkage: Array
+    spreads: Array
+
+
+@stored("prior")
+@dataclass(frozen=True)
+class Prior:
+    """The weights of all the components' parts sum to 1. The first component is the weightiest."""
+
+    components: tuple[Component, ...]
+
+    @property
+    def family(self) -> Family:
+        return self.components[0].predictor.family
+
+    @cached_property
+    def log_weights(self) -> Array:
+        weights = [np.append(each.shape.weights, [each.tail][: each.tail > 0]) for each in self.components]
+        return np.log(np.concatenate(weights) + 1e-300)[:, None]
+
+    def predict(
+        self, rows: Rows, offset: Values, offset_variance: Values
+    ) -> tuple[list[Prediction], list[Location]]:
+        predictions = [each.predictor.at(rows) for each in self.components]
+        pairs = zip(self.components, predictions, strict=True)
+        return predictions, [each.locate(rows, at.linear + offset, offset_variance) for each, at in pairs]
+
+    def update(self, value: Array, noise: Array, locations: list[Location]) -> Update:
+        """Bayes' rule. Each part moves toward the value by the same formula, in any family."""
+        family, found = self.family, np.empty((4, len(self.log_weights), len(value)))
+        value, start = value if family.has_constant_variance else np.clip(value, *family.range), 0
+        for part in self._parts(value, noise, locations):
+            rows = slice(start, start + len(part.spread))
+            logs, means, shrinkage, spreads = found[:, rows]
+            logs[:] = family.log_marginal(*part)
+            total = part.noise + part.spread
+            np.divide(part.noise, total, out=shrinkage)
+            np.multiply(part.spread, shrinkage, out=spreads)
+            np.add(part.mean, part.spread / total * (part.value - part.mean), out=means)
+            start = rows.stop
+        weights = found[0]
+        weights += self.log_weights
+        weights -= weights.max(axis=0)
+        np.exp(np.maximum(weights, -200, out=weights), out=weights)
+        weights /= weights.sum(axis=0)
+        return Update(*found)
+
+    def _parts(self, value: Array, noise: Array, locations: list[Location]) -> list[Parts]:
+        parts = []
+        for each, at in zip(self.components, locations, strict=True):
+            parts.append(each.shape.parts(each.predictor, value, noise, at))
+            if each.tail:
+                parts.append(far_tail(each.predictor, value, noise, at))
+        return parts
+
+    def mean(self, locations: list[Location]) -> Values:
+        total, mean = 0.0, 0.0
+        for each, at in zip(self.components, locations, strict=True):
+            shape, weight = each.shape, each.shape.weights.sum()
+            if self.family.has_constant_variance or not shape.means.any():
+                own = each.predictor.to_mean(at.linear + np.sqrt(at.variance) * shape.mean)
+            else:
+                own = shape.weights @ shape.priors(each.predictor, at)[0] / weight
+            total, mean = total + weight, mean + weight * own
+        return mean / total
+
+    def moments(self, size: int, locations: list[Location]) -> tuple[Array, Array, Array]:
+        """Before any value is seen: the weights, means and variances of the parts, the far tail aside."""
+        means, spreads = [], []
+        for each, at in zip(self.components, locations, strict=True):
+            mean, spread = each.shape.priors(each.predictor, at)
+            means.append(np.broadcast_to(mean, (len(spread), size)))
+            spreads.append(np.broadcast_to(spread, (len(spread), size)))
+        weights, mean = np.concatenate([each.shape.weights for each in self.components]), np.vstack(means)
+        return weights / weights.sum(), mean, self.family.prior_variance(mean, np.vstack(spreads))

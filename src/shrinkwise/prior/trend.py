@@ -1,0 +1,74 @@
+"""Columns that the default adds to the prior's mean: a trend with size, and slopes on biased estimates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Mask
+from shrinkwise.core.rows import Rows
+from shrinkwise.core.storage import stored
+from shrinkwise.prior.predictor import Predictor
+
+
+@stored("trend")
+@dataclass(frozen=True)
+class Trend:
+    """A broken line in a row's standardised log sample size, or failing that its log precision."""
+
+    uses_size: bool
+    middle: float
+    sd: float
+    low: float
+    high: float
+    """Beyond these positions the line is level."""
+    knots: Array
+    averages: Array
+    """The mean of each column, which is taken off it."""
+
+    @property
+    def width(self) -> int:
+        return 1 + len(self.knots)
+
+    def unknown(self, rows: Rows) -> Mask:
+        """Which rows have no place on the trend, such as those with nothing observed."""
+        if not self.uses_size:
+            return rows.noise == np.inf
+        return np.ones(len(rows), bool) if rows.size is None else ~((rows.size > 0) & (rows.size < np.inf))
+
+    def unclipped_position(self, rows: Rows) -> Array:
+        position = (log_size(rows, self.uses_size) - self.middle) / self.sd
+        position[self.unknown(rows)] = 0
+        return position
+
+    def position(self, rows: Rows) -> Array:
+        position = self.unclipped_position(rows)
+        return np.clip(position, self.low, self.high, out=position)
+
+    def basis(self, position: Array) -> Array:
+        """The line, then a bend at each knot, which points away from the middle."""
+        bends = (position - self.knots[:, None]) * np.where(self.knots < 0, -1, 1)[:, None]
+        return np.vstack([position, np.maximum(bends, 0)]) - self.averages[:, None]
+
+    def columns(self, rows: Rows, predictor: Predictor) -> Array:
+        return self.basis(self.position(rows))
+
+
+def log_size(rows: Rows, uses_size: bool) -> Array:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.log(rows.size) if uses_size and rows.size is not None else -np.log(rows.noise)
+
+
+@stored("slopes")
+@dataclass(frozen=True)
+class Slopes:
+    """Each biased estimate, standardised on the link scale, so that its bias may change with its size."""
+
+    mean: Array
+    sd: Array
+
+    @property
+    def width(self) -> int:
+        return len(self.mean)
+
+    def columns(self, rows: Rows, predictor: Predictor) -> Array:
+        return (predictor.biased(rows) - self.mean[:, None]) / self.sd[:, None]

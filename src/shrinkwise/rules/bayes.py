@@ -1,0 +1,204 @@
+"""The rule that gives each row its posterior under a fitted prior."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+from typing import Any as Effects
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Mask, Values
+from shrinkwise.core.design import Coefficients
+from shrinkwise.core.rows import Rows
+from shrinkwise.core.storage import stored
+from shrinkwise.families import Family
+from shrinkwise.posterior import Loadings, Posterior, RegressionError, SharedError, Summed
+from shrinkwise.prior.mean_table import MeanTable
+from shrinkwise.prior.mixture import Prior
+from shrinkwise.prior.shape import Location
+from shrinkwise.prior.terms.curves import CurveEffects
+from shrinkwise.rules.base import Inference, Rule
+
+# This many rows × parts fit in a core's cache.
+_BLOCK = 2**14
+# A row this many standard deviations beyond the fitted sizes is unlike them.
+_UNLIKE = 0.25
+
+
+@stored("bayes-rule")
+@dataclass(frozen=True)
+class BayesRule(Rule):
+    """The posteriors under `priors` are averaged with fixed `weights`, which sum to 1.
+
+    No row can tell the priors apart: they stand for different accounts of how the table came about.
+    """
+
+    priors: tuple[Prior, ...]
+    weights: tuple[float, ...]
+    spreads: Array
+    """Evenly spaced quantiles of the posterior of the true values' variance."""
+    terms: Effects | None = None
+    """Groups, time and place, with the covariates. Their prediction is added to each prior's predictor."""
+    curves: CurveEffects | None = None
+    """In a table with no such structure, the bends of the covariates, which are added likewise."""
+    estimating: Prior | None = None
+    """If given, estimates come from this prior, and all else from the others."""
+    notes: tuple[str, ...] = ()
+    tabulated: bool = False
+    """Whether the rows are many enough to read normal estimates from tables."""
+
+    @property
+    def family(self) -> Family:
+        return self.priors[0].family
+
+    @property
+    def parts(self) -> int:
+        return sum(len(prior.log_weights) for prior in self.priors)
+
+    def estimate(self, rows: Rows) -> Array:
+        offset, estimate = self._offset(rows), np.zeros(len(rows))
+        for prior, weight, table in self._estimators:
+            locations = prior.predict(rows, *offset)[1]
+            if table is None:
+                mean = _mean(prior, rows.value, rows.noise, locations)
+            else:
+                mean = table.read(rows.value, rows.noise, locations[0])
+                if len(at := np.flatnonzero(np.isnan(mean))):
+                    mean[at] = _mean(prior, rows.value[at], rows.noise[at], [locations[0].of_rows(at)])
+            mean *= weight
+            estimate += mean
+        return estimate
+
+    def infer(self, rows: Rows) -> Inference:
+        (offset, offset_variance), family = self._offset(rows), self.family
+        (weights, means, variances), start = np.empty((3, self.parts, len(rows))), 0
+        target = shrinkage = sensitivity = 0.0
+        for prior, weight in zip(self.priors, self.weights, strict=True):
+            predictions, locations = prior.predict(rows, offset, offset_variance)
+            update = prior.update(rows.value, rows.noise, locations)
+            own = slice(start, start + len(update.weights))
+            np.multiply(update.weights, weight, out=weights[own])
+            means[own], start = update.means, own.stop
+            # An error in the predictor reaches an estimate in proportion to its shrinkage (Morris 1983).
+            slope = family.link.slope(update.means)
+            variances[own] = family.prior_variance(update.means, update.spreads)
+            variances[own] += np.square(update.shrinkage * slope) * predictions[0].linear_variance
+            target += weight * prior.mean(locations)
+            shrinkage += np.vecdot(weights[own], update.shrinkage, axis=0)
+            if self._term is not None:
+                # Given the effects, only the row's own variance holds it away from them.
+                known = offset_variance * slope**2 / family.variance(update.means)
+                given = update.shrinkage / np.maximum(
+                    1 - update.shrinkage * known / rows.noise, update.shrinkage
+                )
+                sensitivity += np.vecdot(weights[own], given * slope, axis=0)
+        posterior = _posterior(family, weights, means, variances)
+        return Inference(
+            posterior, target, shrinkage, sensitivity=None if self._term is None else sensitivity
+        )
+
+    def prior(self, rows: Rows) -> Posterior:
+        (offset, offset_variance), found = self._offset(rows), []
+        for prior, weight in zip(self.priors, self.weights, strict=True):
+            predictions, locations = prior.predict(rows, offset, offset_variance)
+            weights, means, variances = prior.moments(len(rows), locations)
+            variances += self.family.link.slope(means) ** 2 * predictions[0].linear_variance
+            found.append((np.broadcast_to(weight * weights[:, None], means.shape), means, variances))
+        return _posterior(self.family, *(np.vstack(each) for each in zip(*found, strict=True)))
+
+    def shared_error(self, rows: Rows) -> SharedError:
+        """That of each prior's coefficients, their disagreement, and the effects'."""
+        weights = np.array(self.weights)
+        predictors = [prior.components[0].predictor for prior in self.priors]
+        errors: list[SharedError] = [
+            RegressionError(predictor.matrix(rows), weight * predictor.covariance)
+            for predictor, weight in zip(predictors, weights, strict=True)
+            if predictor.width
+        ]
+        if len(predictors) > 1:
+            linear = np.array([np.broadcast_to(each.at(rows).linear, len(rows)) for each in predictors])
+            errors.append(Loadings((linear - weights @ linear).T * np.sqrt(weights)))
+        if self._term is not None:
+            errors.append(self._term.shared_error(rows))
+        return Summed(tuple(errors)) if errors else Loadings(np.zeros((len(rows), 0)))
+
+    def true_variance(self) -> float:
+        return float(np.median(self.spreads))
+
+    def spread_quantiles(self, probabilities: Values) -> Array | None:
+        return np.interp(
+            probabilities, (np.arange(len(self.spreads)) + 0.5) / len(self.spreads), self.spreads
+        )
+
+    def group_variance(self) -> float:
+        return np.nan if self.terms is None else self.terms.group_variance()
+
+    def effects(self) -> dict[str, Any] | None:
+        return None if self.terms is None else self.terms.table()
+
+    def explained(self) -> dict[str, float]:
+        return {} if self.terms is None else self.terms.explained()
+
+    def unlike_sizes(self, rows: Rows) -> Mask:
+        """The rows that are beyond the sizes of the fit, if its trend with size is taken on trust."""
+        trend = self.priors[0].components[0].trend
+        if trend is None or len(self.priors) > 1:
+            return np.zeros(len(rows), bool)
+        position = trend.unclipped_position(rows)
+        return (position < trend.low - _UNLIKE) | (position > trend.high + _UNLIKE)
+
+    def knows(self, rows: Rows) -> Mask:
+        return super().knows(rows) if self.terms is None else self.terms.knows(rows)
+
+    def coefficients(self) -> Coefficients | None:
+        if self.terms is not None:
+            return self.terms.coefficients()
+        predictors = [prior.components[0].predictor for prior, _, _ in self._estimators]
+        if predictors[0].design is None or predictors[0].offset != "none":
+            return None
+        weights = np.array([weight for _, weight, _ in self._estimators])
+        values = np.array([each.coefficients[each.intercept :] for each in predictors])
+        mean = weights @ values
+        covariance = (values - mean).T * weights @ (values - mean)
+        for weight, each in zip(weights, predictors, strict=True):
+            covariance += weight * each.covariance[each.intercept :, each.intercept :]
+        return replace(predictors[0], leading=(), coefficients=mean, covariance=covariance).named()
+
+    def findings(self) -> list[str]:
+        return [*(() if self.terms is None else self.terms.findings()), *self.notes]
+
+    @cached_property
+    def _estimators(self) -> list[tuple[Prior, float, MeanTable | None]]:
+        pairs: Iterator[tuple[Prior, float]] = zip(self.priors, self.weights, strict=True)
+        if self.estimating is not None:
+            pairs = iter([(self.estimating, 1.0)])
+        return [
+            (prior, weight, MeanTable(prior) if self.tabulated and MeanTable.suits(prior) else None)
+            for prior, weight in pairs
+        ]
+
+    @property
+    def _term(self) -> Effects | CurveEffects | None:
+        return self.terms or self.curves
+
+    def _offset(self, rows: Rows) -> tuple[Values, Values]:
+        """What is added to each row's predictor, and its variance."""
+        return (0.0, 0.0) if self._term is None else self._term.predict(rows)
+
+
+def _mean(prior: Prior, value: Array, noise: Array, locations: list[Location]) -> Array:
+    mean, size = np.empty(len(value)), max(_BLOCK // len(prior.log_weights), 1024)
+    for start in range(0, len(value), size):
+        block = slice(start, start + size)
+        update = prior.update(value[block], noise[block], [each.of_rows(block) for each in locations])
+        mean[block] = np.einsum("ji,ji->i", update.weights, update.means)
+    return mean
+
+
+def _posterior(family: Family, weights: Array, means: Array, variances: Array) -> Posterior:
+    """From parts × rows. No distribution on a bounded range is wider than one that sits on its two ends."""
+    low, high = family.range
+    if np.isfinite(high - low):
+        np.minimum(variances, 0.99 * (means - low) * (high - means), out=variances)
+    return Posterior(family, weights.T, means.T, np.maximum(variances, np.finfo(float).tiny).T)
