@@ -30,6 +30,39 @@ def test_groups_that_explain_all_the_scatter_raise_no_alarm(rng):
     assert "Check:" not in str(sw.shrink(sw.Normal(y, 1), within=group))
 
 
+def four_metrics(rng, correlation):
+    """Each of 150 experiments moves all its metrics alike, and they have the same users."""
+    shared, own = np.repeat(rng.normal(size=150), 4), rng.normal(size=600)
+    truth = np.repeat(rng.normal(size=150), 4)
+    y = truth + correlation**0.5 * shared + (1 - correlation) ** 0.5 * own
+    return {"y": y, "test": np.repeat(np.arange(150), 4), "metric": list("abcd") * 150}
+
+
+@pytest.mark.parametrize("method", ["auto", "reml"])
+def test_rows_of_a_group_that_share_their_errors_are_reported(method, rng):
+    def fit(table, se=1, **options):
+        return sw.shrink(sw.Normal("y", se), table, within="test", method=method, **options)
+
+    table = four_metrics(rng, 0.6)
+    assert_fails(fit(table), "more alike than their noise allows")
+    assert "overstated" not in str(fit(table))
+    assert fit(table).summary()["failed_checks"][0]["ratio"] == pytest.approx(0.4**0.5, rel=0.1)
+    assert_fails(fit(table | {"y": table["y"] + [0, 3, 6, 9] * 150}, covariates=["metric"]), "more alike")
+    assert "Check:" not in str(fit(four_metrics(rng, 0)))
+    assert_fails(fit(four_metrics(rng, 0), se=4), "may be overstated")
+
+
+@pytest.mark.parametrize("tiny", [3e-15, 2e-13, 8e-6])
+def test_errors_that_are_only_rounding_are_pointed_out(tiny):
+    means, se = [741, 655, 512, 640, 480, 618], [55, 3.1, tiny, 44, tiny, 30]
+    assert_fails(sw.shrink(sw.Normal(means, se)), "only rounding in rows 3, 5,")
+    assert "rounding" not in str(sw.shrink(sw.Normal(means, se, n=[2, 3, 1, 2, 1, 4])))
+
+
+def test_small_errors_on_large_values_are_not_taken_for_rounding(rng):
+    assert "Check:" not in str(sw.shrink(sw.Normal(rng.normal(1e12, 2, 50), rng.uniform(0.5, 2, 50))))
+
+
 def test_overstated_errors_are_reported(rng):
     assert_fails(sw.shrink(sw.Normal(rng.normal(0, 0.5, 100), 1)), "the values scatter only")
     assert_fails(sw.shrink(sw.Poisson(rng.binomial(25, 0.8, 100))), "the values scatter only")

@@ -36,17 +36,21 @@ def label_columns(result: Estimates, label: Column) -> list[TextColumn]:
     ]
 
 
-def group_columns(result: Estimates, by: str) -> list[TextColumn]:
+def unit_columns(result: Estimates) -> list[TextColumn]:
+    """What the fit knows of whose row each is, and of when."""
     rows, structure = result.rows, result.settings.structure
-    groups = [(by, rows.by), (structure.within if structure else "group", rows.within)]
-    if rows.factors:
-        groups += zip(rows.factors.names, rows.factors.labels, strict=True)
-    if structure:
-        groups.append((structure.near, rows.area))
-    found = [TextColumn(name, partial(_labels, labels)) for name, labels in groups if labels is not None]
-    if structure and rows.time is not None:
+    if structure is None:
+        return []
+    found = _of_labels((structure.within, rows.within), (structure.near, rows.area))
+    if rows.time is not None:
         found.append(TextColumn(structure.over, partial(_times, rows.time, structure.dates)))
     return found
+
+
+def group_columns(result: Estimates, by: str) -> list[TextColumn]:
+    factors = result.rows.factors
+    named = zip(factors.names, factors.labels, strict=True) if factors else ()
+    return [*_of_labels((by, result.rows.by), *named), *unit_columns(result)]
 
 
 def category_columns(result: Estimates) -> list[TextColumn]:
@@ -54,7 +58,11 @@ def category_columns(result: Estimates) -> list[TextColumn]:
     if covariates is None:
         return []
     named = zip(covariates.names[covariates.numbers.shape[1] :], covariates.categories, strict=True)
-    return [TextColumn(name, partial(_labels, labels)) for name, labels in named]
+    return _of_labels(*named)
+
+
+def _of_labels(*named: tuple[str, Labels | None]) -> list[TextColumn]:
+    return [TextColumn(name, partial(_labels, labels)) for name, labels in named if labels is not None]
 
 
 def _cells(native: Column, at: Codes) -> list[str]:
@@ -113,7 +121,8 @@ def _cut(name: str, shared: int, width: int) -> str:
     ending = len(name) - len(_head(name[::-1], room))
     # Start at the word that differs, unless that leaves no room for the difference.
     start = max(name.rfind(" ", 0, shared) + 1, shared - room // 4)
-    rest = name[ending:] if ending <= start else _cut(name[start:], 0, room)
+    word = name.find(" ", ending - 1, start)
+    rest = name[max(word, ending) :] if ending <= start else _cut(name[start:], 0, room)
     return f"{head.rstrip()}…{rest.lstrip()}"
 
 

@@ -25,6 +25,7 @@ from shrinkwise.tables.columns import Column
 
 LONGEST_NAME = 80
 _MOST_CATEGORIES = 2
+_MOST_RIVALS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,12 +77,12 @@ class Subject:
 
     @cached_property
     def labels(self) -> list[TextColumn]:
-        """Units are named by their ids, unless another label was given."""
-        units = self.result.table.units
-        label = units.unmatched.columns if units and self.label is None else self.label
-        return [
-            replace(each, heading=self.called(each.heading)) for each in label_columns(self.result, label)
-        ]
+        """By default, units are named by their ids, and the rows of a series by their units and times."""
+        result, units = self.result, self.result.table.units
+        found = label_columns(result, units.unmatched.columns if units and self.label is None else self.label)
+        if not found and (result.rows.time is not None or result.rows.area is not None):
+            found = unit_columns(result)
+        return self._unrepeated(found, [])
 
     @cached_property
     def groups(self) -> list[TextColumn]:
@@ -98,16 +99,16 @@ class Subject:
         return [each for each in found if not shown.issuperset(each.heading.split(", "))]
 
     def names(self, at: Codes, width: int = LONGEST_NAME) -> list[str]:
-        """A name for each of these rows, no two alike."""
-        labels, groups = (_joined(each, at) for each in (self.labels, self.groups))
+        """A name for each of these rows, unlike each other's and, in a short table, unlike any row's."""
+        rivals = np.arange(len(self.result)) if len(self.result) <= _MOST_RIVALS else np.unique(at)
+        labels, groups = (_joined(each, rivals) for each in (self.labels, self.groups))
         if not self.labels:
-            labels = [f"row {place + 1}" for place in at]
-        room = max(width // 2, width - 3 - max(map(len, labels), default=0))
-        groups = shortened(groups, room)
+            labels = [f"row {place + 1}" for place in rivals]
+        groups = shortened(groups, max(width // 2, width - 3 - max(map(len, labels), default=0)))
         labels = shortened(labels, max(width - max(map(len, groups), default=0), 2 * width // 3))
-        return numbered(
-            [f"{a} ({b})" if a and b else a or b for a, b in zip(labels, groups, strict=True)], at
-        )
+        both = [f"{a} ({b})" if a and b else a or b for a, b in zip(labels, groups, strict=True)]
+        names = numbered(both, rivals)
+        return [names[place] for place in np.searchsorted(rivals, at)]
 
 
 def _joined(columns: list[TextColumn], at: Codes) -> list[str]:

@@ -15,7 +15,7 @@ from shrinkwise.present.summary import summary
 def as_text(subject: Subject) -> str:
     """Rows are given by number, and units by their ids."""
     units = Subject(subject.result)
-    names = (lambda at: [f'"{name}"' for name in units.names(at)]) if units.labels else None
+    names = (lambda at: [f'"{name}"' for name in units.names(at)]) if subject.result.table.units else None
     return "\n".join([summary(subject.facts, names), *subject.notes])
 
 

@@ -44,10 +44,11 @@ def series(subject: Subject, ax: Axes, unit: object = None) -> None:
     else:
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=bool((x % 1 == 0).all())))
         ax.xaxis.set_major_formatter("{x:.10g}")
-    style.name_axis(ax.xaxis, structure.over, "Time")
+    style.name_axis(ax.xaxis, subject.called(structure.over), "Time")
     hidden = style.value_axis(subject, ax.yaxis, np.append(shown.lower, shown.upper), shown.raw)
     style.legend(ax)
-    return style.frame(ax, title, name and caption(name, f"the unit of row {at[0] + 1}")[0], hidden)
+    whose = f"{subject.called(structure.within or subject.layout.by, 'group')}: {name}"
+    return style.frame(ax, title, name and caption(whose, f"with row {at[0] + 1}")[0], hidden)
 
 
 def _rows_of(result: Estimates, unit: object) -> tuple[Codes, str]:
@@ -103,7 +104,7 @@ def places(subject: Subject, ax: Axes) -> None:
 
 def _on_plane(subject: Subject, place: Array, ax: Axes) -> tuple[Array, Array]:
     structure = subject.result.settings.structure
-    names = structure.near.split(", ") if structure else []
+    names = subject.called(structure.near).split(", ") if structure else []
     for axis, name, plain in zip((ax.xaxis, ax.yaxis), names if len(names) == 2 else "xy", "xy", strict=True):
         style.name_axis(axis, name, plain)
     ax.set_aspect("equal", "datalim")
