@@ -89,14 +89,19 @@ def test_dollar_signs_in_names_are_not_formulas(kind):
 
 
 LONG_NAMES = [
-    *(f"Northern Regional Health Authority Hospital, {ward} Ward, Building A" for ward in ("Heart", "Cancer")),
+    *(
+        f"Northern Regional Health Authority Hospital, {ward} Ward, Building A"
+        for ward in ("Heart", "Cancer")
+    ),
     *(f"The Very Long Company Name Holdings Limited {number}" for number in (1, 2, 12)),
     *(f"{side} Branch of the Very Long Company Name Holdings" for side in ("East", "West")),
 ]
 
 
 def test_long_names_keep_what_tells_them_apart():
-    shown = texts(plotted(sw.shrink(sw.Normal(range(9, 0, -1), 0.1)), "forest", [*LONG_NAMES, "same", "same"]))
+    shown = texts(
+        plotted(sw.shrink(sw.Normal(range(9, 0, -1), 0.1)), "forest", [*LONG_NAMES, "same", "same"])
+    )
     parts = ["Heart", "Cancer", "Limited 1", "Limited 2", "Limited 12", "East", "West", "(row 8)", "(row 9)"]
     assert all(part in name and len(name) <= 28 for part, name in zip(parts, shown, strict=True))
 
@@ -117,7 +122,9 @@ def chinese_forest():
 
 @pytest.mark.filterwarnings("error")
 def test_chinese_names_are_drawn_in_any_font_that_has_them(caplog):
-    fonts = (font_manager.get_font(each.fname) for each in font_manager.fontManager.ttflist if "CJK" in each.name)
+    fonts = (
+        font_manager.get_font(each.fname) for each in font_manager.fontManager.ttflist if "CJK" in each.name
+    )
     if not any(font.get_char_index(ord("销")) for font in fonts):
         pytest.skip("no Chinese font is installed")
     assert chinese_forest() == ["北京", "Łódź", "上海", "销量"]

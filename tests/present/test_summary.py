@@ -1,9 +1,12 @@
+import json
 import re
 
 import numpy as np
 import pytest
 
 import shrinkwise as sw
+from tests.drawn import FAMILIES, draw
+from tests.present.test_plots import AWKWARD
 
 
 def centre(fit):
@@ -41,3 +44,59 @@ def test_a_gain_that_a_few_noisy_rows_dominate_is_given_for_a_typical_row(rng):
         assert "lower than the raw" in text
         assert ("the 20 noisiest rows" in text) == is_lopsided
         assert int(re.search(r"about (\d+)% lower", text)[1]) == pytest.approx(50, abs=8)
+
+
+def test_where_no_row_has_an_event_no_centre_and_no_gain_is_claimed(rng):
+    for method in ("auto", "ml", "ure"):
+        fit = sw.shrink(sw.Binomial([0] * 10, rng.integers(30, 100, 10)), method=method)
+        assert not re.search("centre is|lower than|vary about", str(fit))
+        assert fit.summary()["gain"] is None
+
+
+def test_targets_that_follow_size_are_given_as_a_range_and_not_as_one_centre(rng):
+    n = rng.integers(5, 500, 400)
+    fit = sw.shrink(sw.Binomial(rng.binomial(n, 0.05 * np.log(n)), n), sizes="fixed")
+    ends = re.search(r"Targets run from (\S+) to (\S+)\.", str(fit)).groups()
+    assert list(map(float, ends)) == pytest.approx([fit.target.min(), fit.target.max()], rel=1e-3)
+    assert "centre is" not in str(fit)
+
+
+def test_the_priors_parameters_give_the_estimates_in_the_usual_formulas(rng):
+    n = rng.integers(20, 500, 80)
+    k = rng.binomial(n, rng.beta(4, 12, 80))
+    for observed, words, formula in (
+        (sw.Binomial(k, n), r"beta, with alpha (\S+), beta (\S+)\.", lambda a, b: (k + a) / (n + a + b)),
+        (sw.Poisson(k, n), r"gamma, with shape (\S+), rate (\S+)\.", lambda a, b: (k + a) / (n + b)),
+    ):
+        fit = sw.shrink(observed, method="ml", per=1000)
+        parameters = map(float, re.search(f"The prior of the rate per 1 is {words}", str(fit)).groups())
+        np.testing.assert_allclose(1000 * formula(*parameters), fit.estimate, rtol=1e-4)
+        assert fit.summary()["fit"]["prior"]["exact"]
+
+
+def test_the_default_gives_the_nearest_conjugate_prior(rng):
+    fit = sw.shrink(sw.Binomial(rng.binomial(100, rng.beta(4, 12, 3000)), 100))
+    assert "The nearest conjugate prior is beta" in str(fit)
+    prior = fit.summary()["fit"]["prior"]
+    assert (prior["alpha"], prior["beta"], prior["exact"]) == pytest.approx((4, 12, False), rel=0.12)
+
+
+def test_a_meta_analysis_gives_its_heterogeneity():
+    fit = sw.shrink(sw.Normal([0, 2, 4], 1), method="dersimonian-laird")
+    assert "Q 8.000 on 2 df (p 0.018), I² 75.0%, τ² 3.000 (95% interval 0.08434 to 157.0)" in str(fit)
+    assert fit.summary()["fit"]["heterogeneity"]["q"] == pytest.approx(8)
+
+
+def test_the_true_values_sd_is_a_median_with_a_range(rng):
+    fit = sw.shrink(sw.Normal(rng.normal(0, np.hypot(0.5, 1), 300), 1), method="ure")
+    median, low, high = map(float, re.search(r"sd (\S+) \(95% range (\S+) to (\S+)\)", str(fit)).groups())
+    assert low < median < high
+    assert low < 0.5 < high < 0.9
+
+
+@pytest.mark.parametrize("case", [*FAMILIES, *AWKWARD])
+def test_the_dict_is_strict_json_for_every_table(case, rng):
+    fit = AWKWARD[case](rng) if case in AWKWARD else sw.shrink(draw(case, 30, rng)[1])
+    found = fit.summary()
+    assert json.loads(json.dumps(found, allow_nan=False)) == found
+    assert sum(found["statuses"].values()) == found["rows"] == len(fit)

@@ -106,7 +106,7 @@ class Delivery:
         # The summary is known only when the last batch is out, but takes its place with the other files.
         with replacing(outputs.summary) if outputs.summary else nullcontext() as path:
             outputs.write(outputs.beside(source.table, pieces()), self._model_files(model))
-            facts = Facts.of(model._fitted, sum(reviews, Review()))
+            facts = Facts(model._fitted, sum(reviews, Review()))
             if path:
                 _write_json(record(facts, summary(facts)), path)
         self._finish(facts, summary(facts))

@@ -1,18 +1,23 @@
 """What there is to say of a result, in the user's units. The text, the JSON and the report all read this."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from shrinkwise.core.rows import Rows
+from shrinkwise.estimators.heterogeneity import Heterogeneity
+from shrinkwise.families import Family
 from shrinkwise.families.links import IDENTITY, LOG, LOGIT
 from shrinkwise.models.group import GroupModel
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
+from shrinkwise.prior.conjugate import conjugate_name, conjugate_parameters
 from shrinkwise.results.checks import Failure, NamedRows, failures, far_rows
-from shrinkwise.results.conjugate import ConjugatePrior, PriorSums, conjugate_prior
 from shrinkwise.results.gain import Gain
-from shrinkwise.results.review import Review
+from shrinkwise.results.heterogeneity import heterogeneity
+from shrinkwise.results.review import Review, Span
 from shrinkwise.rules.base import Coefficients, Rule
 
 
@@ -32,6 +37,15 @@ class Sd:
 
 
 @dataclass(frozen=True)
+class ConjugatePrior:
+    """If it is not `exact`, it has only the mean and the variance of the fit's prior."""
+
+    distribution: str
+    parameters: dict[str, float]
+    exact: bool
+
+
+@dataclass(frozen=True)
 class FitFacts:
     """Of the whole table's fit, or of a `by` group's."""
 
@@ -45,31 +59,43 @@ class FitFacts:
     """The lowest and the highest, among the ordinary rows."""
     prior: ConjugatePrior | None = None
     coefficients: Coefficients | None = None
+    explained: dict[str, float] = field(default_factory=dict)
+    """Each term's share of the variance of the true values. The rest is the rows' own."""
 
     @staticmethod
-    def of(model: TableModel, group: GroupModel, sums: PriorSums) -> "FitFacts":
+    def of(model: TableModel, group: GroupModel, targets: Span) -> "FitFacts":
         rule, settings = group.rule, model.settings
         if rule is None:
             return FitFacts(group.count)
-        scale, family, coefficients = settings.scale, settings.family, model.coefficients(group)
-        own_targets = settings.structure or group.design.names or settings.toward == "biased"
-        centre = (
-            _centre(model, coefficients, sums) if not own_targets and settings.toward != "given" else None
-        )
-        one_prior = (
-            not own_targets and (centre or sums.targets.is_one_value) and group.family(family) == family
-        )
-        low, high = (float(scale.to_user(each)) for each in (sums.targets.low, sums.targets.high))
+        scale, coefficients = settings.scale, model.coefficients(group)
+        own_targets = settings.structure or group.design.names or settings.toward in ("given", "biased")
+        centre = None if own_targets else _centre(model, coefficients, targets)
+        # The parameters of a family that was learnt from the errors would go with sizes that nobody gave.
+        is_declared = group.family(settings.family) == settings.family
+        terms = getattr(rule, "explained", dict)()
+        whole = sum(terms.values())
         return FitFacts(
             group.count,
             tuple(rule.findings()),
             rule.true_variance() * scale.per**2,
             _sd(rule, settings.level, scale.per),
             centre,
-            (low, high) if sums.count else None,
-            conjugate_prior(family, sums, rule.true_variance()) if one_prior else None,
+            (float(scale.to_user(targets.low)), float(scale.to_user(targets.high)))
+            if targets.count
+            else None,
+            _prior(rule, settings.family, centre and targets.total / targets.count) if is_declared else None,
             coefficients,
+            {name: variance / whole for name, variance in terms.items() if name and whole > 0},
         )
+
+
+def _prior(rule: Rule, family: Family, mean: float | None) -> ConjugatePrior | None:
+    if parameters := getattr(rule, "prior_parameters", dict)():
+        return ConjugatePrior(conjugate_name(family), parameters, exact=True)
+    if mean is None or not family.variance(mean) > 0:
+        return None
+    parameters = conjugate_parameters(family, mean, float(family.spread_of(mean, rule.true_variance())))
+    return ConjugatePrior(conjugate_name(family), parameters, exact=False) if parameters else None
 
 
 def _sd(rule: Rule, level: float, per: float) -> Sd | None:
@@ -79,38 +105,54 @@ def _sd(rule: Rule, level: float, per: float) -> Sd | None:
     return None if variances is None else Sd(*(np.sqrt(variances) * per).tolist())
 
 
-def _centre(model: TableModel, intercept: Coefficients | None, sums: PriorSums) -> Centre | None:
+def _centre(model: TableModel, intercept: Coefficients | None, targets: Span) -> Centre | None:
     """The targets themselves, as an intercept on a link scale may lie far from them where events are rare."""
-    if intercept is None or not sums.count or len(intercept.names) != 1:
+    if intercept is None or not targets.count or len(intercept.names) != 1:
         return None
     scale, link = (
         model.settings.scale,
         next(each for each in (IDENTITY, LOG, LOGIT) if each.name == intercept.link),
     )
-    centre = float(scale.to_user(sums.target / sums.count))
+    centre = float(scale.to_user(targets.total / targets.count))
     per = 1 if link is IDENTITY else scale.per
     se = float(link.slope(centre / per) * intercept.se[0] * per)
-    width = scale.to_user(sums.targets.high) - scale.to_user(sums.targets.low)
-    return Centre(centre, se) if sums.targets.is_one_value or width <= se else None
+    width = scale.to_user(targets.high) - scale.to_user(targets.low)
+    return Centre(centre, se) if width <= se else None
 
 
 @dataclass(frozen=True)
 class Facts:
     model: TableModel
     review: Review
-    failed: list[Failure]
-    fit: FitFacts
-    """With `by`, the fit to all the groups together."""
+    rows: Rows | None = None
+    """None if they were streamed."""
 
-    @staticmethod
-    def of(model: TableModel, review: Review) -> "Facts":
-        fit = FitFacts.of(model, model.overall, review.priors.get(None, PriorSums()))
-        return Facts(model, review, failures(model, review.evidence), fit)
+    @cached_property
+    def failed(self) -> list[Failure]:
+        return failures(self.model, self.review.evidence)
+
+    @cached_property
+    def fit(self) -> FitFacts:
+        """With `by`, the fit to all the groups together."""
+        return FitFacts.of(self.model, self.model.overall, self.review.targets.get(None, Span()))
 
     def groups(self) -> dict[str, FitFacts]:
         return {
-            name: FitFacts.of(self.model, group, self.review.priors.get(name, PriorSums()))
+            name: FitFacts.of(self.model, group, self.review.targets.get(name, Span()))
             for name, group in self.model.groups.items()
+        }
+
+    @cached_property
+    def heterogeneity(self) -> Heterogeneity | None:
+        return None if self.rows is None else heterogeneity(self.model, self.rows, self.model.settings.level)
+
+    def group_heterogeneities(self) -> dict[str, Heterogeneity | None]:
+        if self.rows is None or self.rows.by is None:
+            return {}
+        return {
+            name: heterogeneity(self.model, self.rows[at], self.model.settings.level, name)
+            for name, at in self.rows.by.groups()
+            if name in self.model.groups
         }
 
     @property
@@ -125,7 +167,7 @@ class Facts:
     def all_equal(self) -> bool:
         """Whether the fit saw one value only, as when no row has an event. Its spread is then a guess."""
         values = self.review.values
-        return values.low == values.high and self.review.in_sample > 0 and self.review.evidence.count > 1
+        return values.low == values.high and values.count > 1 and self.review.in_sample > 0
 
     @property
     def gain(self) -> Gain | None:

@@ -4,6 +4,7 @@ import math
 from dataclasses import asdict, is_dataclass
 from typing import Any
 
+from shrinkwise.estimators.heterogeneity import Heterogeneity
 from shrinkwise.present.facts import Facts, FitFacts
 from shrinkwise.present.summary import explain
 
@@ -15,6 +16,7 @@ def record(facts: Facts, text: str) -> dict[str, Any]:
         {"name": each.name, "message": explain(each, facts.model, None), **asdict(each)}
         for each in facts.failed
     ]
+    heterogeneities = facts.group_heterogeneities()
     found = {
         "rows": tally.count,
         "family": settings.family.name,
@@ -29,20 +31,21 @@ def record(facts: Facts, text: str) -> dict[str, Any]:
         "passed": not checks,
         "failed_checks": checks,
         "far_rows": facts.far_rows,
-        "fit": _fit(facts.fit),
-        "groups": {name: _fit(fit) for name, fit in facts.groups().items()},
+        "fit": _fit(facts.fit, facts.heterogeneity),
+        "groups": {name: _fit(fit, heterogeneities.get(name)) for name, fit in facts.groups().items()},
         "text": text,
     }
     return {key: _plain(value) for key, value in found.items()}
 
 
-def _fit(fit: FitFacts) -> dict[str, Any]:
+def _fit(fit: FitFacts, heterogeneity: Heterogeneity | None) -> dict[str, Any]:
     named = fit.coefficients
     rows = zip(named.names, named.values.tolist(), named.se.tolist(), strict=True) if named else ()
     return vars(fit) | {
         "prior": fit.prior
         and {"distribution": fit.prior.distribution, **fit.prior.parameters, "exact": fit.prior.exact},
         "coefficients": {name: {"estimate": value, "se": se} for name, value, se in rows},
+        "heterogeneity": heterogeneity,
         "link": named and named.link,
     }
 

@@ -17,6 +17,7 @@ from shrinkwise.present.names import (
     label_columns,
     numbered,
     shortened,
+    unit_columns,
 )
 from shrinkwise.present.units import about_units
 from shrinkwise.results.estimates import Estimates
@@ -48,7 +49,7 @@ class Subject:
 
     @cached_property
     def facts(self) -> Facts:
-        return Facts.of(self.result.fitted, Review.of(self.result))
+        return Facts(self.result.fitted, Review.of(self.result), self.result.rows)
 
     @cached_property
     def measure(self) -> Measure:

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
-from shrinkwise.present.facts import Facts
+from shrinkwise.present.facts import Facts, FitFacts
 from shrinkwise.present.names import Namer
 from shrinkwise.results.checks import (
     CorrelatedErrors,
@@ -23,7 +23,8 @@ from shrinkwise.results.checks import (
 from shrinkwise.results.digits import counted, figure, written
 
 _MOST_COEFFICIENTS = 12
-STATUS_NOTES = {
+_META_ANALYTIC = ("reml", "ml", "dersimonian-laird")
+_STATUS_NOTES = {
     Status.EXACT: "no error, so returned unchanged",
     Status.PREDICTED: "nothing observed, so given the target",
     Status.TOO_FEW: "too few rows to learn from, so returned unchanged",
@@ -45,7 +46,7 @@ def summary(facts: Facts, names: Namer | None = None) -> str:
         *failed_checks(facts, names),
         *rows_to_look_at(facts, names),
         *(
-            f'{counted(count, "row")} with status "{status.label}": {STATUS_NOTES[status]}.'
+            f'{counted(count, "row")} with status "{status.label}": {_STATUS_NOTES[status]}.'
             for status, count in sorted(facts.review.tally.statuses.items())
             if status != Status.OK
         ),
@@ -64,6 +65,7 @@ def about_the_fit(facts: Facts) -> Iterator[str]:
     elif not facts.model.groups:
         if fit.findings:
             yield f"Found: {'; '.join(fit.findings)}."
+        yield from _explained(fit)
         yield from _spread(facts)
         yield from _targets(facts)
         yield from _prior(facts)
@@ -93,13 +95,30 @@ def _what_was_done(facts: Facts) -> str:
 def _spread(facts: Facts) -> Iterator[str]:
     settings, fit = facts.model.settings, facts.fit
     vary = f"True {'log ratios' if settings.scale.log else 'values'} vary about the target with sd"
-    if sd := fit.sd:
+    level = f"{settings.level * 100:g}%"
+    found = facts.heterogeneity if settings.method in _META_ANALYTIC else None
+    if (sd := fit.sd) and not found:
         # The second digit of the range, but never so few that the median shows as 0.
         unit = min(sd.upper - sd.lower, sd.median) / 2
         median, lower, upper = (written(each, unit) for each in (sd.median, sd.lower, sd.upper))
-        yield f"{vary} {median} ({settings.level * 100:g}% range {lower} to {upper})."
+        own = "" if settings.method == "auto" else f"; the method's own variance is {figure(fit.spread)}"
+        yield f"{vary} {median} ({level} range {lower} to {upper}){own}."
     elif math.isfinite(fit.spread):
         yield f"{vary} {figure(fit.spread**0.5)} (variance {figure(fit.spread)})."
+    if found:
+        p_value = "< 0.0001" if found.p_value < 1e-4 else f"{found.p_value:.2g}"
+        yield (
+            f"Heterogeneity: Q {figure(found.q)} on {found.df:,} df (p {p_value}), I² {found.i_squared:.1%}, "
+            f"τ² {figure(found.tau_squared)} ({level} interval {figure(found.lower)} to {figure(found.upper)})."
+        )
+
+
+def _explained(fit: FitFacts) -> Iterator[str]:
+    if fit.explained:
+        terms = sorted(fit.explained.items(), key=lambda each: -each[1])
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in terms)
+        own = max(1 - sum(fit.explained.values()), 0)
+        yield f"Shares of the true values' variance: {shares}, each row's own {own:.0%}."
 
 
 def _targets(facts: Facts) -> Iterator[str]:

@@ -1,13 +1,14 @@
 """The sums that a summary is written from. Those of the pieces of a table add up."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from shrinkwise.core.arrays import Array
 from shrinkwise.core.plan import merge
 from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
-from shrinkwise.results.conjugate import PriorSums, Span
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.evidence import Evidence
 from shrinkwise.results.gain import Gain, GainSums, gain
@@ -15,13 +16,31 @@ from shrinkwise.results.tally import Tally
 
 
 @dataclass(frozen=True)
+class Span:
+    """The number, sum and extremes of some values, on the scale that is shrunk."""
+
+    count: int = 0
+    total: float = 0
+    low: float = math.inf
+    high: float = -math.inf
+
+    @staticmethod
+    def of(values: Array) -> "Span":
+        return Span(len(values), float(values.sum()), float(values.min()), float(values.max()))
+
+    def __add__(self, other: "Span") -> "Span":
+        ends = min(self.low, other.low), max(self.high, other.high)
+        return Span(self.count + other.count, self.total + other.total, *ends)
+
+
+@dataclass(frozen=True)
 class Review:
     tally: Tally = field(default_factory=Tally)
     evidence: Evidence = field(default_factory=Evidence)
     gain_sums: GainSums = field(default_factory=GainSums)
-    priors: dict[str | None, PriorSums] = field(default_factory=dict)
-    """For each `by` group, or else under None."""
-    values: Span = field(default_factory=Span)
+    targets: dict[str | None, Span] = field(default_factory=dict)
+    """Those of the ordinary rows: for each `by` group, or else under None."""
+    values: Span = Span()
     """Of the rows that were observed with some error."""
     moved: int = 0
     """How many rows were moved so as to add up to a known total."""
@@ -38,14 +57,14 @@ class Review:
             if not 0 < rows.noise[0] < np.inf:
                 return Review(moved=moved)
             estimate, target = scale.from_user(own), scale.from_user(result.target[part.at])
-            shrinkage, priors = result.shrinkage[part.at], {}
+            shrinkage, targets = result.shrinkage[part.at], {}
             if part.status == Status.OK and np.isfinite(target[0]):
                 group = None if rows.by is None else str(rows.by.names[rows.by.codes[0]])
-                priors[group] = PriorSums.of(part, target, shrinkage)
+                targets[group] = Span.of(target)
             return Review(
                 evidence=Evidence.of(part, estimate, target, shrinkage, in_sample=result.in_sample),
                 gain_sums=GainSums.of(part, estimate, result.se[part.at] / scale.slope(own)),
-                priors=priors,
+                targets=targets,
                 values=Span.of(rows.value),
                 moved=moved,
             )
