@@ -57,3 +57,16 @@ def test_arms_are_compared_within_their_test(table, printed):
     output = printed(f"{SHRINK} --within test --chance-best --control control")
     assert output["chance_best"].to_numpy() == pytest.approx(fit.chance_best())
     assert output["lift"].to_numpy() == pytest.approx(fit.lift("control").estimate, nan_ok=True)
+
+
+def test_losses_relative_lifts_and_ranks_in_groups_are_those_of_python(table, printed, refused):
+    table = table.with_columns(first=pl.col("region").is_first_distinct())
+    table.write_csv("in.csv")
+    fit = sw.shrink(sw.Normal("y", "se"), table, method="reml")
+    found = printed(
+        f"{SHRINK} --expected-loss --control first --relative --among region --rank-within region"
+    )
+    np.testing.assert_allclose(found["expected_loss"], fit.expected_loss(within="region"))
+    np.testing.assert_allclose(found["lift"], fit.lift("first", within="region", relative=True).estimate)
+    np.testing.assert_allclose(found["expected_rank"], fit.ranks(within="region")["expected_rank"])
+    assert "--relative is for lifts" in refused(f"{SHRINK} --relative")

@@ -45,7 +45,7 @@ def test_the_report_has_every_label_the_answers_and_the_headers_own_words(table,
     assert run(f"shrink in.csv --successes @7 --trials @6 --method ml {options}").exit_code == 0
     page = Path("report.html").read_text(encoding="utf-8")
     assert "<h1>Estimates of hits per n, by id, region</h1>" in page
-    assert all(words in page for words in ("Chance of top 3", "Chance above 0.5", "Mean of"))
+    assert all(words in page for words in ("Chance of top 3", "Chance above 0.5", "Mean over 60 rows"))
 
 
 def test_a_series_is_drawn_for_the_unit_that_is_named(table, run, refused):

@@ -83,7 +83,7 @@ def test_the_default_gives_the_nearest_conjugate_prior(rng):
 
 def test_a_meta_analysis_gives_its_heterogeneity():
     fit = sw.shrink(sw.Normal([0, 2, 4], 1), method="dersimonian-laird")
-    assert "Q 8.000 on 2 df (p 0.018), I² 75.0%, τ² 3.000 (95% interval 0.08434 to 157.0)" in str(fit)
+    assert "Q 8.000 on 2 df (p 0.018), I^2 75.0%, tau^2 3.000 (95% interval 0.08434 to 157.0)" in str(fit)
     assert fit.summary()["fit"]["heterogeneity"]["q"] == pytest.approx(8)
 
 

@@ -56,7 +56,13 @@ def test_rows_of_a_group_that_share_their_errors_are_reported(method, rng):
 def test_errors_that_are_only_rounding_are_pointed_out(tiny):
     means, se = [741, 655, 512, 640, 480, 618], [55, 3.1, tiny, 44, tiny, 30]
     assert_fails(sw.shrink(sw.Normal(means, se)), "only rounding in rows 3, 5,")
-    assert "rounding" not in str(sw.shrink(sw.Normal(means, se, n=[2, 3, 1, 2, 1, 4])))
+
+
+def test_with_sample_sizes_rows_whose_errors_are_rounding_are_shrunk():
+    means, se = [741, 655, 512, 640, 480, 618], [55, 3.1, 3e-15, 44, 2e-13, 30]
+    fit = sw.shrink(sw.Normal(means, se, n=[2, 3, 1, 2, 1, 4]))
+    assert "rounding" not in str(fit)
+    assert fit.se.min() > 1
 
 
 def test_small_errors_on_large_values_are_not_taken_for_rounding(rng):

@@ -21,10 +21,15 @@ QUESTIONS = Section(
             "--ranks", None, "Add expected ranks, their intervals and the chance of the top.", is_flag=True
         ),
         option("--top", "K", "How many rows the top is. Implies --ranks.", type=click.IntRange(1)),
+        option("--rank-within", "C", "Groups that are each ranked on their own.", multiple=True),
         option("--lowest", None, "Take the lowest value as the best.", is_flag=True),
         option("--chance-best", None, "Add each row's chance of being the best of its group.", is_flag=True),
+        option(
+            "--expected-loss", None, "Add how far it is expected to fall short of that best.", is_flag=True
+        ),
         option("--control", "C", "Add each row's lift over the row of its group where this is true."),
-        option("--among", "C", "The groups for those two.  [default: --within or --by]", multiple=True),
+        option("--relative", None, "Give that lift as a share of the control.", is_flag=True),
+        option("--among", "C", "The groups for those four.  [default: --within or --by]", multiple=True),
         option("--total-over", "ROWS", "Print the total over: all, top, or a true-or-false column."),
         option("--mean-over", "ROWS", "Print the mean, likewise."),
         option("--weights", "X", "Weights for that total or mean, such as areas."),
@@ -45,10 +50,9 @@ class Questions(Asked):
     total_by: Column = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.weights is not None and not (self.total_over or self.mean_over):
             raise sw.InputError("--weights goes with --total-over or --mean-over; for raw rows, use --weight")
-        if self.among and not (self.chance_best or self.control):
-            raise sw.InputError("--among goes with --chance-best or --control")
         if "top" in (self.total_over, self.mean_over) and not self.top:
             raise sw.InputError("say how many rows the top is, with --top")
         if self.total is None and not (self.total_weights is None and self.total_by is None):

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.errors import InputError
 from shrinkwise.observations.base import one_number
 from shrinkwise.present.subject import Subject
 from shrinkwise.present.table import Field, numbers, spans
-from shrinkwise.results.best import chance_best, expected_loss
+from shrinkwise.results.best import contest
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.lift import Lift, lift
 from shrinkwise.results.probability import probability
@@ -30,6 +31,14 @@ class Asked:
     relative: bool = False
     among: Column = None
 
+    def __post_init__(self) -> None:
+        if self.relative and self.control is None:
+            raise InputError("relative is for lifts, so needs a control")
+        if self.among is not None and not (
+            self.chance_best or self.expected_loss or self.control is not None
+        ):
+            raise InputError("among is for chance_best, expected_loss or control; for ranks, use rank_within")
+
     @property
     def wants_ranks(self) -> bool:
         return self.ranks or self.top is not None or self.rank_within is not None
@@ -37,12 +46,14 @@ class Asked:
     @np.errstate(all="ignore")
     def answers(self, result: Estimates) -> "Answers":
         bounded = self.above is not None or self.below is not None
+        contested = self.chance_best or self.expected_loss
+        best, loss = contest(result, self.among, self.lowest) if contested else (None, None)
         return Answers(
             self,
             probability(result, self.above, self.below) if bounded else None,
             rank_columns(result, self.top, self.rank_within, self.lowest, "rank") if self.wants_ranks else {},
-            chance_best(result, self.among, self.lowest) if self.chance_best else None,
-            expected_loss(result, self.among, self.lowest) if self.expected_loss else None,
+            best if self.chance_best else None,
+            loss if self.expected_loss else None,
             None if self.control is None else lift(result, self.control, self.among, self.relative),
         )
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from shrinkwise.core.design import Coefficients
 from shrinkwise.core.rows import Rows
 from shrinkwise.estimators.heterogeneity import Heterogeneity
 from shrinkwise.families import Family
@@ -18,7 +19,7 @@ from shrinkwise.results.checks import Failure, NamedRows, failures, far_rows
 from shrinkwise.results.gain import Gain
 from shrinkwise.results.heterogeneity import heterogeneity
 from shrinkwise.results.review import Review, Span
-from shrinkwise.rules.base import Coefficients, Rule
+from shrinkwise.rules.base import Rule
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,8 @@ class FitFacts:
         centre = None if own_targets else _centre(model, coefficients, targets)
         # The parameters of a family that was learnt from the errors would go with sizes that nobody gave.
         is_declared = group.family(settings.family) == settings.family
-        terms = getattr(rule, "explained", dict)()
+        mean = targets.total / targets.count if centre else None
+        terms = rule.explained()
         whole = sum(terms.values())
         return FitFacts(
             group.count,
@@ -83,14 +85,14 @@ class FitFacts:
             (float(scale.to_user(targets.low)), float(scale.to_user(targets.high)))
             if targets.count
             else None,
-            _prior(rule, settings.family, centre and targets.total / targets.count) if is_declared else None,
+            _prior(rule, settings.family, mean) if is_declared else None,
             coefficients,
             {name: variance / whole for name, variance in terms.items() if name and whole > 0},
         )
 
 
 def _prior(rule: Rule, family: Family, mean: float | None) -> ConjugatePrior | None:
-    if parameters := getattr(rule, "prior_parameters", dict)():
+    if parameters := rule.prior_parameters():
         return ConjugatePrior(conjugate_name(family), parameters, exact=True)
     if mean is None or not family.variance(mean) > 0:
         return None
@@ -99,9 +101,7 @@ def _prior(rule: Rule, family: Family, mean: float | None) -> ConjugatePrior | N
 
 
 def _sd(rule: Rule, level: float, per: float) -> Sd | None:
-    variances = getattr(rule, "spread_quantiles", lambda _: None)(
-        np.array([0.5, (1 - level) / 2, (1 + level) / 2])
-    )
+    variances = rule.spread_quantiles(np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
     return None if variances is None else Sd(*(np.sqrt(variances) * per).tolist())
 
 

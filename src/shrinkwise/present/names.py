@@ -9,6 +9,7 @@ from typing import TypeAlias
 from unicodedata import category, east_asian_width
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Labels
@@ -86,7 +87,7 @@ def _times(times: Array, dates: bool, at: Codes) -> list[str]:
     ]
 
 
-def as_dates(days: Array) -> Array:
+def as_dates(days: Array) -> NDArray[np.datetime64]:
     return np.round(days * 86_400).astype("datetime64[s]")
 
 

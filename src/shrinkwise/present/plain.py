@@ -25,6 +25,7 @@ STATUS_MEANINGS = {
     Status.NO_TARGET: "There was nothing to compare it with, so its raw figure was kept.",
     Status.NO_STANDARD_ERROR: "Its error was not given, so its raw figure was kept, with no range.",
     Status.TOTAL: "It is the total of other rows, so its raw figure was kept.",
+    Status.BOUND: "It is known only to lie above or below a limit, so it has no estimate.",
 }
 
 
@@ -128,12 +129,9 @@ def _size_effect(result: Estimates) -> float:
         rows = part.rows
         if part.status != Status.OK:
             return 0
-        noise, size = (
-            None if each is None else np.full(len(rows), np.median(each)) for each in (rows.noise, rows.size)
-        )
-        own, usual = (
-            to_user(part.rule.prior(each).mean) for each in (rows, replace(rows, noise=noise, size=size))
-        )
+        size = None if rows.size is None else np.full(len(rows), np.median(rows.size))
+        alike = replace(rows, noise=np.full(len(rows), np.median(rows.noise)), size=size)
+        own, usual = (to_user(part.rule.prior(each).mean) for each in (rows, alike))
         return float(np.fmax.reduce(np.abs(own - usual), initial=0))
 
     return max(shown.map_parts(change))

@@ -17,7 +17,7 @@ def largest(values: Array, count: int) -> Codes:
 
 def both_ends(values: Array, count: int) -> tuple[Codes, Codes]:
     """The highest from the top down, and the lowest from the bottom up. No row is in both."""
-    highest = largest(values, min(count, (np.count_nonzero(~np.isnan(values)) + 1) // 2))
+    highest = largest(values, min(count, (int(np.count_nonzero(~np.isnan(values))) + 1) // 2))
     rest = -values
     rest[highest] = np.nan
     return highest, largest(rest, count)

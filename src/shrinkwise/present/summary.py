@@ -106,10 +106,11 @@ def _spread(facts: Facts) -> Iterator[str]:
     elif math.isfinite(fit.spread):
         yield f"{vary} {figure(fit.spread**0.5)} (variance {figure(fit.spread)})."
     if found:
+        interval = f"{figure(found.lower)} to {figure(found.upper)}"
         p_value = "< 0.0001" if found.p_value < 1e-4 else f"{found.p_value:.2g}"
         yield (
-            f"Heterogeneity: Q {figure(found.q)} on {found.df:,} df (p {p_value}), I² {found.i_squared:.1%}, "
-            f"τ² {figure(found.tau_squared)} ({level} interval {figure(found.lower)} to {figure(found.upper)})."
+            f"Heterogeneity: Q {figure(found.q)} on {found.df:,} df (p {p_value}), I^2 {found.i_squared:.1%}, "
+            f"tau^2 {figure(found.tau_squared)} ({level} interval {interval})."
         )
 
 
@@ -234,10 +235,11 @@ def explain(failure: Failure, model: TableModel, names: Namer | None) -> str:
                 f"Look for mistakes in the data{advice}."
             )
         case RoundingErrors(rows):
+            sizes = "" if model.settings.estimated_variances else "give the sample sizes too, or "
             return (
                 f"the standard error is only rounding in {_listed(rows, names)}, as when it was worked out "
-                "from one observation or cluster. The error there is unknown, not tiny: give the sample "
-                "sizes too, or leave those standard errors empty."
+                f"from one observation or cluster. The error there is unknown, not tiny: {sizes}leave those "
+                "standard errors empty."
             )
         case UnlikeSizes(share):
             return (

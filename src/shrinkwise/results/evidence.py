@@ -94,9 +94,7 @@ class Evidence:
             _surprises(family, part, target, move / np.sqrt(rows.noise * shrinkage)),
             _surprises(family, part, target, distance / np.sqrt(rows.noise + spread)),
             _rounding(part),
-            0
-            if in_sample or not hasattr(part.rule, "unlike_sizes")
-            else int(part.rule.unlike_sizes(rows).sum()),
+            0 if in_sample else int(part.rule.unlike_sizes(rows).sum()),
         )
 
     def spanning(self, rows: int) -> "Evidence":
