@@ -109,8 +109,8 @@ def _spread(facts: Facts) -> Iterator[str]:
         interval = f"{figure(found.lower)} to {figure(found.upper)}"
         p_value = "< 0.0001" if found.p_value < 1e-4 else f"{found.p_value:.2g}"
         yield (
-            f"Heterogeneity: Q {figure(found.q)} on {found.df:,} df (p {p_value}), I^2 {found.i_squared:.1%}, "
-            f"tau^2 {figure(found.tau_squared)} ({level} interval {interval})."
+            f"Heterogeneity: Q {figure(found.q)} on {found.df:,} df (p {p_value}), "
+            f"I^2 {found.i_squared:.1%}, tau^2 {figure(found.tau_squared)} ({level} interval {interval})."
         )
 
 

@@ -42,7 +42,7 @@ def series(subject: Subject, ax: Axes, unit: object = None) -> None:
         ax.xaxis.set_major_locator(dates := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_formatter(ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
     else:
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=bool((x % 1 == 0).all())))
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=bool((time[at] % 1 == 0).all())))
         ax.xaxis.set_major_formatter("{x:.10g}")
     style.name_axis(ax.xaxis, subject.called(structure.over), "Time")
     hidden = style.value_axis(subject, ax.yaxis, np.append(shown.lower, shown.upper), shown.raw)
