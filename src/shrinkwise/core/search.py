@@ -83,7 +83,7 @@ def in_batches(criterion: Criterion, cells: int) -> Criterion:
 def _grid(least: Values, most: Values) -> tuple[Values, Array]:
     """A search with a shorter grid than the others repeats its last point."""
     floor = least / 4
-    steps = np.ceil((np.log(2) + np.log(most) - np.log(floor)) / _STEP)
+    steps = np.ceil((np.log(2) + np.log(most) - np.log(floor)) / _STEP).clip(1)
     return floor, _STEP * np.minimum.outer(np.arange(steps.max() + 1), steps)
 
 

@@ -20,8 +20,16 @@ def ure(bins: Bins) -> Solution:
     """Search all of [0, ∞], as the risk can have several minima. At ∞ nothing is shrunk, which scores 0."""
     unit_variance = np.abs(bins.variance).sum(axis=0) / dot(bins.weight, bins.noise)
     spread = bins.minimise(unbiased_risk, bins.widest_spread(unit_variance))
+    if not bins.width and np.any(is_tiny := spread < 1e-6 * bins.noise[-1]):
+        spread = np.where(is_tiny, bins.minimise(_risk_less_pooled, 1e-4 * bins.noise[-1]), spread)
     spread = np.where(unbiased_risk(bins, spread[None])[0] <= 0, spread, np.inf)[()]
     return Solution.conjugate(bins, spread, _squared_shrinkage)
+
+
+def _risk_less_pooled(bins: Bins, spreads: Array) -> Array:
+    """The same toward a fixed target, less its value at b = 1, which rounding would let hide a tiny λ."""
+    kept = spreads[:, None] / (bins.noise + spreads[:, None])
+    return 2 * dot(kept, bins.variance) - dot(kept * (2 - kept), bins.squares)
 
 
 def _squared_shrinkage(bins: Bins, spread: Values) -> Array:

@@ -27,6 +27,7 @@ EXACT_ROWS = 10_000
 _FINE_BINS = 2**15
 _COARSE_BINS = 32
 _GRAM_CELLS = 2**20
+_STIFF = 1e8
 # Noises within this ratio differ only by rounding.
 _TIE = 1 + 1e-12
 
@@ -37,7 +38,9 @@ class Terms:
 
     residual: Array
     variance: Array
-    """The covariance of the row's value with its residual, or an unbiased estimate of it."""
+    """The covariance of the row's value with its residual, or an unbiased estimate of it.
+
+    If this is the rows' own `noise` array, it isn't summed: a bin's `noise` stands for it."""
     weight: Array | None = None
     matrix: Matrix | None = None
     """The columns that the residuals may be regressed on. None is the intercept alone, or no column."""
@@ -97,10 +100,11 @@ class Bins:
         fitted = self.grams.traces(coefficients[..., None] * coefficients[..., None, :])
         return np.maximum(self.squares - 2 * np.einsum("...i,...i", self.cross, coefficients) + fitted, 0)
 
-    def total_after(self, coefficients: Array, intercept: int) -> Array:
-        """The same for the sum of the residuals, given which column is the intercept."""
+    def after(self, coefficients: Array, intercept: int) -> "Bins":
+        """The bins of those residuals, given which column is the intercept. `cross` is left as it was."""
         product = (np.arange(self.width) == intercept)[:, None] * coefficients[..., None, :]
-        return self.total - self.grams.traces(product + product.mT) / 2
+        total = self.total - self.grams.traces(product + product.mT) / 2
+        return replace(self, total=total, squares=self.squares_after(coefficients))
 
     def widest_spread(self, unit_variance: Values = 1) -> Values:
         """A spread far above any that these residuals could call for, if V(θ) is about `unit_variance`."""
@@ -170,13 +174,18 @@ def is_wide(overview: Overview, width: int) -> bool:
     return fine_grid(overview).size * width**2 > _GRAM_CELLS and width > 1
 
 
+def is_stiff(overview: Overview) -> bool:
+    """Whether the noises span so many orders that an error too small for most rows is large for some."""
+    return bool(overview.most_noise > _STIFF * overview.least_noise)
+
+
 def exact_bins(find_terms: FindTerms, width: int) -> Plan[Bins]:
     rows = yield from gather()
     terms = find_terms(rows)
     if rows.noise.ndim == 2:
         return _stacked_bins(rows, terms, width)
     noise, bins = _distinct(rows.noise)
-    sums = _sums(rows, terms, bins, len(noise), 1 / noise[0])
+    sums = _sums(rows, terms, bins, len(noise), noise[0])
     grams: Grams
     if terms.matrix is not None and len(noise) * width**2 > _GRAM_CELLS:
         weight = np.ones(len(rows)) if terms.weight is None else terms.weight
@@ -205,7 +214,7 @@ def grid_bins(overview: Overview, find_terms: FindTerms, width: int) -> Plan[Bin
 
     def summarise(rows: Rows) -> tuple[_Sums, Array | None]:
         terms, bins = find_terms(rows), grid.locate(rows.noise)
-        return _sums(rows, terms, bins, grid.size, 1 / grid.least), _stack(terms, bins, grid.size)
+        return _sums(rows, terms, bins, grid.size, grid.least), _stack(terms, bins, grid.size)
 
     sums, stack = yield summarise
     cells = np.flatnonzero(sums["count"])
@@ -222,7 +231,7 @@ def refined_bins(overview: Overview, find_terms: FindTerms, width: int, expected
         assert terms.matrix is not None
         weights = expected[bins] if terms.weight is None else expected[bins] * terms.weight
         stack = terms.matrix.gram_by(run[bins], coarse.size, weights)
-        return _sums(rows, terms, bins, grid.size, 1 / grid.least), stack
+        return _sums(rows, terms, bins, grid.size, grid.least), stack
 
     sums, stack = yield summarise
     cells, weight = np.flatnonzero(sums["count"]), sums.get("weight", sums["count"])
@@ -232,7 +241,7 @@ def refined_bins(overview: Overview, find_terms: FindTerms, width: int, expected
 
 
 def _coarse_grid(overview: Overview, width: int) -> Grid:
-    size = max(4, min(_COARSE_BINS, 4 * _GRAM_CELLS // width**2))
+    size = max(4, min(_COARSE_BINS ** (1 + is_stiff(overview)), 4 * _GRAM_CELLS // width**2))
     return Grid.spanning(overview.least_noise, overview.most_noise, size)
 
 
@@ -246,8 +255,8 @@ def _distinct(noise: Array) -> tuple[Array, Codes]:
     return ordered[np.append(rises, True)], bins
 
 
-def _sums(rows: Rows, terms: Terms, bins: Codes, size: int, per_noise: float) -> _Sums:
-    """Sum only what can't be had from the other sums. `per_noise` keeps a product from overflowing."""
+def _sums(rows: Rows, terms: Terms, bins: Codes, size: int, least: float) -> _Sums:
+    """Sum only what can't be had from the other sums. `least` noise keeps a product from overflowing."""
     add = summing_by(bins, size)
     weighted = terms.residual if terms.weight is None else terms.weight * terms.residual
     squares = weighted * terms.residual
@@ -255,7 +264,7 @@ def _sums(rows: Rows, terms: Terms, bins: Codes, size: int, per_noise: float) ->
     squares += 1e-300
     sums = {"count": add(1.0), "total": add(weighted)}
     sums["squares"] = add(squares)
-    squares *= rows.noise * per_noise
+    squares *= rows.noise * (1 / least)
     sums["noise"] = add(squares)
     if terms.weight is not None:
         sums["weight"] = add(terms.weight)

@@ -9,7 +9,8 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.grid import Grid
-from shrinkwise.core.matrix import inverse
+from shrinkwise.core.matrix import inverse, solve
+from shrinkwise.core.newton import iterations
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.estimators.shrinkage import Conjugate, Estimator, Solution
@@ -25,19 +26,23 @@ from shrinkwise.summaries.bins import (
     exact_bins,
     fine_grid,
     grid_bins,
+    is_stiff,
     is_wide,
     refined_bins,
 )
-
-_MOST_REFINEMENTS = 4
 
 
 @dataclass(frozen=True)
 class Fitted:
     target: Predictor
     bins: Bins
-    """With `total` and `squares` taken about the fitted target."""
+    """Of the residuals about `target`."""
     solution: Solution
+
+    def moved(self, step: Array) -> "Fitted":
+        """Add `step` to the target's coefficients."""
+        target = replace(self.target, coefficients=self.target.coefficients + step)
+        return Fitted(target, self.bins.after(step, target.intercept), self.solution)
 
 
 RowTerms: TypeAlias = Callable[[Predictor, Rows], Terms]
@@ -96,30 +101,65 @@ def fit_on_bins(
     *,
     needs_variances: bool = False,
 ) -> Plan[Fitted]:
-    """Fit the target and the shrinkage together. One pass is enough unless the design is wide."""
+    """Fit the target and the shrinkage together, in one pass unless the design is wide or stiff."""
 
     def solved(target: Predictor, bins: Bins) -> Fitted:
         bins = with_variances(problem.family, bins) if needs_variances else bins
         solution = estimator(bins)
-        step = bins.regress(solution.weights).coefficients
-        about = replace(
-            bins, total=bins.total_after(step, target.intercept), squares=bins.squares_after(step)
-        )
-        return Fitted(replace(target, coefficients=target.coefficients + step), about, solution)
+        return Fitted(target, bins, solution).moved(bins.regress(solution.weights).coefficients)
 
     overview, target = problem.overview, starting_target(problem)
     require_rows(problem, target.width + 1)
     fitted = solved(target, (yield from bin_rows(problem, target, terms, target.width, exact)))
-    if fitted.bins.grid is None or not is_wide(overview, target.width):
-        return fitted
-    for _ in range(_MOST_REFINEMENTS):
-        expected = _on_grid(fitted, fine_grid(overview))
-        bins = yield from refined_bins(overview, partial(terms, fitted.target), target.width, expected)
-        fitted = solved(fitted.target, bins)
-        surprise = np.log(np.maximum(fitted.solution.weights, 1e-300) / expected[fitted.bins.cells])
-        if np.abs(np.diff(surprise)).sum() < 0.1:
-            break
+    if fitted.bins.grid and is_wide(overview, target.width):
+        for _ in iterations(20, "the regression on many covariates"):
+            before, expected = fitted, _on_grid(fitted, fine_grid(overview))
+            bins = yield from refined_bins(overview, partial(terms, fitted.target), target.width, expected)
+            fitted = solved(fitted.target, bins)
+            if _is_settled(before, fitted, expected):
+                break
+    elif target.width > 1 and is_stiff(overview):
+        # Residuals about the starting target dwarf the precise rows' noise, which their sums would lose.
+        fitted = solved(
+            fitted.target, (yield from bin_rows(problem, fitted.target, terms, target.width, exact))
+        )
+    if fitted.bins.grid and target.width and is_stiff(overview):
+        gram, cross = yield partial(_exact_regression, fitted.target, terms, _row_weights(fitted))
+        fitted = fitted.moved(solve(gram, cross[:, None])[:, 0])
     return fitted
+
+
+def _is_settled(before: Fitted, fitted: Fitted, expected: Array) -> bool:
+    """Whether the rows were weighted as they should have been, or else the target has stopped moving."""
+    bins, weights = fitted.bins, fitted.solution.weights
+    surprise = np.log(np.maximum(weights, 1e-300) / expected[bins.cells])
+    step = fitted.target.coefficients - before.target.coefficients
+    move = step @ bins.grams.weighted(weights) @ step
+    return bool(np.abs(np.diff(surprise)).sum() < 0.1 or move <= 1e-4 * (weights @ bins.squares) / bins.rows)
+
+
+def _row_weights(fitted: Fitted) -> Callable[[Array], Array]:
+    """A row's weight in the regression, from its own noise: its bin's, times a power law within the bin."""
+    bins, logs = fitted.bins, np.log(np.maximum(fitted.solution.weights, 1e-300))
+    grid, index = bins.lookup(np.arange(len(logs)))
+    # No weight changes faster than the square of the noise, save at a step of the monotone rule.
+    powers = np.gradient(logs, np.log(bins.noise)).clip(-2, 2) if len(logs) > 1 else 0 * logs
+
+    def weights(noise: Array) -> Array:
+        own = index[grid.locate(noise)]
+        return np.exp(logs[own] + powers[own] * np.log(noise / bins.noise[own]))
+
+    return weights
+
+
+def _exact_regression(
+    target: Predictor, terms: RowTerms, weigh: Callable[[Array], Array], rows: Rows
+) -> tuple[Array, Array]:
+    """XᵀWX and XᵀW·residual. A bin's rows differ in weight by a thousandth, and a precise row shows that."""
+    found = terms(target, rows)
+    matrix, weights = found.matrix or target.matrix(rows), weigh(rows.noise)
+    weights = weights if found.weight is None else weights * found.weight
+    return matrix.gram(weights), matrix.cross(weights * found.residual)
 
 
 def with_variances(family: Family, bins: Bins) -> Bins:

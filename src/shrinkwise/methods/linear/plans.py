@@ -62,16 +62,23 @@ def fit_reml(problem: Problem) -> Plan[LinearRule]:
 
 
 def fit_moments(problem: Problem) -> Plan[LinearRule]:
-    start = starting_target(problem)
+    overview, start = problem.overview, starting_target(problem)
     typical = None if start.is_constant else (yield from typical_mean(problem))
 
     def mean(steps: Array) -> Values:
         return start.to_mean((start.coefficients + steps)[..., 0]) if typical is None else typical
 
-    fitted = yield from fit_on_bins(
-        problem, lambda bins: moments(bins, problem.family, mean), needs_variances=True
+    def terms(target: Predictor, rows: Rows) -> Terms:
+        """Over a wide span the noisiest few bins make up the mean variance, so it is summed row by row."""
+        plain, is_narrow = plain_terms(target, rows), np.all(overview.most_noise < 100 * overview.least_noise)
+        return plain if is_narrow else replace(plain, variance=plain.variance.copy())
+
+    estimator = partial(moments, family=problem.family, mean=mean)
+    return (
+        yield from assemble(
+            problem, (yield from fit_on_bins(problem, estimator, terms, needs_variances=True))
+        )
     )
-    return (yield from assemble(problem, fitted))
 
 
 def fit_dersimonian_laird(problem: Problem) -> Plan[LinearRule]:
