@@ -13,8 +13,8 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
 from shrinkwise.families.special import special
-from shrinkwise.methods.nested.fit import NESTED, nested_form
 from shrinkwise.methods.registry import Method, find_method, usable_methods
+from shrinkwise.methods.structure import STRUCTURED, structured_form
 from shrinkwise.models.table import fit_in_memory
 from shrinkwise.observations.base import Observed, full
 from shrinkwise.observations.grouped import Grouped
@@ -104,13 +104,13 @@ def compare(
 
 def _chosen(raw: Estimates, names: Sequence[str] | None) -> list[Method]:
     family, toward = raw.settings.family, raw.settings.toward
-    is_nested = raw.rows.has_structure
+    is_structured = raw.rows.has_structure
     if names is None:
-        return list(NESTED.values()) if is_nested else usable_methods(family, toward)
+        return list(STRUCTURED.values()) if is_structured else usable_methods(family, toward)
     methods = [find_method(name) for name in dict.fromkeys([names] if isinstance(names, str) else names)]
     if not methods:
         raise InputError("methods is empty; name some, or leave it out to compare them all")
-    methods = [nested_form(method) if is_nested else method for method in methods]
+    methods = [structured_form(method) if is_structured else method for method in methods]
     for method in methods:
         method.check(family, toward)
     return methods

@@ -13,8 +13,8 @@ from shrinkwise.api.options import FITTED, Bounds, Sizes, checked_bounds, checke
 from shrinkwise.api.result import Result
 from shrinkwise.core.plan import Summarise, scan_rows
 from shrinkwise.errors import InputError, unknown
-from shrinkwise.methods.nested.fit import nested_form
 from shrinkwise.methods.registry import Method
+from shrinkwise.methods.structure import structured_form
 from shrinkwise.models.settings import Scale, Settings
 from shrinkwise.models.streamed import Finish, Split, fit_groups_in_passes, fit_in_passes
 from shrinkwise.models.table import fit_in_memory
@@ -100,7 +100,7 @@ class Request:
 
     @property
     def _method(self) -> Method:
-        return nested_form(self.method) if self.layout.has_structure else self.method
+        return structured_form(self.method) if self.layout.has_structure else self.method
 
     def _checked(self, columns: Columns) -> tuple[Layout, Settings]:
         observed = self.layout.observed

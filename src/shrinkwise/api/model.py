@@ -22,7 +22,6 @@ from shrinkwise.observations.reuse import layout_for
 from shrinkwise.observations.table import Table, read_table
 from shrinkwise.observations.units import find_units
 from shrinkwise.observations.unobserved import Unobserved
-from shrinkwise.rules.nested import NestedRule
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.frames import as_frame
 from shrinkwise.tables.sources import as_source
@@ -64,8 +63,8 @@ class Model:
     def group_spread(self) -> float:
         """With `within`, the variance between groups; `spread` is then that of units about their group."""
         rule = self._fitted.overall.rule
-        nested = rule.group_variance() if isinstance(rule, NestedRule) else math.nan
-        return nested * self._fitted.settings.scale.per**2
+        variance = rule.group_variance() if rule else math.nan
+        return variance * self._fitted.settings.scale.per**2
 
     @property
     def within_variance(self) -> float:

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Values
 from shrinkwise.core.labels import Names
 from shrinkwise.core.rows import Rows
+from shrinkwise.posterior import Loadings
 
 
 class Conditional(Protocol):
@@ -43,36 +44,38 @@ class Correlation(Protocol):
 
 @dataclass(frozen=True)
 class Independent:
-    """The correlation of effects that have none."""
+    """Effects with no correlation. A few may have `scales` times the variance of the others."""
 
     size: int
+    scales: Values = 1.0
 
     def given(self, weights: Array) -> Conditional:
-        return _Diagonal(1 / (1 + weights))
+        return _Diagonal(self.scales, 1 + self.scales * weights)
 
     def times(self, vector: Array) -> Array:
-        return vector
+        return self.scales * vector
 
     def precision(self) -> Array:
-        return np.eye(self.size)
+        return np.eye(self.size) / self.scales
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
-        return rng.standard_normal((self.size, count))
+        return (rng.standard_normal((count, self.size)) * np.sqrt(self.scales)).T
 
 
 @dataclass(frozen=True)
 class _Diagonal:
-    diagonal: Array
+    scales: Values
+    narrowing: Array
 
     @property
     def log_determinant(self) -> float:
-        return float(-np.log(self.diagonal).sum())
+        return float(np.log(self.narrowing).sum())
 
     def solve(self, right: Array) -> Array:
-        return right * self.diagonal[:, None]
+        return right * self.variances()[:, None]
 
     def variances(self) -> Array:
-        return self.diagonal
+        return self.scales / self.narrowing
 
 
 class FittedTerm(Protocol):
@@ -92,6 +95,13 @@ class FittedTerm(Protocol):
         """Each level's name, and the mean and variance of its effect."""
 
 
+@runtime_checkable
+class FittedColumns(Protocol):
+    """What a fitted term of `columns` has besides."""
+
+    def shared_error(self, rows: Rows) -> Loadings: ...
+
+
 class Term(ABC):
     """A term at the rows of one fit. Each row has one of its effects, or else a weighted sum of them all."""
 
@@ -104,7 +114,9 @@ class Term(ABC):
     """In place of `codes`: effects × rows, with squares that sum to about 1 for a typical row."""
     shape: tuple[tuple[float, float, float], ...] = ()
     """The least, likeliest and greatest value of each parameter of the correlation, on a scale such as a
-    logarithm's, on which 1 is a moderate step."""
+    logarithm's, on which 1 is a moderate step. They must mean the same for any other rows."""
+    sample_rows: int = 30_000
+    """How many rows are enough to fit the term's parameters."""
 
     def correlation(self, shape: Array) -> Correlation:
         return Independent(self.size)

@@ -1,1 +1,0 @@
-"""Methods for units nested in groups."""

@@ -1,0 +1,125 @@
+"""The likelihood of the variances and correlations, and its maximum by average information.
+
+Gilmour, Thompson & Cullis (1995). The parameters are log(variance + scale) for the rows' own variance and
+for each term, which lets a variance reach 0, and then those of the terms' shapes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.newton import Expansion, Newton, Optimum
+from shrinkwise.prior.terms.base import Correlation, Independent
+from shrinkwise.prior.terms.elimination import Covariance
+from shrinkwise.prior.terms.layout import Layout, at_rows, sums_for
+from shrinkwise.prior.terms.sites import Sites
+from shrinkwise.prior.terms.system import System
+
+# For differences of log determinants.
+_STEP = 1e-5
+# Beyond this sd, the posterior of a logarithm is too skewed for its curvature to speak for it.
+_WIDEST = 1.2
+
+
+class Likelihood:
+    """With `penalised`, each sd has a half-Cauchy prior on its scale, which also keeps it off 0."""
+
+    def __init__(
+        self, layout: Layout, scales: Array, ridge: Array, restricted: bool, penalised: bool
+    ) -> None:
+        self.layout, self.scales, self.ridge = layout, scales, ridge
+        self.restricted, self.penalised = restricted, penalised
+        self.count = len(scales)
+        ends = self.count + np.cumsum([len(term.shape) for term in layout.terms], dtype=np.intp)
+        self.shapes = [
+            slice(end - len(term.shape), end) for term, end in zip(layout.terms, ends, strict=True)
+        ]
+        self.limits = np.reshape([each for term in layout.terms for each in term.shape], (-1, 3)).T
+        self.widening: dict[int, Values] = {}
+        """For some factors, each level's variance over the term's."""
+        self._last: System | None = None
+        self._correlation = lru_cache(2 * len(layout.terms))(
+            lambda k, shape: layout.terms[k].correlation(np.array(shape))
+        )
+
+    def parameters(self, variances: Array, shapes: Array | None = None) -> Array:
+        return np.append(np.log(variances + self.scales), self.limits[1] if shapes is None else shapes)
+
+    def variances(self, parameters: Array) -> Array:
+        return self.scales * np.maximum(np.expm1(parameters[: self.count] - np.log(self.scales)), 0)
+
+    def correlation(self, term: int, parameters: Array) -> Correlation:
+        if term in self.widening:
+            return Independent(self.layout.terms[term].size, self.widening[term])
+        return self._correlation(term, tuple(parameters[self.shapes[term]]))
+
+    def system(self, parameters: Array, noise: Array) -> System:
+        own, *variances = self.variances(parameters).tolist()
+        covariances = [Covariance(each, self.correlation(k, parameters)) for k, each in enumerate(variances)]
+        self._last = System(self.layout, covariances, noise + own, self.ridge, self._last)
+        return self._last
+
+    def maximise(self, start: Array, sites: Sites, tolerance: float) -> Optimum:
+        low = self.parameters(self.scales * 0.02 * self.penalised, self.limits[0])
+        high = np.append(np.full(self.count, 30.0), self.limits[2])
+        newton = Newton("the terms' variances", low, high, tolerance, most_steps=200)
+        return newton.maximise(lambda parameters: self._expand(parameters, sites), start)
+
+    def _expand(self, parameters: Array, sites: Sites) -> Expansion:
+        system = self.system(parameters, sites.noise)
+        weights = system.weights[:, None]
+        score = system.weights * (sites.values - system.fit(weights * sites.values[:, None])[:, 0])
+        changes, directions = self._derivatives(parameters, system, score)
+        information = directions.T @ (weights * (directions - system.fit(weights * directions, 0.03))) / 2
+        height = -(system.log_determinant(self.restricted) + score @ sites.values) / 2
+        gradient = (score @ directions - changes) / 2
+        if not self.penalised:
+            return height, gradient, information + 1e-6 * np.eye(len(parameters))
+
+        variances, totals = self.variances(parameters), np.exp(parameters[: self.count])
+        precision = (5 / (self.limits[2] - self.limits[0])) ** 2
+        distance = parameters[self.count :] - self.limits[1]
+        height += np.log(variances**0.5 / totals).sum() - precision @ distance**2 / 2
+        gradient += np.append(totals / variances / 2 - 1, -precision * distance)
+        curvature = np.append(self.scales * totals / variances**2 / 2, precision)
+        return height, gradient, information + np.diag(curvature)
+
+    def _derivatives(self, parameters: Array, system: System, score: Array) -> tuple[Array, Array]:
+        """By each parameter: of the log determinant, and of the rows' covariance times `score`."""
+        totals = np.exp(parameters[: self.count])
+        changes, directions = np.empty(len(parameters)), np.empty((len(score), len(parameters)))
+        changes[0] = system.change_with_noise(_STEP * totals[0], self.restricted)
+        directions[:, 0] = totals[0] * score
+        for k, (term, covariance) in enumerate(zip(self.layout.terms, system.covariances, strict=True)):
+            sums = sums_for(term, score)
+            product = covariance.correlation.times(sums)
+            larger = replace(covariance, variance=covariance.variance + _STEP * totals[k + 1])
+            changes[k + 1] = system.change_with_term(k, larger, self.restricted)
+            directions[:, k + 1] = at_rows(term, totals[k + 1] * product)
+            for j in range(len(parameters))[self.shapes[k]]:
+                moved = self.correlation(k, parameters + _STEP * (np.arange(len(parameters)) == j))
+                changes[j] = system.change_with_term(
+                    k, replace(covariance, correlation=moved), self.restricted
+                )
+                directions[:, j] = at_rows(term, covariance.variance / _STEP * (moved.times(sums) - product))
+        return changes / _STEP, directions
+
+    def errors(self, optimum: Optimum) -> Array:
+        """The posterior covariance of the parameters."""
+        return np.linalg.inv(optimum.information + 1e-2 * np.eye(len(optimum.parameters)))
+
+    def spread_points(self, optimum: Optimum) -> Sequence[Array]:
+        """A few equally likely parameters, with the posterior's mean and covariance on the log scale."""
+        from scipy.linalg import hadamard
+
+        variances, covariance = self.variances(optimum.parameters), self.errors(optimum)
+        sd = np.sqrt(covariance.diagonal())
+        values, vectors = np.linalg.eigh(covariance / sd / sd[:, None])
+        sd[: self.count] *= 1 + self.scales / variances
+        signs = hadamard(2 ** len(sd).bit_length())[:, 1 : len(sd) + 1]
+        moves = signs @ (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T * np.minimum(sd, _WIDEST)
+        shapes = np.clip(optimum.parameters[self.count :] + moves[:, self.count :], *self.limits[::2])
+        return list(map(self.parameters, variances * np.exp(moves[:, : self.count]), shapes))

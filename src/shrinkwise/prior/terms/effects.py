@@ -1,0 +1,209 @@
+"""The fitted terms and regression: what each row is predicted to be, from all the other rows."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Codes, Mask, Values
+from shrinkwise.core.design import Coefficients
+from shrinkwise.core.rows import Rows, Structure
+from shrinkwise.core.storage import stored
+from shrinkwise.posterior import SharedError
+from shrinkwise.posterior.shared import Scaled, Summed
+from shrinkwise.prior.predictor import Predictor
+from shrinkwise.prior.terms.base import FittedColumns, FittedTerm
+from shrinkwise.prior.terms.choice import choose_terms
+from shrinkwise.prior.terms.elimination import Covariance
+from shrinkwise.prior.terms.factor import WITHIN, FactorEffects
+from shrinkwise.prior.terms.joint import JointError
+from shrinkwise.prior.terms.layout import Layout
+from shrinkwise.prior.terms.seen import Seen
+from shrinkwise.prior.terms.series import SeriesEffects
+from shrinkwise.prior.terms.sites import Sites, excess_variance
+from shrinkwise.prior.terms.system import System
+
+# A row with less of a say than this in its own prediction loses nothing to be taken for seen when it is new.
+_SLIGHT = 0.05
+
+
+@stored("term-summary")
+@dataclass(frozen=True)
+class Component:
+    """A fitted term, and its place among the others."""
+
+    term: FittedTerm
+    shape: Array = field(default_factory=lambda: np.zeros(0))
+    finer: Codes = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The earlier terms that are nested in this one, and so make up for part of its error."""
+    has_levels: bool = True
+    """If so, it makes up for part of the intercept's error too."""
+
+
+@stored("effects")
+@dataclass(frozen=True)
+class Effects:
+    """Everything is on the link scale."""
+
+    predictor: Predictor
+    components: tuple[Component, ...]
+    """From the finest to the coarsest."""
+    variance: float
+    """Of a row's true value about its sum of terms."""
+    structure: Structure = field(default_factory=Structure)
+    plain: bool = True
+    """Whether the terms are just those that were named, and far rows were taken at their word."""
+    centre: Array | None = None
+    """The mean of the regression's columns."""
+    regression_variance: float = 0
+    """Over the rows."""
+    seen: Seen | None = None
+    lists_all: bool = True
+    """If not, `seen` omits the many rows that have only a slight say in their own predictions."""
+
+    def predict(self, rows: Rows) -> tuple[Array, Array]:
+        """Each row's sum of terms and its variance, from the rows of the fit other than itself."""
+        if self.seen is None:
+            return self.forecast(rows)
+        if self.lists_all:
+            found, listed = self.seen.find(rows), np.arange(len(rows))
+            if isinstance(found, slice) or (found >= 0).all():
+                return self.seen.linear[found], self.seen.variance[found]
+            linear, variance = self.forecast(rows)
+        else:
+            linear, variance, listed = self.without_slight(rows)
+            found = self.seen.find(rows[listed]) if len(listed) else listed
+        if not isinstance(found, slice):
+            listed, found = listed[found >= 0], found[found >= 0]
+        linear[listed], variance[listed] = self.seen.linear[found], self.seen.variance[found]
+        return linear, variance
+
+    def forecast(self, rows: Rows) -> tuple[Array, Array]:
+        """The same for rows that were not in the fit."""
+        regression = self.predictor.at(rows)
+        linear, variance = np.zeros(len(rows)) + regression.linear, np.zeros(len(rows))
+        unresolved: list[Values] = []
+        for component in self.components:
+            mean, own = component.term.predict(rows)
+            linear += mean
+            variance += own * math.prod(unresolved[k] for k in component.finer) ** 2
+            is_learnt = component.has_levels and component.term.variance > 0
+            unresolved.append(np.minimum(own / component.term.variance, 1) if is_learnt else 1.0)
+        if self.centre is None:
+            return linear, variance + regression.linear_variance
+        # The terms take up a share of the regression's error at the centre of the rows.
+        taken, with_centre = 1 - math.prod(unresolved), self.predictor.covariance @ self.centre
+        shared = with_centre.sum() if regression.matrix is None else regression.matrix @ with_centre
+        left = regression.linear_variance + taken * (taken * (self.centre @ with_centre) - 2 * shared)
+        return linear, variance + np.maximum(left, 0)
+
+    def without_slight(self, rows: Rows) -> tuple[Array, Array, Codes]:
+        """Forecasts, less each row's own pull where that is slight; and the observed rows where it isn't."""
+        linear, variance = self.forecast(rows)
+        sites = Sites.about(self.predictor, rows, linear)
+        noise, residual = sites.noise + self.variance, sites.values - linear
+        say = variance / noise
+        weight = 1 / (
+            noise - variance * (say < _SLIGHT) + (0 if self.plain else excess_variance(residual, noise))
+        )
+        share = np.where(say < _SLIGHT, variance * weight, 0)
+        if not rows.are_ordinary:
+            share, residual = np.nan_to_num(share), np.nan_to_num(residual)
+        return linear - share * residual, variance * (1 + share), np.flatnonzero(say >= _SLIGHT)
+
+    def shared_error(self, rows: Rows) -> SharedError:
+        """The joint posterior error of the sums of terms, for all the rows of a table at once."""
+        terms = [each.term for each in self.components]
+        columns = [term.shared_error(rows) for term in terms if isinstance(term, FittedColumns)]
+        return Summed((self._error_of_levels(rows), *columns))
+
+    def _error_of_levels(self, rows: Rows) -> SharedError:
+        """New rows teach the terms nothing, so their errors are given the prior's correlation."""
+        linear, variance = self.predict(rows)
+        at = np.flatnonzero(np.isfinite(rows.value + rows.noise))
+        observed, noise, excess = rows[at], np.full(len(rows), np.inf), np.zeros(len(rows))
+        sites = Sites.raw(self.predictor, observed)
+        for _ in range(4):
+            prior = variance[at] + self.variance
+            if not self.plain:
+                excess[at] = excess_variance(sites.values - linear[at], prior + sites.noise)
+            sites = sites.refined(self.predictor, observed, linear[at], prior + excess[at])
+        unit = float(variance.mean()) + self.variance
+        noise[at] = np.maximum(sites.noise + self.variance, 1e-9 * unit)
+
+        known = {each.term.name: each for each in self.components}
+        terms = choose_terms(rows, self.structure, self.predictor, self.plain, known)
+        covariances = [
+            Covariance(known[term.name].term.variance / unit, term.correlation(known[term.name].shape))
+            for term in terms
+        ]
+        layout = Layout(terms, self.predictor.matrix(rows))
+        precision = unit / self.predictor.covariance.diagonal()
+        if self._were_fitted(observed):
+            error = JointError(System(layout, covariances, (noise + excess) / unit, 1e-6 * precision))
+            return Scaled(error, unit**0.5 / (1 + excess / noise))
+        error, every = (
+            JointError(System(layout, covariances, noise + np.inf, precision)),
+            np.arange(len(rows)),
+        )
+        prior = np.maximum(error.covariance(every, every), 1e-300)
+        return Scaled(error, np.sqrt(variance / (1 + variance / noise) / prior))
+
+    def _were_fitted(self, rows: Rows) -> bool:
+        """Whether these are the rows of the fit, by and large."""
+        if self.seen is None or not len(rows):
+            return False
+        if not self.lists_all:
+            return True
+        found = self.seen.find(rows)
+        count = len(rows) if isinstance(found, slice) else np.count_nonzero(found >= 0)
+        return bool(count > 0.5 * max(len(rows), len(self.seen.keys)))
+
+    def knows(self, rows: Rows) -> Mask:
+        """Whether the fit saw each row's level of every factor."""
+        known, sources = np.ones(len(rows), bool), {}
+        for term in (each.term for each in self.components):
+            if isinstance(term, FactorEffects):
+                sources |= {levels.source: levels for levels in term.levels}
+            elif isinstance(term, SeriesEffects) and term.units is not None:
+                sources[term.units.source] = term.units
+        for levels in sources.values():
+            known &= levels.locate(rows) >= 0
+        return known
+
+    def coefficients(self) -> Coefficients | None:
+        return self.predictor.named()
+
+    def group_variance(self) -> float:
+        """Of the effects of `within`: its lasting level, and its series. NaN without `within`."""
+        if not self.structure.within:
+            return math.nan
+        total = 0.0
+        for term in (each.term for each in self.components):
+            levels = term.levels if isinstance(term, FactorEffects) else [getattr(term, "units", None)]
+            total += term.variance * ([each and each.source for each in levels] == [WITHIN])
+        return total
+
+    def explained(self) -> dict[str, float]:
+        """The variance that each term accounts for. The rows' own is under ""."""
+        terms = {each.term.name: each.term.variance for each in self.components}
+        regression = {"covariates": self.regression_variance} if self.predictor.width > 1 else {}
+        return regression | dict(sorted(terms.items(), key=lambda each: -each[1])) | {"": self.variance}
+
+    def table(self) -> dict[str, Any]:
+        """Each level's effect. Its error is that of its difference from the coarser terms."""
+        terms = [each.term for each in reversed(self.components)]
+        tables = [(np.zeros(0, str), np.zeros(0), np.zeros(0)), *(term.table() for term in terms)]
+        levels, means, variances = map(np.concatenate, zip(*tables, strict=True))
+        names = np.repeat(np.array([term.name for term in terms], str), [len(each[0]) for each in tables[1:]])
+        return {"term": names, "level": levels, "estimate": means, "se": np.sqrt(variances)}
+
+    def findings(self) -> list[str]:
+        """Of each series that matters, how long a deviation lasts."""
+        total, phrases = sum(self.explained().values()), []
+        for term in (each.term for each in self.components):
+            if isinstance(term, SeriesEffects) and term.variance > 0.1 * total:
+                half_life = f"{term.range * math.log(2):.2g}{' days' * term.dates}"
+                phrases.append(f"a deviation in {term.name} has a half-life of about {half_life}")
+        return phrases

@@ -1,0 +1,121 @@
+"""Recognise the rows that were in the fit, which need predictions that leave them out. A new row doesn't."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.labels import Labels
+from shrinkwise.core.rows import Rows
+from shrinkwise.core.storage import stored
+from shrinkwise.prior.terms.factor import find_keys
+
+Bits = NDArray[np.uint64]
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+# One key in so many is indexed, to find where in the table a run of its rows starts.
+_STRIDE = 256
+
+
+@stored("seen")
+@dataclass(frozen=True)
+class Seen:
+    """In the order of the fit's rows."""
+
+    keys: Codes
+    """A hash of everything in the row."""
+    occasions: Codes | None
+    """With times, a hash of all but what was observed. A revised value is still the same observation."""
+    linear: Array
+    variance: Array
+
+    @staticmethod
+    def of(rows: Rows, linear: Array, variance: Array) -> "Seen":
+        hashes = [_hashes(rows[at]) for at in rows.slices(2**15) or [slice(0)]]
+        keys, occasions = map(np.concatenate, zip(*hashes, strict=True))
+        return Seen(keys, None if rows.time is None else occasions, linear, variance)
+
+    def find(self, rows: Rows) -> Codes | slice:
+        """Each row's position, or -1. Rows that come as they came to the fit need no search."""
+        keys, occasions = _hashes(rows)
+        landmarks = _search(self._landmarks, keys[:_STRIDE])
+        for at in np.flatnonzero(landmarks >= 0)[:8]:
+            start = landmarks[at] * _STRIDE - at
+            if start >= 0 and np.array_equal(self.keys[run := slice(start, start + len(keys))], keys):
+                return run
+        found = _search(self._sorted_keys, keys)
+        if self.occasions is not None and rows.time is not None:
+            revised = np.flatnonzero((found < 0) & np.isfinite(rows.value + rows.noise + rows.time))
+            if len(revised):
+                found[revised] = _search(self._sorted_occasions, occasions[revised])
+        return found
+
+    @cached_property
+    def _landmarks(self) -> tuple[Codes, Codes]:
+        return _sorted(self.keys[::_STRIDE])
+
+    @cached_property
+    def _sorted_keys(self) -> tuple[Codes, Codes]:
+        return _sorted(self.keys)
+
+    @cached_property
+    def _sorted_occasions(self) -> tuple[Codes, Codes]:
+        assert self.occasions is not None
+        return _sorted(self.occasions)
+
+
+def _sorted(keys: Codes) -> tuple[Codes, Codes]:
+    order = np.argsort(keys)
+    return keys[order], np.append(order, -1)
+
+
+def _search(index: tuple[Codes, Codes], keys: Codes) -> Codes:
+    return index[1][find_keys(index[0], keys)]
+
+
+def _hashes(rows: Rows) -> tuple[Codes, Codes]:
+    occasions = np.zeros(len(rows), np.uint64)
+    for column in _given_columns(rows):
+        occasions = scramble(
+            occasions + (_label_bits(column) if isinstance(column, Labels) else _bits(column))
+        )
+    # The noise may have been computed, and its last digits needn't be the same on another machine.
+    noise = _bits(rows.noise) >> np.uint64(24)
+    keys = scramble(scramble(occasions + _bits(rows.value)) + noise)
+    return keys.view(np.intp), occasions.view(np.intp)
+
+
+def _given_columns(rows: Rows) -> Iterator[Labels | Array]:
+    yield from (each for each in (rows.within, rows.area, rows.time, rows.target) if each is not None)
+    if rows.factors is not None:
+        yield from rows.factors.labels
+    if rows.place is not None:
+        # Places on a globe were computed too.
+        yield from rows.place.T.astype(np.float32).astype(float) if rows.place.shape[1] == 3 else rows.place.T
+    if rows.covariates is not None:
+        yield from (*rows.covariates.numbers.T, *rows.covariates.categories)
+
+
+def scramble(bits: Bits) -> Bits:
+    """Spread each bit over the others, one to one."""
+    bits = (bits ^ (bits >> np.uint64(32))) * _ODD
+    return (bits ^ (bits >> np.uint64(29))) * _ODD
+
+
+def _bits(numbers: Array) -> Bits:
+    """Each zero has the same bits, and so has each NaN."""
+    return np.fmax(numbers + 0.0, -np.inf).view(np.uint64)
+
+
+def _label_bits(labels: Labels) -> Bits:
+    """From the letters, as codes differ between tables. The zeros that pad a name add nothing."""
+    if not len(labels.names):
+        return np.zeros(len(labels.codes), np.uint64)
+    letters = np.ascontiguousarray(labels.names).view(np.uint32).reshape(len(labels.names), -1)
+    weights = scramble(np.arange(1, letters.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    if len(letters) < len(labels.codes):
+        return np.append(letters @ weights + _ODD, np.uint64(0))[labels.codes]
+    return (letters.take(labels.codes, axis=0) @ weights + _ODD) * (labels.codes >= 0)

@@ -1,0 +1,91 @@
+"""Each row's likelihood as a normal one on the link scale, which is called its site.
+
+A site has the expected slope and curvature of the row's log likelihood under its posterior (Opper &
+Archambeau 2009). That needs only the variance function, so it serves every family.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.newton import iterations
+from shrinkwise.core.rows import Rows
+from shrinkwise.prior.predictor import Predictor
+
+FAR = 9
+"""In variances. A row or a level that is further from what the others predict is given a wider prior."""
+WIDEST = 1
+"""Three nodes of Gauss and Hermite can't follow a log or a logit over a greater variance."""
+
+
+@dataclass(frozen=True)
+class Sites:
+    values: Array
+    noise: Array
+
+    @staticmethod
+    def about(predictor: Predictor, rows: Rows, linear: Values) -> "Sites":
+        """The working values of a generalised linear model."""
+        family = predictor.family
+        if family.has_constant_variance:
+            return Sites(rows.value, rows.noise)
+        mean = predictor.to_mean(linear)
+        slope = family.link.slope(mean)
+        noise = rows.noise * (family.variance(mean) / slope / slope)
+        return Sites(linear + (rows.value - mean) / slope, noise)
+
+    @staticmethod
+    def raw(predictor: Predictor, rows: Rows) -> "Sites":
+        """About each row's own value, kept off the ends of the range."""
+        family = predictor.family
+        if family.has_constant_variance:
+            return Sites(rows.value, rows.noise)
+        return Sites.about(
+            predictor, rows, predictor.to_linear(family.raw_moments(rows.value, rows.noise)[0])
+        )
+
+    @staticmethod
+    def under(predictor: Predictor, rows: Rows, linear: Array, variance: Array) -> "Sites":
+        """The sites that suit each row's prior, which has this mean and variance."""
+        sites = Sites.raw(predictor, rows)
+        for _ in iterations(100, "the rows' posteriors"):
+            old, sites = sites, sites.refined(predictor, rows, linear, variance)
+            if sites is old:
+                break
+            pulls = [(each.values - linear) / (each.noise + variance) for each in (old, sites)]
+            # The move of the posterior mean, in posterior variances.
+            if not ((pulls[0] - pulls[1]) ** 2 * variance * (1 + variance / sites.noise) > 1e-4).any():
+                break
+        return sites
+
+    def refined(self, predictor: Predictor, rows: Rows, linear: Array, variance: Array) -> "Sites":
+        """One step toward the sites that suit each row's prior, which has this mean and variance."""
+        family, link = predictor.family, predictor.family.link
+        if family.has_constant_variance:
+            return self
+        kept = variance / (variance + self.noise)
+        mean = linear + kept * (self.values - linear)
+        if link.name == "identity":
+            mean = family.inside(mean, np.maximum(predictor.margin, family.margin_for(kept * rows.noise)))
+            return Sites(rows.value, rows.noise * family.variance(mean))
+
+        def score(linear: Array) -> tuple[Array, Array]:
+            mean = link.inverse(linear)
+            slope = link.slope(mean)
+            gain = slope / family.variance(mean)
+            return (rows.value - mean) * gain, slope * gain
+
+        reach = np.sqrt(3 * np.clip(kept * self.noise, 1e-10, WIDEST))
+        (below, _), (middle, information), (above, _) = score(mean - reach), score(mean), score(mean + reach)
+        slope = (below + 4 * middle + above) / (6 * rows.noise)
+        curvature = np.maximum((below - above) / (2 * reach), information / 4) / rows.noise
+        # Curvature changes exponentially on the link scale, so a step of more than 2 would overshoot.
+        pull = np.abs(slope - (self.values - linear) / (variance + self.noise))
+        noise = 1 / np.maximum(curvature, np.maximum(pull / 2 - 1 / variance, 1e-12))
+        return Sites(mean + slope * noise, noise)
+
+
+def excess_variance(residual: Array, variance: Values) -> Array:
+    """What must be added to a residual's variance for it not to be far. Its pull then fades with distance."""
+    return np.maximum(residual**2 / FAR - variance, 0)
