@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
-from typing import Any as Effects
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from shrinkwise.prior.mean_table import MeanTable
 from shrinkwise.prior.mixture import Prior
 from shrinkwise.prior.shape import Location
 from shrinkwise.prior.terms.curves import CurveEffects
+from shrinkwise.prior.terms.effects import Effects
 from shrinkwise.rules.base import Inference, Rule
 
 # This many rows × parts fit in a core's cache.

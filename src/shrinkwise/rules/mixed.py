@@ -12,7 +12,7 @@ from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 from shrinkwise.posterior import Posterior, SharedError
 from shrinkwise.prior.terms.effects import Effects
-from shrinkwise.prior.terms.sites import WIDEST, Sites
+from shrinkwise.prior.terms.sites import Sites, mean_moments
 from shrinkwise.rules.base import Inference, Rule
 
 
@@ -38,14 +38,17 @@ class MixedRule(Rule):
         return len(self.variances)
 
     def estimate(self, rows: Rows) -> Array:
-        linear, variance = self.fitted.predict(rows)
+        linear, variance = self.fitted.left_out(rows)
         return self._update(rows, linear, variance + self.fitted.variance)[0]
 
     def infer(self, rows: Rows) -> Inference:
-        linear, variance = self.fitted.predict(rows)
+        linear, variance = self.fitted.left_out(rows)
         variance = variance + self.fitted.variance
-        target, shrinkage = self._moments(linear, variance)[0], self._update(rows, linear, variance)[2]
-        linear, variance = (self.integrated or self.fitted).predict(rows)
+        target, shrinkage = (
+            mean_moments(self.fitted.predictor, linear, variance)[0],
+            self._update(rows, linear, variance)[2],
+        )
+        linear, variance = (self.integrated or self.fitted).left_out(rows)
         own = self.variances[:, None]
         means, variances, shrinkages = self._update(rows, linear, variance + own)
         posterior = Posterior(self.family, np.full(means.shape, 1 / len(own)).T, means.T, variances.T)
@@ -55,10 +58,10 @@ class MixedRule(Rule):
         return Inference(posterior, target, shrinkage, sensitivity=sensitivity)
 
     def prior(self, rows: Rows) -> Posterior:
-        linear, variance = self.fitted.predict(rows)
-        target = self._moments(linear, variance + self.fitted.variance)[0]
-        linear, variance = (self.integrated or self.fitted).predict(rows)
-        mean, variance = self._moments(linear, variance + self.variances.mean())
+        linear, variance = self.fitted.left_out(rows)
+        target = mean_moments(self.fitted.predictor, linear, variance + self.fitted.variance)[0]
+        linear, variance = (self.integrated or self.fitted).left_out(rows)
+        mean, variance = mean_moments(self.fitted.predictor, linear, variance + self.variances.mean())
         return Posterior.single(self.family, target, variance + (mean - target) ** 2)
 
     def _update(self, rows: Rows, linear: Array, variance: Array) -> tuple[Array, Array, Array]:
@@ -66,17 +69,7 @@ class MixedRule(Rule):
         sites = Sites.under(self.fitted.predictor, rows, linear, variance)
         shrinkage = sites.noise / (sites.noise + variance)
         mean = linear + variance / (sites.noise + variance) * (sites.values - linear)
-        return *self._moments(mean, shrinkage * variance), shrinkage
-
-    def _moments(self, linear: Array, variance: Array) -> tuple[Array, Array]:
-        """Of a mean whose link is normal. One that is very wide would have them all in its tail."""
-        predictor = self.fitted.predictor
-        if predictor.link.name == "identity":
-            return self.family.inside(linear, 0), variance
-        reach = np.sqrt(3 * np.minimum(variance, WIDEST))
-        below, middle, above = (predictor.link.inverse(linear + side * reach) for side in (-1, 0, 1))
-        mean = (below + 4 * middle + above) / 6
-        return mean, ((below - mean) ** 2 + 4 * (middle - mean) ** 2 + (above - mean) ** 2) / 6
+        return *mean_moments(self.fitted.predictor, mean, shrinkage * variance), shrinkage
 
     def true_variance(self) -> float:
         return float(self.fitted.variance * self.family.link.slope(self.typical) ** 2)

@@ -7,9 +7,11 @@ from functools import partial
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.design import Design
 from shrinkwise.core.plan import Plan, gather
 from shrinkwise.core.rows import Rows, Structure
 from shrinkwise.errors import InputError, quoted
+from shrinkwise.methods.auto import about
 from shrinkwise.methods.curves import curve_terms
 from shrinkwise.methods.linear.fitting import require_rows
 from shrinkwise.methods.problem import Problem
@@ -44,7 +46,7 @@ def fit_effects(problem: Problem) -> Plan[Effects]:
 
 def _auto(problem: Problem) -> Plan[Rule]:
     effects = yield from fit_effects(problem)
-    return MixedRule(effects, None, np.array([effects.variance]), 0.0)
+    return (yield from about(replace(problem, design=Design()), effects))
 
 
 def _most_likely(restricted: bool, problem: Problem) -> Plan[Rule]:
@@ -102,7 +104,7 @@ def _fit(problem: Problem, criterion: Criterion) -> Plan[MixedModel]:
 
 
 def _structure(problem: Problem, rows: Rows) -> Structure:
-    structure = getattr(problem, "structure", None) or Structure()
+    structure = problem.structure or Structure()
     return replace(structure, within=structure.within or ("" if rows.within is None else "within"))
 
 

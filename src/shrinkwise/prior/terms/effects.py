@@ -21,7 +21,7 @@ from shrinkwise.prior.terms.joint import JointError
 from shrinkwise.prior.terms.layout import Layout
 from shrinkwise.prior.terms.seen import Seen
 from shrinkwise.prior.terms.series import SeriesEffects
-from shrinkwise.prior.terms.sites import Sites, excess_variance
+from shrinkwise.prior.terms.sites import Sites, excess_variance, mean_moments
 from shrinkwise.prior.terms.system import System
 
 # A row with less of a say than this in its own prediction loses nothing to be taken for seen when it is new.
@@ -63,6 +63,14 @@ class Effects:
     """If not, `seen` omits the many rows that have only a slight say in their own predictions."""
 
     def predict(self, rows: Rows) -> tuple[Array, Array]:
+        """Like `left_out`, but the link of the row's expected true value, where that gives the median."""
+        linear, variance = self.left_out(rows)
+        if self.predictor.link.name == "identity":
+            return linear, variance
+        mean = mean_moments(self.predictor, linear, variance + self.variance)[0]
+        return self.predictor.to_linear(mean), variance
+
+    def left_out(self, rows: Rows) -> tuple[Array, Array]:
         """Each row's sum of terms and its variance, from the rows of the fit other than itself."""
         if self.seen is None:
             return self.forecast(rows)
@@ -120,7 +128,7 @@ class Effects:
 
     def _error_of_levels(self, rows: Rows) -> SharedError:
         """New rows teach the terms nothing, so their errors are given the prior's correlation."""
-        linear, variance = self.predict(rows)
+        linear, variance = self.left_out(rows)
         at = np.flatnonzero(np.isfinite(rows.value + rows.noise))
         observed, noise, excess = rows[at], np.full(len(rows), np.inf), np.zeros(len(rows))
         sites = Sites.raw(self.predictor, observed)

@@ -15,8 +15,8 @@ from shrinkwise.prior.predictor import Predictor
 
 FAR = 9
 """In variances. A row or a level that is further from what the others predict is given a wider prior."""
-WIDEST = 1
-"""Three nodes of Gauss and Hermite can't follow a log or a logit over a greater variance."""
+# Three nodes of Gauss and Hermite can't follow a log or a logit over a greater variance.
+_WIDEST = 1
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Sites:
         mean = predictor.to_mean(linear)
         slope = family.link.slope(mean)
         noise = rows.noise * (family.variance(mean) / slope / slope)
-        return Sites(linear + (rows.value - mean) / slope, noise)
+        return Sites(linear + (np.clip(rows.value, *family.range) - mean) / slope, noise)
 
     @staticmethod
     def raw(predictor: Predictor, rows: Rows) -> "Sites":
@@ -41,9 +41,8 @@ class Sites:
         family = predictor.family
         if family.has_constant_variance:
             return Sites(rows.value, rows.noise)
-        return Sites.about(
-            predictor, rows, predictor.to_linear(family.raw_moments(rows.value, rows.noise)[0])
-        )
+        mean = family.raw_moments(np.clip(rows.value, *family.range), rows.noise)[0]
+        return Sites.about(predictor, rows, predictor.to_linear(mean))
 
     @staticmethod
     def under(predictor: Predictor, rows: Rows, linear: Array, variance: Array) -> "Sites":
@@ -70,13 +69,15 @@ class Sites:
             mean = family.inside(mean, np.maximum(predictor.margin, family.margin_for(kept * rows.noise)))
             return Sites(rows.value, rows.noise * family.variance(mean))
 
+        value = np.clip(rows.value, *family.range)
+
         def score(linear: Array) -> tuple[Array, Array]:
             mean = link.inverse(linear)
             slope = link.slope(mean)
             gain = slope / family.variance(mean)
-            return (rows.value - mean) * gain, slope * gain
+            return (value - mean) * gain, slope * gain
 
-        reach = np.sqrt(3 * np.clip(kept * self.noise, 1e-10, WIDEST))
+        reach = np.sqrt(3 * np.clip(kept * self.noise, 1e-10, _WIDEST))
         (below, _), (middle, information), (above, _) = score(mean - reach), score(mean), score(mean + reach)
         slope = (below + 4 * middle + above) / (6 * rows.noise)
         curvature = np.maximum((below - above) / (2 * reach), information / 4) / rows.noise
@@ -84,6 +85,16 @@ class Sites:
         pull = np.abs(slope - (self.values - linear) / (variance + self.noise))
         noise = 1 / np.maximum(curvature, np.maximum(pull / 2 - 1 / variance, 1e-12))
         return Sites(mean + slope * noise, noise)
+
+
+def mean_moments(predictor: Predictor, linear: Array, variance: Array) -> tuple[Array, Array]:
+    """The mean and variance of a true value that is normal on the link scale."""
+    if predictor.link.name == "identity":
+        return predictor.family.inside(linear, 0), variance
+    reach = np.sqrt(3 * np.minimum(variance, _WIDEST))
+    below, middle, above = (predictor.link.inverse(linear + side * reach) for side in (-1, 0, 1))
+    mean = (below + 4 * middle + above) / 6
+    return mean, ((below - mean) ** 2 + 4 * (middle - mean) ** 2 + (above - mean) ** 2) / 6
 
 
 def excess_variance(residual: Array, variance: Values) -> Array:
