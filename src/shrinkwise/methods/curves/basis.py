@@ -52,6 +52,10 @@ class Bends:
         blocks = np.append(np.tile(np.arange(count), basis.waves), np.full(len(centres), count))
         return Bends(basis, scipy.linalg.block_diag(np.diag(scales), root), columns, blocks)
 
+    @property
+    def cosines(self) -> int:
+        return len(self.basis.knots) * self.basis.waves
+
     def less_line(self, numbers: Array, weights: Array) -> tuple[Array, Array]:
         """The columns less their straight-line parts, and what makes them of `Basis.with_line`."""
         line = np.vstack([np.ones(len(weights)), numbers])

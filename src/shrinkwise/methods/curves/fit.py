@@ -1,60 +1,59 @@
-"""Weigh curves against a straight line, and fit them if they have any weight."""
+"""Weigh curves against a straight line, and if they have any weight, average the two fits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import special
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.matrix import Matrix
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.methods.curves.basis import Bends, choose_basis
+from shrinkwise.methods.curves.evidence import weight_of_curves
 from shrinkwise.methods.curves.ridge import Ridge, State, fit_ridge, start
 from shrinkwise.methods.curves.sample import Sample
 from shrinkwise.methods.problem import Problem
 from shrinkwise.posterior.shared import Loadings
-from shrinkwise.prior.predictor import Offset, Predictor
+from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.terms.curves import ROUNDING, CurveEffects, Curves, fingerprints, standardised
+from shrinkwise.prior.trend import Slopes
 
-_LOADINGS = 24
 # Bumps for weighing the evidence, which is in the smoothest of them, and for the fit.
 _FEW_BUMPS, _BUMPS = 48, 160
-# How large curves might be, as variances over that of a typical row about the straight line.
-_SIZES = 4.0 ** np.arange(-3, 4)
-# Curves get no weight up to the first Bayes factor, and half at the second.
-_LEAST_ODDS, _EVEN_ODDS = 2.0, 6.0
+_LOADINGS = 24
 
 
 def fit_curves(problem: Problem) -> Plan[CurveEffects | None]:
     """None if the rows give curves no weight. The weight rises smoothly from there."""
     design, overview = problem.design, problem.overview
     unit = overview.most_value - overview.least_value
-    if not len(design.kept) or not unit or overview.count < design.width + 5:
+    if not len(design.kept) or not unit or overview.count < design.width + 5 or problem.toward == "given":
         return None
     sample = yield partial(_sample, problem, unit)
     rows, numbers = sample.rows, standardised(design, sample.rows)
-    offset: Offset = "none" if rows.target is None else "target"
-    predictor = Predictor(problem.family, problem.margin, offset, linked=True)
-    state = start(predictor, rows, sample.worth(overview.count))
-    variance = state.own_variance + float(np.median(state.noise))
+    state = start(_predictor(problem, rows), rows, sample.worth(overview.count))
+    straight = _Straight.of(state)
+    line = fit_ridge(state, straight.matrix, straight.blocks, straight.variance)
 
-    straight = _Columns.straight(problem, state)
-    line = fit_ridge(state, straight.matrix, straight.blocks, variance)
-    basis = choose_basis(numbers)
+    basis, even = choose_basis(numbers), np.ones(len(numbers))
     positions = basis.place(numbers)
-    even = np.ones(len(numbers))
-    weight = _weight(line, straight, Bends.of(basis, positions, even, _FEW_BUMPS))
+    weight = weight_of_curves(line, Bends.of(basis, positions, even, _FEW_BUMPS))
     if not weight:
         return None
-
     bends = Bends.of(basis, positions, even, _BUMPS // 2)
-    fit = fit_ridge(line.state, *straight.with_bends(bends), variance)
+    bent = straight.fit_with(bends, line.state)
     if len(numbers) > 1:
-        bends = Bends.of(basis, positions, _relevance(fit, bends, numbers, positions), _BUMPS)
-        fit = fit_ridge(fit.state, *straight.with_bends(bends), variance)
-    return _curves(problem, fit, straight, bends, weight, unit)
+        bends = Bends.of(basis, positions, _relevance(bent, straight, bends, positions), _BUMPS)
+        bent = straight.fit_with(bends, bent.state)
+
+    predictor, curves = _average(line, bent, weight, straight, bends)
+    # The default's own regression, on all the rows, makes up for what a sample leaves in doubt.
+    predictor = replace(predictor, covariance=predictor.covariance * sample.copies.sum() / overview.count)
+    prints = fingerprints(np.vstack([numbers, rows.value / unit]))
+    _, first, same = np.unique(np.rint(prints / ROUNDING), return_index=True, return_inverse=True)
+    left_out = np.array([np.bincount(same, each) for each in _left_out(line, bent, weight)])
+    return CurveEffects(predictor, curves, weight, unit, prints[first], left_out / np.bincount(same))
 
 
 def _sample(problem: Problem, unit: float, rows: Rows) -> Sample:
@@ -68,110 +67,91 @@ def _sample(problem: Problem, unit: float, rows: Rows) -> Sample:
     return Sample.of(rows, fingerprints(np.vstack([standardised(design, rows), *others])))
 
 
+def _predictor(problem: Problem, rows: Rows) -> Predictor:
+    plain = Predictor(problem.family, problem.margin, design=problem.design, linked=True)
+    if rows.biased is None:
+        return plain
+    biased = plain.biased(rows)
+    mean, sd = biased.mean(axis=1), biased.std(axis=1)
+    # A slope would change how much error the target shares with the value.
+    sd[(sd <= 1e-7 * np.abs(mean)) | (rows.shared_noise is not None)] = np.inf
+    return replace(plain, offset="target", leading=(Slopes(mean, sd),))
+
+
 @dataclass(frozen=True)
-class _Columns:
-    """The straight-line regression: the design, with a slope on any biased estimates."""
+class _Straight:
+    """The predictor's columns, each multiplied by its `scale` so that all blocks have about one size."""
 
     matrix: Matrix
+    scale: Array
     blocks: Codes
-    count: int
-    """Of the numeric covariates, which follow the intercept."""
+    numeric: slice
+    """The intercept and the numeric covariates."""
+    variance: float
 
     @staticmethod
-    def straight(problem: Problem, state: State) -> "_Columns":
-        design, count = problem.design.matrix(state.rows), len(problem.design.kept)
-        design.numbers[1:] /= np.sqrt(count)
-        blocks = np.repeat([0, 1, 2], [1, count, design.width - count - 1])
-        columns = _Columns(design, blocks, count)
-        if state.rows.biased is None:
-            return columns
-        biased = state.predictor.biased(state.rows)
-        biased = biased - biased.mean(axis=1, keepdims=True)
-        return _Columns(*columns._joined(biased / (biased.std() or 1), np.zeros(len(biased), int)), count)
+    def of(state: State) -> "_Straight":
+        matrix, first = state.predictor.matrix(state.rows), state.predictor.intercept
+        count = len(matrix.numbers) - first - 1
+        blocks = np.repeat([3, 0, 1, 2], [first, 1, count, matrix.width - len(matrix.numbers)])
+        scale = np.where(blocks == 1, count**-0.5, 1)
+        matrix.numbers[first + 1 :] *= count**-0.5
+        variance = state.own_variance + float(np.median(state.noise))
+        return _Straight(matrix, scale, blocks, slice(first, len(matrix.numbers)), variance)
 
-    def with_bends(self, bends: Bends) -> tuple[Matrix, Codes]:
-        return self._joined(bends.columns, bends.blocks)
-
-    def _joined(self, columns: Array, blocks: Codes) -> tuple[Matrix, Codes]:
-        """Put more columns straight after the numeric covariates."""
-        own, at, more = self.matrix, 1 + self.count, len(columns)
-        numbers = np.vstack([own.numbers[:at], columns, own.numbers[at:]])
-        matrix = Matrix(numbers, tuple(slot + more for slot in own.slots), own.width + more)
-        return matrix, np.insert(self.blocks, at, blocks + self.blocks.max() + 1)
+    def fit_with(self, bends: Bends, state: State) -> Ridge:
+        """The columns of `bends` come first."""
+        own, more = self.matrix, len(bends.columns)
+        numbers, slots = np.vstack([bends.columns, own.numbers]), tuple(slot + more for slot in own.slots)
+        blocks = np.append(bends.blocks + self.blocks.max() + 1, self.blocks)
+        return fit_ridge(state, Matrix(numbers, slots, own.width + more), blocks, self.variance)
 
 
-def _weight(line: Ridge, straight: _Columns, bends: Bends) -> float:
-    """From the Bayes factor of curves: in any one covariate, in all of them, or with interactions too."""
-    state = line.state
-    weights = state.copies * state.weights
-    weighted = bends.columns * weights
-    overlap = np.array([straight.matrix.cross(each) for each in weighted])
-    gram = weighted @ bends.columns.T - overlap @ line.covariance @ overlap.T
-    residual = state.linear + state.residual - straight.matrix @ line.coefficients
-    score, sizes = weighted @ residual, _SIZES / np.median(state.precision)
-
-    count, cosines = straight.count, straight.count * bends.basis.waves
-    choices = [np.arange(cosines).reshape(-1, count).T, np.arange(cosines)[None], np.arange(len(score))[None]]
-    squares, rows = weights @ residual**2, state.copies.sum()
-    noise_share = state.copies @ (state.noise * state.precision) / rows
-    logs = []
-    for chosen, share in zip(choices, (count, 1, 1), strict=True):
-        values, vectors = np.linalg.eigh(gram[chosen[:, :, None], chosen[:, None]])
-        prior = np.append(0, share * sizes)[:, None, None]
-        gain = prior * values.clip(0)
-        explained = ((score[chosen][:, None] @ vectors)[:, 0] ** 2 * prior / (1 + gain)).sum(axis=2)
-        # Curves would leave the rows less variance of their own, but never less than their noise.
-        left = np.maximum(squares - explained, 1e-9 * squares)
-        rescale = np.maximum(left / rows, noise_share)
-        evidence = -(np.log1p(gain).sum(axis=2) + left / rescale + rows * np.log(rescale)) / 2
-        logs.append(special.logsumexp(evidence[1:] - evidence[0], b=1 / evidence[1:].size))
-    odds = np.mean(np.exp(np.minimum(logs, 50)))
-    return float(max(odds - _LEAST_ODDS, 0) / (odds - 2 * _LEAST_ODDS + _EVEN_ODDS))
-
-
-def _relevance(fit: Ridge, bends: Bends, numbers: Array, positions: Array) -> Array:
+def _relevance(fit: Ridge, straight: _Straight, bends: Bends, positions: Array) -> Array:
     """How much of the fit each covariate accounts for, with some kept back for every one."""
-    count, basis = len(numbers), bends.basis
-    slopes, own = fit.coefficients[1 : 1 + count], fit.coefficients[1 + count :][: len(bends.columns)]
-    cosines = count * basis.waves
-    curves = (bends.columns[:cosines] * own[:cosines, None]).reshape(basis.waves, count, -1).sum(axis=0)
+    basis, cosines = bends.basis, bends.cosines
+    own, line = np.split(fit.coefficients, [len(bends.columns)])
+    curves = (bends.columns[:cosines] * own[:cosines, None]).reshape(basis.waves, len(positions), -1).sum(0)
+    curves += (straight.matrix.numbers[straight.numeric] * line[straight.numeric, None])[1:]
     bumps = basis.bumps(positions) * (own @ bends.mixing)[cosines:, None]
     gradients = (basis.centres.T @ bumps - positions * bumps.sum(axis=0)) * basis.stretch[:, None] ** 2
-    variances = np.var(curves + numbers * slopes[:, None] / np.sqrt(count), axis=1)
-    variances += np.square(gradients).mean(axis=1) * positions.var(axis=1)
+    variances = curves.var(axis=1) + np.square(gradients).mean(axis=1) * positions.var(axis=1)
     return variances + 0.2 * variances.mean() + np.finfo(float).tiny
 
 
-def _curves(
-    problem: Problem, fit: Ridge, straight: _Columns, bends: Bends, weight: float, unit: float
-) -> CurveEffects:
-    state, (matrix, _) = fit.state, straight.with_bends(bends)
-    numbers = standardised(problem.design, state.rows)
-    columns, recipe = bends.less_line(numbers, state.copies * state.weights)
-    own = slice(1 + len(numbers), 1 + len(numbers) + len(columns))
-    effect, covariance = fit.coefficients[own] @ columns, fit.covariance[own, own]
-    variance = (covariance @ columns * columns).sum(axis=0)
+def _left_out(line: Ridge, bent: Ridge, weight: float) -> Array:
+    first, second = line.left_out(), bent.left_out()
+    average = first + weight * (second - first)
+    average[1] += weight * (1 - weight) * (second[0] - first[0]) ** 2
+    return average
 
-    # Take each row out again, by the Sherman-Morrison formula.
-    with_own = fit.covariance[own, : len(matrix.numbers)] @ matrix.numbers
-    with_own += sum(np.pad(fit.covariance[own], ((0, 0), (0, 1)))[:, slot] for slot in matrix.slots)
-    with_own = (with_own * columns).sum(axis=0)
-    pull = state.weights / np.maximum(1 - state.weights * matrix.quadratic(fit.covariance), 1e-6)
-    left_out = effect - with_own * pull * (state.linear + state.residual - matrix @ fit.coefficients)
-    left_out = np.array(
-        [weight * left_out, weight * (variance + with_own**2 * pull + (1 - weight) * left_out**2)]
+
+def _average(
+    line: Ridge, bent: Ridge, weight: float, straight: _Straight, bends: Bends
+) -> tuple[Predictor, Curves]:
+    """Mix the two posteriors, and move the straight-line part of the curves over to the line."""
+    state, size = bent.state, len(bends.columns)
+    design = state.predictor.design
+    assert design is not None
+    gap = bent.coefficients - np.pad(line.coefficients, (size, 0))
+    mean = bent.coefficients - (1 - weight) * gap
+    covariance = weight * bent.covariance + (1 - weight) * np.pad(line.covariance, (size, 0))
+    covariance += weight * (1 - weight) * np.outer(gap, gap)
+
+    columns, recipe = bends.less_line(standardised(design, state.rows), state.copies * state.weights)
+    to_line = np.hstack([np.zeros((len(straight.scale), size)), np.diag(straight.scale)])
+    to_line[straight.numeric, :size] = -recipe[:, :-size].T
+    predictor = replace(
+        state.predictor,
+        offset="none",
+        coefficients=to_line @ mean,
+        covariance=to_line @ covariance @ to_line.T,
     )
-    prints = fingerprints(np.vstack([numbers, state.rows.value / unit]))
-    _, first, same = np.unique(np.rint(prints / ROUNDING), return_index=True, return_inverse=True)
-    left_out = np.array([np.bincount(same, each) for each in left_out]) / np.bincount(same)
 
     # The errors that move the most rows are kept as loadings.
-    mean = fit.coefficients[own]
-    root = Loadings.of_regression(
-        np.eye(len(mean)), covariance + (1 - weight) * np.outer(mean, mean)
-    ).loadings
-    sizes, directions = np.linalg.eigh(root.T @ (columns @ columns.T / len(effect)) @ root)
-    outputs = np.vstack([weight * mean, np.sqrt(weight) * (root @ directions[:, -_LOADINGS:]).T])
-    other_variance, mean_square = weight * sizes[:-_LOADINGS].clip(0).sum(), weight * np.mean(effect**2)
-    curves = Curves("curves", mean_square, problem.design, bends.basis, outputs @ recipe, other_variance)
-    return CurveEffects(curves, unit, prints[first], left_out)
+    root = Loadings.of_regression(np.eye(size), covariance[:size, :size]).loadings
+    gram = columns @ columns.T / columns.shape[1]
+    sizes, directions = np.linalg.eigh(root.T @ gram @ root)
+    weights = np.vstack([mean[:size], (root @ directions[:, -_LOADINGS:]).T]) @ recipe
+    variance, other = float(mean[:size] @ gram @ mean[:size]), float(sizes[:-_LOADINGS].clip(0).sum())
+    return predictor, Curves("curves", max(variance, 0), design, bends.basis, weights, other)

@@ -78,6 +78,18 @@ class Ridge:
     state: State
     coefficients: Array
     covariance: Array
+    matrix: Matrix
+
+    @property
+    def residual(self) -> Array:
+        return self.state.linear + self.state.residual - self.matrix @ self.coefficients
+
+    def left_out(self) -> Array:
+        """Each row's prediction from the others, and its variance, by the Sherman-Morrison formula."""
+        variance = self.matrix.quadratic(self.covariance).clip(0)
+        leverage = np.minimum(self.state.weights * variance, 1 - 1e-9)
+        linear = self.matrix @ self.coefficients - leverage / (1 - leverage) * self.residual
+        return np.array([linear, variance / (1 - leverage)])
 
 
 def start(predictor: Predictor, rows: Rows, copies: Array) -> State:
@@ -90,12 +102,12 @@ def start(predictor: Predictor, rows: Rows, copies: Array) -> State:
 
 
 def fit_ridge(state: State, matrix: Matrix, blocks: Codes, unit: float) -> Ridge:
-    """Column 0 is the intercept, and block 0. `unit` is a likely prior variance for the others.
+    """Block 0 is the intercept. `unit` is a likely prior variance for the others.
 
     MacKay's (1992) updates find the blocks' variances. Each is held toward that of all the blocks
     together by half a degree of freedom.
     """
-    variances = np.where(np.arange(blocks.max() + 1), unit, 1e12 * unit)
+    variances = np.append(1e12 * unit, np.full(blocks.max(), unit))
     origin = np.median(state.linear)
     for step in iterations(200, "the curves"):
         weights = state.copies * state.weights
@@ -107,7 +119,7 @@ def fit_ridge(state: State, matrix: Matrix, blocks: Codes, unit: float) -> Ridge
             squares = np.bincount(blocks, coefficients**2)[1:]
             pooled = np.exp(df @ np.log(squares / df + 1e-9 * unit) / df.sum())
             variances[1:] = np.clip((squares + pooled / 2) / (df + 1 / 2), 1e-9 * unit, 1e4 * unit)
-        coefficients[0] += origin
+        coefficients[blocks == 0] += origin
         move = matrix @ coefficients - state.linear
         # Weights that follow the fit can make it swing, so late steps are shortened.
         pace = min(1, (10 / (step + 1)) ** 2)
@@ -117,4 +129,4 @@ def fit_ridge(state: State, matrix: Matrix, blocks: Codes, unit: float) -> Ridge
         before, state = state, replace(moved, own_variance=variance)
         if weights @ move**2 < _SETTLED and np.mean(np.abs(state.precision / before.precision - 1)) < 0.03:
             break
-    return Ridge(before, coefficients, covariance)
+    return Ridge(before, coefficients, covariance, matrix)

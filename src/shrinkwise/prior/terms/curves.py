@@ -1,17 +1,19 @@
 """What numeric covariates explain beyond a straight line: a curve in each, and a surface in them all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy
 
 from shrinkwise.core.arrays import Array
-from shrinkwise.core.design import Design
+from shrinkwise.core.design import Coefficients, Design
 from shrinkwise.core.labels import Names
 from shrinkwise.core.rows import Rows
 from shrinkwise.core.storage import stored
-from shrinkwise.posterior.shared import Loadings
+from shrinkwise.posterior.shared import Loadings, RegressionError, Summed
+from shrinkwise.prior.predictor import Predictor
 
 # The columns of this many rows stay in a core's cache.
 _BLOCK_ROWS = 1024
@@ -128,23 +130,46 @@ class Curves:
 @stored("curve effects")
 @dataclass(frozen=True)
 class CurveEffects:
-    """Curves as a table's only term. They know the rows that they were fitted to, and leave each out."""
+    """A regression with curves, as a table's only term. It knows the rows of its fit, and leaves each out."""
 
+    line: Predictor
     curves: Curves
+    weight: float
+    """What the curves were given, against a straight line."""
     value_unit: float
     seen: Array
     """The sorted fingerprints of those rows."""
     left_out: Array
-    """For each of them, the effect and its variance as fitted without it."""
+    """For each of them, the prediction and its variance as fitted without it."""
 
     def predict(self, rows: Rows) -> tuple[Array, Array]:
         numbers = standardised(self.curves.design, rows)
         prints = fingerprints(np.vstack([numbers, rows.value / self.value_unit]))
         found = np.searchsorted(self.seen, prints - ROUNDING).clip(max=len(self.seen) - 1)
-        effect, variance = self.left_out[:, found]
-        new = np.flatnonzero(~(np.abs(self.seen[found] - prints) <= ROUNDING))
-        effect[new], variance[new] = self.curves.at(numbers[:, new])
-        return effect, variance
+        linear, variance = self.left_out[:, found]
+        if len(new := np.flatnonzero(~(np.abs(self.seen[found] - prints) <= ROUNDING))):
+            line, (effect, effect_variance) = self.line.at(rows[new]), self.curves.at(numbers[:, new])
+            linear[new], variance[new] = line.linear + effect, line.linear_variance + effect_variance
+        return linear, variance
 
-    def shared_error(self, rows: Rows) -> Loadings:
-        return self.curves.shared_error(rows)
+    def shared_error(self, rows: Rows) -> Summed:
+        line = RegressionError(self.line.matrix(rows), self.line.covariance)
+        return Summed((line, self.curves.shared_error(rows)))
+
+    def table(self) -> dict[str, Any]:
+        levels, means, variances = self.curves.table()
+        return {
+            "term": np.full(len(levels), self.curves.name),
+            "level": levels,
+            "estimate": means,
+            "se": np.sqrt(variances),
+        }
+
+    def findings(self) -> list[str]:
+        return ["the true values bend with the covariates"] if self.weight > 0.95 else []
+
+    def added_to(self, rest: Coefficients) -> Coefficients:
+        """The straight-line part, given the coefficients that were fitted to what this leaves."""
+        own = self.line.named()
+        assert own is not None
+        return replace(rest, values=rest.values + own.values, se=np.hypot(rest.se, own.se))
