@@ -25,7 +25,7 @@ COUNTS = ("binomial", "poisson", "negative binomial", "quadratic")
 @given(seeds, interfaces)
 def test_unobserved_rows_get_the_prior_and_leave_the_rest_alone(case, seed, interface):
     table, nothing = case.table(seed), np.inf if case.family == "normal" else 0
-    fit = case.shrink(with_rows(table, y=[np.nan, 1, 0], n=[table["n"][0], np.nan, nothing]), interface)
+    fit = case.shrink(with_rows(table, y=[np.nan, np.nan, 0], n=[table["n"][0], np.nan, nothing]), interface)
     assert_sound(fit, case)
     assert_same(fit, case.shrink(table), slice(30), tolerance=1e-9)
     assert list(fit.status) == ["ok"] * 30 + ["predicted"] * 3

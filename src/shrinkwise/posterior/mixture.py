@@ -62,6 +62,11 @@ class Posterior:
             return self.variances[:, 0]
         return self._average(self.variances + np.square(self.means - self.mean[:, None]))
 
+    @property
+    def responsiveness(self) -> Values:
+        """How far the mean moves if every part moves by 1. Bounds hold it back."""
+        return 1
+
     def cdf(self, x: Values) -> Array:
         """The probability that each true value is at most `x`, which is a number or has one for each row."""
         return self._average(self.family.cdf(np.asarray(x)[..., None], self.means, self.variances))

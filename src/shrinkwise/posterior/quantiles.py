@@ -108,7 +108,7 @@ def _log_axis(family: Family, weights: Array, means: Array, variances: Array) ->
     )
 
     def to_value(x: Array, at: Selection) -> Array:
-        ratio = np.exp(np.clip(middle[at] + unit[at] * x, -745, 700))
+        ratio = np.exp(np.clip(middle[at] + unit[at] * x, -800, 700))
         return low + (ratio if room == np.inf else room * (ratio / (1 + ratio)))
 
     width = np.sqrt(squared)
@@ -123,10 +123,11 @@ def _ratio_score(x: Array, unit: Array, centre: Array, share: Array, width: Arra
     `width` is √(1/a + 1/b), and `share` is a/(a + b). The correction is damped far out, by constants that
     were fitted to the exact quantiles for widths up to 1.8.
     """
-    log = np.clip(x * unit - centre, -300, 300)
-    rise = np.expm1(log)
+    log = x * unit - centre
+    near = np.minimum(log, 80)
+    rise = np.expm1(near)
     both = share * rise
-    squared = single(np.abs(np.log1p(both) / share - log) * 2 / (1 - share))
+    squared = single(np.abs((np.log1p(both) + (log - near)) / share - log) * 2 / (1 - share))
     root = np.copysign(np.sqrt(squared), single(log))
     # Near the centre the deviance is lost in rounding, and the slope is that of the log itself.
     slope = np.where(squared > 1e-12, single(rise / (1 + both)) / root, 1)

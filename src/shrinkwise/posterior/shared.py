@@ -1,6 +1,7 @@
 """Errors that rows have in common, such as that of a fitted regression. They are normal, with mean 0."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -95,18 +96,19 @@ class Separate:
         )
 
     def covariance(self, first: Codes, second: Codes) -> Array:
-        owner, place = np.full((2, self.size), -1)
-        for number, at in enumerate(self.places):
-            owner[at], place[at] = number, np.arange(len(at))
-        found, together = (
-            np.zeros(len(first)),
-            np.flatnonzero((owner[first] == owner[second]) & (owner[first] >= 0)),
-        )
+        (owner, place), found = self._owners_and_places, np.zeros(len(first))
+        together = np.flatnonzero((owner[first] == owner[second]) & (owner[first] >= 0))
         together = together[np.argsort(owner[first[together]], kind="stable")]
-        ends = np.searchsorted(owner[first[together]], np.arange(1, len(self.errors) + 1))
-        for error, pairs in zip(self.errors, np.split(together, ends), strict=False):
-            if len(pairs):
-                found[pairs] = error.covariance(place[first[pairs]], place[second[pairs]])
+        owners, starts = np.unique(owner[first[together]], return_index=True)
+        for number, pairs in zip(owners, np.split(together, starts)[1:], strict=True):
+            found[pairs] = self.errors[number].covariance(place[first[pairs]], place[second[pairs]])
+        return found
+
+    @cached_property
+    def _owners_and_places(self) -> Codes:
+        found = np.full((2, self.size), -1)
+        for number, at in enumerate(self.places):
+            found[0, at], found[1, at] = number, np.arange(len(at))
         return found
 
 

@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.arrays import Array, Codes, Values
 from shrinkwise.families.special import special
 from shrinkwise.posterior.mixture import Posterior
 from shrinkwise.posterior.skewed import SkewedMixture, from_normal, from_sums, normal_nodes
 
 # In sds. Farther out, the mass within the bounds is lost in rounding.
 _FARTHEST = 5
+_SCORES = np.linspace(-3.5, 3.5, 36)
 
 
 @dataclass(frozen=True)
@@ -70,14 +71,26 @@ class Truncated(Posterior):
         return lower, upper
 
     def draw(self, rng: np.random.Generator, count: int, shared: tuple[Array, Array] | None = None) -> Array:
-        drawn = self._whole.draw(rng, count, shared)
-        stray = np.flatnonzero((drawn < self.low) | (drawn > self.high))
-        below, inside = self._masses
-        for start in range(0, len(stray), 4096):
-            draw, row = np.divmod(stray[start : start + 4096], drawn.shape[1])
-            again = self._whole[row].quantile(below[row] + rng.random(len(row)) * inside[row])
-            drawn[draw, row] = np.clip(again, self.low, self.high)
-        return drawn
+        """A row that the bounds cut is drawn by its quantiles, at normal scores that hold the shared error."""
+        drawn, cut = self._whole.draw(rng, count, shared), self._cut_rows
+        if len(cut):
+            scores = rng.standard_normal((count, len(cut)))
+            if shared is not None:
+                errors, variance = shared[0][:, cut], shared[1][cut]
+                whole = np.maximum(self.variance[cut], variance)
+                scores = np.sqrt(1 - variance / whole) * scores + errors / np.sqrt(whole)
+            if count < len(_SCORES):
+                drawn[:, cut] = self[cut].quantiles(*special().ndtr(scores))
+            else:
+                place = (scores - _SCORES[0]) / (_SCORES[1] - _SCORES[0])
+                below = np.clip(place.astype(np.intp), 0, len(_SCORES) - 2)
+                lower, upper = (np.take_along_axis(self._cut_quantiles, below + step, 0) for step in (0, 1))
+                drawn[:, cut] = lower + (np.clip(place, 0, len(_SCORES)) - below) * (upper - lower)
+        return np.clip(drawn, *np.clip(self.family.range, self.low, self.high))
+
+    @property
+    def responsiveness(self) -> Array:
+        return np.minimum(self.variance / self._whole.variance, 1)
 
     def skewed(self) -> SkewedMixture:
         return self._cut_parts
@@ -88,6 +101,14 @@ class Truncated(Posterior):
     @cached_property
     def _whole(self) -> Posterior:
         return Posterior(self.family, self.weights, self.means, self.variances)
+
+    @cached_property
+    def _cut_rows(self) -> Codes:
+        return np.flatnonzero(self._masses[1] < 1 - 1e-7)
+
+    @cached_property
+    def _cut_quantiles(self) -> Array:
+        return np.array(self[self._cut_rows].quantiles(*special().ndtr(_SCORES)))
 
     @cached_property
     def _part_masses(self) -> tuple[Array, Array]:

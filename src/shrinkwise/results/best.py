@@ -37,14 +37,16 @@ def contest(result: Estimates, within: Column, lowest: bool) -> tuple[Array, Arr
     groups, sign, scale = rival_groups(result, within), -1 if lowest else 1, result.settings.scale
     found = np.full((2, len(result)), np.nan)
     with np.errstate(all="ignore"):
-        joint = Joint.of(result)
+        joint, hard = Joint.of(result), []
         for members in equal_groups(groups, ~np.isnan(joint.mean), _BLOCK_ROWS):
             variance, is_independent = _own_variance(joint, members)
             if len(easy := members[is_independent]):
                 parts = joint.parts(easy.ravel()).with_variance(variance[is_independent].ravel())
                 found[:, easy] = _by_quadrature(parts.times(sign), easy.shape, sign, scale)
-            if len(hard := members[~is_independent]):
-                found[:, hard] = _by_simulation(joint, hard, sign)
+            if not is_independent.all():
+                hard.append(members[~is_independent])
+        for members, each in zip(hard, _by_simulation(joint, hard, sign) if hard else [], strict=True):
+            found[:, members] = each
     return np.clip(found[0], 0, 1), np.maximum(found[1], 0)
 
 
@@ -53,11 +55,9 @@ def _own_variance(joint: Joint, members: Codes) -> tuple[Array, Mask]:
     size, variance = members.shape[1], joint.variance[members]
     if size == 1:
         return variance, np.ones(len(members), bool)
-    error, place = joint.shared(members.ravel()).error, np.arange(members.size).reshape(members.shape)
     lags = np.unique(np.geomspace(1, size // 2, _MOST_LAGS).round().astype(int))
-    ahead = [
-        error.covariance(place.ravel(), np.roll(place, -lag, 1).ravel()).reshape(place.shape) for lag in lags
-    ]
+    pairs = ((members.ravel(), np.roll(members, -lag, 1).ravel()) for lag in lags)
+    ahead = [joint.shared.covariance(*each).reshape(members.shape) for each in pairs]
     if size == 2:
         common = 2 * ahead[0] * variance / variance.sum(axis=1, keepdims=True)
     else:
@@ -127,11 +127,10 @@ def _user_means(parts: SkewedMixture, sign: int, scale: Scale) -> Array:
     return means
 
 
-def _by_simulation(joint: Joint, members: Codes, sign: int) -> Array:
-    sums, count = np.zeros((2, *members.shape)), 0
-    for drawn in simulated(joint, members):
+def _by_simulation(joint: Joint, tables: list[Codes], sign: int) -> list[Array]:
+    sums = [np.zeros((2, *each.shape)) for each in tables]
+    for number, drawn in simulated(joint, tables):
         values = sign * joint.result.settings.scale.to_user(drawn)
         loss = values.max(axis=2, keepdims=True) - values
-        sums += ((loss == 0) / (loss == 0).sum(axis=2, keepdims=True)).sum(axis=0), loss.sum(axis=0)
-        count += len(drawn)
-    return sums / count
+        sums[number] += ((loss == 0) / (loss == 0).sum(axis=2, keepdims=True)).sum(axis=0), loss.sum(axis=0)
+    return [each / each[0].sum(axis=1, keepdims=True) for each in sums]

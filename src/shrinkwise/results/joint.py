@@ -8,28 +8,19 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Values
-from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
 from shrinkwise.models.group import GroupModel, moderated
 from shrinkwise.models.incomplete import filled
 from shrinkwise.models.part import Part
-from shrinkwise.posterior import Loadings, Scaled, SharedError, Summed
+from shrinkwise.posterior import Scaled, SharedError, Summed
 from shrinkwise.posterior.shared import Separate
 from shrinkwise.posterior.skewed import MOST_PARTS, SkewedMixture
 from shrinkwise.results.blocks import blocks
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.prior_error import CentreError, Reliance, reliance, shape_loadings
+from shrinkwise.results.prior_error import Reliance, centre_error, reliance, shape_error
 
 # Parts × rows of this many draws stay in a core's cache.
 _DRAWN_AT_ONCE = 2**17
-
-
-@dataclass(frozen=True)
-class Shared:
-    """The error that some rows share, and its variance in each."""
-
-    error: SharedError
-    variance: Array
 
 
 @dataclass(frozen=True)
@@ -70,25 +61,21 @@ class Joint:
             arrays[:, : len(each.weights), places] = each.arrays
         return SkewedMixture(*arrays)
 
-    def shared(self, at: Codes) -> Shared:
-        """No row is given more shared error than its own posterior holds."""
-        owner, errors, places = self._owner[at], [], []
-        order = np.argsort(owner, kind="stable")
-        for these in np.split(order, np.flatnonzero(np.diff(owner[order])) + 1):
-            if len(these) and owner[these[0]] >= 0:
-                errors.append(self._fits[owner[these[0]]].error(at[these]))
-                places.append(these)
-        is_whole = len(places) == 1 and len(places[0]) == len(at)
-        error = errors[0] if is_whole else Separate(tuple(errors), tuple(places), len(at))
-        variance = np.maximum(error.covariance(*[np.arange(len(at))] * 2), 0)
-        allowed = np.fmin(variance, self.variance[at])
-        return Shared(
-            Scaled(error, np.sqrt(np.divide(allowed, variance, out=allowed * 0, where=variance > 0))), allowed
-        )
+    @property
+    def shared(self) -> SharedError:
+        """The error that the rows share. No row is given more of it than its own posterior holds."""
+        return self._shared[0]
 
-    def draw(self, seed: np.random.SeedSequence, count: int, at: Codes, shared: Shared) -> Array:
+    @property
+    def shared_variance(self) -> Array:
+        return self._shared[1]
+
+    def draw(self, seed: np.random.SeedSequence, count: int, at: Codes) -> Array:
         """Count × rows. Each block has a stream of its own, so threads change nothing."""
-        drawn = np.array(shared.error.draw(np.random.default_rng(seed), count))
+        drawn, shared_variance = (
+            self.shared.draw(np.random.default_rng(seed), count).take(at, axis=1),
+            self.shared_variance[at],
+        )
 
         def fill(part: Part) -> None:
             for block in blocks(part):
@@ -103,7 +90,7 @@ class Joint:
                 for start in range(0, count if len(known) else 0, step):
                     errors = drawn[start : start + step, places]
                     drawn[start : start + step, places] = posterior.draw(
-                        rng, len(errors), (errors, shared.variance[places])
+                        rng, len(errors), (errors, shared_variance[places])
                     )
 
         list(self.result.fitted.map_parts(fill, self.result.rows[at]))
@@ -112,75 +99,46 @@ class Joint:
         return drawn
 
     @cached_property
-    def _fits(self) -> list["_Fit"]:
+    def _shared(self) -> tuple[SharedError, Array]:
         """Each `by` group has a prior of its own, and so an error of its own."""
-        fitted, by, relies = self.result.fitted, self.result.rows.by, self.reliance.trust > 0
-        groups = [(None, np.arange(len(self.mean)))] if by is None else by.groups()
-        return [
-            _Fit(self, fitted.groups.get(name or "", fitted.overall), at[relies[at]]) for name, at in groups
-        ]
+        fitted, by, every = self.result.fitted, self.result.rows.by, np.arange(len(self.mean))
+        errors, places = [], []
+        for name, members in [(None, every)] if by is None else by.groups():
+            if len(at := members[self.reliance.trust[members] > 0]):
+                errors.append(self._error_of_fit(fitted.groups.get(name or "", fitted.overall), at))
+                places.append(at)
+        is_whole = len(places) == 1 and len(places[0]) == len(every)
+        error = errors[0] if is_whole else Separate(tuple(errors), tuple(places), len(every))
+        variance = np.maximum(error.covariance(every, every), 0)
+        allowed = np.fmin(variance, self.variance)
+        return Scaled(
+            error, np.sqrt(np.divide(allowed, variance, out=allowed * 0, where=variance > 0))
+        ), allowed
 
-    @cached_property
-    def _owner(self) -> Codes:
-        owner = np.full(len(self.mean), -1)
-        for number, fit in enumerate(self._fits):
-            owner[fit.at] = number
-        return owner
-
-
-@dataclass(frozen=True)
-class _Fit:
-    """The rows that rely on one fitted prior, in order."""
-
-    joint: Joint
-    model: GroupModel
-    at: Codes
-
-    def error(self, some: Codes) -> SharedError:
-        assert self.model.rule is not None
-        place, own = self.at.searchsorted(some), self.model.rule.shared_error(self._rows(some))
-        centre = self._centre.at(place) if own is None else Scaled(own, self.joint.sensitivity[some])
-        return Summed((centre, Loadings(self._shape[place])))
-
-    def _rows(self, at: Codes) -> Rows:
-        rows = moderated(self.model.variances, self.joint.result.rows[at])
-        if not (seen := np.isfinite(self.joint.reliance.log_noise[at])).all():
-            rows = replace(
-                rows, value=np.where(seen, rows.value, np.nan), noise=np.where(seen, rows.noise, np.inf)
-            )
-        return filled(self.model.design, rows) if self.model.design.names else rows
-
-    @cached_property
-    def _counts(self) -> Array:
-        """New rows stand in for those that the fit saw."""
-        seen = np.isfinite(self.joint.reliance.log_noise[self.at])
-        in_sample = self.joint.result.in_sample and seen.any()
-        return seen * 1.0 if in_sample else np.full(len(seen), self.model.count / len(seen))
-
-    @cached_property
-    def _centre(self) -> CentreError:
-        result, design = self.joint.result, self.model.design.matrix(self._rows(self.at))
-        in_sample = result.in_sample and result.rows.move is None
-        return CentreError.of(design, self.joint.reliance[self.at], self._counts, in_sample=in_sample)
-
-    @cached_property
-    def _shape(self) -> Array:
-        is_flexible = self.model.rule is not None and self.model.rule.parts > 1
-        return shape_loadings(self.joint.reliance[self.at], self._counts, 3 if is_flexible else 2)
+    def _error_of_fit(self, model: GroupModel, at: Codes) -> SharedError:
+        assert model.rule is not None
+        result, relying = self.result, self.reliance[at]
+        rows, seen = moderated(model.variances, result.rows[at]), np.isfinite(relying.log_noise)
+        rows = replace(
+            rows, value=np.where(seen, rows.value, np.nan), noise=np.where(seen, rows.noise, np.inf)
+        )
+        rows = filled(model.design, rows) if model.design.names else rows
+        # New rows stand in for those that the fit saw.
+        counts = seen * 1.0 if result.in_sample and seen.any() else np.full(len(at), model.count / len(at))
+        shape = shape_error(relying, counts, 3 if model.rule.parts > 1 else 2)
+        if own := model.rule.shared_error(rows):
+            return Summed((Scaled(own, self.sensitivity[at]), shape))
+        is_own_fit = result.in_sample and rows.move is None
+        return Summed((centre_error(model.design.matrix(rows), relying, counts, in_sample=is_own_fit), shape))
 
 
 def _describe(part: Part) -> tuple[Values, ...]:
     found = part.infer()
-    whole = found.posterior.skewed().merged()
+    posterior, (trust, *rest) = found.posterior, reliance(part, found)
     usual = found.shrinkage * part.family.link.slope(found.target)
     sensitivity = np.nan_to_num(usual if found.sensitivity is None else found.sensitivity)
-    return (
-        found.posterior.mean,
-        found.posterior.variance,
-        whole.skewness[0],
-        sensitivity,
-        *reliance(part, found),
-    )
+    moments = posterior.mean, posterior.variance, posterior.skewed().merged().skewness[0]
+    return *moments, sensitivity * posterior.responsiveness, trust * posterior.responsiveness, *rest
 
 
 def draws(result: Estimates, count: Any, seed: Any) -> Array:
@@ -189,7 +147,6 @@ def draws(result: Estimates, count: Any, seed: Any) -> Array:
         if isinstance(number, bool) or not isinstance(number, Integral) or number < least:
             raise InputError(f"{name} must be a whole number, {least} or more, not {number!r}")
     with np.errstate(all="ignore"):
-        joint, every = Joint.of(result), np.arange(len(result))
-        drawn = joint.draw(np.random.SeedSequence(seed), count, every, joint.shared(every))
+        drawn = Joint.of(result).draw(np.random.SeedSequence(seed), count, np.arange(len(result)))
         user: Array = result.settings.scale.to_user(drawn)
         return user

@@ -98,7 +98,7 @@ def lift(result: Estimates, control: Column, within: Column, relative: bool) -> 
         arms = np.flatnonzero(
             (controls >= 0) & (controls != rows) & ~np.isnan(joint.mean + joint.mean[controls])
         )
-        covariance = joint.shared(rows).error.covariance(arms, controls[arms])
+        covariance = joint.shared.covariance(arms, controls[arms])
         for start in range(0, len(arms), _BLOCK_ROWS):
             at = arms[start : start + _BLOCK_ROWS]
             distinct, which = np.unique(controls[at], return_inverse=True)

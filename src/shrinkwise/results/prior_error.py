@@ -49,7 +49,8 @@ def reliance(part: Part, found: Inference) -> tuple[Values, ...]:
     noise = rows.noise * family.variance(prior.mean)
     # Tweedie's formula gives the trust, except that the variance also holds the prior's own error.
     trust = np.fmax(
-        1 - posterior.variance / (rows.noise * family.variance(mean)), noise / (noise + prior.variance)
+        1 - posterior.variance / posterior.responsiveness / (rows.noise * family.variance(mean)),
+        noise / (noise + prior.variance),
     )
     sd = np.sqrt(noise / trust)
     # A regression's prediction leans on no row's own value.
@@ -57,35 +58,21 @@ def reliance(part: Part, found: Inference) -> tuple[Values, ...]:
     return np.where(sd > 0, trust, 0), (rows.value - mean) / trust / sd, sd, *about
 
 
-@dataclass(frozen=True)
-class CentreError:
-    """That of a regression on the fit's own columns, and on log precision if there are rows enough."""
+def centre_error(design: Matrix, rows: Reliance, counts: Array, *, in_sample: bool) -> SharedError:
+    """That of a regression on the fit's own columns, and on log precision if there are rows enough.
 
-    matrix: Matrix
-    covariance: Array
-    factor: Array
-    bias: Array
-    """Where the raw values show that the centre is off, as they may for a given target, by how much."""
-
-    @staticmethod
-    def of(design: Matrix, rows: Reliance, counts: Array, *, in_sample: bool) -> "CentreError":
-        """`counts` says how many rows of the fit each row stands for."""
-        matrix, precision = _with_trend(design, rows.log_noise), rows.slope / rows.sd
-        largest = precision.max()
-        precision, factor = precision / largest, rows.trust * (rows.slope / largest)
-        covariance = inverse(matrix.gram(counts * precision**2))
-        score = matrix.cross(precision * rows.residual) * in_sample
-        step = covariance @ score
-        # Chance alone gives a χ² of about the number of columns.
-        beyond_chance = np.sqrt(max(1 - matrix.width / max(score @ step, 1e-300), 0))
-        return CentreError(matrix, covariance, factor, beyond_chance * factor * (matrix @ step))
-
-    def at(self, rows: Codes) -> SharedError:
-        matrix = Matrix(
-            self.matrix.numbers[:, rows], tuple(slot[rows] for slot in self.matrix.slots), self.matrix.width
-        )
-        regression = Scaled(RegressionError(matrix, self.covariance), self.factor[rows])
-        return Summed((regression, Loadings(self.bias[rows, None])))
+    `counts` says how many rows of the fit each row stands for. Where the raw values show that the centre is
+    off, as they may for a given target, one scoring step says by how much, and that is an error too.
+    """
+    matrix, precision = _with_trend(design, rows.log_noise), rows.slope / rows.sd
+    largest = precision.max()
+    precision, factor = precision / largest, rows.trust * (rows.slope / largest)
+    covariance = inverse(matrix.gram(counts * precision**2))
+    score = matrix.cross(precision * rows.residual) * in_sample
+    step = covariance @ score
+    # Chance alone gives a χ² of about the number of columns.
+    bias = np.sqrt(max(1 - matrix.width / max(score @ step, 1e-300), 0)) * (matrix @ step)
+    return Scaled(Summed((RegressionError(matrix, covariance), Loadings(bias[:, None]))), factor)
 
 
 def _with_trend(design: Matrix, log_noise: Array) -> Matrix:
@@ -101,14 +88,12 @@ def _with_trend(design: Matrix, log_noise: Array) -> Matrix:
     )
 
 
-def shape_loadings(rows: Reliance, counts: Array, cumulants: int) -> Array:
+def shape_error(rows: Reliance, counts: Array, cumulants: int) -> SharedError:
     """The score of the prior's k-th cumulant is the k-th Hermite polynomial of the residual."""
     z = np.clip(rows.residual, -5, 5)
     # A precise row sees more of the prior's shape than a noisy one.
-    view = rows.sd.min() / rows.sd
-    return np.transpose(
-        [
-            rows.trust * rows.sd * k * polynomial * view**k / np.sqrt(factorial(k) * counts @ view ** (2 * k))
-            for k, polynomial in [(2, z), (3, z**2 - 1)][: cumulants - 1]
-        ]
-    )
+    view, loadings = rows.sd.min() / rows.sd, []
+    for k, polynomial in [(2, z), (3, z**2 - 1)][: cumulants - 1]:
+        information = factorial(k) * counts @ view ** (2 * k)
+        loadings.append(rows.trust * rows.sd * k * polynomial * view**k / np.sqrt(information))
+    return Loadings(np.transpose(loadings))

@@ -4,8 +4,10 @@ A small group is ranked in joint draws. In a large one, a rank is nearly a fixed
 true value: the number of rows expected above it. That function is tabled once, and each row is read off it.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from numbers import Integral
 
 import numpy as np
@@ -26,7 +28,7 @@ from shrinkwise.results.rivals import equal_groups, one_group, simulated
 from shrinkwise.tables.columns import Column
 
 SIMULATED_ROWS = 1000
-_BLOCK_ROWS = 4000
+_COUNTED_AT_ONCE = 20_000_000
 _DRAWN_VALUES, _FEWEST_DRAWS = 2_000_000, 2
 _CURVE_POINTS, _GRID_POINTS = 16_384, 2**16
 _THRESHOLDS = 8
@@ -45,44 +47,49 @@ def rank_columns(
         top = min(10, max(int(np.median(sizes[sizes > 0])) // 4, 1)) if sizes.any() else 1
     if isinstance(top, bool) or not isinstance(top, Integral) or top < 1:
         raise InputError(f"top must be a whole number, 1 or more, not {top!r}")
-    sign, found, joint = -1 if lowest else 1, np.full((4, len(result)), np.nan), None
+    sign, found = -1 if lowest else 1, np.full((4, len(result)), np.nan)
+    tables = list(equal_groups(groups, ~np.isnan(result.se), _COUNTED_AT_ONCE // SIMULATED_ROWS))
     with np.errstate(all="ignore"):
-        for members in equal_groups(groups, ~np.isnan(result.se), _BLOCK_ROWS):
-            places = min(int(top), members.shape[1])
-            if members.shape[1] > SIMULATED_ROWS:
-                for at in members:
-                    found[:, at] = _by_curve(
-                        result if len(at) == len(result) else some_rows(result, at), places, sign
-                    )
-                continue
-            joint = joint or Joint.of(result)
-            # Sorted, so that the draws don't depend on the order of a group's rows.
-            ordered = np.take_along_axis(
-                members, np.lexsort((joint.variance[members], joint.mean[members])), axis=1
+        for at in (at for members in tables if members.shape[1] > SIMULATED_ROWS for at in members):
+            rows = result if len(at) == len(result) else some_rows(result, at)
+            found[:, at] = _by_curve(rows, min(int(top), len(at)), sign)
+        if small := [members for members in tables if members.shape[1] <= SIMULATED_ROWS]:
+            joint, batches = (
+                Joint.of(result),
+                np.cumsum([each.size * each.shape[1] for each in small]) // _COUNTED_AT_ONCE,
             )
-            found[:, ordered.ravel()] = _by_simulation(joint, ordered, places, sign)
+            for batch in np.unique(batches):
+                for members, counts in _count_places(joint, list(compress(small, batches == batch)), sign):
+                    found[:, members.ravel()] = _from_counts(counts, int(top), result.settings.level)
     return dict(
         zip([f"expected_{name}", f"{name}_lower", f"{name}_upper", f"{name}_top_{top}"], found, strict=True)
     )
 
 
-def _by_simulation(joint: Joint, members: Codes, top: int, sign: int) -> tuple[Array, ...]:
-    size, new = members.shape[1], np.ones(members.shape, bool)
+def _count_places(joint: Joint, tables: list[Codes], sign: int) -> Iterator[tuple[Codes, Array]]:
+    """For each table of groups × members: its rows, and how often each took each place."""
+    # Sorted, so that the draws don't depend on the order of a group's rows.
+    tables = [
+        np.take_along_axis(each, np.lexsort((joint.variance[each], joint.mean[each])), 1) for each in tables
+    ]
     # Rows that are alike pool their draws, which also shares out the places of exact ties.
-    new[:, 1:] = (np.diff(joint.mean[members]) != 0) | (np.diff(joint.variance[members]) != 0)
-    kind, counts = new.cumsum() - 1, np.zeros((new.sum(), size))
-    for drawn in simulated(joint, members):
-        row = np.argsort(-sign * drawn, axis=2) + size * np.arange(len(members))[:, None]
-        counts += np.bincount((kind[row] * size + np.arange(size)).ravel(), minlength=counts.size).reshape(
-            -1, size
-        )
-    reached, tail = (
-        counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True),
-        (1 - joint.result.settings.level) / 2,
+    new = (
+        (np.diff(joint.mean[each], prepend=np.nan) != 0)
+        | (np.diff(joint.variance[each], prepend=np.nan) != 0)
+        for each in tables
     )
-    lower, upper = (1 + (reached < share).sum(axis=1) for share in (tail, 1 - tail))
-    expected = counts @ np.arange(1, size + 1) / counts.sum(axis=1)
-    return expected[kind], lower[kind], upper[kind], reached[kind, top - 1]
+    kinds = [each.cumsum().reshape(each.shape) - 1 for each in new]
+    counts = [np.zeros((each[-1, -1] + 1, each.shape[1])) for each in kinds]
+    for number, drawn in simulated(joint, tables):
+        kind, size = np.take_along_axis(kinds[number][None], np.argsort(-sign * drawn), 2), drawn.shape[2]
+        np.add.at(counts[number].ravel(), (kind * size + np.arange(size)).ravel(), 1.0)
+    return ((table, count[kind.ravel()]) for table, count, kind in zip(tables, counts, kinds, strict=True))
+
+
+def _from_counts(counts: Array, top: int, level: float) -> tuple[Array, ...]:
+    size, reached = counts.shape[1], counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True)
+    lower, upper = (1 + (reached < (1 + side) / 2).sum(axis=1) for side in (-level, level))
+    return counts @ np.arange(1, size + 1) / counts.sum(axis=1), lower, upper, reached[:, min(top, size) - 1]
 
 
 def _independent_draws(result: Estimates) -> Array:

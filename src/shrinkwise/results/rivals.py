@@ -10,8 +10,8 @@ from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.joint import Joint
 from shrinkwise.tables.columns import Column
 
+_DRAWN_AT_ONCE = 10_000_000
 _DRAWN_VALUES = 4_000_000
-_FEWEST_DRAWS, _MOST_DRAWS = 1000, 100_000
 
 
 def rival_groups(result: Estimates, within: Column) -> Labels:
@@ -45,11 +45,15 @@ def equal_groups(groups: Labels, known: Mask, most_rows: int) -> Iterator[Codes]
         yield from (table[start : start + step] for start in range(0, len(table), step))
 
 
-def simulated(joint: Joint, members: Codes) -> Iterator[Array]:
-    """Batches of joint draws, each as draws × groups × members. The seed is fixed."""
-    count = int(np.clip(_DRAWN_VALUES // len(joint.mean), _FEWEST_DRAWS, _MOST_DRAWS))
-    at, step = members.ravel(), max(_DRAWN_VALUES // members.size, 1)
-    shared = joint.shared(at)
+def simulated(joint: Joint, tables: list[Codes]) -> Iterator[tuple[int, Array]]:
+    """Batches of joint draws for tables of groups × members: a table's number, and draws × groups × members.
+
+    The seed is fixed.
+    """
+    size, at = len(joint.mean), np.concatenate([each.ravel() for each in tables])
+    count = int(np.clip(_DRAWN_VALUES // size, 1000 if size <= 100_000 else 200, 100_000))
+    step, ends = max(_DRAWN_AT_ONCE // size, 1), np.cumsum([each.size for each in tables])
     for start in range(0, count, step):
-        drawn = joint.draw(np.random.SeedSequence(start), min(step, count - start), at, shared)
-        yield drawn.reshape(-1, *members.shape)
+        drawn = joint.draw(np.random.SeedSequence(start), min(step, count - start), at)
+        for number, (table, some) in enumerate(zip(tables, np.split(drawn, ends, axis=1), strict=False)):
+            yield number, some.reshape(-1, *table.shape)

@@ -113,8 +113,8 @@ def _sum(joint: Joint, at: Codes, weight: Array) -> SkewedMixture:
     parts = joint.parts(at[largest]).times(weight[largest])
     for row in range(len(largest)):
         summed = summed.coarsened().plus(parts[row : row + 1])
-    shared = joint.shared(at)
-    between = shared.error.variance_of_sum(weight) - (weight * weight) @ shared.variance
+    weights = np.bincount(at, weight, len(joint.mean))
+    between = joint.shared.variance_of_sum(weights) - (weight * weight) @ joint.shared_variance[at]
     whole = summed.with_variance(np.maximum(summed.variance + between, 1e-9 * summed.variance))
     if between <= 0 or (weight < 0).any():
         return whole

@@ -118,7 +118,8 @@ class Rule(ABC):
     def shared_error(self, rows: Rows) -> SharedError | None:
         """The joint error of the rows' targets, on the link scale; `value` is NaN in an unobserved row.
 
-        Each row's posterior already holds its share. With None, that of a regression on the design is used.
+        `rows` are all those that rely on the rule. Each row's posterior already holds its share.
+        With None, that of a regression on the design is used.
         """
         return None
 
