@@ -127,6 +127,16 @@ def test_large_moves_are_no_failure_where_the_noise_was_found_to_be_wild(rng):
     assert "lower than the raw" in str(sw.shrink(observed))
 
 
+def test_a_model_of_fixed_sizes_says_when_it_is_applied_to_other_sizes(rng):
+    def season(trials):
+        return sw.Binomial(rng.binomial(trials, np.log(sizes) / 20), trials)
+
+    sizes = rng.integers(200, 2000, 300)
+    model = sw.shrink(season(sizes), sizes="fixed").model
+    assert "Check:" not in str(model.apply(season(sizes)))
+    assert_fails(model.apply(season(sizes // 12)), "have sizes unlike those that the model was fitted to")
+
+
 def test_the_pieces_of_a_table_give_the_summary_of_the_whole(rng):
     se = rng.uniform(0.5, 2, 900)
     y = rng.normal(2 * se, se)

@@ -10,8 +10,9 @@ from shrinkwise.core.design import Coefficients
 from shrinkwise.core.rows import Rows
 from shrinkwise.estimators.heterogeneity import Heterogeneity
 from shrinkwise.families import Family
-from shrinkwise.families.links import IDENTITY, LOG, LOGIT
+from shrinkwise.families.links import IDENTITY
 from shrinkwise.models.group import GroupModel
+from shrinkwise.models.settings import Scale
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.prior.conjugate import conjugate_name, conjugate_parameters
@@ -68,11 +69,11 @@ class FitFacts:
         rule, settings = group.rule, model.settings
         if rule is None:
             return FitFacts(group.count)
-        scale, coefficients = settings.scale, model.coefficients(group)
+        scale, family = settings.scale, group.family(settings.family)
         own_targets = settings.structure or group.design.names or settings.toward in ("given", "biased")
-        centre = None if own_targets else _centre(model, coefficients, targets)
+        centre = None if own_targets else _centre(rule, family, scale, targets)
         # The parameters of a family that was learnt from the errors would go with sizes that nobody gave.
-        is_declared = group.family(settings.family) == settings.family
+        is_declared = family == settings.family
         mean = targets.total / targets.count if centre else None
         terms = rule.explained()
         whole = sum(terms.values())
@@ -85,8 +86,8 @@ class FitFacts:
             (float(scale.to_user(targets.low)), float(scale.to_user(targets.high)))
             if targets.count
             else None,
-            _prior(rule, settings.family, mean) if is_declared else None,
-            coefficients,
+            _prior(rule, family, mean) if is_declared else None,
+            model.coefficients(group),
             {name: variance / whole for name, variance in terms.items() if name and whole > 0},
         )
 
@@ -105,17 +106,17 @@ def _sd(rule: Rule, level: float, per: float) -> Sd | None:
     return None if variances is None else Sd(*(np.sqrt(variances) * per).tolist())
 
 
-def _centre(model: TableModel, intercept: Coefficients | None, targets: Span) -> Centre | None:
+def _centre(rule: Rule, family: Family, scale: Scale, targets: Span) -> Centre | None:
     """The targets themselves, as an intercept on a link scale may lie far from them where events are rare."""
+    intercept = rule.coefficients()
     if intercept is None or not targets.count or len(intercept.names) != 1:
         return None
-    scale, link = (
-        model.settings.scale,
-        next(each for each in (IDENTITY, LOG, LOGIT) if each.name == intercept.link),
+    mean, link = (
+        targets.total / targets.count,
+        family.link if intercept.link == family.link.name else IDENTITY,
     )
-    centre = float(scale.to_user(targets.total / targets.count))
-    per = 1 if link is IDENTITY else scale.per
-    se = float(link.slope(centre / per) * intercept.se[0] * per)
+    centre = float(scale.to_user(mean))
+    se = float(intercept.se[0] * link.slope(mean) * scale.slope(centre))
     width = scale.to_user(targets.high) - scale.to_user(targets.low)
     return Centre(centre, se) if width <= se else None
 

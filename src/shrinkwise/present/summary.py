@@ -217,11 +217,15 @@ def explain(failure: Failure, model: TableModel, names: Namer | None) -> str:
                 "as when the same people give several metrics; if so, shrink each metric on its own, with by."
             )
         case ErrorsFollowEstimates(correlation):
-            sizes = "" if model.settings.estimated_variances else " If not, give the sample sizes too."
+            advice = (
+                "Use the default method, which allows for that."
+                if model.settings.estimated_variances
+                else "If each was worked out from its own estimate, shrink the counts or raw rows instead. "
+                "If not, give the sample sizes too."
+            )
             return (
                 f"standard errors {'rise' if correlation > 0 else 'fall'} as the estimates rise (correlation "
-                f"{correlation:.2f}). If each was worked out from its own estimate, "
-                f"shrink the counts or raw rows instead.{sizes}"
+                f"{correlation:.2f}). {advice}"
             )
         case OnlySignificantRows(level):
             return (

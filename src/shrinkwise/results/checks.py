@@ -91,12 +91,16 @@ def failures(model: TableModel, evidence: Evidence) -> list[Failure]:
     if not evidence.count:
         return []
     settings, unlike = model.settings, evidence.unlike_sizes / evidence.count
+    is_default = settings.method == "auto"
     found = (
         _dispersion(model, evidence),
-        None if settings.sizes == "fixed" else _dependence(evidence),
+        # Given the sample sizes, the default models how each sample's sd follows its mean.
+        None
+        if settings.sizes == "fixed" or (is_default and settings.estimated_variances)
+        else _dependence(evidence),
         _selection(evidence),
         # The default learns the tails of the noise and the prior, so a large move is its considered answer.
-        None if settings.method == "auto" else _misfits(evidence),
+        None if is_default else _misfits(evidence),
         UnlikeSizes(unlike) if unlike > _LEAST_UNLIKE else None,
     )
     return [each for each in found if each is not None]
