@@ -141,7 +141,10 @@ class MixedModel:
                 old, posterior = self.likelihood.widening.get(k, 1.0), self.solution.variances[k]
                 learnt = np.maximum(1 - posterior / (variances[k + 1] * old), 1e-6)
                 raw, noise = self.solution.means[k] / learnt, posterior / learnt
-                wanted = 1 + np.maximum(raw**2 - FAR * (variances[k + 1] + noise), 0) / variances[k + 1]
+                # Of this many normal effects, the furthest is seldom beyond `far` variances.
+                far, total = FAR + 2 * np.log(term.size), variances[k + 1] + noise
+                excess = np.maximum(excess_variance(raw, total), raw**2 - far * total)
+                wanted = 1 + excess / variances[k + 1]
                 if k in self.likelihood.widening or wanted.max() > 1:
                     new = self.likelihood.widening[k] = old + pace * (wanted - old)
                     shrinkage = [noise / (noise + variances[k + 1] * each) for each in (old, new)]
