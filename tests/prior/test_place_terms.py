@@ -65,8 +65,8 @@ def test_draws_have_the_correlation(rng, kind):
 def test_nearest_neighbours_give_the_exponential_correlation(rng):
     place = rng.random((600, 2)) * 50
     term = Places("xy", place, plain=False)
-    reach = term.fitted(1.0, np.array([-2.0]), np.zeros(600), np.ones(600)).reach
-    found = np.linalg.inv(term.correlation(np.array([-2.0])).precision())[np.ix_(term.codes, term.codes)]
+    reach = term.fitted(1.0, np.array([2.0]), np.zeros(600), np.ones(600)).reach
+    found = np.linalg.inv(term.correlation(np.array([2.0])).precision())[np.ix_(term.codes, term.codes)]
     assert np.abs(found - np.exp(-spatial.distance.cdist(place, place) / reach)).mean() < 0.01
 
 

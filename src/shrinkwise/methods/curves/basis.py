@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.prior.terms.curves import Basis, fingerprints
@@ -50,7 +49,8 @@ class Bends:
         columns = basis.columns(positions)
         columns = np.vstack([columns[: len(scales)] * scales[:, None], root @ columns[len(scales) :]])
         blocks = np.append(np.tile(np.arange(count), basis.waves), np.full(len(centres), count))
-        return Bends(basis, scipy.linalg.block_diag(np.diag(scales), root), columns, blocks)
+        mixing = np.pad(root, (len(scales), 0)) + np.diag(np.pad(scales, (0, len(root))))
+        return Bends(basis, mixing, columns, blocks)
 
     @property
     def cosines(self) -> int:

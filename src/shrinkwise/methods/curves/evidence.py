@@ -1,7 +1,6 @@
 """How much weight the rows give to curves, from the straight line's residuals alone."""
 
 import numpy as np
-from scipy import special
 
 from shrinkwise.methods.curves.basis import Bends
 from shrinkwise.methods.curves.ridge import Ridge
@@ -26,7 +25,7 @@ def weight_of_curves(line: Ridge, bends: Bends) -> float:
     choices = [np.arange(cosines).reshape(-1, count).T, np.arange(cosines)[None], np.arange(len(score))[None]]
     squares, rows = weights @ residual**2, state.copies.sum()
     noise_share = state.copies @ (state.noise * state.precision) / rows
-    logs = []
+    factors = []
     for chosen, share in zip(choices, (count, 1, 1), strict=True):
         values, vectors = np.linalg.eigh(gram[chosen[:, :, None], chosen[:, None]])
         prior = np.append(0, share * sizes)[:, None, None]
@@ -36,6 +35,6 @@ def weight_of_curves(line: Ridge, bends: Bends) -> float:
         left = np.maximum(squares - explained, 1e-9 * squares)
         rescale = np.maximum(left / rows, noise_share)
         evidence = -(np.log1p(gain).sum(axis=2) + left / rescale + rows * np.log(rescale)) / 2
-        logs.append(special.logsumexp(evidence[1:] - evidence[0], b=1 / evidence[1:].size))
-    odds = np.mean(np.exp(np.minimum(logs, 50)))
+        factors.append(np.exp(np.minimum(evidence[1:] - evidence[0], 50)).mean())
+    odds = np.mean(factors)
     return float(max(odds - _LEAST_ODDS, 0) / (odds - 2 * _LEAST_ODDS + _EVEN_ODDS))

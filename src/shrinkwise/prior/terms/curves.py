@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.design import Coefficients, Design
@@ -112,13 +111,15 @@ class Curves:
 
     def table(self) -> tuple[Names, Array, Array]:
         """Along each covariate in turn, with the others at their means."""
+        from scipy.linalg import block_diag
+
         design, knots = self.design, self.basis.knots
         names = [
             f"{design.names[j]} = {design.mean[j] + design.sd[j] * knot:.6g}"
             for j, each in zip(design.kept, knots, strict=True)
             for knot in each
         ]
-        return np.array(names), *self.at(scipy.linalg.block_diag(*knots))
+        return np.array(names), *self.at(block_diag(*knots))
 
     def _evaluate(self, numbers: Array) -> Array:
         """The effect, then its loadings. The last is for a slope beyond the edge, of unknown sign."""

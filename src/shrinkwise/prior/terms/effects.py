@@ -19,6 +19,7 @@ from shrinkwise.prior.terms.elimination import Covariance
 from shrinkwise.prior.terms.factor import WITHIN, FactorEffects
 from shrinkwise.prior.terms.joint import JointError
 from shrinkwise.prior.terms.layout import Layout
+from shrinkwise.prior.terms.place_effects import Field
 from shrinkwise.prior.terms.seen import Seen
 from shrinkwise.prior.terms.series import SeriesEffects
 from shrinkwise.prior.terms.sites import Sites, excess_variance, mean_moments
@@ -208,10 +209,12 @@ class Effects:
         return {"term": names, "level": levels, "estimate": means, "se": np.sqrt(variances)}
 
     def findings(self) -> list[str]:
-        """Of each series that matters, how long a deviation lasts."""
+        """Of each series or field that matters, how long a deviation lasts or how far it reaches."""
         total, phrases = sum(self.explained().values()), []
         for term in (each.term for each in self.components):
             if isinstance(term, SeriesEffects) and term.variance > 0.1 * total:
                 half_life = f"{term.range * math.log(2):.2g}{' days' * term.dates}"
                 phrases.append(f"a deviation in {term.name} has a half-life of about {half_life}")
+            if isinstance(term, Field) and term.variance > 0.1 * total:
+                phrases.append(f"the correlation of places halves about every {term.half_distance()}")
         return phrases

@@ -9,16 +9,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy
+from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import splu, spsolve_triangular
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Labels, Names
-from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.prior.terms.base import Term
+from shrinkwise.prior.terms.place_effects import AreaEffects
 
 # Areas with no row of their own get an effect if they are within this many borders of one that has.
 _HALO = 3
+# How many areas make a patch of a sample.
 _PATCH = 250
 
 
@@ -29,8 +31,8 @@ class Map:
         self.names = np.unique(np.concatenate([*pairs, others]))
         first, second = (np.searchsorted(self.names, each) for each in pairs)
         ends = np.append(first, second), np.append(second, first)
-        self.touching = scipy.sparse.csr_array((np.ones(len(ends[0])), ends), (len(self.names),) * 2)
-        self.component = scipy.sparse.csgraph.connected_components(self.touching, directed=False)[1]
+        self.touching = sparse.csr_array((np.ones(len(ends[0])), ends), (len(self.names),) * 2)
+        self.component = csgraph.connected_components(self.touching, directed=False)[1]
         self.component_size = np.bincount(self.component)[self.component]
         self.degree = self.touching.nnz / max((self.component_size > 1).sum(), 1) or 1.0
 
@@ -59,18 +61,14 @@ class Areas(Term):
         scale = np.log1p(highest / ridge) / highest
         # The second part stops the common level of a small component from varying more than one effect.
         diagonal = scale * ridge + (1 - scale * ridge) / self._map.component_size[self._kept]
-        known = scale * scipy.sparse.csgraph.laplacian(self._touching) + scipy.sparse.diags_array(diagonal)
-        return _Sparse(
-            scipy.sparse.block_diag([known, scipy.sparse.eye_array(self.size - len(self._kept))], "csc")
-        )
+        known = scale * csgraph.laplacian(self._touching) + sparse.diags_array(diagonal)
+        return _Sparse(sparse.block_diag([known, sparse.eye_array(self.size - len(self._kept))], "csc"))
 
     def clusters(self) -> Codes:
         """Each area goes with the nearest of a few picked at random."""
         count = len(self._kept)
         seeds = np.random.default_rng(0).permutation(count)[: count // _PATCH + 1]
-        nearest = scipy.sparse.csgraph.dijkstra(
-            self._touching, indices=seeds, min_only=True, return_predecessors=True
-        )[2]
+        nearest = csgraph.dijkstra(self._touching, indices=seeds, min_only=True, return_predecessors=True)[2]
         return np.append(
             np.where(nearest < 0, count + self.components()[:count], nearest), self._alone(count)
         )
@@ -84,7 +82,7 @@ class Areas(Term):
     def at(self, positions: Codes) -> "Areas":
         return Areas(self.name, self._area[positions], self._map)
 
-    def fitted(self, variance: float, shape: Array, means: Array, variances: Array) -> "AreaEffects":
+    def fitted(self, variance: float, shape: Array, means: Array, variances: Array) -> AreaEffects:
         # For a small weight ε, log det(I + εR) is ε times the sum of the variances.
         mean_variance = (
             self.correlation(shape).given(np.full(self.size, 1e-6)).log_determinant / 1e-6 / self.size
@@ -93,16 +91,14 @@ class Areas(Term):
         return AreaEffects(self.name, variance * mean_variance, names, means[known], variances[known])
 
 
-def _factorise(matrix: "scipy.sparse.csc_array") -> Any:
+def _factorise(matrix: sparse.csc_array) -> Any:
     """With no pivoting, L and the diagonal of U are the LDLᵀ factors of the reordered matrix."""
-    return scipy.sparse.linalg.splu(
-        matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-    )
+    return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
 
 
 @dataclass(frozen=True)
 class _Sparse:
-    matrix: "scipy.sparse.csc_array"
+    matrix: sparse.csc_array
     """The precision."""
 
     @cached_property
@@ -114,7 +110,7 @@ class _Sparse:
         return self._factor.U.diagonal()
 
     def given(self, weights: Array) -> "_Posterior":
-        factor = _factorise(scipy.sparse.csc_array(self.matrix + scipy.sparse.diags_array(weights)))
+        factor = _factorise(sparse.csc_array(self.matrix + sparse.diags_array(weights)))
         return _Posterior(factor, float(np.log(factor.U.diagonal()).sum() - np.log(self._pivots).sum()))
 
     def times(self, vector: Array) -> Array:
@@ -125,9 +121,7 @@ class _Sparse:
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         innovations = rng.standard_normal((len(self._pivots), count)) / np.sqrt(self._pivots)[:, None]
-        ordered = scipy.sparse.linalg.spsolve_triangular(
-            self._factor.L.T, innovations, lower=False, unit_diagonal=True
-        )
+        ordered = spsolve_triangular(self._factor.L.T, innovations, lower=False, unit_diagonal=True)
         return ordered[self._factor.perm_c]
 
 
@@ -144,7 +138,7 @@ class _Posterior:
 
         A column needs the covariances among its entries, and they are all in its parent's.
         """
-        below, pivots = scipy.sparse.tril(self.factor.L, -1, "csc"), self.factor.U.diagonal()
+        below, pivots = sparse.tril(self.factor.L, -1, "csc"), self.factor.U.diagonal()
         below.sort_indices()
         starts, variances = below.indptr.tolist(), np.empty(len(pivots))
         children: list[list[int]] = [[] for _ in range(len(pivots) + 1)]
@@ -167,22 +161,3 @@ class _Posterior:
             front[0, 0] = variances[column] = 1 / pivots[column] - front[0, 1:] @ slopes
             waiting += [(child, np.append(column, entries), front) for child in children[column]]
         return variances[self.factor.perm_c]
-
-
-@stored("area effects")
-@dataclass(frozen=True)
-class AreaEffects:
-    name: str
-    variance: float
-    areas: Names
-    """Sorted."""
-    means: Array
-    variances: Array
-
-    def predict(self, rows: Rows) -> tuple[Array, Array]:
-        assert rows.area is not None
-        found = rows.area.locate(self.areas)
-        return np.append(self.means, 0)[found], np.append(self.variances, self.variance)[found]
-
-    def table(self) -> tuple[Names, Array, Array]:
-        return self.areas, self.means, self.variances

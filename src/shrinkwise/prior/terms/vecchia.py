@@ -8,53 +8,20 @@ Points are sorted into levels whose parents all lie in earlier levels, so that N
 """
 
 import warnings
-from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-import scipy
+from scipy import sparse, spatial
+from scipy.sparse.linalg import LinearOperator, cg
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.newton import ConvergenceWarning
+from shrinkwise.prior.terms.kriging import BLOCK, blocks, kriging, likely_covariance, pair_distances
 
 # The effects themselves are free of noise, so a few screen off the others.
 PARENTS = 10
-# Keeps the correlation of points that almost coincide positive definite.
-JITTER = 1e-9
-# The pairs of this many points stay in a core's cache.
-_BLOCK = 1024
 _LATER, _EARLIER = np.tril_indices(PARENTS, -1)
-
-
-def blocks(start: int, stop: int) -> Iterator[slice]:
-    return (slice(at, min(at + _BLOCK, stop)) for at in range(start, stop, _BLOCK))
-
-
-def pair_distances(points: Array, parents: Codes) -> Array:
-    """Between each two of each row of `parents`, in the order of `numpy.tril_indices`."""
-    later, earlier = np.tril_indices(parents.shape[1], -1)
-    near = points.T[:, parents.T]
-    return np.sqrt(np.square(near[:, later] - near[:, earlier]).sum(axis=0)).T
-
-
-def kriging(among: Array, to: Array) -> tuple[Array, Array]:
-    """Regress on neighbours, given the correlations of their pairs and with the point. And what is left."""
-    count = to.shape[1]
-    index = np.full((count, count), among.shape[1])
-    index[np.tril_indices(count, -1)] = np.arange(among.shape[1])
-    matrices = np.pad(among, ((0, 0), (0, 1)), constant_values=1 + JITTER)[:, np.minimum(index, index.T)]
-    slopes = np.asarray(np.linalg.solve(matrices, to[..., None])[..., 0], float)
-    return slopes, np.maximum(1 + JITTER - np.vecdot(slopes, to), JITTER)
-
-
-def likely_covariance(first: Array, second: Array, distance: Array) -> Array:
-    """Of two effects with these posterior variances, `distance` ranges apart.
-
-    Close up, the data leave the variance of a difference as it was in the prior. With no data this is exact.
-    """
-    both = np.sqrt(first * second)
-    return both * np.exp(-distance / (both + 1e-100))
 
 
 class Graph:
@@ -102,7 +69,7 @@ def _nearest_earlier(points: Array) -> tuple[Codes, Codes]:
         own = np.arange(start, stop)
         # A search is quicker if its neighbour's came just before.
         own = own[np.argsort(points[own, 0])]
-        near = scipy.spatial.KDTree(points[:stop], balanced_tree=False).query(points[own], PARENTS + 7)[1]
+        near = spatial.KDTree(points[:stop], balanced_tree=False).query(points[own], PARENTS + 7)[1]
         earlier = np.argsort(near >= own[:, None], axis=1, kind="stable")[:, :PARENTS]
         near = np.take_along_axis(near, earlier, axis=1)
         parents[own] = np.where(near < own[:, None], near, size)
@@ -119,13 +86,13 @@ class _Regressions:
         self.graph, self.slopes, self.precisions = graph, slopes, precisions
 
     @cached_property
-    def _matrix(self) -> "scipy.sparse.csr_array":
+    def _matrix(self) -> sparse.csr_array:
         size, starts = self.graph.size, np.arange(0, self.slopes.size + 1, PARENTS)
         columns = self.graph.parents.ravel().clip(max=size - 1)
-        return scipy.sparse.csr_array((self.slopes.ravel(), columns, starts), (size, size))
+        return sparse.csr_array((self.slopes.ravel(), columns, starts), (size, size))
 
     @cached_property
-    def _by_level(self) -> "list[tuple[slice, scipy.sparse.csr_array, scipy.sparse.csr_array]]":
+    def _by_level(self) -> list[tuple[slice, sparse.csr_array, sparse.csr_array]]:
         transposed = self._matrix.T.tocsr()
         return [(at, self._matrix[at], transposed[at]) for at in self.graph.levels]
 
@@ -204,14 +171,10 @@ class _Posterior:
         # The columns are solved as one system, so each must count alike.
         scale = np.abs(rest).max(axis=0) + np.finfo(float).tiny
         system, preconditioner = (
-            scipy.sparse.linalg.LinearOperator(
-                (rest.size,) * 2, lambda flat, f=f: f(flat.reshape(shape)).ravel(), dtype=float
-            )
+            LinearOperator((rest.size,) * 2, lambda flat, f=f: f(flat.reshape(shape)).ravel(), dtype=float)
             for f in (self._times, self.factor.solve)
         )
-        correction, failed = scipy.sparse.linalg.cg(
-            system, (rest / scale).ravel(), rtol=1e-6, maxiter=500, M=preconditioner
-        )
+        correction, failed = cg(system, (rest / scale).ravel(), rtol=1e-6, maxiter=500, M=preconditioner)
         if failed:
             warnings.warn("the effects of the places did not converge", ConvergenceWarning, stacklevel=2)
         return (guess + correction.reshape(shape) * scale)[graph.rank]
@@ -223,7 +186,7 @@ class _Posterior:
         """Takahashi's recursion, with a likely value for each covariance that is not in the pattern."""
         graph = self.correlation.graph
         table = np.zeros((graph.size + 1, PARENTS + 1))
-        among = np.empty((_BLOCK, PARENTS, PARENTS))
+        among = np.empty((BLOCK, PARENTS, PARENTS))
         for at in graph.blocks:
             own, slots, slopes = table[graph.parents[at], -1], graph.slots[at], self.factor.slopes[at]
             distances = graph.distances(at) / self.correlation.reach
