@@ -178,7 +178,7 @@ class _Search:
 
     @np.errstate(all="ignore")
     def _compare(self, index: Array, pool: Terms) -> tuple[Array, Array, Array]:
-        """Say whether rows are their pools, or nearly, and how likely a row of about that size is to come as close."""
+        """Say whether rows are their pools, or nearly, and the chance that a unit comes as close."""
         pooling, row = self._pooling, {name: each[index] for name, each in self._rows.items()}
         excess, mean = row["size"] - pool["size"], pool["amount"] / pool["weight"]
         off, se = (
