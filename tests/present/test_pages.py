@@ -104,6 +104,15 @@ def test_a_row_is_told_how_far_it_moved(words):
     )
 
 
+def test_predictions_keep_the_name_of_what_was_measured_and_numbered_units_their_column(words):
+    table = {"y": [1, 5, 6, 12, 11], "x": [1, 2, 3, 4, 5], "shop": [7, 8, 9, 10, 11]}
+    model = sw.shrink(sw.Normal("y", 1), table, covariates=["x"], method="ml").model
+    text = words(model.predict(table), "shop")
+    assert text.startswith("Estimates of y, by shop")
+    assert "shop 11 has the highest" in text
+    assert "Raw figure" not in text
+
+
 def test_where_nothing_was_shrunk_no_row_is_said_to_have_moved(words):
     text = words(sw.shrink(sw.Normal(range(20), 1), method="naive"))
     assert "Nothing was shrunk" in text

@@ -100,3 +100,14 @@ def test_the_dict_is_strict_json_for_every_table(case, rng):
     found = fit.summary()
     assert json.loads(json.dumps(found, allow_nan=False)) == found
     assert sum(found["statuses"].values()) == found["rows"] == len(fit)
+
+
+def test_each_term_is_given_its_share(rng):
+    a, b = rng.integers(0, 150, (2, 3000))
+    truth = rng.normal(0, 6**0.5, 150)[a] + rng.normal(0, 3**0.5, 150)[b] + rng.normal(0, 1, 3000)
+    fit = sw.shrink(
+        sw.Normal("y", 1), {"y": rng.normal(truth), "a": a, "b": b}, factors=["a", "b"], method="reml"
+    )
+    assert fit.summary()["fit"]["explained"] == pytest.approx({"a": 0.6, "b": 0.3}, abs=0.08)
+    assert re.search(r"variance: a \d+%, b \d+%, each row's own \d+%", str(fit))
+    assert "plus effects of a, b" in str(fit)

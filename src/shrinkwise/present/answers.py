@@ -110,6 +110,7 @@ class Answers:
             # A control has no lift of its own.
             scale = np.where(found.se[at] > 0, factor, np.nan)
             se = found.se[at] * scale
+            se = np.fmin(10 * se, factor * np.median(found.se[found.se > 0]) if (se > 0).any() else se)
             fields += [
                 numbers(name + unit, found.estimate[at] * scale, se),
                 spans(f"Its likely range{unit}", found.lower[at] * scale, found.upper[at] * scale, se),

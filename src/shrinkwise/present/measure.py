@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from shrinkwise.models.settings import Settings
 from shrinkwise.observations.base import Observed, one_number
+from shrinkwise.observations.unobserved import Unobserved
 
 # The arguments of an observation that hold its value and its size, each with a word for when it is an array.
 _VALUES = {
@@ -30,6 +31,7 @@ class Measure:
 
     @staticmethod
     def of(observed: Observed, settings: Settings, heading: Callable[[str], str]) -> "Measure":
+        observed = observed.like if isinstance(observed, Unobserved) else observed
         given, scale = (
             {name: each for name, each in vars(observed).items() if each is not None},
             settings.scale,

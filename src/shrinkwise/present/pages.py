@@ -68,12 +68,14 @@ def report_page(subject: Subject, answers: Answers, title: str | None, remarks: 
     ends = Figures.of(subject, np.append(best[:1], worst[:1])) if len(best) else None
     script = _templates().get_template("report.js").render()
     labels = ", ".join(each.heading for each in subject.labels if each.heading != "Name")
+    name = subject.measure.name
+    heading = name if "estimate" in name.lower() else f"Estimates of {name}"
     statuses = sorted(facts.review.tally.statuses.items())
     return (
         _templates()
         .get_template("report.html")
         .render(
-            title=as_text(title) or f"Estimates of {subject.measure.name}{labels and ', by ' + labels}",
+            title=as_text(title) or heading + (labels and f", by {labels}"),
             count=len(result),
             measure=subject.measure,
             level=f"{result.settings.level * 100:g}%",
@@ -81,13 +83,13 @@ def report_page(subject: Subject, answers: Answers, title: str | None, remarks: 
             remarks=remarks,
             shrunk=not facts.nothing_shrunk,
             predicted=facts.all_predicted,
-            warnings=[summary.explain(each, facts.model, subject.names) for each in facts.failed],
+            warnings=[summary.explain(each, facts.model, subject.in_prose) for each in facts.failed],
             leaders=list(plain.leaders(subject, ends, lowest)) if ends else [],
             ends=list(_ends(subject, answers, best, worst)),
             winners=_winners(subject, answers, merit),
             rivals=plain.rivals(subject, ends, lowest) if ends else "",
             gain=plain.gain(facts),
-            strays=list(summary.rows_to_look_at(facts, subject.names)),
+            strays=list(summary.rows_to_look_at(facts, subject.in_prose)),
             comparison=plain.comparison(subject),
             limits=list(summary.limits_applied(facts)),
             moved=_moved(subject),
@@ -145,7 +147,7 @@ def _winners(subject: Subject, answers: Answers, merit: Array) -> Listing | None
 def _moved(subject: Subject) -> list[tuple[str, str]]:
     at = moved_most(subject.result, _MOVED_ROWS)
     return (
-        list(zip(subject.names(at), plain.reasons(subject, Figures.of(subject, at)), strict=True))
+        list(zip(subject.in_prose(at), plain.reasons(subject, Figures.of(subject, at)), strict=True))
         if len(at)
         else []
     )

@@ -31,7 +31,7 @@ STATUS_MEANINGS = {
 
 def leaders(subject: Subject, ends: Figures, lowest: bool) -> Iterator[str]:
     """`ends` has the best row, then the worst."""
-    result, names = subject.result, subject.names(ends.at)
+    result, names = subject.result, subject.in_prose(ends.at)
     words = ("lowest", "highest") if lowest else ("highest", "lowest")
     for row, (name, word) in enumerate(zip(names, words, strict=False)):
         interval, ties = (
@@ -46,7 +46,7 @@ def leaders(subject: Subject, ends: Figures, lowest: bool) -> Iterator[str]:
     if len(at) and not raw[ends.at[0]] >= raw[at[0]] and result.estimate[at] != result.raw[at]:
         lucky = Figures.of(subject, at)
         yield (
-            f"{subject.names(at)[0]} has the {words[0]} raw figure, {lucky.raw.texts[0]} "
+            f"{subject.in_prose(at)[0]} has the {words[0]} raw figure, {lucky.raw.texts[0]} "
             f"({lucky.precision.heading}: {lucky.precision.texts[0]}), but its estimate is "
             f"{lucky.estimate.texts[0]}."
         )
@@ -54,7 +54,7 @@ def leaders(subject: Subject, ends: Figures, lowest: bool) -> Iterator[str]:
 
 def rivals(subject: Subject, best: Figures, lowest: bool) -> str:
     """Whether the best row stands apart."""
-    result, name = subject.result, subject.names(best.at[:1])[0]
+    result, name = subject.result, subject.in_prose(best.at[:1])[0]
     others = ~np.isnan(ranked(result))
     others[best.at[0]] = False
     overlap = result.lower <= best.upper[0] if lowest else result.upper >= best.lower[0]
@@ -118,7 +118,16 @@ def comparison(subject: Subject) -> str:
     separately = f", separately for each {subject.called(layout.by, 'group')}" if result.fitted.groups else ""
     figure = f"is {low} for every row" if low == high else f"differs from row to row, from {low} to {high}"
     drawn_from = _all_of(sources) + separately
-    return f"Each row was compared with a figure drawn from {drawn_from}. That figure {figure}."
+    return (
+        f"Each row was compared with a figure drawn from {drawn_from}. That figure {figure}. {_pull(result)}"
+    )
+
+
+def _pull(result: Estimates) -> str:
+    shrinkage = result.shrinkage[result.status_codes == Status.OK]
+    if not len(shrinkage) or np.ptp(shrinkage) < 0.01:
+        return ""
+    return "The less data a row has of its own, the farther it moved from its raw figure toward that one."
 
 
 def _size_effect(result: Estimates) -> float:

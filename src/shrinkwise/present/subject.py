@@ -1,5 +1,6 @@
 """A result, with the names that its rows and its numbers go by."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -110,6 +111,11 @@ class Subject:
         both = [f"{a} ({b})" if a and b else a or b for a, b in zip(labels, groups, strict=True)]
         names = numbered(both, rivals)
         return [names[place] for place in np.searchsorted(rivals, at)]
+
+    def in_prose(self, at: Codes) -> list[str]:
+        """A name that is a number would be taken for a figure, so it follows its column's."""
+        kind = self.labels[0].heading if self.labels else ""
+        return [f"{kind} {name}" if re.match(r"-?[\d.]+($|,| \()", name) else name for name in self.names(at)]
 
 
 def _joined(columns: list[TextColumn], at: Codes) -> list[str]:

@@ -82,6 +82,8 @@ def _what_was_done(facts: Facts) -> str:
         "given": "the given target",
         "biased": f"the biased estimate and {regression}" if names else "the biased estimate",
     }[settings.toward]
+    if terms := [name for name in facts.fit.explained if name != "covariates"]:
+        target += f", plus effects of {', '.join(terms)}"
     groups = f", separately in {counted(len(model.groups), 'group')}" if model.groups else ""
     kind = "ratios, on the log scale" if settings.scale.log else settings.family.name
     rows, method = f"{counted(facts.review.tally.count, 'row')} ({kind})", f'method "{settings.method}"'

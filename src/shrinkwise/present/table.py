@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.families import NormalFamily
 from shrinkwise.present.names import shortened
 from shrinkwise.present.subject import LONGEST_NAME, Subject
 from shrinkwise.results.digits import written
@@ -79,7 +80,10 @@ def _precision(subject: Subject, at: Codes) -> Field:
         )
     se = np.sqrt(result.rows.noise[at])
     se[np.isinf(se)] = np.nan
-    return numbers("Standard error of log" if result.settings.scale.log else "Standard error", se, se)
+    if not result.settings.scale.log:
+        return numbers("Standard error", se, se)
+    raw, factor = result.raw[at], np.exp(NormalFamily().quantile((1 + result.settings.level) / 2, 0, se**2))
+    return spans("Raw range", raw / factor, raw * factor, raw * np.fmin(se, 0.3))
 
 
 def name_fields(subject: Subject, at: Codes) -> list[Field]:
@@ -108,4 +112,5 @@ def listing(subject: Subject, figures: Figures, *more: Sequence[Field]) -> list[
     if subject.facts.nothing_shrunk:
         shown.remove(figures.target)
     others = (field for fields in more for field in fields)
-    return [*name_fields(subject, figures.at), *shown, *others, *status_fields(subject, figures.at)]
+    filled = (each for each in shown if any(each.texts))
+    return [*name_fields(subject, figures.at), *filled, *others, *status_fields(subject, figures.at)]

@@ -122,7 +122,11 @@ def _chi_squares(part: Part, target: Array, variance: Array) -> tuple[ChiSquare,
         return chi_square((rows.value - target) / np.sqrt(variance), len(rows)), ChiSquare()
     # A target holds its group's other rows, and so any error that they share. Take that of a new group.
     strangers = replace(rows, within=Labels(np.full(len(rows), -1), rows.within.names[:0]))
-    residual, weight = rows.value - part.rule.prior(strangers).mean, variance.min() / variance
+    alike = rows.covariates is None and rows.target is None and rows.factors is None
+    residual, weight = (
+        rows.value - part.rule.prior(strangers[:1] if alike else strangers).mean,
+        variance.min() / variance,
+    )
     groups, group = np.unique(rows.within.codes, return_inverse=True)
     weights = np.bincount(group, weight)
     means = np.bincount(group, weight * residual) / weights
