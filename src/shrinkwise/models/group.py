@@ -13,7 +13,7 @@ from shrinkwise.families import Family
 from shrinkwise.models.incomplete import Incomplete
 from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
-from shrinkwise.noise.variances import VariancePrior
+from shrinkwise.noise.model import NoiseModel
 from shrinkwise.rules.base import Rule
 from shrinkwise.rules.raw import RawRule
 
@@ -24,7 +24,7 @@ class GroupModel:
     rule: Rule | None
     """None if there were too few rows."""
     design: Design
-    variances: VariancePrior | None
+    variances: NoiseModel | None
     count: int
     """How many rows the fit learnt from."""
 
@@ -94,7 +94,7 @@ class GroupModel:
         return known
 
 
-def moderated(variances: VariancePrior | None, rows: Rows) -> Rows:
+def moderated(variances: NoiseModel | None, rows: Rows) -> Rows:
     return variances.moderate(rows) if variances else rows
 
 

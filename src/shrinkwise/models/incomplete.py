@@ -30,23 +30,23 @@ class Incomplete(Rule):
         return self.complete.parts
 
     def estimate(self, rows: Rows) -> Array:
-        return self.infer(rows).posterior.mean
+        found = self.infer(rows)
+        estimate: Array = rows.value - found.shrinkage * (rows.value - found.target)
+        return estimate
 
     def infer(self, rows: Rows) -> Inference:
-        (prior, from_gaps), usual = (
-            self._widened_prior(rows),
-            self.complete.infer(filled(self.design, rows)).shrinkage,
-        )
-        family = prior.family
-        # At the very end of the range, a prior would have no room for any spread.
-        centre = family.inside(prior.mean, np.sqrt(prior.variance) * 1e-3)
-        shrinkage = usual / (1 + usual * family.spread_of(centre, from_gaps + 1e-300) / rows.noise)
+        (prior, from_gaps), usual = self._widened_prior(rows), self.complete.infer(filled(self.design, rows))
+        family, (low, high) = prior.family, prior.family.range
+        spread = family.spread_of(prior.mean, from_gaps + 1e-300)
+        shrinkage = usual.shrinkage / (1 + usual.shrinkage * spread / rows.noise)
         mean, variance = family.update(
-            rows.value, rows.noise, centre, family.spread_of(centre, prior.variance)
+            rows.value, rows.noise, prior.mean, family.spread_of(prior.mean, prior.variance)
         )
-        estimate = rows.value - shrinkage * (rows.value - centre)
-        posterior = Posterior.single(family, estimate, variance + (mean - estimate) ** 2)
-        return Inference(posterior, prior.mean, shrinkage, 1 - shrinkage)
+        estimate = rows.value - shrinkage * (rows.value - prior.mean)
+        # No conjugate distribution has its mean at an end of the range.
+        centre = np.where((low < estimate) & (estimate < high), estimate, mean)
+        posterior = Posterior.single(family, centre, variance + (mean - centre) ** 2)
+        return Inference(posterior, prior.mean, shrinkage, None if usual.slope is None else 1 - shrinkage)
 
     def prior(self, rows: Rows) -> Posterior:
         return self._widened_prior(rows)[0]

@@ -42,11 +42,6 @@ class Posterior:
     def certain(value: Array) -> "Posterior":
         return Posterior.single(NormalFamily(), value, np.full(len(value), np.finfo(float).tiny))
 
-    def either(self, other: "Posterior") -> "Posterior":
-        """An even mixture of two beliefs about the same rows."""
-        weights, means = np.hstack([self.weights, other.weights]) / 2, np.hstack([self.means, other.means])
-        return Posterior(self.family, weights, means, np.hstack([self.variances, other.variances]))
-
     def __getitem__(self, rows: Selection) -> Self:
         return replace(
             self, weights=self.weights[rows], means=self.means[rows], variances=self.variances[rows]

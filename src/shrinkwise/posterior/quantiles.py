@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask, Selection, Values
-from shrinkwise.families import Family
+from shrinkwise.families import Family, ScaledFamily
 from shrinkwise.posterior.search import (
     LEAST_TAIL,
     Cells,
@@ -38,6 +38,9 @@ def mixture_quantiles(
 ) -> list[Array]:
     """The arrays are parts × rows. Each of `probabilities` is a number, or has one for each row."""
     is_normal = family.has_constant_variance or not family.has_likelihood
+    if not is_normal and family.range[0] == -np.inf:
+        mirrored, opposites = ScaledFamily(family, 0, -1), [1 - each for each in probabilities]
+        return [-each for each in mixture_quantiles(mirrored, weights, -means, variances, opposites, exact)]
     axis = (
         _normal_axis(weights, means, variances) if is_normal else _log_axis(family, weights, means, variances)
     )
@@ -94,7 +97,7 @@ def _log_axis(family: Family, weights: Array, means: Array, variances: Array) ->
     """
     (low, high), (_, v1, v2) = family.range, family.coefficients
     spread, height, room = family.spread_of(means, variances), np.maximum(means - low, 1e-300), high - low
-    over_a = (v1 + 2 * v2 * low) * spread / height
+    over_a = max(v1 + 2 * v2 * low, 0) * spread / height
     if room < np.inf:
         left = np.maximum(high - means, 1e-16 * room)
         over_b, centres = over_a * height / left, np.log(height / left)

@@ -21,6 +21,7 @@ Score: TypeAlias = Callable[..., tuple[Cells, Cells]]
 
 LEAST_TAIL = 2e-4
 """The approximation to Φ is good to 1% of any tail beyond this."""
+_DENSITY_AT_CLIP = np.exp(np.float32(-18))
 
 
 def single(cells: Values) -> Cells:
@@ -67,6 +68,7 @@ def quick_quantile(
         signed, density = _signed_cdf(scores)
         density *= -0.5
         np.exp(density, out=density)
+        density -= _DENSITY_AT_CLIP
         density *= slopes
         reached = np.clip(add_up(weight, signed).astype(float), -1 + 1e-7, 1 - 1e-7)
         slope = add_up(weight, density) * (2 / np.pi) ** 0.5 / (1 - reached * reached)

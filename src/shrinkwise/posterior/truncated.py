@@ -71,7 +71,7 @@ class Truncated(Posterior):
         return lower, upper
 
     def draw(self, rng: np.random.Generator, count: int, shared: tuple[Array, Array] | None = None) -> Array:
-        """A row that the bounds cut is drawn by its quantiles, at normal scores that hold the shared error."""
+        """A row that is cut is drawn by its quantiles, at normal scores that hold the shared error."""
         drawn, cut = self._whole.draw(rng, count, shared), self._cut_rows
         if len(cut):
             scores = rng.standard_normal((count, len(cut)))

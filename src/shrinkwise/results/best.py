@@ -1,12 +1,13 @@
 """Each row's chance of having the highest true value in its group, and the expected loss of choosing it.
 
 An error that moves a whole group alike changes no order. If what is left is independent, the group's maximum
-has the distribution function ΠF, and quadrature does the rest. Other groups, such as series, are simulated.
+has the distribution function ΠF, and quadrature does the rest. Series and rare events are simulated.
 """
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask
+from shrinkwise.families.special import special
 from shrinkwise.models.settings import Scale
 from shrinkwise.posterior.skewed import SkewedMixture, from_normal, normal_nodes
 from shrinkwise.results.estimates import Estimates
@@ -16,7 +17,7 @@ from shrinkwise.tables.columns import Column
 
 _BLOCK_ROWS = 2**14
 _STEPS = np.linspace(0, 1, 48)
-_TAIL = 2e-5
+_TAIL = 5e-6
 _LOG_ZERO = -700
 _MOST_LAGS = 8
 # A variance that is off by this share moves the probability that one row beats another by at most 0.01.
@@ -39,13 +40,14 @@ def contest(result: Estimates, within: Column, lowest: bool) -> tuple[Array, Arr
     with np.errstate(all="ignore"):
         joint, hard = Joint.of(result), []
         for members in equal_groups(groups, ~np.isnan(joint.mean), _BLOCK_ROWS):
-            variance, is_independent = _own_variance(joint, members)
-            if len(easy := members[is_independent]):
-                parts = joint.parts(easy.ravel()).with_variance(variance[is_independent].ravel())
+            variance, is_easy = _own_variance(joint, members)
+            is_easy &= ~joint.is_pressed[members].any(axis=1)
+            if len(easy := members[is_easy]):
+                parts = joint.parts(easy.ravel()).with_variance(variance[is_easy].ravel())
                 found[:, easy] = _by_quadrature(parts.times(sign), easy.shape, sign, scale)
-            if not is_independent.all():
-                hard.append(members[~is_independent])
-        for members, each in zip(hard, _by_simulation(joint, hard, sign) if hard else [], strict=True):
+            if not is_easy.all():
+                hard.append(members[~is_easy])
+        for members, each in zip(hard, by_simulation(joint, hard, sign) if hard else [], strict=True):
             found[:, members] = each
     return np.clip(found[0], 0, 1), np.maximum(found[1], 0)
 
@@ -82,7 +84,7 @@ def _by_quadrature(
     parts: SkewedMixture, shape: tuple[int, ...], sign: int, scale: Scale
 ) -> tuple[Array, Array]:
     """The maximum's mass in each cell of a grid is shared in proportion to the rise in each row's log F."""
-    lows, highs = (each.reshape(shape) for each in parts.quantiles(_TAIL / 4, 1 - _TAIL / 4))
+    lows, highs = (side * _reach(parts.times(side)).reshape(shape) for side in (-1, 1))
     low, high = lows.max(axis=1, keepdims=True), highs.max(axis=1, keepdims=True)
     means = _user_means(parts, sign, scale).reshape(shape)
     leader = np.arange(shape[0]) * shape[1] + means.argmax(axis=1)
@@ -113,6 +115,14 @@ def _by_quadrature(
     return chance, shortfall[:, None] + (means.max(axis=1, keepdims=True) - means)
 
 
+def _reach(parts: SkewedMixture) -> Array:
+    """A value that each row is all but sure not to pass."""
+    z = -special().ndtri(np.minimum(_TAIL / parts.weights, 0.5))
+    ends = parts.means + np.sqrt(parts.variances) * from_normal(z, parts.skewness)
+    reach: Array = ends.max(axis=0, where=parts.weights > _TAIL, initial=-np.inf)
+    return reach
+
+
 def _user_means(parts: SkewedMixture, sign: int, scale: Scale) -> Array:
     """Signed like the parts."""
     if not scale.log:
@@ -127,7 +137,8 @@ def _user_means(parts: SkewedMixture, sign: int, scale: Scale) -> Array:
     return means
 
 
-def _by_simulation(joint: Joint, tables: list[Codes], sign: int) -> list[Array]:
+def by_simulation(joint: Joint, tables: list[Codes], sign: int) -> list[Array]:
+    """The chances and the losses, for each table of groups × members."""
     sums = [np.zeros((2, *each.shape)) for each in tables]
     for number, drawn in simulated(joint, tables):
         values = sign * joint.result.settings.scale.to_user(drawn)

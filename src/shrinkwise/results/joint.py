@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Values
+from shrinkwise.core.arrays import Array, Codes, Mask, Values
 from shrinkwise.errors import InputError
 from shrinkwise.models.group import GroupModel, moderated
 from shrinkwise.models.incomplete import filled
@@ -17,7 +17,7 @@ from shrinkwise.posterior.shared import Separate
 from shrinkwise.posterior.skewed import MOST_PARTS, SkewedMixture
 from shrinkwise.results.blocks import blocks
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.prior_error import Reliance, centre_error, reliance, shape_error
+from shrinkwise.results.prior_error import Reliance, centre_errors, reliance, shape_error
 
 # Parts × rows of this many draws stay in a core's cache.
 _DRAWN_AT_ONCE = 2**17
@@ -45,6 +45,13 @@ class Joint:
             sensitivity,
             Reliance(*rest),
         )
+
+    @cached_property
+    def is_pressed(self) -> Mask:
+        """Which rows crowd against an end of their range. Moments can't say which of two such is ahead."""
+        low, high = self.result.range
+        room = np.minimum(self.mean - low, high - self.mean)
+        return (room * room < self.variance) & (self.variance > np.finfo(float).tiny)
 
     def parts(self, at: Codes) -> SkewedMixture:
         """Each of some rows' posteriors, in a few parts."""
@@ -125,11 +132,15 @@ class Joint:
         rows = filled(model.design, rows) if model.design.names else rows
         # New rows stand in for those that the fit saw.
         counts = seen * 1.0 if result.in_sample and seen.any() else np.full(len(at), model.count / len(at))
-        shape = shape_error(relying, counts, 3 if model.rule.parts > 1 else 2)
-        if own := model.rule.shared_error(rows):
-            return Summed((Scaled(own, self.sensitivity[at]), shape))
-        is_own_fit = result.in_sample and rows.move is None
-        return Summed((centre_error(model.design.matrix(rows), relying, counts, in_sample=is_own_fit), shape))
+        is_flexible, own = model.rule.parts > 1, model.rule.shared_error(rows)
+        errors = [shape_error(relying, counts, 3 if is_flexible else 2)]
+        if own is not None:
+            errors.append(Scaled(own, self.sensitivity[at]))
+        if own is None or not is_flexible:
+            sampling, bias = centre_errors(model.design.matrix(rows), relying, counts)
+            # A plain prior's centre may be off, and only the rows that it was fitted to can show that.
+            errors += [sampling] * (own is None) + [bias] * (result.in_sample and rows.move is None)
+        return Summed(tuple(errors))
 
 
 def _describe(part: Part) -> tuple[Values, ...]:

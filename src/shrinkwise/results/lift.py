@@ -11,6 +11,7 @@ from shrinkwise.errors import InputError
 from shrinkwise.families import NormalFamily
 from shrinkwise.observations.base import full
 from shrinkwise.posterior.skewed import SkewedMixture
+from shrinkwise.results.best import by_simulation
 from shrinkwise.results.digits import written
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.joint import Joint
@@ -114,6 +115,8 @@ def lift(result: Estimates, control: Column, within: Column, relative: bool) -> 
                     else pairs[some].difference(settings.level)
                 )
         mean, sd, lower, upper, probability = found
+        if len(at := arms[joint.is_pressed[arms] & joint.is_pressed[controls[arms]]]):
+            probability[at] = by_simulation(joint, [np.column_stack([at, controls[at]])], 1)[0][0, :, 0]
         columns = [
             estimate,
             np.hypot(sd, mean - estimate),

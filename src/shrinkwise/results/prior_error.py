@@ -14,7 +14,7 @@ from shrinkwise.core.arrays import Array, Codes, Values
 from shrinkwise.core.matrix import Matrix, inverse
 from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
-from shrinkwise.posterior import Loadings, RegressionError, Scaled, SharedError, Summed
+from shrinkwise.posterior import Loadings, RegressionError, Scaled, SharedError
 from shrinkwise.rules.base import Inference
 
 
@@ -58,21 +58,21 @@ def reliance(part: Part, found: Inference) -> tuple[Values, ...]:
     return np.where(sd > 0, trust, 0), (rows.value - mean) / trust / sd, sd, *about
 
 
-def centre_error(design: Matrix, rows: Reliance, counts: Array, *, in_sample: bool) -> SharedError:
-    """That of a regression on the fit's own columns, and on log precision if there are rows enough.
+def centre_errors(design: Matrix, rows: Reliance, counts: Array) -> tuple[SharedError, SharedError]:
+    """The sampling error and the bias of a regression on the fit's columns, and on log precision.
 
     `counts` says how many rows of the fit each row stands for. Where the raw values show that the centre is
-    off, as they may for a given target, one scoring step says by how much, and that is an error too.
+    off, as they may for a given target, one scoring step says by how much.
     """
     matrix, precision = _with_trend(design, rows.log_noise), rows.slope / rows.sd
     largest = precision.max()
     precision, factor = precision / largest, rows.trust * (rows.slope / largest)
     covariance = inverse(matrix.gram(counts * precision**2))
-    score = matrix.cross(precision * rows.residual) * in_sample
+    score = matrix.cross(precision * rows.residual)
     step = covariance @ score
     # Chance alone gives a χ² of about the number of columns.
     bias = np.sqrt(max(1 - matrix.width / max(score @ step, 1e-300), 0)) * (matrix @ step)
-    return Scaled(Summed((RegressionError(matrix, covariance), Loadings(bias[:, None]))), factor)
+    return Scaled(RegressionError(matrix, covariance), factor), Loadings((factor * bias)[:, None])
 
 
 def _with_trend(design: Matrix, log_noise: Array) -> Matrix:

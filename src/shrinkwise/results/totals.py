@@ -41,7 +41,9 @@ class Total:
 
     def __repr__(self) -> str:
         numbers = self.estimate, self.lower, self.upper, self.raw
-        estimate, lower, upper, raw = (written(each, self.se) for each in numbers)
+        estimate, lower, upper, raw = (
+            written(each, self.se if self.se >= 0 else abs(self.estimate) / 100) for each in numbers
+        )
         subject = f"{self.kind.capitalize()} over {self.count:,} row{'' if self.count == 1 else 's'}"
         interval = f"{self.level * 100:g}% interval {lower} to {upper}"
         if np.isnan(self.se):

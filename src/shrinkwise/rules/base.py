@@ -35,18 +35,6 @@ class Inference:
         return np.sqrt(self.posterior.variance + np.square(self.posterior.mean - estimate))
 
 
-@dataclass(frozen=True)
-class Description:
-    """What a rule says about each row, besides its estimate and its interval."""
-
-    se: Array
-    """The root mean squared error of the estimate."""
-    target: Array
-    shrinkage: Array
-    slope: Array
-    """The derivative of the estimate with respect to the row's own value, for Stein's estimate of risk."""
-
-
 class Rule(ABC):
     """A frozen, stored dataclass. What it says of a row doesn't depend on the other rows in the chunk."""
 
@@ -61,20 +49,8 @@ class Rule(ABC):
     @abstractmethod
     def estimate(self, rows: Rows) -> Array: ...
 
-    def infer(self, rows: Rows) -> Inference:
-        found = self.describe(rows)
-        return Inference(self.posterior(rows), found.target, found.shrinkage, found.slope, se=found.se)
-
-    def describe(self, rows: Rows) -> Description:
-        found, zeros = self.infer(rows), np.zeros(len(rows))
-        posterior = found.posterior
-        se = np.sqrt(posterior.variance + (posterior.mean - self.estimate(rows)) ** 2)
-        slope = 1 - found.shrinkage if found.slope is None else found.slope
-        se = se if found.se is None else found.se
-        return Description(se, zeros + found.target, zeros + found.shrinkage, zeros + slope)
-
-    def posterior(self, rows: Rows) -> Posterior:
-        return self.infer(rows).posterior
+    @abstractmethod
+    def infer(self, rows: Rows) -> Inference: ...
 
     @abstractmethod
     def prior(self, rows: Rows) -> Posterior:
@@ -83,9 +59,6 @@ class Rule(ABC):
     def published_interval(self, rows: Rows, level: float) -> tuple[Array, Array] | None:
         """Only where a method promises a textbook interval that its posterior can't give exactly."""
         return None
-
-    def interval(self, rows: Rows, level: float) -> tuple[Array, Array]:
-        return self.posterior(rows).interval(level)
 
     @abstractmethod
     def true_variance(self) -> float:
@@ -130,10 +103,6 @@ class Rule(ABC):
     def coefficients(self) -> Coefficients | None:
         return None
 
-    def behind_estimates(self) -> "Rule":
-        """The rule itself, unless it only puts other errors on another's estimates."""
-        return self
-
     def findings(self) -> list[str]:
         """What the fit found, as plain phrases such as "means rise with sample size"."""
         return []
@@ -141,9 +110,3 @@ class Rule(ABC):
     def optimism(self) -> float:
         """By how much fitting the rule to some rows lowers Stein's estimate of their mean squared error."""
         return 0.0
-
-
-def spanning_interval(first: Rule, second: Rule, rows: Rows, level: float) -> tuple[Array, Array]:
-    """The shortest interval that holds those of both rules."""
-    one, other = first.interval(rows, level), second.interval(rows, level)
-    return np.minimum(one[0], other[0]), np.maximum(one[1], other[1])

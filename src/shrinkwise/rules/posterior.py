@@ -1,3 +1,0 @@
-from shrinkwise.posterior import Posterior
-
-__all__ = ["Posterior"]
