@@ -15,7 +15,7 @@ from shrinkwise.observations.base import Observed
 from shrinkwise.observations.counts import Binomial
 from shrinkwise.observations.normal import Normal
 from shrinkwise.sklearn.misfit import conjugate_prior_fits
-from shrinkwise.tables.factorise import joint_codes
+from shrinkwise.tables.factorise import examples, joint_codes
 
 Observe: TypeAlias = Callable[[Array, Array], Observed]
 """Turns the weight of each category's rows, and their weighted total, into an observation."""
@@ -128,9 +128,7 @@ def _distinct_pairs(count: Array, total: Array) -> tuple[Selection, Selection]:
     ):
         return slice(None), slice(None)
     codes, size = joint_codes([count.astype(np.intp), total.astype(np.intp)])
-    example = np.zeros(size, np.intp)
-    example[codes] = np.arange(len(codes))
-    return example, codes
+    return examples(codes, size), codes
 
 
 def _suffices(result: Result, observed: Observed, count: Array, total: Array, noise: float) -> bool:

@@ -87,9 +87,9 @@ def _factorise_polars(series: Any) -> tuple[Codes, np.ndarray]:
         return _factorise_array(series.to_numpy())
     given = series.drop_nulls()
     if series.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null) or is_too_wide(series):
-        names = pl.Categories.random()
-        coded = given.cast(pl.String).cast(pl.Categorical(names))
-        codes, distinct = coded.to_physical().to_numpy().astype(np.intp), names.to_series().to_numpy()
+        text = given.cast(pl.String)
+        codes = text.cast(pl.Categorical(pl.Categories.random())).to_physical().to_numpy().astype(np.intp)
+        distinct = text.gather(examples(codes, codes.max(initial=-1) + 1)).to_numpy()
     else:
         codes, distinct = _factorise_array(given.to_numpy())
     return (_spread(codes, series.is_not_null().to_numpy()) if series.has_nulls() else codes), distinct
@@ -105,6 +105,13 @@ def _without(missing: Mask, codes: Codes, distinct: np.ndarray) -> tuple[Codes, 
     if not missing.any():
         return codes, distinct
     return np.where(missing, -1, np.cumsum(~missing) - 1)[codes], distinct[~missing]
+
+
+def examples(codes: Codes, size: int) -> Codes:
+    """The position of one row with each code."""
+    positions = np.zeros(size, np.intp)
+    positions[codes] = np.arange(len(codes))
+    return positions
 
 
 def joint_codes(columns: Sequence[Any]) -> tuple[Codes, int]:

@@ -1,6 +1,7 @@
 """A DuckDB relation."""
 
-from functools import partial
+import re
+from functools import cache, partial
 from typing import Any
 
 import duckdb
@@ -13,11 +14,14 @@ from shrinkwise.errors import InputError
 from shrinkwise.tables.engines.base import PIECE_ROWS, NewColumns, OnPiece, SqlEngine
 from shrinkwise.tables.frames import Coded, Frame
 
-# Before version 2, `map` can garble the numbers that a function returns, and raises no error.
-if int(duckdb.__version__.partition(".")[0]) < 2:
-    raise ImportError(f"shrinkwise needs DuckDB 2.0 or later, and this is {duckdb.__version__}; upgrade it")
+# Before version 2, `map` can silently garble a function's numbers. In 2.0.0 it fails on a column of NULLs.
+if tuple(map(int, re.findall(r"\d+", duckdb.__version__)[:3])) < (2, 0, 1):
+    raise ImportError(f"shrinkwise needs DuckDB 2.0.1 or later, not {duckdb.__version__}; upgrade it")
 
-_TEXT, _NUMBER = duckdb.sqltype("VARCHAR"), duckdb.sqltype("DOUBLE")
+_TEXT, _NUMBER, _INTEGER = map(duckdb.sqltype, ("VARCHAR", "DOUBLE", "INTEGER"))
+_REAL = {"float", "double"}
+_PLAIN = _REAL | {sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")}
+_constant = duckdb.ConstantExpression
 
 
 class DuckDB(SqlEngine):
@@ -30,9 +34,11 @@ class DuckDB(SqlEngine):
             return merge_all(summarise(pa.table(batch)) for batch in batches)
 
     def map_and_add(self, places: list[int], compute: OnPiece[NewColumns], empty: NewColumns) -> Any:
-        """A relation's only way into Python is `map`, which goes through pandas.
+        """A relation's only way into Python is `map`, which hands pandas 2,048 rows at a time.
 
-        That would round large integers and decimals, so the table's own columns make the trip as text.
+        Larger batches would need a second query, and a connection runs only one. pandas would round an
+        integer that has gaps, and take NaN for NULL, so a plain number travels with a flag for its gaps.
+        Other columns travel as text, which is exact but slower.
         """
         names, types = self.table.columns, self.table.types
         for name, dtype in zip(names, types, strict=True):
@@ -42,16 +48,30 @@ class DuckDB(SqlEngine):
                     "cast it, or join it back afterwards"
                 )
         schema = self.sample().to_native().schema
-        named = {f"own{i}" if _is_exact(schema[i]) else f"copy{i}": schema[i] for i in places}
-        sent = self.table.select(
-            *(_column(i).cast(_TEXT).alias(f"own{i}") for i in range(len(names))),
-            *(_column(i).alias(f"copy{i}") for i in places if f"copy{i}" in named),
-        )
-        added = [_TEXT if isinstance(each, Coded) else _NUMBER for each in empty.values()]
-        returned = {f"c{i}": dtype for i, dtype in enumerate([_TEXT] * len(names) + added)}
-        mapped = sent.map(partial(_extend, compute, named, len(names)), schema=returned)
-        wanted = enumerate(zip([*names, *empty], [*types, *added], strict=True))
-        return mapped.select(*(_column(i).cast(dtype).alias(name) for i, (name, dtype) in wanted))
+        sent, restored = {}, []
+        for i, dtype in enumerate(types):
+            own = duckdb.ColumnExpression(f"own{i}")
+            if dtype.id in _PLAIN:
+                sent[f"own{i}"] = duckdb.CoalesceOperator(_column(i), _constant(0).cast(dtype))
+                sent[f"given{i}"] = _column(i).isnotnull()
+                own = duckdb.CoalesceOperator(own, _constant("nan").cast(dtype)) if dtype.id in _REAL else own
+                own = duckdb.CaseExpression(duckdb.ColumnExpression(f"given{i}"), own)
+            else:
+                sent[f"own{i}"] = _column(i).cast(_TEXT)
+            restored.append(own.cast(dtype).alias(names[i]))
+        kept = self.table.select(*(each.alias(name) for name, each in sent.items()))
+        returned = dict(zip(kept.columns, kept.types, strict=True))
+        sent |= {
+            f"copy{i}": _column(i) for i in places if types[i].id not in _PLAIN and not _is_exact(schema[i])
+        }
+        for j, (name, like) in enumerate(empty.items()):
+            new, returned[f"new{j}"] = duckdb.ColumnExpression(f"new{j}"), _NUMBER
+            if isinstance(like, Coded):
+                new = duckdb.FunctionExpression("list_extract", _constant(like.names), new.cast(_INTEGER) + 1)
+            restored.append(new.alias(name))
+        extend = partial(_extend, compute, {i: schema[i] for i in places}, len(kept.columns))
+        piped = self.table.select(*(each.alias(name) for name, each in sent.items()))
+        return piped.map(extend, schema=returned).select(*restored)
 
     def collect(self) -> Any:
         return self.table.to_arrow_table()
@@ -68,17 +88,27 @@ class DuckDB(SqlEngine):
         )
 
 
-def _extend(compute: OnPiece[NewColumns], named: dict[str, pa.Field], width: int, piece: pd.DataFrame) -> Any:
-    read = {
-        field.name: pa.array(piece[sent]).cast(field.type) if _is_exact(field) else pa.array(piece[sent])
-        for sent, field in named.items()
-    }
-    new = (
-        np.array(each.names, object)[each.codes] if isinstance(each, Coded) else each
-        for each in compute(pa.table(read)).values()
+def _extend(compute: OnPiece[NewColumns], read: dict[int, pa.Field], width: int, piece: pd.DataFrame) -> Any:
+    """Keep the first `width` columns, and add the new ones as one block, which pandas builds the quickest."""
+    table = pa.table({field.name: _received(piece, place, field) for place, field in read.items()})
+    new = np.array(
+        [each.codes if isinstance(each, Coded) else each for each in compute(table).values()], float
     )
-    own = (piece[f"own{i}"] for i in range(width))
-    return pd.DataFrame({f"c{i}": column for i, column in enumerate([*own, *new])}, copy=False)
+    block = pd.DataFrame(new.T, columns=_new_names(len(new)), copy=False)
+    return pd.concat([piece if piece.shape[1] == width else piece.iloc[:, :width], block], axis=1)
+
+
+def _received(piece: pd.DataFrame, place: int, field: pa.Field) -> pa.Array:
+    if f"given{place}" in piece:
+        return pa.array(piece[f"own{place}"].to_numpy(), mask=~piece[f"given{place}"].to_numpy())
+    if f"copy{place}" in piece:
+        return pa.array(piece[f"copy{place}"])
+    return pa.array(piece[f"own{place}"]).cast(field.type)
+
+
+@cache
+def _new_names(count: int) -> pd.Index:
+    return pd.Index([f"new{j}" for j in range(count)])
 
 
 def _column(place: int) -> Any:
