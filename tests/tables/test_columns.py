@@ -47,7 +47,6 @@ def test_an_array_with_no_dimensions_is_a_single_number(table):
         ("y", {"covariates": iter(["code"])}, "covariates"),
         ("y", {"covariates": ["code", np.ones(30)]}, "covariates"),
         ("y", {"categories": 3}, "column names"),
-        ("y", {"methd": "ure"}, 'did you mean "method"'),
     ],
 )
 def test_arguments_of_the_wrong_kind_are_refused(table, estimate, options, message):

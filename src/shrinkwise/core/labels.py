@@ -63,5 +63,7 @@ class Labels:
 
     @staticmethod
     def concatenate(parts: Sequence["Labels"]) -> "Labels":
+        if all(part.names is parts[0].names for part in parts):
+            return Labels(np.concatenate([part.codes for part in parts]), parts[0].names)
         names = np.unique(np.concatenate([part.compact().names for part in parts]))
         return Labels(np.concatenate([part.locate(names) for part in parts]), names)
