@@ -27,6 +27,12 @@ def players() -> pl.DataFrame:
     Columns: `player`, `team`, `league`, `position`, `hits`, `at_bats`, `next_hits` and `next_at_bats`
     (both 0 if he did not bat in 2019). From the Lahman Baseball Database (Sean Lahman, SABR),
     under CC BY-SA 3.0: see NOTICE in this folder.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> sw.demo.players().columns[:4]
+    ['player', 'team', 'league', 'position']
     """
     import polars as pl
 

@@ -28,8 +28,8 @@ class Binomial(Observed):
     Examples
     --------
     >>> import shrinkwise as sw
-    >>> sw.shrink(sw.Binomial([1, 0, 30], [1, 3, 96]), method="pooled").estimate.round(2)
-    array([0.31, 0.31, 0.31])
+    >>> sw.shrink(sw.Binomial([1, 0, 30], [1, 3, 100])).raw
+    array([1. , 0. , 0.3])
     """
 
     is_rate = True

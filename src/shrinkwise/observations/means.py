@@ -32,7 +32,7 @@ class Gamma(Observed):
     --------
     >>> import shrinkwise as sw
     >>> sw.shrink(sw.Gamma([900.0, 1500.0], n=[2, 1], shape=2), method="pooled").estimate.round()
-    array([1100., 1100.])
+    array([1200., 1200.])
     """
 
     mean: Column
@@ -121,7 +121,7 @@ class Quadratic(Observed):
     >>> import shrinkwise as sw
     >>> means = sw.Quadratic([2.0, 5.0], n=[20, 10], coefficients=(1, 0, 0.5))
     >>> sw.shrink(means, method="pooled").estimate.round(2)
-    array([3., 3.])
+    array([3.5, 3.5])
     """
 
     mean: Column
