@@ -9,6 +9,7 @@ from shrinkwise.api.result import Result
 from shrinkwise.api.shrink import combine, fit_model, shrink
 from shrinkwise.core.newton import ConvergenceWarning
 from shrinkwise.errors import InputError
+from shrinkwise.estimators.heterogeneity import Heterogeneity
 from shrinkwise.observations.counts import Binomial, NegativeBinomial, Poisson
 from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.means import Gamma, LocationScale, Quadratic
@@ -27,6 +28,7 @@ __all__ = [
     "Draw",
     "Gamma",
     "Grouped",
+    "Heterogeneity",
     "InputError",
     "LatLon",
     "LocationScale",

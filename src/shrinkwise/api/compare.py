@@ -21,8 +21,9 @@ from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.places import Near
 from shrinkwise.observations.units import find_units
+from shrinkwise.results.benchmark import find_multipliers, moved_table, shares
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.scores import cross_fitted_errors, holdout_errors
+from shrinkwise.results.scores import cross_fitted, holdout_errors, stein_errors
 from shrinkwise.tables.columns import Column
 from shrinkwise.tables.frames import new_frame
 
@@ -88,17 +89,18 @@ def compare(
     ['ml', 'naive']
     """
     asked = Request.of(find_method("naive"), locals() | {"methods": None, "holdout": None})
-    raw = replace(asked, total=None).result(data)._estimates
-    later = None if holdout is None else _later_rows(raw, observed, holdout, data)
+    plain = replace(asked, total=None)
+    raw = plain.result(data)._estimates
+    later = None if holdout is None else _later_rows(raw, asked.layout, holdout, data)
     errors = {}
     for method in _chosen(raw, methods):
         try:
-            errors[method.name] = _errors(raw, method, later)
+            errors[method.name] = _errors(raw, method, later, asked)
         except InputError:
             # A method that needs another option is left out, unless it was asked for.
-            if methods is not None:
+            if methods is not None or method.name == "naive":
                 raise
-    baseline = errors["naive"] if "naive" in errors else _errors(raw, find_method("naive"), later)
+    baseline = _errors(raw, asked.method, later, plain)
     return new_frame(_league_table(raw, errors, baseline), raw.table.frame)
 
 
@@ -116,30 +118,47 @@ def _chosen(raw: Estimates, names: Sequence[str] | None) -> list[Method]:
     return methods
 
 
-def _later_rows(raw: Estimates, observed: Observed, holdout: Observed | Column, data: Any) -> Rows:
-    columns, scale = raw.table.columns(), raw.settings.scale
+def _later_rows(raw: Estimates, asked: Layout, holdout: Observed | Column, data: Any) -> Rows:
+    columns, scale, observed = raw.table.columns(), raw.settings.scale, asked.observed
+    family = (raw.table.layout or asked).observed.distribution
     with np.errstate(all="ignore"):
         if not isinstance(holdout, Observed):
             given = columns.numbers(holdout, "holdout")
             values = given.positive("a ratio") if scale.log else given.finite("a hold-out value")
             return Rows(full(scale.from_user(values), columns), np.zeros(len(columns)))
+        declared = holdout
         if isinstance(holdout, Grouped):
             if not isinstance(observed, Grouped) or not np.array_equal(holdout.unit, observed.unit):
                 raise InputError("a Grouped holdout needs Grouped data, with the same unit")
             holdout = replace(holdout, units=observed.units, family=holdout.family or observed.family)
-            holdout = find_units(Layout(holdout), holdout, data).layout.observed
-        if (holdout.distribution, holdout.is_ratio) != (raw.settings.family, scale.log):
-            kind = "ratios" if scale.log else f"{raw.settings.family.name} data"
+            units = find_units(replace(asked, observed=holdout), holdout, data, fitting=True)
+            holdout, declared = units.layout.observed, units.as_given.observed
+        if (declared.distribution, declared.is_ratio) != (family, scale.log):
+            kind = "ratios" if scale.log else f"{family.name} data"
             raise InputError(f"holdout must be {kind} too, with the same settings, or a column of values")
         return holdout.read(columns, scale)
 
 
-def _errors(raw: Estimates, method: Method, later: Rows | None) -> Array:
+def _errors(raw: Estimates, method: Method, later: Rows | None, asked: Request) -> Array:
     fit = partial(fit_in_memory, replace(raw.settings, method=method.name), method.fit)
     with np.errstate(all="ignore"):
-        if later is None:
-            return cross_fitted_errors(fit, raw)
-        return holdout_errors(Estimates(fit(raw.rows), raw.table, in_sample=True), later)
+        if later is None and asked.total is None:
+            return stein_errors(raw, *cross_fitted(fit, raw.rows))
+        result = Estimates(fit(raw.rows), raw.table, in_sample=True)
+        if later is not None and asked.total is None:
+            return holdout_errors(result, later)
+        known = find_multipliers(result, asked.total, asked.total_weights, asked.total_by)
+        moved = Estimates(result.fitted, moved_table(result, known), in_sample=True)
+        if later is not None:
+            return holdout_errors(moved, later)
+        # A row makes up its share of any gap that its own value opens between the estimates and the total.
+        estimate, slope = cross_fitted(fit, raw.rows)
+        is_raw, from_user = (
+            isinstance(asked.total, str) and asked.total == "raw",
+            raw.settings.scale.from_user,
+        )
+        step = from_user(moved.estimate) - from_user(result.estimate)
+        return stein_errors(raw, estimate + step, slope + shares(result, known) * (is_raw - slope))
 
 
 def _league_table(raw: Estimates, by_method: dict[str, Array], baseline: Array) -> dict[str, Any]:

@@ -18,13 +18,15 @@ from shrinkwise.methods.structure import structured_form
 from shrinkwise.models.settings import Scale, Settings
 from shrinkwise.models.streamed import Finish, Split, fit_groups_in_passes, fit_in_passes
 from shrinkwise.models.table import fit_in_memory
-from shrinkwise.observations.arguments import columns_of
+from shrinkwise.observations.arguments import columns_of, savable
 from shrinkwise.observations.base import Observed, number
 from shrinkwise.observations.grouped import Grouped
+from shrinkwise.observations.known_total import KnownTotal
 from shrinkwise.observations.layout import PARTS, Layout
 from shrinkwise.observations.places import as_place
-from shrinkwise.observations.table import read_table
+from shrinkwise.observations.table import gather, read_table
 from shrinkwise.observations.units import Units, find_units
+from shrinkwise.results.benchmark import find_multipliers
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.engines.base import Rehearsal
 from shrinkwise.tables.sources import Source, as_source
@@ -59,13 +61,14 @@ class Request:
         columns = {name: given[name] for name in PARTS if name in given}
         if isinstance(factors := columns.get("factors"), list | tuple | Mapping) and not factors:
             del columns["factors"]
-        layout = Layout(arguments["observed"], **columns | {"near": as_place(given.get("near"))})
+        columns["near"] = as_place(given.get("near"))
+        layout = Layout(arguments["observed"], **columns)
         return Request(method, layout, **{name: given[name] for name in settings if name in given})
 
     def result(self, data: Any) -> Result:
         """Fit a table in memory, and shrink its rows."""
         if isinstance(self.layout.observed, Grouped):
-            units = find_units(self.layout, self.layout.observed, data)
+            units = find_units(self.layout, self.layout.observed, data, fitting=True)
             result = replace(self, layout=units.layout)._result(Columns(units.frame), units)
         else:
             result = self._result(columns_of(data), None)
@@ -83,8 +86,10 @@ class Request:
 
     def model(self, data: Any) -> Model:
         """Fit a table wherever it is."""
-        source = as_source(data)
-        if source is None or isinstance(self.layout.observed, Grouped):
+        source = None if isinstance(self.layout.observed, Grouped) else as_source(data)
+        if self.total is not None:
+            return self._model_with_total(data if source is None else self._gathered(source))
+        if source is None:
             return self.result(data).model
         columns = Rehearsal(source.sample())
         layout, settings = self._checked(columns)
@@ -97,6 +102,23 @@ class Request:
             else:
                 fitted = fit_groups_in_passes(settings, self._method.fit, scan, scan_in_partitions)
         return Model(fitted, layout.without_arrays(columns))
+
+    def _model_with_total(self, data: Any) -> Model:
+        result = replace(self, total=None).result(data)
+        known = find_multipliers(result._estimates, self.total, self.total_weights, self.total_by)
+        columns = result._estimates.table.columns()
+        known = replace(known, weights=savable(known.weights, columns), by=savable(known.by, columns))
+        return Model(result.model._fitted, replace(result.model._layout, known_total=known))
+
+    def _gathered(self, source: Source) -> Any:
+        """The columns that the fit and its total read, in memory."""
+        columns = Rehearsal(source.sample())
+        layout, settings = self._checked(columns)
+        layout.read(columns, settings.scale)
+        KnownTotal(self.total_weights, self.total_by).read(columns)
+        if not isinstance(self.total, Mapping) and not (isinstance(self.total, str) and self.total == "raw"):
+            columns.numbers(self.total, "total")
+        return gather(source, list(columns.read))
 
     @property
     def _method(self) -> Method:

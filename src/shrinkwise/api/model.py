@@ -18,7 +18,7 @@ from shrinkwise.observations.base import Observed
 from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.layout import PARTS, Layout
 from shrinkwise.observations.places import Near
-from shrinkwise.observations.reuse import layout_for
+from shrinkwise.observations.reuse import layout_for, with_total
 from shrinkwise.observations.table import Table, read_table
 from shrinkwise.observations.units import find_units
 from shrinkwise.observations.unobserved import Unobserved
@@ -85,6 +85,16 @@ class Model:
         return dict(zip(found.names, found.se.tolist(), strict=True)) if found else {}
 
     @property
+    def prior_parameters(self) -> dict[str, float]:
+        """A conjugate prior's usual parameters, such as "alpha" and "beta", or "shape" and "rate".
+
+        They are for rates per 1, whatever `per` is. Those that vary with the target are left out, and all are
+        if the prior is not one conjugate distribution, as with "auto".
+        """
+        rule = self._fitted.overall.rule
+        return rule.prior_parameters() if rule else {}
+
+    @property
     def groups(self) -> dict[str, "Model"]:
         """With `by`, each group's own model. The model itself then describes the fit to all rows together."""
 
@@ -125,6 +135,8 @@ class Model:
         near: Near = AS_FITTED,
         by: Column = AS_FITTED,
         loss_weights: Column = AS_FITTED,
+        total_weights: Column = AS_FITTED,
+        total_by: Column = AS_FITTED,
         skip: Column = None,
     ) -> Result:
         """Shrink other rows without fitting again.
@@ -141,6 +153,8 @@ class Model:
         toward, biased, biased_se, error_covariance, covariates, within, factors, over, near, by, loss_weights
             Needed only if they were arrays in the fit, or have other names now. Keep the fit's order.
             `by=None` uses the fit to all groups together.
+        total_weights, total_by
+            Likewise, if `fit_model` was given a total.
         skip : column, optional
             As for `shrink`.
 
@@ -172,6 +186,8 @@ class Model:
         near: Near = AS_FITTED,
         by: Column = AS_FITTED,
         loss_weights: Column = AS_FITTED,
+        total_weights: Column = AS_FITTED,
+        total_by: Column = AS_FITTED,
         skip: Column = None,
     ) -> Result:
         """Estimate rows in which nothing was observed, from their covariates, groups, times and places.
@@ -182,6 +198,8 @@ class Model:
             A row for each prediction, even if the model was fitted to `Grouped` rows.
         toward, biased, biased_se, error_covariance, covariates, within, factors, over, near, by, loss_weights
             As for `apply`.
+        total_weights, total_by
+            Likewise, if `fit_model` was given a total.
         skip : column, optional
             As for `shrink`.
 
@@ -216,6 +234,8 @@ class Model:
         near: Near = AS_FITTED,
         by: Column = AS_FITTED,
         loss_weights: Column = AS_FITTED,
+        total_weights: Column = AS_FITTED,
+        total_by: Column = AS_FITTED,
         skip: Column = None,
     ) -> Any:
         """Like `apply`, but return the table with its new columns. A lazy table stays lazy.
@@ -230,6 +250,8 @@ class Model:
             As for `Result.to_frame`.
         toward, biased, biased_se, error_covariance, covariates, within, factors, over, near, by, loss_weights
             As for `apply`.
+        total_weights, total_by
+            Likewise, if `fit_model` was given a total.
         skip : column, optional
             As for `shrink`.
 
@@ -254,10 +276,16 @@ class Model:
     def _layout_for(self, observed: Observed | None, arguments: Mapping[str, Any]) -> Layout:
         """Which columns to read for new rows."""
         columns = {name: arguments[name] for name in PARTS if arguments.get(name, AS_FITTED) is not AS_FITTED}
-        return layout_for(self._layout, self._fitted.settings, observed, columns)
+        layout = layout_for(self._layout, self._fitted.settings, observed, columns)
+        totals = {part: arguments.get(f"total_{part}", AS_FITTED) for part in ("weights", "by")}
+        return with_total(layout, {part: each for part, each in totals.items() if each is not AS_FITTED})
 
     def _apply(self, layout: Layout, data: Any) -> Result:
-        units = find_units(layout, layout.observed, data) if isinstance(layout.observed, Grouped) else None
+        units = (
+            find_units(layout, layout.observed, data, fitting=False)
+            if isinstance(layout.observed, Grouped)
+            else None
+        )
         layout, columns = (units.layout, Columns(units.frame)) if units else (layout, columns_of(data))
         table = read_table(layout, columns, self._fitted.settings.scale)
         saved = units.saved(layout) if units else layout.without_arrays(columns)
@@ -265,7 +293,10 @@ class Model:
 
     def _new_columns(self, layout: Layout, name: str, piece: Columns) -> dict[str, Any]:
         rows = layout.read(piece, self._fitted.settings.scale)
-        return self._result(Table(piece.frame, rows, borrowed=False))._new_columns(name)
+        if layout.known_total:
+            # An engine fetches only the columns that it sees being read.
+            layout.known_total.read(piece)
+        return self._result(Table(piece.frame, rows, borrowed=False, layout=layout))._new_columns(name)
 
     def _result(self, table: Table) -> Result:
         self._require_same_shape(table)

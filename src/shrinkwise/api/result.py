@@ -9,22 +9,27 @@ from numpy.typing import NDArray
 
 from shrinkwise.atomic import replacing
 from shrinkwise.core.arrays import Array
+from shrinkwise.errors import InputError
+from shrinkwise.estimators.heterogeneity import Heterogeneity
 from shrinkwise.models.status import Status
+from shrinkwise.observations.base import number
 from shrinkwise.observations.table import Table
 from shrinkwise.present import views
 from shrinkwise.present.answers import Asked
 from shrinkwise.present.subject import Subject
 from shrinkwise.results import totals
-from shrinkwise.results.benchmark import moved_table
+from shrinkwise.results.benchmark import find_multipliers, moved_table
 from shrinkwise.results.best import chance_best, expected_loss
+from shrinkwise.results.effects import effect_columns
 from shrinkwise.results.estimates import Estimates
+from shrinkwise.results.heterogeneity import heterogeneity
 from shrinkwise.results.joint import draws
 from shrinkwise.results.lift import Lift, lift
 from shrinkwise.results.probability import probability
 from shrinkwise.results.ranks import rank_columns
 from shrinkwise.results.totals import Total
 from shrinkwise.tables.columns import Column
-from shrinkwise.tables.frames import Coded, with_columns
+from shrinkwise.tables.frames import Coded, new_frame, with_columns
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,7 +55,13 @@ class Result:
     _estimates: Estimates
 
     def __init__(self, model: "Model", table: Table, *, in_sample: bool) -> None:
-        vars(self).update(_model=model, _estimates=Estimates(model._fitted, table, in_sample=in_sample))
+        estimates, known = (
+            Estimates(model._fitted, table, in_sample=in_sample),
+            (table.layout or model._layout).known_total,
+        )
+        if known:
+            estimates = Estimates(model._fitted, moved_table(estimates, known), in_sample=in_sample)
+        vars(self).update(_model=model, _estimates=estimates)
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise AttributeError(f"a result can't be changed, so {name} can't be set")
@@ -165,6 +176,8 @@ class Result:
         columns: dict[str, Any] = {f"{name}_n": units.count.astype(int)} if units else {}
         if units or estimates.settings.scale.per != 1:
             columns[f"{name}_raw"] = self.raw
+        if units and units.unadjusted is not None:
+            columns[f"{name}_unadjusted"] = estimates.settings.scale.to_user(units.unadjusted)
         columns[name] = self.estimate
         columns |= {
             f"{name}_{part}": getattr(self, part) for part in ("se", "lower", "upper", "target", "shrinkage")
@@ -321,7 +334,7 @@ class Result:
         >>> fit.adding_up_to(66).estimate.round(2)
         array([12., 22., 32.])
         """
-        table = moved_table(self._estimates, total, weights, by)
+        table = moved_table(self._estimates, find_multipliers(self._estimates, total, weights, by))
         return Result(self._model, table, in_sample=self._estimates.in_sample)
 
     def chance_best(self, *, within: Column = None, lowest: bool = False) -> Array:
@@ -392,6 +405,55 @@ class Result:
         array([2., 5.])
         """
         return lift(self._estimates, control, within, relative)
+
+    def effects(self) -> Any:
+        """The effect of each level of `within`, `factors`, `over` and `near`.
+
+        Returns
+        -------
+        table
+            The columns are `term`, `level`, `estimate` and `se`, after `group` if the fit had `by`. Effects
+            add up on the scale of the coefficients: logits for binomial rows, logs for counts and ratios.
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> fit = sw.shrink(sw.Binomial("hits", "at_bats"), sw.demo.players(), factors=["position"])
+        >>> fit.effects().sort("estimate").row(0)[:2]
+        ('position', 'pitcher')
+        """
+        columns = effect_columns(self._model._fitted, self._model._layout.adjustment)
+        return new_frame(columns, self._estimates.table.frame)
+
+    def heterogeneity(self, *, level: float | None = None, group: Any = None) -> Heterogeneity:
+        """Cochran's Q, I², and τ² with its interval, as a meta-analysis reports them.
+
+        Parameters
+        ----------
+        level : float, optional
+            The coverage of the interval; by default, the fit's.
+        group : optional
+            One of the `by` groups; by default, all rows together.
+
+        Returns
+        -------
+        Heterogeneity
+            τ² is that of "reml" or "ml" under those methods, and DerSimonian and Laird's under any other.
+
+        Examples
+        --------
+        >>> import shrinkwise as sw
+        >>> round(sw.shrink(sw.Normal([0, 2, 4], se=1), method="reml").heterogeneity().i_squared, 2)
+        0.75
+        """
+        estimates = self._estimates
+        level = estimates.settings.level if level is None else number(level, "level", 0, 1)
+        if found := heterogeneity(estimates.fitted, estimates.rows, level, group):
+            return found
+        raise InputError(
+            "heterogeneity is for estimates or ratios with standard errors, more of them than coefficients, "
+            "and fitted without within, factors, over or near"
+        )
 
     def summary(self) -> dict[str, Any]:
         """The printed summary and the checks as plain values, which `json.dump` can write.

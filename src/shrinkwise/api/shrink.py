@@ -1,6 +1,6 @@
 """`shrink`, `combine` and `fit_model`.
 
-`methods/registry.py` has a line for each method, which names its estimator.
+`find_method` has a line for each method, which leads to its estimator in `shrinkwise.estimators`.
 """
 
 from collections.abc import Sequence
@@ -53,8 +53,9 @@ def shrink(
     data : table, optional
         A pandas, Polars or Arrow table, or a dict of columns, if any argument names a column.
     method : str
-        "auto" suits any table. The others are the classical estimators. With `within`, `factors`, `over`
-        or `near`, the choices are "auto", "reml", "ml" and "naive".
+        "auto" suits any table. The others are the classical estimators, each a short function in
+        `shrinkwise.estimators`. With `within`, `factors`, `over` or `near`, the choices are "auto", "reml",
+        "ml" and "naive".
     toward : {"fitted", "ols", "wls"}, number or column
         The target. "fitted" is the method's own choice.
     covariates : column names, dict of arrays or 2-D array, optional

@@ -26,6 +26,7 @@ from shrinkwise.present.record import record
 from shrinkwise.present.subject import Subject
 from shrinkwise.present.summary import failed_checks, summary
 from shrinkwise.present.views import as_record, as_text, write_report
+from shrinkwise.results.effects import effect_columns
 from shrinkwise.results.review import Review
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.frames import as_frame, new_frame, with_columns
@@ -71,7 +72,11 @@ class Delivery:
         return self.outputs.label or self.source.given.get("unit") or self.source.table.row_names()
 
     def _model_files(self, model: sw.Model) -> dict[Path | None, Callable[[Path], None]]:
-        return {self.outputs.save: model.save, self.outputs.save_coefficients: partial(_tabulate, model)}
+        return {
+            self.outputs.save: model.save,
+            self.outputs.save_coefficients: partial(_tabulate, model),
+            self.outputs.save_effects: partial(_write_effects, model),
+        }
 
     def _new_columns(self, result: sw.Result, answers: Answers) -> pl.DataFrame:
         return new_frame(result._new_columns(self.outputs.name) | answers.columns(self.outputs.name), None)
@@ -123,6 +128,10 @@ class Delivery:
 
 def _write_json(found: dict[str, Any], path: Path) -> None:
     path.write_text(json.dumps(found, indent=2, ensure_ascii=False, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def _write_effects(model: sw.Model, path: Path) -> None:
+    write_table(path, *alone(new_frame(effect_columns(model._fitted, model._layout.adjustment), None)))
 
 
 def _tabulate(model: sw.Model, path: Path) -> None:

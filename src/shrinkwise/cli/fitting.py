@@ -33,7 +33,7 @@ def fit_file(
     given = observed | columns | questions | {"label": outputs.label}
     with open_input(file, given, reading, quiet=outputs.quiet, per=settings.get("per")) as source:
         delivery = Delivery(source, Questions(**source.arguments(questions)), outputs)
-        rows, options = observed_from(source.arguments(observed)), source.arguments(columns) | settings
+        rows, options = observed_from(source.arguments(observed)), source.columns(columns) | settings
         if in_passes and delivery.can_stream:
             model = in_passes(rows, source.in_passes(), **options)
             delivery.in_batches(model, model._layout, in_sample=True)

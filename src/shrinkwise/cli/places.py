@@ -23,7 +23,7 @@ def with_near(columns: Given) -> Given:
         case [("lat_lon", lat, lon)]:
             return others | {"near": sw.LatLon(lat, lon)}
         case [("neighbours", area, path)]:
-            return others | {"near": sw.Neighbours(area, _pairs(path))}
+            return others | {"near": sw.Neighbours(area, _pairs(Path(path)))}
         case several:
             flags = " and ".join(flag_of(name) for name, *_ in several)
             raise sw.InputError(f"{flags} each say where the rows are; give only one")

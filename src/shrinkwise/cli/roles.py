@@ -38,7 +38,18 @@ _NUMBERS_OR_CONSTANTS = {
     "total",
     "total_weights",
 }
-_LABELS = {"by", "within", "unit", "categories", "label", "total_by", "among", "factors", "area"}
+_LABELS = {
+    "by",
+    "within",
+    "unit",
+    "categories",
+    "label",
+    "total_by",
+    "among",
+    "rank_within",
+    "factors",
+    "area",
+}
 
 _CONSTANTS = _MEASURES_OR_CONSTANTS | _NUMBERS_OR_CONSTANTS
 _KEYWORDS = {
@@ -63,6 +74,7 @@ def columns_named(given: Given) -> Columns:
             name for name in _named(given, {"covariates", "over"}) if name not in given.get("categories", ())
         ],
         optional=[*keywords, *filter(_looks_like_a_number, _named(given, _CONSTANTS))],
+        percentages=_named(given, {"relative_se"}),
         spreads=_named(given, _SPREADS),
     )
 

@@ -1,17 +1,19 @@
 """Which columns of the raw rows must be carried to their units, because another argument needs them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from shrinkwise.errors import unknown
-from shrinkwise.observations.layout import Layout
+from shrinkwise.observations.layout import PARTS, Layout
+from shrinkwise.observations.places import Neighbours
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.frames import as_frame
 
-_LABELS = ("categories", "within", "by")
+_LABELS = ("categories", "within", "by", "area")
 
 
 @dataclass
@@ -23,11 +25,16 @@ class Carried:
     labels: dict[str, Column] = field(default_factory=dict)
     numbers: dict[str, Column] = field(default_factory=dict)
     renamed: dict[str, Any] = field(default_factory=dict)
+    factors: dict[str, Column] = field(default_factory=dict)
+    """Those of the raw rows. They may vary within a unit."""
+    period: dict[str, Column] = field(default_factory=dict)
+    """The raw rows' times, if they have any."""
+    skip: Column = None
+    """Why raw rows are left out, if any are."""
 
     def find(self, layout: Layout) -> None:
-        for part in (
-            each.name for each in fields(layout) if each.name not in ("observed", "categories", "dates")
-        ):
+        self._find_structure(layout)
+        for part in [each for each in PARTS if each not in ("categories", *self.renamed)]:
             argument = getattr(layout, part)
             if not (part == "toward" and isinstance(argument, str) and argument in ("fitted", "ols", "wls")):
                 self._argument(part, argument)
@@ -36,6 +43,27 @@ class Carried:
                 self.labels[name] = self.numbers.pop(name)
             elif name not in self.labels and not isinstance(layout.covariates, Mapping):
                 self._argument("categories", name)
+
+    def _find_structure(self, layout: Layout) -> None:
+        if self._is_raw(layout.over):
+            name = layout.over if isinstance(layout.over, str) else "time"
+            self.period[name], self.renamed["over"] = layout.over, name
+        if layout.near:
+            part = "area" if isinstance(layout.near, Neighbours) else "near"
+            self.renamed["near"] = layout.near.with_columns(partial(self._array, part))
+        if layout.factors is not None:
+            given = layout.factor_columns(self.raw)
+            for name, column in given.items():
+                if isinstance(column, str) and (self.units.has(column) or not self.raw.has(column)):
+                    self._named("factors", column)
+                elif self._is_raw(column):
+                    self.factors[name] = column
+            self.renamed["factors"] = given | {name: name for name in self.factors}
+        if self._is_raw(layout.skip) and not (isinstance(layout.skip, str) and self.units.has(layout.skip)):
+            self.skip, self.renamed["skip"] = layout.skip, None
+
+    def _is_raw(self, column: Column) -> bool:
+        return self.raw.has(column) if isinstance(column, str) else self._has_raw_length(column)
 
     def _argument(self, part: str, argument: Any) -> None:
         if isinstance(argument, str):

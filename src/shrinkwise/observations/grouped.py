@@ -1,7 +1,7 @@
 """Raw rows, several to a unit."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Literal
 
 from shrinkwise.core.rows import Rows
 from shrinkwise.core.storage import stored
@@ -23,30 +23,40 @@ FAMILIES: dict[str, Family] = {
 class Grouped(Observed):
     """One row for each pupil, plot or click, which give one result for each unit.
 
-    Units come in the order of their first rows; from a lazy table, sorted. A covariate, target or biased
-    estimate that varies within a unit is averaged over it. Categories and groups must not vary.
+    Units come in the order of their first rows; from a lazy table, sorted. A covariate, place, target or
+    biased estimate that varies within a unit is averaged over it. Categories and groups must not vary.
+
+    With `over` there is a result for each unit and period, and each unit is followed through time, unless
+    `within` names what is. A factor that varies within units, such as the rater, is adjusted for: each
+    estimate is then for the factor's average level.
 
     Parameters
     ----------
-    value
+    value : column
         What was measured. Rows without a value or a weight are left out of their unit.
-    unit
-        Whose row it is: a column, or a list of columns that together name the unit.
-    weight
+    unit : column, or list of columns
+        Whose row it is.
+    weight : column, optional
         How much each value is an average over, such as claims, trials or exposure.
-    family
-        "normal", "binomial" or "poisson". By default binomial if every value is 0 or 1, and otherwise
-        normal with estimated variances.
-    units
-        A second table with a row for each unit, joined on `unit`. It sets the rows of the result, and
-        other arguments may name its columns. A unit with no raw rows is predicted.
+    family : {"normal", "binomial", "poisson"}, optional
+        By default binomial if every value is 0 or 1, and otherwise normal with estimated variances.
+    units : table, optional
+        A second table with a row for each unit, or each unit and period, joined on those. It sets the rows
+        of the result, and other arguments may name its columns. A unit with no raw rows is predicted.
+
+    Examples
+    --------
+    >>> import shrinkwise as sw
+    >>> clicks = {"advert": ["a", "a", "b", "b", "b", "b", "c"], "clicked": [1, 0, 0, 0, 1, 0, 1]}
+    >>> sw.shrink(sw.Grouped("clicked", unit="advert"), clicks).raw
+    array([0.5 , 0.25, 1.  ])
     """
 
     value: Column
     _: KW_ONLY
     unit: Column
     weight: Column = None
-    family: Any = None
+    family: Literal["normal", "binomial", "poisson"] | Family | None = None
     units: Any = None
 
     def __post_init__(self) -> None:
@@ -61,7 +71,7 @@ class Grouped(Observed):
 
     @property
     def distribution(self) -> Family:
-        return self.family or NormalFamily()
+        return self.family if isinstance(self.family, Family) else NormalFamily()
 
     def read(self, columns: Columns, scale: Scale) -> Rows:
         raise InputError(

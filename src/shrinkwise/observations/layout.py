@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import SKIPS, Covariates, Factors, Rows, Structure
 from shrinkwise.core.storage import stored
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.models.settings import Scale
+from shrinkwise.observations.adjustment import Adjustment
 from shrinkwise.observations.arguments import (
     Unsaved,
     lists_names,
@@ -21,6 +23,7 @@ from shrinkwise.observations.arguments import (
     title,
 )
 from shrinkwise.observations.base import Observed, full, one_number
+from shrinkwise.observations.known_total import KnownTotal
 from shrinkwise.observations.places import Neighbours, Place
 from shrinkwise.tables.columns import Column, Columns
 
@@ -45,6 +48,10 @@ class Layout:
     skip: Column = None
     dates: bool | None = None
     """Whether the fit's times were dates, if that is known."""
+    adjustment: Adjustment | None = None
+    """What the fit learnt of the factors that vary within `Grouped` units, which reading takes out."""
+    known_total: KnownTotal | None = None
+    """If the model keeps one, how rows are moved toward it."""
 
     @property
     def has_covariates(self) -> bool:
@@ -82,33 +89,29 @@ class Layout:
 
     def without_arrays(self, columns: Columns) -> "Layout":
         """The layout as a model keeps it."""
-        saved = {name: savable(value, columns) for name, value in vars(self).items()}
+        saved = {name: savable(getattr(self, name), columns) for name in PARTS}
         for name in ("biased", "covariates"):
             if isinstance(saved[name], Unsaved):
                 saved[name] = Unsaved(names_in(getattr(self, name)))
         if isinstance(saved["biased"], tuple) and self.biased_se is not None:
             each_se = tuple(savable(each, columns) for each in self._each_se(dict.fromkeys(saved["biased"])))
             saved["biased_se"] = Unsaved() if Unsaved() in each_se else each_se
-        if self.factors is not None:
-            factors = self.factor_columns(columns)
-            are_names = all(isinstance(column, str) and column == name for name, column in factors.items())
-            saved["factors"] = tuple(factors) if are_names else Unsaved(tuple(factors))
+        saved["categories"], saved["skip"] = self.categories, None
+        saved["factors"] = self.saved_factors(columns)
         near = Neighbours(self.near.id) if isinstance(self.near, Neighbours) else self.near
         own = {
             name: savable(each, columns)
             for name, each in vars(self.observed).items()
             if name not in ("coefficients", "like")
         }
-        return Layout(
-            **saved
-            | {
-                "observed": replace(self.observed, **own),  # type: ignore[type-var]
-                "near": near and near.with_columns(lambda _, column: savable(column, columns)),
-                "categories": self.categories,
-                "dates": self.dates,
-                "skip": None,
-            }
-        )
+        saved["observed"] = replace(self.observed, **own)  # type: ignore[type-var]
+        saved["near"] = near and near.with_columns(lambda _, column: savable(column, columns))
+        return replace(self, **saved)
+
+    def saved_factors(self, columns: Columns) -> tuple[str, ...] | Unsaved | None:
+        factors = self.factor_columns(columns)
+        are_names = all(isinstance(column, str) and column == name for name, column in factors.items())
+        return (tuple(factors) or None) if are_names else Unsaved(tuple(factors))
 
     def column_names(self) -> list[str]:
         """Every column that is read by name."""
@@ -125,11 +128,8 @@ class Layout:
         """Each factor by its name."""
         if self.factors is None:
             return {}
-        if lists_names(self.factors) and not any(map(columns.has, self.factors)):
-            # Text that names no column is a label for each row, unless it is too short to be that.
-            keys = columns.keys(self.factors)
-            if keys[0] is self.factors:
-                return {"factor": self.factors}
+        if isinstance(self.factors, list | tuple) and lists_names(self.factors):
+            return {name if isinstance(name, str) else "factor": name for name in columns.keys(self.factors)}
         return split_columns(self.factors, "factor")
 
     def read(self, columns: Columns, scale: Scale) -> Rows:
@@ -148,7 +148,7 @@ class Layout:
             }
         # Observations that were all single values are spread over the rows that later arguments brought.
         rows = replace(rows if len(rows) == len(columns) else rows[np.zeros(len(columns), np.intp)], **more)
-        return rows if self.skip is None else _skipping(rows, columns, self.skip)
+        return rows if self.skip is None else _skipping(rows, skip_codes(columns, self.skip))
 
     def _factors(self, columns: Columns) -> Factors | None:
         given = self.factor_columns(columns)
@@ -240,7 +240,9 @@ class Layout:
         return Covariates((*names, *categories), numbers, labels) if names or labels else None
 
 
-PARTS = tuple(name for name in Layout.__match_args__ if name not in ("observed", "dates"))
+PARTS: tuple[str, ...] = tuple(
+    name for name in Layout.__match_args__ if name not in ("observed", "dates", "adjustment", "known_total")
+)
 """The options that name columns."""
 
 
@@ -251,13 +253,16 @@ def _names(argument: Any, name: str) -> tuple[str, ...]:
     return tuple(map(str, names))
 
 
-def _skipping(rows: Rows, columns: Columns, skip: Column) -> Rows:
-    """A row that is skipped has no precision, and so no fit can learn from it."""
+def skip_codes(columns: Columns, skip: Column) -> NDArray[np.int8]:
     reasons = columns.labels(skip, "skip")
     for reason in reasons.counts().keys() - {"", *SKIPS}:
         raise unknown("reason to skip a row", reason, SKIPS)
-    codes = np.array([SKIPS.index(name) + 1 if name in SKIPS else 0 for name in reasons.names] + [0], np.int8)
-    skipped = codes[reasons.codes]
+    codes = [SKIPS.index(name) + 1 if name in SKIPS else 0 for name in reasons.names]
+    return np.array([*codes, 0], np.int8)[reasons.codes]
+
+
+def _skipping(rows: Rows, skipped: NDArray[np.int8]) -> Rows:
+    """A row that is skipped has no precision, and so no fit can learn from it."""
 
     def blanked(values: Array | None, blank: float) -> Any:
         return None if values is None else np.where(skipped, blank, values)

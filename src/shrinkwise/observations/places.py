@@ -122,23 +122,23 @@ class Neighbours(Place):
         if self.pairs is None:
             raise InputError("Neighbours needs pairs: a table with the ids of two neighbours in each row")
         areas = None if isinstance(columns, Rehearsal) else self.read(columns)["area"]
-        shape = getattr(self.pairs, "shape", ())
+        shape: tuple[int, ...] = getattr(self.pairs, "shape", ())
         is_square = len(shape) == 2 and shape[0] == shape[1] > 2 and not hasattr(self.pairs, "columns")
         if is_square or hasattr(self.pairs, "tocoo"):
             order = _matrix_order(shape, areas, self.order)
             ends = [order[each] for each in self.pairs.nonzero()]
         else:
             ends = _listed_pairs(collected(self.pairs))
-        both = Labels.concatenate(ends)
-        if areas is not None and len(both.names) and len(areas.names) and areas.locate(both.names).max() < 0:
+        names = np.unique(np.concatenate([each.names for each in ends]))
+        if areas is not None and len(names) and len(areas.names) and areas.locate(names).max() < 0:
             raise InputError(
-                f'no area in the pairs of neighbours, such as "{both.names[0]}", is in the table, which has '
-                f'ids such as "{areas.names[0]}"; write them alike in both'
+                f'no area in the pairs of neighbours, such as "{names[0]}", is in the table, which has ids '
+                f'such as "{areas.names[0]}"; write them alike in both'
             )
-        first, second = np.sort(both.codes.reshape(2, -1), axis=0)
-        pairs = np.unique((first * len(both.names) + second)[(first >= 0) & (first != second)])
-        first, second = np.divmod(pairs, max(len(both.names), 1))
-        return both.names[first], both.names[second]
+        first, second = np.sort([each.locate(names) for each in ends], axis=0)
+        pairs = np.unique((first * len(names) + second)[(first >= 0) & (first != second)])
+        first, second = np.divmod(pairs, max(len(names), 1))
+        return names[first], names[second]
 
 
 Near: TypeAlias = Sequence[Column] | LatLon | Neighbours | None

@@ -10,7 +10,8 @@ from shrinkwise.observations.arguments import Unsaved, names_in, split_columns
 from shrinkwise.observations.base import Observed
 from shrinkwise.observations.grouped import FAMILIES, Grouped
 from shrinkwise.observations.layout import Layout
-from shrinkwise.observations.places import LatLon, Neighbours, Place, as_place
+from shrinkwise.observations.places import Place, as_place
+from shrinkwise.observations.units import of_units
 from shrinkwise.tables.columns import Column
 
 # The fitted rule reads these, so new rows must have them if and only if the fit did.
@@ -22,6 +23,8 @@ def layout_for(
     fitted: Layout, settings: Settings, observed: Observed | None, columns: Mapping[str, Column]
 ) -> Layout:
     """The layout of the fit, with `observed` and `columns` in place of its own where they are given."""
+    if isinstance(fitted.observed, Grouped) and not isinstance(observed, Grouped | None):
+        fitted = of_units(fitted, fitted.observed.unit)
     needed = (*_READ, _ALSO_READ.get(settings.method))
     weights_are_free = "loss_weights" not in needed
     for name, column in columns.items():
@@ -35,16 +38,30 @@ def layout_for(
     if isinstance(layout.loss_weights, Unsaved) and weights_are_free:
         layout = replace(layout, loss_weights=None)
     for name, argument in vars(layout).items():
-        parts = argument.columns().values() if isinstance(argument, Place) else [argument]
-        if any(isinstance(each, Unsaved) for each in parts):
-            raise InputError(
-                f"the model was fitted with {name} as an array, so pass {name} for the new rows too"
-            )
+        _require_given(name, argument)
     _require_same_order("biased estimates", names_in(fitted.biased), names_in(layout.biased))
     _require_same_place(fitted.near, layout.near)
     if columns.get("factors") is not None:
         layout = replace(layout, factors=_under_old_names(names_in(fitted.factors), layout.factors))
     return _with_renamed_categories(names_in(fitted.covariates), layout)
+
+
+def with_total(layout: Layout, columns: Mapping[str, Column]) -> Layout:
+    """Put `columns` in place of the weights and groups of the total that the model keeps."""
+    if layout.known_total is None:
+        for name in columns:
+            raise InputError(f"the model keeps no total, so total_{name} has no use; see Result.adding_up_to")
+        return layout
+    known = replace(layout.known_total, **columns)
+    for name in ("weights", "by"):
+        _require_given(f"total_{name}", getattr(known, name))
+    return replace(layout, known_total=known)
+
+
+def _require_given(name: str, argument: Any) -> None:
+    parts = argument.columns().values() if isinstance(argument, Place) else [argument]
+    if any(isinstance(each, Unsaved) for each in parts):
+        raise InputError(f"the model was fitted with {name} as an array, so pass {name} for the new rows too")
 
 
 def _matching(fitted: Observed, settings: Settings, given: Observed | None) -> Observed:
@@ -53,11 +70,11 @@ def _matching(fitted: Observed, settings: Settings, given: Observed | None) -> O
         raise InputError(
             "the first argument says what was observed, such as sw.Normal(...); the table comes second"
         )
-    if isinstance(observed, Grouped) and settings.family in FAMILIES.values():
-        observed = replace(observed, family=observed.family or settings.family)
+    if isinstance(observed, Grouped) and fitted.distribution in FAMILIES.values():
+        observed = replace(observed, family=observed.family or fitted.distribution)
     if any(isinstance(each, Unsaved) for each in vars(observed).values()):
         raise InputError("the model was fitted on arrays, so say what was observed in the new rows")
-    if (observed.distribution, observed.is_ratio) != (settings.family, settings.scale.log):
+    if (observed.distribution, observed.is_ratio) != (fitted.distribution, settings.scale.log):
         own = "".join(f", {name} {value:g}" for name, value in vars(settings.family).items())
         fitted_on = "ratios" if settings.scale.log else f"{settings.family.name} data{own}"
         raise InputError(
@@ -99,7 +116,9 @@ def _under_old_names(fitted: tuple[str, ...], factors: Any) -> dict[str, Column]
 
 def _require_same_place(fitted: Place | None, given: Place | None) -> None:
     if type(given) is not type(fitted):
-        form = {LatLon: "sw.LatLon(lat, lon)", Neighbours: "sw.Neighbours(id)"}.get(type(fitted), "[x, y]")
+        form = {"LatLon": "sw.LatLon(lat, lon)", "Neighbours": "sw.Neighbours(id)"}.get(
+            type(fitted).__name__, "[x, y]"
+        )
         raise InputError(f"the model was fitted with near={form}, so give the new rows' places in that form")
 
 

@@ -9,9 +9,11 @@ from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
 from shrinkwise.models.settings import Scale
 from shrinkwise.observations.layout import Layout
-from shrinkwise.observations.units import Units
+from shrinkwise.observations.units import UnitColumns, Units
 from shrinkwise.tables.columns import Columns
 from shrinkwise.tables.frames import Frame
+from shrinkwise.tables.gathering import frame_of, stacked
+from shrinkwise.tables.sources import Source
 
 # Up to this many numbers, a copy costs nothing that anyone would notice.
 _COPIED_CELLS = 2**22
@@ -30,7 +32,7 @@ class Table:
 
     def columns(self) -> Columns:
         """For reading more arguments that go with these rows."""
-        columns = Columns(self.frame)
+        columns = UnitColumns(self.units.frame, self.units.raw) if self.units else Columns(self.frame)
         columns.require_length(len(self.rows), "the result")
         return columns
 
@@ -51,3 +53,20 @@ def read_table(layout: Layout, columns: Columns, scale: Scale) -> Table:
     if rows.covariates:
         copies["covariates"] = replace(rows.covariates, numbers=rows.covariates.numbers.copy(order="K"))
     return Table(columns.frame, replace(rows, **copies), borrowed=False)
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    columns: tuple[list[Any], ...]
+
+    def __add__(self, other: "_Pieces") -> "_Pieces":
+        return _Pieces(self.columns + other.columns)
+
+
+def gather(source: Source, names: list[str]) -> Any:
+    """Bring some columns of a table that is read in pieces into memory."""
+    pieces = source.scan(lambda piece: _Pieces(([piece.native(name, name) for name in names],)))
+    if pieces is None:
+        raise InputError("the table has no rows")
+    columns = map(stacked, zip(*pieces.columns, strict=True))
+    return frame_of(dict(zip(names, columns, strict=True)), source.sample()).to_native()

@@ -1,6 +1,6 @@
 """What is kept of each unit's raw rows. A raw row is a unit of one, so reading and merging are one sum."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +22,10 @@ class Moments:
 
     def __getitem__(self, at: Codes) -> "Moments":
         return Moments(self.weight[at], self.mean[at], None if self.squares is None else self.squares[at])
+
+    @property
+    def sum_of_squares(self) -> Array:
+        return np.zeros(len(self.weight)) if self.squares is None else self.squares
 
     def pooled(self, codes: Codes, size: int) -> "Moments":
         if not self.weight.min(initial=1) > 0:
@@ -65,6 +69,8 @@ class UnitSums:
     count: Values
     value: Moments
     numbers: Mapping[str, Moments]
+    optional: Collection[str] = ()
+    """The ids that an entry may lack, such as its time. A gap is then a value like any other."""
 
     def __len__(self) -> int:
         return len(self.value.weight)
@@ -76,7 +82,11 @@ class UnitSums:
             self.count[at],
             self.value[at],
             {name: moments[at] for name, moments in self.numbers.items()},
+            self.optional,
         )
+
+    def codes(self) -> tuple[Codes, int]:
+        return id_codes(self.ids, self.optional)
 
     def pooled(self, codes: Codes, size: int) -> "UnitSums":
         """Make one entry of those whose ids have the same code, in order of first appearance."""
@@ -94,6 +104,7 @@ class UnitSums:
             sum_by(codes, self.count, size + 1)[order],
             self.value.pooled(codes, size + 1)[order],
             {name: moments.pooled(codes, size + 1)[order] for name, moments in self.numbers.items()},
+            self.optional,
         )
 
     def _labelled(self, name: str, codes: Codes, first: Codes) -> Codes:
@@ -108,7 +119,8 @@ class UnitSums:
             both = taken(self.labels[name], np.array([odd[0], chosen[codes[odd[0]]]]))
             raise InputError(
                 f'"{name}" varies within the unit "{unit}", which has both {quoted(both, " and ")}. If these '
-                f'are two units, add "{name}" to unit; for a covariate, give a 0/1 column, whose mean is used'
+                f'are two units, add "{name}" to unit. To adjust for a category that varies, fit with it '
+                "in factors; for a covariate, give a 0/1 column, whose mean is used"
             )
         return chosen
 
@@ -120,6 +132,7 @@ class UnitSums:
             np.concatenate([part.count for part in parts]),
             Moments.concatenate([part.value for part in parts]),
             {name: Moments.concatenate([part.numbers[name] for part in parts]) for name in parts[0].numbers},
+            parts[0].optional,
         )
 
 
@@ -141,4 +154,9 @@ class Pile:
             return parts[0]
         sums = UnitSums.concatenate(parts)
         with np.errstate(all="ignore"):
-            return sums.pooled(*joint_codes(list(sums.ids.values())))
+            return sums.pooled(*sums.codes())
+
+
+def id_codes(ids: Mapping[str, Any], optional: Collection[str]) -> tuple[Codes, int]:
+    """A code for each combination of ids, -1 if one that is needed is missing; and a bound on the codes."""
+    return joint_codes([factorise(each)[0] + 1 if name in optional else each for name, each in ids.items()])

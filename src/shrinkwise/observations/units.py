@@ -7,27 +7,69 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.arrays import Array, Codes, Values
 from shrinkwise.core.labels import Labels
 from shrinkwise.errors import InputError
 from shrinkwise.families import Family
-from shrinkwise.observations.arguments import Unsaved, columns_of
+from shrinkwise.observations.adjustment import Adjustment, Ratings, adjusted, fit_adjustment
+from shrinkwise.observations.arguments import Unsaved, columns_of, names_in
 from shrinkwise.observations.base import Observed, full
 from shrinkwise.observations.carried import Carried
-from shrinkwise.observations.counts import Binomial, Poisson
+from shrinkwise.observations.counts import Binomial, NegativeBinomial, Poisson
 from shrinkwise.observations.grouped import FAMILIES, Grouped
-from shrinkwise.observations.layout import Layout
+from shrinkwise.observations.layout import Layout, skip_codes
 from shrinkwise.observations.normal import Normal
-from shrinkwise.observations.unit_sums import Census, Moments, Pile, UnitSums
+from shrinkwise.observations.unit_sums import Census, Moments, Pile, UnitSums, id_codes
+from shrinkwise.observations.unit_table import locate, unit_table
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.engines.base import Rehearsal
-from shrinkwise.tables.factorise import as_labels, joint_codes
+from shrinkwise.tables.factorise import as_labels, factorise
 from shrinkwise.tables.frames import Frame
 from shrinkwise.tables.gathering import frame_of, joined, sort_order
-from shrinkwise.tables.sources import Batches, as_source, collected
+from shrinkwise.tables.sources import Batches, Source, as_source, collected
 
 # A row with no value sets its unit's covariates only if no other row does.
 _LAST_RESORT = 1e-100
+
+
+@dataclass(frozen=True)
+class RawRows:
+    """Raw rows in memory, or a sample of those in `source`. `keys` tell the result's rows apart."""
+
+    columns: Columns
+    source: Source | None
+    grouped: Grouped
+    keys: Mapping[str, Column]
+    period: tuple[str, ...]
+    """The key that is the time, if one is."""
+    skip: Column
+
+    def sums(
+        self, labels: Mapping[str, Column], numbers: Mapping[str, Column], factors: Mapping[str, Column]
+    ) -> Pile:
+        """Sum the rows that share their keys and all of `factors`."""
+        ids, optional = {**self.keys, **factors}, (*self.period, *factors)
+        summarise = partial(_summarise, self.grouped, self.skip, ids, optional, labels, numbers)
+        pile = summarise(self.columns) if self.source is None else self.source.scan(summarise)
+        if pile is None or not pile.census.rows:
+            raise InputError("the table has no rows")
+        return pile
+
+
+class UnitColumns(Columns):
+    """A table of units that also has each column of the raw rows that is constant within every unit."""
+
+    def __init__(self, frame: Frame, raw: RawRows) -> None:
+        super().__init__(frame)
+        self._units, self._raw = Columns(frame), raw
+        self.names = raw.columns.names | self.names
+
+    def _series(self, name: str) -> Any:
+        if self.has(name) and not self._units.has(name):
+            sums, frame = self._raw.sums({name: name}, {}, {}).pooled(), self._units.frame
+            assert frame is not None
+            self._units = Columns(joined(frame, sums.labels, locate(self._units, sums.ids)))
+        return (self._units._series if self.has(name) else super()._series)(name)
 
 
 @dataclass(frozen=True)
@@ -37,57 +79,83 @@ class Units:
     layout: Layout
     frame: Frame
     count: Array
+    unadjusted: Array | None
+    """Each unit's plain mean, if `layout` has it adjusted for factors."""
     census: Census
     unmatched: Frame
     """The ids of raw rows that the table of units lacks."""
-    as_given: Mapping[str, Any]
-    """The arguments that `layout` has in another form."""
+    raw: RawRows
+    as_given: Layout
 
     def saved(self, layout: Layout) -> Layout:
         """Make a checked `layout` read raw rows again, with none of these in it."""
-        given, columns = dict(self.as_given), Columns(self.frame)
-        grouped = given.pop("observed")
-        return replace(replace(layout, **given).without_arrays(columns), observed=grouped)
+        given = replace(self.as_given, categories=layout.categories, dates=layout.dates)
+        if layout.toward is None:
+            given = replace(given, toward=None)
+        saved = replace(given, observed=layout.observed).without_arrays(UnitColumns(self.frame, self.raw))
+        return replace(saved, observed=given.observed, factors=given.saved_factors(self.raw.columns))
 
 
-def find_units(layout: Layout, grouped: Grouped, data: Any) -> Units:
+def find_units(layout: Layout, grouped: Grouped, data: Any, *, fitting: bool) -> Units:
+    """When `fitting`, which factors vary within units and what they do is learnt; else `layout` has that."""
     source, table = as_source(data), columns_of(collected(grouped.units))
-    raw = columns_of(data) if source is None else Rehearsal(source.sample())
-    keys = _keys(raw, grouped.unit)
-    carried = Carried(raw, table)
+    columns = columns_of(data) if source is None else Rehearsal(source.sample())
+    unit = _keys(columns, grouped.unit)
+    carried = Carried(columns, table)
     carried.find(layout)
-    labels, numbers = (
+    keys, period = unit | carried.period, tuple(carried.period)
+    raw = RawRows(columns, source, replace(grouped, units=None), keys, period, carried.skip)
+    labels, numbers, factors = (
         {name: column for name, column in each.items() if name not in keys}
-        for each in (carried.labels, carried.numbers)
+        for each in (carried.labels, carried.numbers, carried.factors)
     )
-    summarise = partial(_summarise, replace(grouped, units=None), keys, labels, numbers)
-    pile = summarise(raw) if source is None else source.scan(summarise)
-    if pile is None or not pile.census.rows:
-        raise InputError("the table has no rows")
-    sums = pile.pooled()
-    if not len(sums):
-        raise InputError(f"no row says which unit it belongs to: {', '.join(keys)} is always missing")
-    if source is not None and not isinstance(source, Batches):
-        sums = sums[sort_order(sums.ids)]
+    pile = raw.sums(labels, numbers, factors)
+    cells = pile.pooled()
+    if not len(cells):
+        raise InputError(f"no row says which unit it belongs to: {', '.join(unit)} is always missing")
+    family = grouped.distribution if grouped.family or pile.census.not_binary else FAMILIES["binomial"]
+    with np.errstate(all="ignore"):
+        sums, value, adjustment = _over_factors(cells, list(factors), family, layout.adjustment, fitting)
+    order = np.arange(len(sums)) if source is None or isinstance(source, Batches) else sort_order(sums.ids)
+    sums, value = sums[order], value[order]
 
-    columns = {**sums.labels, **{name: each.mean for name, each in sums.numbers.items()}}
-    if table.frame is None:
-        at, frame = np.arange(len(sums)), frame_of({**sums.ids, **columns}, raw.frame)
-    else:
-        at = _match(table, sums)
-        frame = joined(table.frame, columns, at)
+    frame, at = unit_table(sums, list(unit), table, columns.frame)
     left_out = sums[np.flatnonzero(np.bincount(at + 1, minlength=len(sums) + 1)[1:] == 0)]
-    family = grouped.family or FAMILIES["normal" if pile.census.not_binary else "binomial"]
     count = np.append(sums.count, 0)[at]
-    as_given = {part: getattr(layout, part) for part in carried.renamed}
+    observed = _observed(
+        family, value, sums.count, at, adjustment.standard.overdispersion if adjustment else 0
+    )
+    per_unit = replace(layout, observed=observed, adjustment=adjustment, **carried.renamed)
     return Units(
-        replace(layout, observed=_observed(family, sums, at), **carried.renamed),
+        of_units(per_unit, tuple(unit)),
         frame,
         count,
+        None if adjustment is None else np.append(sums.value.mean, np.nan)[at],
         pile.census,
         frame_of(left_out.ids, frame),
-        as_given | {"observed": _without_arrays(grouped, family, keys)},
+        raw,
+        replace(layout, observed=_without_arrays(grouped, family, unit), adjustment=adjustment),
     )
+
+
+def of_units(layout: Layout, unit: str | tuple[str, ...] | Unsaved) -> Layout:
+    """Make a layout of raw rows read units: each is followed through time, and adjusted already."""
+    if layout.over is not None and layout.within is None:
+        names = tuple(
+            name for name in names_in(unit) if not (isinstance(layout.over, str) and name == layout.over)
+        )
+        within = unit if isinstance(unit, Unsaved) else names[0] if len(names) == 1 else names or None
+        layout = replace(layout, within=within)
+    if layout.adjustment is None:
+        return layout
+    given, kept = (
+        layout.factors,
+        tuple(name for name in names_in(layout.factors) if name not in layout.adjustment.names),
+    )
+    factors = Unsaved(kept) if isinstance(given, Unsaved) else kept
+    if isinstance(given, Mapping):
+        return replace(layout, factors={name: given[name] for name in kept} or None)
+    return replace(layout, factors=factors if kept else None)
 
 
 def _keys(raw: Columns, unit: Column) -> dict[str, Column]:
@@ -101,17 +169,54 @@ def _keys(raw: Columns, unit: Column) -> dict[str, Column]:
     return keys
 
 
+def _over_factors(
+    cells: UnitSums, factors: list[str], family: Family, adjustment: Adjustment | None, fitting: bool
+) -> tuple[UnitSums, Moments, Adjustment | None]:
+    """Pool each unit's cells. A factor that is constant in every unit becomes a label; the rest adjust it."""
+    if not factors:
+        return cells, cells.value, None
+    ids = {name: column for name, column in cells.ids.items() if name not in factors}
+    _, first, codes = np.unique(id_codes(ids, cells.optional)[0], return_index=True, return_inverse=True)
+    unit = np.argsort(np.argsort(first))[codes]
+    varying = list(adjustment.names) if adjustment else []
+    if fitting and cells.value.weight.any():
+        varying = [name for name in factors if _varies(factorise(cells.ids[name])[0], unit)]
+    labels = {**{name: cells.ids[name] for name in factors if name not in varying}, **cells.labels}
+    sums = replace(cells, ids=ids, labels=labels).pooled(unit, len(first))
+    if not varying:
+        return sums, sums.value, None
+    each_id = (as_labels([column]) for column in sums.ids.values())
+    names = as_labels([np.append(each.names, "")[each.codes] for each in each_id])
+    levels = {name: as_labels([cells.ids[name]]) for name in varying}
+    ratings = Ratings(
+        family, cells.value, np.asarray(cells.count), Labels(unit, names.names[names.codes]), levels
+    )
+    adjustment = adjustment or fit_adjustment(ratings)
+    return sums, adjusted(adjustment, ratings, sums.value), adjustment
+
+
+def _varies(levels: Codes, unit: Codes) -> bool:
+    levels, unit = levels[levels >= 0], unit[levels >= 0]
+    one_of_each = np.zeros(unit.max(initial=0) + 1, np.intp)
+    one_of_each[unit] = levels
+    return bool((one_of_each[unit] != levels).any())
+
+
 def _summarise(
     grouped: Grouped,
+    skip: Column,
     keys: Mapping[str, Column],
+    optional: tuple[str, ...],
     labels: Mapping[str, Column],
     numbers: Mapping[str, Column],
     raw: Columns,
 ) -> Pile:
-    ids = {name: raw.native(column, "unit") for name, column in keys.items()}
-    codes, size = joint_codes(list(ids.values()))
+    ids = {name: raw.native(column, name) for name, column in keys.items()}
+    codes, size = id_codes(ids, optional)
     with np.errstate(all="ignore"):
         value = _values(grouped, raw)
+        if skip is not None:
+            value = replace(value, weight=np.where(skip_codes(raw, skip), 0, value.weight))
         used = value.weight > 0
         count = 1.0 if used.all() else used.astype(float)
         say = np.maximum(value.weight, _LAST_RESORT) if numbers else value.weight
@@ -120,7 +225,7 @@ def _summarise(
             for name, column in numbers.items()
         }
         native = {name: raw.native(column, name) for name, column in labels.items()}
-        sums = UnitSums(ids, native, count, value, means).pooled(codes, size)
+        sums = UnitSums(ids, native, count, value, means, optional).pooled(codes, size)
     nameless = codes < 0
     not_binary = used & (value.mean != 0) & (value.mean != 1)
     counts = map(np.count_nonzero, (nameless, ~(used | nameless), not_binary & ~nameless))
@@ -142,48 +247,18 @@ def _moments(weight: Array, values: Array) -> Moments:
     return Moments(np.where(gaps, 0, weight) if gaps.any() else weight, values)
 
 
-def _match(table: Columns, sums: UnitSums) -> Codes:
-    """Find each row of the table of units among the sums; -1 if it has no raw rows."""
-    for name in sums.ids:
-        if not table.has(name):
-            raise InputError(f'the table of units has no column "{name}" to join on; name it as in the rows')
-    if not len(table):
-        raise InputError("the table of units has no rows")
-    wanted, held = table.labels(list(sums.ids), "unit"), as_labels(list(sums.ids.values()))
-    _require_distinct(wanted)
-    order = np.argsort(held.names[held.codes])
-    at = np.append(order, -1)[wanted.locate(held.names[held.codes[order]])]
-    if at.max() < 0 and len(wanted.names):
-        raise InputError(
-            f'no id in the rows, such as "{held.names[0]}", is in the table of units, which has ids such as '
-            f'"{wanted.names[0]}"; write them alike in both'
-        )
-    return at
-
-
-def _require_distinct(ids: Labels) -> None:
-    repeats = np.bincount(ids.codes + 1)[1:] > 1
-    if repeats.any():
-        first, second = (np.flatnonzero(ids.codes == repeats.argmax())[:2] + 1).tolist()
-        raise InputError(
-            f'the table of units has "{ids.names[repeats.argmax()]}" in rows {first} and {second}; '
-            "give each unit one row"
-        )
-
-
-def _observed(family: Family, sums: UnitSums, at: Codes) -> Observed:
-    assert sums.value.squares is not None
-    mean = np.append(sums.value.mean, np.nan)[at]
-    count, weight, squares = (
-        np.append(each, 0)[at] for each in (sums.count, sums.value.weight, sums.value.squares)
-    )
+def _observed(family: Family, value: Moments, counts: Values, at: Codes, overdispersion: float) -> Observed:
+    mean = np.append(value.mean, np.nan)[at]
+    count, weight, squares = (np.append(each, 0)[at] for each in (counts, value.weight, value.sum_of_squares))
+    if overdispersion:
+        return NegativeBinomial(mean * weight, weight, dispersion=overdispersion)
     if not family.has_constant_variance:
         counted = {FAMILIES["binomial"]: Binomial, FAMILIES["poisson"]: Poisson}[family]
         return counted(np.clip(mean, *family.range) * weight, weight)
-    # A unit of one row has no scatter of its own, so it takes the others'.
+    # A unit of one row has no variance of its own, so it takes the others'.
     df = np.maximum(count - 1, 0)
-    scatter = np.where(df > 0, squares / np.maximum(df, 1), squares.sum() / max(df.sum(), 1))
-    return Normal(mean, variance=scatter / np.where(weight > 0, weight, 1), n=weight, df=df)
+    variance = np.where(df > 0, squares / np.maximum(df, 1), squares.sum() / max(df.sum(), 1))
+    return Normal(mean, variance=variance / np.where(weight > 0, weight, 1), n=weight, df=df)
 
 
 def _without_arrays(grouped: Grouped, family: Family, keys: Mapping[str, Column]) -> Grouped:

@@ -4,6 +4,7 @@ Each row moves in proportion to its weight and its squared error, which is what 
 do to normal posteriors. The moves are made on the family's link scale, so that they stay in range.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,59 +13,102 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Values, sum_by
 from shrinkwise.core.labels import Labels
+from shrinkwise.core.newton import find_roots
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.models.part import Part
 from shrinkwise.observations.base import full
+from shrinkwise.observations.known_total import KnownTotal
 from shrinkwise.observations.table import Table
 from shrinkwise.posterior.mixture import stepped
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.tables.columns import Column, Columns
 
-_MOST_STEPS = 200
 _TOLERANCE = 1e-13
 
 
-def moved_table(result: Estimates, total: Any, weights: Column, by: Column) -> Table:
-    """The result's table, with the step that each row must take. Rows with no group in `by` stay put."""
-    if result.rows.move is not None:
-        raise InputError("these estimates already add up to a known total; start from the first result")
-    columns, family, scale = result.table.columns(), result.family, result.settings.scale
-    one_group = Labels(np.zeros(len(result), np.intp), np.array([""]))
-    groups = one_group if by is None else columns.labels(by, "by")
-    given = columns.numbers(1 if weights is None else weights, "weights")
-    given.refuse(np.isnan(given.amount("a weight")), "is missing; give a row that doesn't count the weight 0")
-    weight = full(given.values, columns)
-    at = np.flatnonzero((groups.codes >= 0) & (weight > 0) & ~result.is_total)
-    _require_all(result.estimate, at, "has no estimate, as too little was observed")
-    codes, weight, size = groups.codes[at], weight[at], len(groups.names)
-    wanted = _totals(result, columns, total, groups[at], at, weight)
+class _Movable:
+    """The rows that count toward a total, and how each moves with its group's Lagrange multiplier."""
 
-    with np.errstate(all="ignore"):
-        start, (low, high) = scale.from_user(result.estimate[at]), (each[at] for each in _limits(result))
-        # How far each row's link moves for a unit of pull, in a unit that keeps the squares finite.
-        se = np.nan_to_num(result.se[at])
-        se /= se.max(initial=0) or 1
-        give = weight * se**2 / (scale.slope(result.estimate[at]) * family.link.slope(start))
-        give = np.where(np.isfinite(give), give, 0)
-        low, high = np.where(give > 0, low, start), np.where(give > 0, high, start)
+    def __init__(self, result: Estimates, known: KnownTotal) -> None:
+        if result.rows.move is not None:
+            raise InputError("these estimates already add up to a known total; start from the first result")
+        groups, weight = known.read(result.table.columns())
+        self.at = at = np.flatnonzero((groups.codes >= 0) & (weight > 0) & ~result.is_total)
+        self.groups, self.weight, self.scale = groups[at], weight[at], result.settings.scale
+        # Each `by` group may have learnt a family of its own.
+        places, parts = np.full(len(result), -1), defaultdict(list)
+        places[at] = np.arange(len(at))
+        for family, positions in result.map_parts(lambda part: (part.family, places[part.at])):
+            parts[family].append(positions[positions >= 0])
+        self._families = {family: np.concatenate(positions) for family, positions in parts.items()}
+        self.start, (low, high) = self.scale.from_user(result.estimate[at]), result.collect(_limits, 2)
+        give = self.weight * (result.se[at] / known.unit) ** 2 / self.slope(self.start)
+        self.give = np.where(np.isfinite(give), give, 0)
+        self.low, self.high = (np.where(self.give > 0, limit[at], self.start) for limit in (low, high))
 
-        def moved(pull: Array) -> Array:
-            return np.clip(stepped(family, start, pull[codes] * give), low, high)
+    def slope(self, values: Array) -> Array:
+        """Of each value in the user's units, with respect to its link."""
+        slope = self._each(lambda family, value: family.link.slope(value), values)
+        return self.scale.slope(self.scale.to_user(values)) * slope
 
-        def sums(values: Values) -> Array:
-            return sum_by(codes, weight * values, size)
+    def moved(self, multipliers: Array) -> Array:
+        return np.clip(self._each(stepped, self.start, multipliers * self.give), self.low, self.high)
 
-        def excess(pull: Array) -> tuple[Array, Array]:
-            values = moved(pull)
-            slope = scale.slope(scale.to_user(values)) * family.link.slope(values) * give
-            return sums(scale.to_user(values)) - wanted, sums(slope * ((low < values) & (values < high)))
+    def steps(self, multipliers: Array) -> Array:
+        """How far each row moves on the link scale."""
+        end = self.moved(multipliers)
+        first, last = (
+            self._each(lambda family, x: family.link.forward(x), each) for each in (self.start, end)
+        )
+        return np.where((self.give == 0) | (end == self.start), 0, last - first)
 
-        slack = _TOLERANCE * np.maximum(sums(np.abs(result.estimate[at])), np.abs(wanted))
-        _require_possible(wanted, sums(scale.to_user(low)), sums(scale.to_user(high)), slack, groups)
-        first_slope = sums(scale.slope(result.estimate[at]) * family.link.slope(start) * give)
-        end, move = moved(_root(excess, first_slope, slack)), np.zeros(len(result))
-        move[at] = np.where(end == start, 0, family.link.forward(end) - family.link.forward(start))
+    def sums(self, values: Values) -> Array:
+        return sum_by(self.groups.codes, self.weight * values, len(self.groups.names))
+
+    def _each(self, function: Callable[..., Values], *arrays: Array) -> Array:
+        found = np.empty(len(self.at))
+        for family, at in self._families.items():
+            found[at] = function(family, *(each[at] for each in arrays))
+        return found
+
+
+@np.errstate(all="ignore")
+def find_multipliers(result: Estimates, total: Any, weights: Column, by: Column) -> KnownTotal:
+    known = KnownTotal(weights, by, unit=np.nan_to_num(result.se, posinf=0).max(initial=0) or 1)
+    rows, to_user = _Movable(result, known), result.settings.scale.to_user
+    _require_all(result.estimate, rows.at, "has no estimate, as too little was observed")
+    wanted = _totals(result, result.table.columns(), total, rows.groups, rows.at, rows.weight)
+    slack = _TOLERANCE * np.maximum(rows.sums(np.abs(result.estimate[rows.at])), np.abs(wanted))
+    _require_possible(wanted, rows.sums(to_user(rows.low)), rows.sums(to_user(rows.high)), slack, rows.groups)
+    multipliers = np.zeros(len(wanted))
+
+    def excess(x: Array, which: Codes) -> tuple[Array, Array]:
+        multipliers[which] = x
+        values = rows.moved(multipliers[rows.groups.codes])
+        slope = rows.slope(values) * rows.give * ((rows.low < values) & (values < rows.high))
+        return (rows.sums(to_user(values)) - wanted)[which], rows.sums(slope)[which]
+
+    gap = rows.sums(result.estimate[rows.at]) - wanted
+    stride = np.abs(gap) / rows.sums(rows.slope(rows.start) * rows.give)
+    found = find_roots(excess, multipliers, "the moves toward a total", tolerance=slack, scale=stride)
+    order = np.argsort(rows.groups.names)
+    return replace(known, groups=rows.groups.names[order], multipliers=found[order])
+
+
+@np.errstate(all="ignore")
+def moved_table(result: Estimates, known: KnownTotal) -> Table:
+    """The result's table, with the step that each row must take. A row in no known group stays put."""
+    rows, move = _Movable(result, known), np.zeros(len(result))
+    move[rows.at] = rows.steps(np.append(known.multipliers, 0)[rows.groups.locate(known.groups)])
     return replace(result.table, rows=replace(result.rows, move=move))
+
+
+def shares(result: Estimates, known: KnownTotal) -> Array:
+    """How much of a small gap in its group's total each row makes up."""
+    rows, found = _Movable(result, known), np.zeros(len(result))
+    taken = rows.slope(rows.start) * rows.give
+    found[rows.at] = rows.weight * taken / rows.sums(taken)[rows.groups.codes]
+    return np.nan_to_num(found)
 
 
 def _totals(
@@ -102,16 +146,10 @@ def _require_all(values: Array, at: Codes, complaint: str) -> None:
         raise InputError(f"row {row} {complaint}; give it the weight 0", row)
 
 
-def _limits(result: Estimates) -> list[Array]:
+def _limits(part: Part) -> tuple[Values, Values]:
     """The family's range, the user's bounds, and `max_move`."""
-
-    def limits(part: Part) -> tuple[Values, Values]:
-        (low, high), reach, value = part.range, part.reach(), part.rows.value
-        return np.clip(np.fmax(value - reach, low), low, high), np.clip(
-            np.fmin(value + reach, high), low, high
-        )
-
-    return result.collect(limits, 2)
+    (low, high), reach, value = part.range, part.reach(), part.rows.value
+    return np.clip(np.fmax(value - reach, low), low, high), np.clip(np.fmin(value + reach, high), low, high)
 
 
 def _require_possible(wanted: Array, least: Array, most: Array, slack: Array, groups: Labels) -> None:
@@ -121,20 +159,3 @@ def _require_possible(wanted: Array, least: Array, most: Array, slack: Array, gr
             f"the total{of} can't be {wanted[code]:.12g}: within their limits, the weighted estimates "
             f"can add up to only {least[code]:.12g} to {most[code]:.12g}; check its units, and the weights"
         )
-
-
-def _root(function: Callable[[Array], tuple[Array, Array]], first_slope: Array, slack: Array) -> Array:
-    """Newton's method on many rising functions at once, with bisection wherever it would overshoot."""
-    x, low, high = np.zeros(len(slack)), np.full(len(slack), -np.inf), np.full(len(slack), np.inf)
-    last_step = high
-    for _ in range(_MOST_STEPS):
-        gap, slope = function(x)
-        if (done := np.abs(gap) <= slack).all():
-            break
-        low, high = np.where(gap < 0, x, low), np.where(gap < 0, high, x)
-        newton = x - gap / slope
-        slow = np.isfinite(high - low) & (np.abs(newton - x) > last_step / 2)
-        proposal = np.where((low < newton) & (newton < high) & ~slow, newton, (low + high) / 2)
-        proposal = np.where(np.isfinite(proposal), proposal, 2 * x - gap / first_slope)
-        x, last_step = np.where(done, x, proposal), np.abs(proposal - x)
-    return x

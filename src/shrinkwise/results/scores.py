@@ -13,18 +13,23 @@ from shrinkwise.observations.table import Table
 from shrinkwise.results.estimates import Estimates
 
 
-def cross_fitted_errors(fit: Callable[[Rows], TableModel], raw: Estimates) -> Array:
-    """Stein's unbiased estimate for each row, under the fit to the other folds. NaN if it has none.
-
-    `raw` is the result that doesn't shrink. Where variances are estimated, all methods are scored by its own.
-    """
-    rows, family = raw.rows, raw.settings.family
+def cross_fitted(fit: Callable[[Rows], TableModel], rows: Rows) -> tuple[Array, Array]:
+    """Each row's estimate under the fit to the other folds, and its slope in the row's own value."""
     folds, (estimate, slope) = _folds(rows), np.full((2, len(rows)), np.nan)
     for fold in range(folds.max() + 1):
         held = np.flatnonzero(folds == fold)
         model = fit(rows[np.flatnonzero(folds != fold)])
         result = Estimates(model, Table(None, rows[held], borrowed=False), in_sample=False)
         estimate[held], slope[held] = result.collect(_estimate_and_slope, 2)
+    return estimate, slope
+
+
+def stein_errors(raw: Estimates, estimate: Array, slope: Array) -> Array:
+    """Stein's unbiased estimate of each row's squared error. NaN if it has none.
+
+    `raw` is the result that doesn't shrink. Where variances are estimated, all methods are scored by its own.
+    """
+    rows, family = raw.rows, raw.settings.family
     (noise,) = raw.collect(lambda part: (part.rows.noise,), 1)
     variance, shared = family.unbiased_variance(rows.value, noise), rows.shared_noise
     covariance = slope * variance + (0 if shared is None else (1 - slope) * shared)

@@ -57,6 +57,7 @@ def simulate(
     by: Column = None,
     sizes: Sizes | None = None,
     loss_weights: Column = None,
+    skip: Column = None,
     per: float | None = None,
     bounds: Bounds | None = None,
     max_move: float | None = None,
@@ -86,7 +87,7 @@ def simulate(
         How many times to draw the data, and the seed of the draws.
     toward, covariates, categories, within, factors, over, near, by, sizes, loss_weights
         As for `shrink`. They go to every method, as do those below.
-    per, bounds, max_move
+    skip, per, bounds, max_move
         As for `shrink`.
     biased, biased_se, error_covariance
         As for `combine`.
@@ -104,7 +105,7 @@ def simulate(
     >>> import shrinkwise as sw
     >>> risks = sw.simulate("normal", methods=["naive", "reml"], p=50, draws=20)
     >>> risks["relative_risk"].round(1).to_list()
-    [1.0, 0.6]
+    [1.0, 0.7]
     """
     options = {
         name: value

@@ -62,7 +62,7 @@ def apply(
     with open_input(
         file, given, reading, quiet=outputs.quiet, per=model._fitted.settings.scale.per
     ) as source:
-        rows, arguments = _rows(model, source.arguments(observed)), source.arguments(columns)
+        rows, arguments = _rows(model, source.arguments(observed)), source.columns(columns)
         delivery = Delivery(source, Questions(**source.arguments(questions)), outputs)
         if delivery.can_stream:
             delivery.in_batches(model, model._layout_for(rows, arguments), in_sample=False)
@@ -80,6 +80,8 @@ def _rows(model: sw.Model, observed: Given) -> Observed | None:
 def _columns_read(layout: Layout) -> Given:
     """Give a layout as options. Which covariates are numbers was settled by the fit."""
     given = vars(layout.observed) | vars(layout)
+    if known := layout.known_total:
+        given |= {"total_weights": known.weights, "total_by": known.by}
     covariates = given.pop("covariates") or ()
     names = [covariates] if isinstance(covariates, str) else covariates
     return given | {"numeric_covariates": [name for name in names if name not in (layout.categories or ())]}

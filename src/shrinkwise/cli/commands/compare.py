@@ -71,7 +71,7 @@ def compare(
     ) as source:
         observed = source.arguments(observed)
         rows, later = observed_from(observed), _later(source.arguments(holdout), observed)
-        scores = sw.compare(rows, source.data(), holdout=later, **source.arguments(columns), **settings)
+        scores = sw.compare(rows, source.data(), holdout=later, **source.columns(columns), **settings)
     outputs.write(alone(scores), {})
     outputs.say(*source.notes)
 

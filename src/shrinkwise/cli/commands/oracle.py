@@ -16,7 +16,7 @@ CLASSES = option("--method", "NAME", f"The class of rules: {', '.join(ORACLES)}.
     STRUCTURE.without("within", "factors", "over", *PLACES),
     FITTING.without("sizes").replacing(CLASSES),
     READING,
-    WRITING,
+    WRITING.without("save_effects"),
 )
 @file_argument
 def oracle(file: Path, **sections: Given) -> None:

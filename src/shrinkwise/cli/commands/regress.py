@@ -38,7 +38,7 @@ PRIOR = Section(
     QUESTIONS,
     PICTURES,
     READING,
-    WRITING,
+    WRITING.without("save_effects"),
 )
 @file_argument
 def regress(file: Path, **sections: Given) -> None:

@@ -69,6 +69,6 @@ def simulate(
     else:
         with open_input(file, observed | columns, reading, quiet=outputs.quiet) as source:
             rows = observed_from(source.arguments(observed))
-            risks = sw.simulate(rows, source.data(), **settings, **source.arguments(columns))
+            risks = sw.simulate(rows, source.data(), **settings, **source.columns(columns))
             outputs.say(*source.notes)
     outputs.write(alone(risks), {})
