@@ -5,19 +5,20 @@ chance too, so each match is judged by its false discovery rate among all the co
 """
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from shrinkwise.cli.pools import SUMS, Pooling
-from shrinkwise.core.arrays import Array
 
 # False discovery rates under which a match is a total, and under which it is worth a question.
 _CERTAIN, _POSSIBLE = 1e-3, 0.02
 # In a longer table only so many of the largest rows can be totals. The others are summed by their labels.
 MAX_CANDIDATES = 2**17
 
+Array = NDArray[Any]
 Terms = dict[str, Array]
 """The columns that `Pooling.read` gives, for rows or summed over groups."""
 
@@ -152,9 +153,9 @@ class _Search:
         if sure.sum() > np.count_nonzero(parts > 2) / 2:
             # Then a group of one row has that row twice.
             twins = np.flatnonzero(is_top & ((parts == 2) & (rest["parts"] == 0))[groups])
-            twins = twins[np.argsort(groups[twins], kind="stable")].reshape(-1, 2)
+            pairs = twins[np.argsort(groups[twins], kind="stable")].reshape(-1, 2)
             is_last = index[found[0]] == np.flatnonzero(groups == group[found[0]])[-1]
-            yield from ((int(row), True) for row in rows["row"][twins[:, int(is_last)]])
+            yield from ((int(row), True) for row in rows["row"][pairs[:, int(is_last)]])
 
     def outside(self, groups: Array, tries: int) -> Iterator[tuple[int, bool]]:
         """Compare each group with the few rows of its size that have another label."""

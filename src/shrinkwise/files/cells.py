@@ -28,7 +28,7 @@ def as_text(cells: pl.Series) -> pl.Series:
         return as_text(cells.ext.storage())
     if isinstance(dtype, pl.Extension):
         if period := _PERIODS.get(json.loads(dtype.ext_metadata() or "{}").get("freq")):
-            days = pl.date(1970, 1, 1).dt.offset_by(cells.ext.storage().cast(pl.String) + period[0])
+            days = pl.date(1970, 1, 1).dt.offset_by(pl.lit(cells.ext.storage()).cast(pl.String) + period[0])
             return pl.select(days.dt.to_string(period[1]).alias(cells.name)).to_series()
     elif has_offset(dtype):
         return cells.dt.convert_time_zone("UTC").cast(pl.String)

@@ -195,7 +195,8 @@ def _state(files: list[Path]) -> list[tuple[int, ...]]:
 
 def _start(frames: Iterator[pl.DataFrame], height: int) -> tuple[pl.DataFrame, bool]:
     """Read as much as may be kept whole, and say whether that was everything."""
-    parts, size, rows = [], 0.0, 0
+    parts: list[pl.DataFrame] = []
+    size, rows = 0.0, 0
     for cells in frames:
         # Text must leave room for its parsed values, while typed cells are their own.
         if rows and (height * (size / rows + _FIT_BYTES) if height else 4 * size) > MAX_KEPT_BYTES:
