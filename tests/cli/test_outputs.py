@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -88,3 +89,26 @@ def test_a_report_and_plots_name_rows_by_their_label(table, run, streamed):
     assert "store 007" in Path("page.html").read_text(encoding="utf-8")
     assert "store 0" in Path("forest.svg").read_text(encoding="utf-8")
     assert Path("funnel.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("name", ["out.pdf", "out.png"])
+def test_a_plot_that_runs_out_of_room_is_one_message(name, table, run):
+    resource = pytest.importorskip("resource")
+    run(f"{SHRINK} --plot funnel {name}")
+    before = files()
+    ended = subprocess.run(
+        [*PROGRAM, "--plot", "funnel", name],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
+        capture_output=True,
+        text=True,
+    )
+    assert (ended.returncode, ended.stderr) == (2, f'Error: "{name}": File too large\n')
+    assert files() == before
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_while_writing_leaves_nothing_behind(name, table, run, monkeypatch):
+    before = files()
+    monkeypatch.setattr("os.fsync", lambda _: signal.raise_signal(getattr(signal, name)))
+    assert run(f"{SHRINK} -o out.csv").exit_code == 130
+    assert files() == before

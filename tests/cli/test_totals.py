@@ -45,7 +45,6 @@ LAYOUTS = {
     "twice": lambda units: stacked(units, pool(units), pool(units)),
     "of one group": lambda units: stacked(units, pool(units, "region")[1]),
     "by group": lambda units: stacked(units, pool(units, "region"), pool(units)),
-    "under another label": lambda units: stacked(units, pool(units, "year").drop("year")),
     "by two labels": lambda units: stacked(units, pool(units, "region", "year"), pool(units, "region")),
     "under each run": lambda units: (
         stacked(units, pool(units, "region")).sort("region", maintain_order=True).drop("region")
@@ -68,9 +67,15 @@ def check(table, command, printed):
 @pytest.mark.parametrize("command", [COUNTS, ESTIMATES])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_total_comes_out_with_a_status_and_changes_no_estimate(layout, command, units, printed):
-    # Rounded errors and no label in common leave room for doubt.
-    doubtful = (layout, command) == ("under another label", ESTIMATES)
-    check(LAYOUTS[layout](units), command + " --skip-totals" * doubtful, printed)
+    check(LAYOUTS[layout](units), command, printed)
+
+
+def test_the_total_of_a_group_need_not_have_its_label(units, printed):
+    check(stacked(units, pool(units, "year").drop("year")), COUNTS, printed)
+
+
+def test_a_grand_total_may_stand_above_runs_that_end_with_theirs(units, printed):
+    check(stacked(units[:0], pool(units), LAYOUTS["under each run"](units)).drop("region"), COUNTS, printed)
 
 
 @pytest.mark.parametrize("layout", ["first", "last", "by group"])

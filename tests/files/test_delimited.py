@@ -80,6 +80,14 @@ def test_a_column_can_be_named_by_its_position(saved, values):
         values(path, Columns(numbers=["y", "@5"]))
 
 
+def test_a_row_of_numbers_is_never_taken_for_the_header(saved, values):
+    columns = Columns(numbers=["@2"])
+    assert values(saved(",,se\na,1,2\nb,3,4\n"), columns) == {"@2": [1, 3]}
+    assert values(saved("id,2020,2020\na,1,2\n"), columns) == {"@2": [1]}
+    with pytest.raises(InputError, match="add a header"):
+        values(saved("a,1,2\nb,3,4\n"), columns)
+
+
 def test_an_unknown_encoding_is_refused(saved, values):
     with pytest.raises(InputError, match='unknown encoding "klingon"'):
         values(saved(CLEAN), encoding="klingon")

@@ -86,8 +86,9 @@ def test_a_row_with_only_a_covariate_or_a_group_is_kept(saved, values):
     assert values(path, Columns(numbers=["y"], labels=["region"], covariates=["x"]))["x"] == [1, None, 3]
 
 
-def test_a_row_of_longer_names_under_the_header_is_left_out(saved, values):
-    path = saved("id,town,y,se\nCode,Town,Income in 2020,Its error\nX1,Bern,1,2\nX2,Basel,4,3\nX3,Chur,2,1\n")
+@pytest.mark.parametrize("labels", ["Place,Code,Income in 2020,Its error", "Name of town,,Income,Its error"])
+def test_a_row_of_longer_names_under_the_header_is_left_out(labels, saved, values):
+    path = saved(f"town,id,y,se\n{labels}\nBern,X1,1,2\nBasel,X2,4,3\nChur,X3,2,1\n")
     assert (values(path), left_out(path)) == (CLEAN, [2])
 
 

@@ -44,8 +44,8 @@ class Pooling:
         """Give each row's terms in the sums that a search needs."""
         given = {"size": self.size, "mean": self.mean, "error": self.mean_error, "rounding": self.size_error}
         size, mean = pl.col("size"), pl.col("mean")
-        usable = pl.when(size.is_finite() & (size > 0))
-        whole = pl.when(size.is_finite() & (size > 0) & mean.is_finite())
+        usable = pl.when(size.is_between(0, 1e100, "none"))
+        whole = pl.when(size.is_between(0, 1e100, "none") & (mean.abs() < 1e100))
         return (
             rows.lazy()
             .select("row", *labels, **given)

@@ -30,6 +30,7 @@ class Totals(NamedTuple):
     possible: set[int]
 
 
+@np.errstate(all="ignore")
 def find_totals(batches: Iterable[dict[Pooling, pl.DataFrame]]) -> Totals:
     """Search a table whose batches have been read in each way of pooling."""
     tables: dict[Pooling, pl.DataFrame] = {}
@@ -104,11 +105,13 @@ def _runs(rows: Terms) -> Iterator[Array]:
             zip(rows["size"][::step], rows["rounding"][::step], strict=True)
         ):
             total, rounding = total + size, rounding + error
-            if total > size > 0 and (total - 2 * size) ** 2 <= 3 * rounding:
+            # A grand total may come before the first run.
+            is_sum = total > size > 0 and (total - 2 * size) ** 2 <= 3 * rounding
+            if is_sum or (index == 0 and size == largest):
                 starts[index + 1], total, rounding = 1, 0.0, 0.0
             elif total > 2 * largest:
                 break
-        if starts[:-1].any():
+        if starts[2:-1].any():
             yield starts.cumsum()[:-1][::step]
 
 
@@ -177,7 +180,6 @@ class _Search:
         found, sure = _discoveries(exact, exact, chance * tries * rivals.sum())
         yield from zip(self._rows["row"][index[found]].tolist(), sure.tolist(), strict=True)
 
-    @np.errstate(all="ignore")
     def _compare(self, index: Array, pool: Terms) -> tuple[Array, Array, Array]:
         """Say whether rows are their pools, or nearly, and the chance that a unit comes as close."""
         pooling, row = self._pooling, {name: each[index] for name, each in self._rows.items()}

@@ -55,7 +55,7 @@ class Delimited:
             names.insert(0, "")
             self.notes.append("The header is one cell short, so the first column was taken as row names.")
         self.header = Header(rows, reading)
-        self._width = max(place + 1 for place, name in enumerate(names) if name)
+        self._width = max((place + 1 for place, name in enumerate(names) if name), default=len(names))
         self._schema = dict.fromkeys(self.header.positions, pl.String)
 
     def read(self, places: Collection[str] = ()) -> Iterator[pl.DataFrame]:
@@ -67,6 +67,7 @@ class Delimited:
             header = csv.reader(text, delimiter=self.separator, skipinitialspace=True)
             row = 1 + sum(1 for _ in islice(header, self._skipped))
             while block := text.read(BLOCK_CHARACTERS) + text.readline():
+                block = block.replace("\t", " ") if self.separator == " " else block
                 cells = self._regular(block)
                 if cells is None:
                     cells = self._irregular(block, text, row)
@@ -154,7 +155,7 @@ class Delimited:
 
 
 def _top_rows(lines: Sequence[str], separator: str) -> list[list[str]]:
-    rows = []
+    rows, lines = [], [line.replace("\t", " ") for line in lines] if separator == " " else lines
     # What is wrong below the header is reported later, with its row.
     with suppress(csv.Error):
         for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):

@@ -96,9 +96,14 @@ def _subheadings(cells: pl.DataFrame, header: Header) -> dict[int, list[str]]:
 
 
 def _has_name(cells: list[str], below: list[list[str]], header: Header) -> bool:
-    """Tell a unit whose numbers are suppressed from a row of labels, which has no id where the others do."""
-    for place, cell in enumerate(cells):
-        if cell and str(place) not in header.numbers:
-            ids = len(below) > 1 and all(re.search(r"\d", line[place]) for line in below[:5])
-            return bool(re.search(r"\d" if ids else r"^(?![(\[].*[)\]]$).*\w", cell))
-    return False
+    """Tell a unit whose numbers are suppressed from a row of labels, which is unlike the rows of data."""
+    data = [line for line in below if has_number(line[int(place)] for place in header.numbers)]
+    names = [(place, cell) for place, cell in enumerate(cells) if cell and str(place) not in header.numbers]
+    distinct = len(set(filter(None, cells))) == sum(map(bool, cells))
+    for place, cell in names if distinct and len(data) > 1 else ():
+        # It has no digit where each of them has an id, or it alone echoes the header.
+        title, column = header.cells[place].lower(), [line[place].lower() for line in data]
+        has_no_id = not re.search(r"\d", cell) and all(re.search(r"\d", each) for each in column)
+        if has_no_id or (len(title) > 3 and title in cell.lower() and title not in "".join(column)):
+            return False
+    return any(re.search(r"^(?![(\[].*[)\]]$).*\w", cell) for _, cell in names[:1])

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from shrinkwise.errors import InputError, unknown
 
 MAX_TITLE_ROWS = 200
+_POSITION = re.compile("@[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -84,14 +85,21 @@ def header_index(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
     if max(matches)[0]:
         return matches.index(max(matches))
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    return next(index for index, count in enumerate(filled) if count >= 2 * max(filled) / 3)
+    usual = next(index for index, count in enumerate(filled) if count >= 2 * max(filled) / 3)
+    # Columns that are named by position may have an empty header, or a year, but no other number.
+    places = [int(name[1:]) - 1 for name in names if _POSITION.fullmatch(name)]
+    cells = (cell.strip() for place, cell in enumerate(rows[usual]) if place in places)
+    is_data = any(re.fullmatch(r"(?!(19|20)\d\d$)\W*\d[\d\W]*", cell) for cell in cells)
+    if is_data and not usual:
+        raise InputError("the first row holds numbers; add a header above it")
+    return usual - is_data
 
 
 def _position(header: Sequence[str], name: str) -> int:
     """Case, spaces and underscores count only to break a tie."""
     exact = [position for position, cell in enumerate(header) if cell == name]
     found = exact or [position for position, cell in enumerate(header) if _folded(cell) == _folded(name)]
-    if not found and re.fullmatch(r"@[0-9]+", name):
+    if not found and _POSITION.fullmatch(name):
         if not 1 <= int(name[1:]) <= len(header):
             raise InputError(f'there is no column "{name}"; the columns are @1 to @{len(header)}')
         return int(name[1:]) - 1
