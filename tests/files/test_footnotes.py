@@ -13,7 +13,7 @@ UNDER_HEADER = [
     ",(kg),(kg),",
     ",-,-,-",
     "(name),[m2],[m2],(1000s)",
-    ",kg/ha,kg/ha,%",
+    ",kg/ha,kg/ha,persons",
     "-----,---,---,---",
     "(1),(2),(3),(4)",
 ]
@@ -101,9 +101,10 @@ def test_a_name_that_is_a_sentence_is_kept_among_others_like_it(saved, values):
     assert values(saved(text))["y"] == [1, None]
 
 
-def test_a_first_row_of_words_with_a_name_is_an_error_and_not_units(saved, values):
+@pytest.mark.parametrize("line", ["Zug,secret,secret,", "Zug,secret,Too few,Not known"])
+def test_a_first_row_of_words_with_a_name_is_an_error_and_not_units(line, saved, values):
     with pytest.raises(InputError, match='row 2: "secret" is not a number'):
-        values(saved(f"{HEADER}Zug,secret,secret,\n{BODY}"))
+        values(saved(f"{HEADER}{line}\n{BODY}"))
 
 
 def test_a_file_read_in_batches_loses_the_same_lines(saved, values, small_batches):

@@ -104,6 +104,8 @@ def _has_name(cells: list[str], below: list[list[str]], header: Header) -> bool:
         # It has no digit where each of them has an id, or it alone echoes the header.
         title, column = header.cells[place].lower(), [line[place].lower() for line in data]
         has_no_id = not re.search(r"\d", cell) and all(re.search(r"\d", each) for each in column)
+        has_no_id &= place < min(map(int, header.numbers))
         if has_no_id or (len(title) > 3 and title in cell.lower() and title not in "".join(column)):
             return False
-    return any(re.search(r"^(?![(\[].*[)\]]$).*\w", cell) for _, cell in names[:1])
+    unnamed = not cells[0] and all(line[0] for line in data)
+    return not unnamed and any(re.search(r"^(?![(\[].*[)\]]$).*\w", cell) for _, cell in names[:1])
