@@ -146,8 +146,8 @@ def test_the_pieces_of_a_table_give_the_summary_of_the_whole(rng):
     review = sum(
         (Review.of(model.apply(None, piece)._estimates) for piece in table.iter_slices(250)), Review()
     )
-    assert summary(Facts(model._fitted, review)) == str(model.apply(None, table))
-    assert "rows 701, 6 badly" in summary(Facts(model._fitted, review))
+    assert summary(Facts(model._fitted, review, None)) == str(model.apply(None, table))
+    assert "rows 701, 6 badly" in summary(Facts(model._fitted, review, None))
 
 
 @pytest.mark.parametrize("rows", [20, 400])

@@ -21,7 +21,7 @@ from shrinkwise.files import Batch, write_table
 from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.table import read_table
 from shrinkwise.present.answers import Answers
-from shrinkwise.present.facts import Facts
+from shrinkwise.present.facts import MOST_STUDIES, Facts
 from shrinkwise.present.record import record
 from shrinkwise.present.subject import Subject
 from shrinkwise.present.summary import failed_checks, summary
@@ -96,7 +96,7 @@ class Delivery:
         return self.outputs.beside(table, pieces())
 
     def in_batches(self, model: sw.Model, layout: Layout, *, in_sample: bool) -> None:
-        source, outputs, reviews = self.source, self.outputs, []
+        source, outputs, reviews, kept = self.source, self.outputs, [], []
 
         def pieces() -> Iterator[tuple[Batch, pl.DataFrame]]:
             first_row = 1
@@ -107,11 +107,14 @@ class Delivery:
                 yield batch, self._new_columns(result, self.questions.answers(result._estimates))
                 reviews.append(Review.of(result._estimates))
                 first_row += len(result)
+                if first_row <= MOST_STUDIES + 1:
+                    kept.append(table.rows)
 
         # The summary is known only when the last batch is out, but takes its place with the other files.
         with replacing(outputs.summary) if outputs.summary else nullcontext() as path:
             outputs.write(outputs.beside(source.table, pieces()), self._model_files(model))
-            facts = Facts(model._fitted, sum(reviews, Review()))
+            rows = kept[0].concatenate(kept) if len(kept) == len(reviews) else None
+            facts = Facts(model._fitted, sum(reviews, Review()), rows)
             if path:
                 _write_json(record(facts, summary(facts)), path)
         self._finish(facts, summary(facts))

@@ -22,6 +22,9 @@ from shrinkwise.results.heterogeneity import heterogeneity
 from shrinkwise.results.review import Review, Span
 from shrinkwise.rules.base import Rule
 
+MOST_STUDIES = 100_000
+"""Heterogeneity takes a fit of its own, for which a streamed file has to keep its rows."""
+
 
 @dataclass(frozen=True)
 class Centre:
@@ -125,8 +128,8 @@ def _centre(rule: Rule, family: Family, scale: Scale, targets: Span) -> Centre |
 class Facts:
     model: TableModel
     review: Review
-    rows: Rows | None = None
-    """None if they were streamed."""
+    rows: Rows | None
+    """None if there are more than `MOST_STUDIES`."""
 
     @cached_property
     def failed(self) -> list[Failure]:

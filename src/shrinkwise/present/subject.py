@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.observations.layout import Layout
-from shrinkwise.present.facts import Facts
+from shrinkwise.present.facts import MOST_STUDIES, Facts
 from shrinkwise.present.measure import Measure
 from shrinkwise.present.names import (
     TextColumn,
@@ -50,7 +50,8 @@ class Subject:
 
     @cached_property
     def facts(self) -> Facts:
-        return Facts(self.result.fitted, Review.of(self.result), self.result.rows)
+        result = self.result
+        return Facts(result.fitted, Review.of(result), result.rows if len(result) <= MOST_STUDIES else None)
 
     @cached_property
     def measure(self) -> Measure:

@@ -68,7 +68,7 @@ def funnel_limits(result: Estimates) -> Funnel | None:
         return None
     family, scale = settings.family, settings.scale
     logs, target = np.log(result.rows.noise[known]), scale.from_user(result.target[known])
-    true_variance = result.collect(lambda part: (part.rule.true_variance(),), 1)[0][known]
+    true_variance = result.collect(_true_variances, 1)[0][known]
     pad = max(0.03 * np.ptp(logs), 0.05)
     grid = np.linspace(logs.min() - pad, logs.max() + pad, 60)
     # Targets may follow precision, so average them over a moving window.
@@ -81,6 +81,12 @@ def funnel_limits(result: Estimates) -> Funnel | None:
     both = alone + between * (1 + family.coefficients[2] * noise)
     limits = (scale.to_user(_limits(family, centre, each, settings.level)) for each in (alone, both))
     return Funnel(noise, scale.to_user(centre), *limits)
+
+
+def _true_variances(part: Part) -> tuple[Array]:
+    """The rule's figure is for a typical row. Its prior says how that changes from row to row."""
+    variances = part.prior().variance
+    return (part.rule.true_variance() * (variances / np.median(variances)),)
 
 
 def _limits(family: Family, mean: Array, variance: Array, level: float) -> Array:
