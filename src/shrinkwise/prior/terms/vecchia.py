@@ -10,12 +10,13 @@ Points are sorted into levels whose parents all lie in earlier levels, so that N
 import warnings
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse, spatial
-from scipy.sparse.linalg import LinearOperator, cg
+from scipy.sparse.linalg import LinearOperator, cg, spsolve_triangular
 
-from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.arrays import Array, Codes, Mask
 from shrinkwise.core.newton import ConvergenceWarning
 from shrinkwise.prior.terms.kriging import BLOCK, blocks, kriging, likely_covariance, pair_distances
 
@@ -40,12 +41,23 @@ class Graph:
         self.rank = np.argsort(self.order)
         self.points = np.vstack([points[self.order], np.zeros(points.shape[1])])
         self.parents = np.sort(np.append(np.argsort(by_level), size)[parents[by_level]])
-        self.levels = [slice(*ends) for ends in pairwise([0, *np.cumsum(np.bincount(depth)).tolist()])]
-        self.blocks = [block for level in self.levels for block in blocks(level.start, level.stop)]
+        levels = pairwise([0, *np.cumsum(np.bincount(depth)).tolist()])
+        self.blocks = [block for level in levels for block in blocks(*level)]
         self.spare = size * (PARENTS + 1)
         padded = np.pad(self.parents, ((0, 1), (0, 0)), constant_values=-1)
         self.slots = np.vstack([self._slots(padded, self.parents[at]) for at in blocks(0, size)])
         """Where in the flattened table each pair of a point's parents is, or else `spare`."""
+
+    @cached_property
+    def pattern(self) -> tuple[Mask, Any, Any]:
+        """Which entries of a table are real; then their columns and each row's start, for a sparse matrix."""
+        columns = np.column_stack([self.parents, np.arange(self.size)])
+        entries = columns < self.size
+        return (
+            entries,
+            columns[entries].astype(np.int32),
+            np.append(0, entries.sum(axis=1)).cumsum(dtype=np.int32),
+        )
 
     def _slots(self, padded: Codes, parents: Codes) -> Codes:
         later, earlier = parents.T[_LATER], parents.T[_EARLIER]
@@ -87,30 +99,21 @@ class _Regressions:
 
     @cached_property
     def _matrix(self) -> sparse.csr_array:
-        size, starts = self.graph.size, np.arange(0, self.slopes.size + 1, PARENTS)
-        columns = self.graph.parents.ravel().clip(max=size - 1)
-        return sparse.csr_array((self.slopes.ravel(), columns, starts), (size, size))
-
-    @cached_property
-    def _by_level(self) -> list[tuple[slice, sparse.csr_array, sparse.csr_array]]:
-        transposed = self._matrix.T.tocsr()
-        return [(at, self._matrix[at], transposed[at]) for at in self.graph.levels]
+        """L."""
+        entries, columns, starts = self.graph.pattern
+        values = np.pad(-self.slopes, ((0, 0), (0, 1)), constant_values=1)[entries]
+        return sparse.csr_array((values, columns, starts), (self.graph.size,) * 2)
 
     def times(self, columns: Array) -> Array:
-        innovations = (columns - self._matrix @ columns) * self.precisions[:, None]
-        return innovations - self._matrix.T @ innovations
+        return self._matrix.T @ (self._matrix @ columns * self.precisions[:, None])
 
     def solve(self, columns: Array) -> Array:
-        columns = columns.copy()
-        for at, _, children in reversed(self._by_level):
-            columns[at] += children @ columns
-        return self.accumulate(columns / self.precisions[:, None])
+        passed = spsolve_triangular(self._matrix.T, columns, lower=False, unit_diagonal=True)
+        return self.accumulate(passed / self.precisions[:, None])
 
     def accumulate(self, innovations: Array) -> Array:
-        """L⁻¹·innovations, in place."""
-        for at, parents, _ in self._by_level:
-            innovations[at] += parents @ innovations
-        return innovations
+        """L⁻¹·innovations."""
+        return spsolve_triangular(self._matrix, innovations, unit_diagonal=True)
 
 
 class Vecchia:
