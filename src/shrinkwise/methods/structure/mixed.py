@@ -73,15 +73,22 @@ class MixedModel:
         scales, ridge = units.noise * np.array(sizes) / len(rows), np.full(predictor.width, precision)
         self.likelihood = Likelihood(self.layout, scales, ridge, criterion.restricted, criterion.penalised)
         self.offset: Values = predictor.offset_of(rows) + units.origin
-        self.sites = Sites.raw(predictor, rows)
         self.excess: Values = 0.0
+        """What is added to the variance of a far row."""
+        self.use(Sites.raw(predictor, rows))
         if criterion.resistant:
-            raw = self.working_sites()
-            self.excess = excess_variance(raw.values / 2, raw.noise + units.variance)
+            # Only the wildest are known before any fit, but those would hide themselves in it.
+            self.excess = excess_variance(self.values / 2, self.noise + units.variance)
+
+    def use(self, sites: Sites) -> None:
+        self.sites, unit = sites, self.units.unit
+        self.values, self.noise = (
+            (sites.values - self.offset) / unit,
+            np.maximum(sites.noise / unit**2, _LEAST_NOISE),
+        )
 
     def working_sites(self) -> Sites:
-        noise = np.maximum(self.sites.noise / self.units.unit**2, _LEAST_NOISE)
-        return Sites((self.sites.values - self.offset) / self.units.unit, noise + self.excess)
+        return Sites(self.values, self.noise + self.excess)
 
     def first_guess(self) -> Array:
         signal = max(self.units.variance - self.units.noise, self.units.noise / 4)
@@ -95,8 +102,11 @@ class MixedModel:
         """With `fixed`, the parameters stay as they are."""
         is_linear, count = self.predictor.family.has_constant_variance, len(self.rows)
         # The default only needs to be well within its errors. The others are compared digit by digit.
-        settled = 1e-3 if self.criterion.penalised or count > 10_000 else 1e-6
-        tolerance = 0.02 if self.criterion.penalised else min(count * (1e-12 if is_linear else 1e-8), 1e-2)
+        settled = 4e-3 if self.criterion.penalised or count > 10_000 else 1e-5
+        # The more rows, the nearer to quadratic the likelihood, and the more the last step can be trusted.
+        tolerance = min(max(1e-16 * count**3, 1e-11 if is_linear else 1e-6), 1e-4 * count)
+        if self.criterion.penalised or self.layout.nests[1:]:
+            tolerance = max(tolerance, 0.02)
         for turn in iterations(200, "the terms"):
             if not fixed and (turn or is_linear):
                 self.optimum = self.likelihood.maximise(parameters, self.working_sites(), tolerance)
@@ -110,28 +120,30 @@ class MixedModel:
                 return
 
     def _revise(self, variances: Array, pace: float) -> float:
-        """Revise the sites and what is far. Gives the mean square move of the rows' pulls, in their sds."""
-        unit, solution, before = self.units.unit, self.solution, self.working_sites()
-        prior = solution.variance + variances[0]
+        """Revise the sites and what is far. Gives the mean square move that is to follow, in posterior sds."""
+        unit, solution, change = self.units.unit, self.solution, 0.0
+        prior, residual = solution.variance + variances[0], self.values - solution.linear
+        usual = self.noise + prior
+        weights = 1 / (usual + self.excess)
+        pulls = weights * residual
         if not self.predictor.family.has_constant_variance:
             linear, variance = self.offset + unit * solution.linear, unit**2 * (prior + self.excess + 1e-12)
             old, new = self.sites, self.sites.refined(self.predictor, self.rows, linear, variance)
-            noise = 1 / (pace / new.noise + (1 - pace) / old.noise)
-            self.sites = Sites(old.values + pace * noise / new.noise * (new.values - old.values), noise)
-        change = 0.0
+            if pace < 1:
+                noise = 1 / (pace / new.noise + (1 - pace) / old.noise)
+                new = Sites(old.values + pace * noise / new.noise * (new.values - old.values), noise)
+            self.use(new)
+            residual, usual = self.values - solution.linear, self.noise + prior
         if self.criterion.resistant:
-            sites = self.working_sites()
-            wanted = excess_variance(sites.values - solution.linear, prior + sites.noise - self.excess)
-            self.excess = self.excess + np.where(wanted < self.excess, 0.7, 1) * pace * (wanted - self.excess)
+            assert isinstance(self.excess, np.ndarray)
+            at = np.flatnonzero((residual**2 > FAR * usual) | (self.excess > 0))
+            step = excess_variance(residual[at], usual[at]) - self.excess[at]
+            self.excess[at] += np.where(step < 0, 0.7, 1) * pace * step
             change = self._widen_levels(variances, pace)
-        after = self.working_sites()
-        totals = [each.noise + prior for each in (before, after)]
-        pulls = [
-            (each.values - solution.linear) / total
-            for each, total in zip((before, after), totals, strict=True)
-        ]
-        moved = (pulls[0] - pulls[1]) ** 2 * totals[1] + (1 - totals[1] / totals[0]).clip(-1, 1) ** 2
-        return max(change, float(moved.mean()))
+        new_weights, levels = 1 / (usual + self.excess), self.layout.nests[0].rows
+        moved = levels.sums(new_weights * residual - pulls) ** 2 / (levels.sums(new_weights) + 1e-300)
+        reweighted = np.minimum(new_weights / weights - 1, 1)
+        return max(change, float(moved.mean()), float(reweighted @ reweighted) / len(weights))
 
     def _widen_levels(self, variances: Array, pace: float) -> float:
         """A level that is far from the others gets a prior that reaches it."""
@@ -161,7 +173,8 @@ class MixedModel:
         criterion = replace(self.criterion, restricted=True, penalised=True)
         model = MixedModel(self.predictor, self.rows, self.terms, criterion, self.units)
         variances = np.maximum(self.likelihood.variances(self.optimum.parameters), self.likelihood.scales / 4)
-        model.sites, shapes = self.sites, self.optimum.parameters[len(variances) :]
+        model.use(self.sites)
+        shapes = self.optimum.parameters[len(variances) :]
         start = model.likelihood.parameters(variances, shapes)
         model.optimum = model.likelihood.maximise(start, model.working_sites(), 0.02)
         return model

@@ -115,7 +115,7 @@ class Term(ABC):
     shape: tuple[tuple[float, float, float], ...] = ()
     """The least, likeliest and greatest value of each parameter of the correlation, on a scale such as a
     logarithm's, on which 1 is a moderate step. They must mean the same for any other rows."""
-    sample_rows: int = 30_000
+    sample_rows: int = 12_000
     """How many rows are enough to fit the term's parameters."""
 
     def correlation(self, shape: Array) -> Correlation:
