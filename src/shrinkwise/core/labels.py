@@ -63,7 +63,8 @@ class Labels:
 
     @staticmethod
     def concatenate(parts: Sequence["Labels"]) -> "Labels":
+        """The result's names are sorted."""
         if all(part.names is parts[0].names for part in parts):
-            return Labels(np.concatenate([part.codes for part in parts]), parts[0].names)
+            parts = [Labels(np.concatenate([part.codes for part in parts]), parts[0].names)]
         names = np.unique(np.concatenate([part.compact().names for part in parts]))
         return Labels(np.concatenate([part.locate(names) for part in parts]), names)
