@@ -37,8 +37,10 @@ fit_units <- function(units, method) {
   fit <- rma(units$y, units$variance, mods = design, intercept = FALSE, method = method,
              control = list(threshold = 1e-12, maxiter = 10000, stepadj = 0.5))
   best <- blup(fit)
+  limits <- confint(fit, control = list(tol = 1e-12, tau2.max = 1e4))$random["tau^2", ]
   list(tau2 = fit$tau2, tau2_se = fit$se.tau2, coefficients = I(c(fit$beta)), coefficients_se = I(fit$se),
-       blup = best$pred, blup_se = best$se)
+       blup = best$pred, blup_se = best$se, q = fit$QE, p_value = fit$QEp, i_squared = fit$I2 / 100,
+       lower = limits[["ci.lb"]], upper = limits[["ci.ub"]])
 }
 
 write_cases("metafor.json", "metafor", lapply(
@@ -51,7 +53,7 @@ write_cases("metafor.json", "metafor", lapply(
     no_spread = draw_units(6, 15, 0, 0, 0.8),
     no_spread_covariate = draw_units(7, 15, 1, 0, 0.8)
   ),
-  function(units) c(units, list(reml = fit_units(units, "REML"), ml = fit_units(units, "ML")))
+  function(units) c(units, lapply(c(reml = "REML", ml = "ML", "dersimonian-laird" = "DL"), fit_units, units = units))
 ))
 
 # ---- Moderated variances ----
@@ -66,7 +68,8 @@ squeeze <- function(seed, df, prior_df) {
     2 * sample(qchisq(ppoints(p), 2 * df) / (2 * df))
   }
   variance <- signif(variance, 5)
-  fit <- squeezeVar(variance, df)
+  # From 3.62, limma fits unequal df another way, unless it is asked for this one.
+  fit <- if (packageVersion("limma") < "3.62") squeezeVar(variance, df) else squeezeVar(variance, df, legacy = TRUE)
   list(variance = variance, df = df, prior_df = fit$df.prior, prior_variance = fit$var.prior,
        moderated = rep_len(fit$var.post, p))
 }

@@ -9,7 +9,7 @@ import shrinkwise as sw
 CASES = json.loads(Path(__file__).with_name("metafor.json").read_text())["cases"]
 
 
-@pytest.mark.parametrize("method", ["reml", "ml"])
+@pytest.mark.parametrize("method", ["reml", "ml", "dersimonian-laird"])
 @pytest.mark.parametrize("name", CASES)
 def test_the_fit_is_metafors(name, method):
     case, expected = CASES[name], CASES[name][method]
@@ -31,3 +31,16 @@ def test_remls_error_is_metafors_plus_the_doubt_in_the_spread(name):
     observed = sw.Normal(case["y"], variance=variance)
     fit = sw.shrink(observed, method="reml", covariates=case["covariates"] and np.array(case["covariates"]))
     assert fit.se**2 == pytest.approx(np.square(expected["blup_se"]) + 2 * third_term, rel=1e-4)
+
+
+@pytest.mark.parametrize("method", ["reml", "ml", "dersimonian-laird", "auto", "ure-monotone"])
+@pytest.mark.parametrize("name", CASES)
+def test_heterogeneity_is_metafors_whatever_the_method(name, method):
+    case = CASES[name]
+    expected = case.get(method, case["dersimonian-laird"])
+    observed = sw.Normal(case["y"], variance=case["variance"])
+    fit = sw.shrink(observed, method=method, covariates=case["covariates"] and np.array(case["covariates"]))
+    found = vars(fit.heterogeneity())
+    for figure in "q", "p_value", "i_squared", "lower", "upper":
+        assert found[figure] == pytest.approx(expected[figure], rel=1e-5, abs=1e-9), figure
+    assert found["tau_squared"] == pytest.approx(expected["tau2"], rel=1e-5, abs=1e-8)

@@ -82,3 +82,19 @@ def test_rows_sorted_by_precision_give_the_same_fit(rng):
         sw.shrink(sw.Normal(y[at], variance=noise[at]), method="ure") for at in (slice(None), order)
     )
     np.testing.assert_allclose(ordered.estimate, mixed.estimate[order], atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("method", "toward"), [("ure", "wls"), ("reml", "fitted"), ("moments", "fitted"), ("pooled", "wls")]
+)
+@pytest.mark.parametrize(
+    ("orders", "covariates", "spread"), [(9, 0, 1), (16, 3, 0), (20, 12, 0), (12, 12, 1)]
+)
+def test_binning_is_as_close_when_the_variances_span_many_orders(
+    rng, binned_and_exact, method, toward, orders, covariates, spread
+):
+    p = 11_000
+    noise, x = 10 ** rng.uniform(-orders / 2, orders / 2, p), rng.normal(size=(p, covariates))
+    y = rng.normal(x.sum(axis=1) + spread * rng.standard_t(4, p), np.sqrt(noise))
+    binned, exact = binned_and_exact(sw.Normal(y, variance=noise), method=method, toward=toward, covariates=x)
+    assert np.abs((binned.estimate - exact.estimate) / np.minimum(exact.se, np.sqrt(noise))).max() < 1e-3

@@ -24,7 +24,6 @@ class Problem:
     design: Design
     common_df: float = math.inf
     """If every row has one variance, which was estimated: its degrees of freedom."""
-    fit_offset: bool = False
     sizes: Literal["fixed", "adaptive"] | None = None
     structure: Structure | None = None
 

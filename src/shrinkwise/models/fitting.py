@@ -44,11 +44,8 @@ def fit_group(
     if variances and not variances.variance and not variances.pooled_df:
         return GroupModel(None, Design(), (yield from bound_variance()), 0)
 
-    def informative(rows: Rows) -> Rows:
-        rows = moderated(variances, rows)
-        if not rows.are_ordinary:
-            rows = rows[np.flatnonzero(is_observed(rows) & (rows.noise > 0) & has_target(rows))]
-        return unshared(rows)
+    def usable(rows: Rows) -> Rows:
+        return informative(moderated(variances, rows))
 
     def fit_usable() -> Plan[GroupModel]:
         overview = yield Overview.of
@@ -59,20 +56,27 @@ def fit_group(
         design = yield from find_design(overview)
         try:
             family = variances.family(settings.family) if variances else settings.family
-            known = settings.common_df, False, settings.sizes, settings.structure
+            known = settings.common_df, settings.sizes, settings.structure
             rule = yield from fit(Problem(family, settings.toward, overview, design, *known))
         except TooFewRows:
             return GroupModel(None, Design(), variances, overview.count)
         return GroupModel(rule, design, variances, overview.count)
 
-    model = yield from prepared(fit_usable(), lambda rows: _complete(informative(rows)))
-    if model.count or not (blank := (yield from prepared(find_blank(), informative))).any():
+    model = yield from prepared(fit_usable(), lambda rows: complete(usable(rows)))
+    if model.count or not (blank := (yield from prepared(find_blank(), usable))).any():
         return model
-    refit = prepared(fit_usable(), lambda rows: _complete(made_constant(blank, informative(rows))))
+    refit = prepared(fit_usable(), lambda rows: complete(made_constant(blank, usable(rows))))
     return (yield from refit)
 
 
-def _complete(rows: Rows) -> Rows:
+def informative(rows: Rows) -> Rows:
+    """The rows with a value, an error and a target, as a method is to see them."""
+    if not rows.are_ordinary:
+        rows = rows[np.flatnonzero(is_observed(rows) & (rows.noise > 0) & has_target(rows))]
+    return unshared(rows)
+
+
+def complete(rows: Rows) -> Rows:
     if rows.covariates is None or not len(rows) or rows.are_ordinary:
         return rows
     return rows[np.flatnonzero(rows.covariates.complete())]

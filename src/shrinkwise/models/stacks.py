@@ -18,9 +18,9 @@ from shrinkwise.core.plan import run
 from shrinkwise.core.rows import Rows
 from shrinkwise.methods.problem import Fit, Problem, TooFewRows
 from shrinkwise.methods.registry import METHODS
+from shrinkwise.models.fitting import informative
 from shrinkwise.models.group import GroupModel
 from shrinkwise.models.settings import Settings
-from shrinkwise.models.usable import informative
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.working import WorkingPrior
 from shrinkwise.rules.linear import LinearRule

@@ -8,6 +8,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from shrinkwise.core.arrays import Selection
+from shrinkwise.core.design import Coefficients
 from shrinkwise.core.parallel import in_parallel
 from shrinkwise.core.plan import run, scan_rows
 from shrinkwise.core.rows import CHUNK_ROWS, Rows
@@ -19,8 +20,7 @@ from shrinkwise.models.part import Part
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.stacks import fit_stacks
 from shrinkwise.models.status import Status
-from shrinkwise.noise.variances import VariancePrior
-from shrinkwise.rules.base import Coefficients
+from shrinkwise.noise.model import NoiseModel
 
 T = TypeVar("T")
 _Chunk: TypeAlias = tuple[str | None, Selection, Rows | None]
@@ -51,7 +51,7 @@ class TableModel:
             with np.errstate(all="ignore"):
                 return [function(part) for part in self._parts(group, at, piece or rows[at])]
 
-        return (result for results in in_parallel(on_chunk, _chunks(rows)) for result in results)
+        return (result for results in in_parallel(on_chunk, _chunks(rows), len(rows)) for result in results)
 
     def _parts(self, group: str | None, at: Selection, rows: Rows) -> Iterator[Part]:
         settings = self.settings
@@ -88,7 +88,7 @@ def fit_in_memory(settings: Settings, fit: Fit, rows: Rows) -> TableModel:
 
 
 def fit_groups(
-    settings: Settings, fit: Fit, variances: VariancePrior | None, rows: Rows
+    settings: Settings, fit: Fit, variances: NoiseModel | None, rows: Rows
 ) -> dict[str, GroupModel]:
     """Fit each `by` group of rows that are at hand. One sort splits them for every pass."""
     if rows.by is None:

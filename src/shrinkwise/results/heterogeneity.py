@@ -13,9 +13,9 @@ from shrinkwise.estimators.likelihood import ml, reml
 from shrinkwise.estimators.shrinkage import Conjugate, Estimator
 from shrinkwise.methods.linear.fitting import fit_on_bins
 from shrinkwise.methods.problem import Problem, TooFewRows
+from shrinkwise.models.fitting import complete, informative
 from shrinkwise.models.group import moderated
 from shrinkwise.models.table import TableModel
-from shrinkwise.models.usable import complete, informative
 from shrinkwise.summaries.overview import Overview, find_design
 
 _OWN_TAU_SQUARED: dict[str, Estimator] = {"reml": reml, "ml": ml}

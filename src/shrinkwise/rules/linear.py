@@ -11,7 +11,7 @@ from shrinkwise.core.storage import stored
 from shrinkwise.estimators.shrinkage import Conjugate, Shrinkage
 from shrinkwise.estimators.spread_posterior import QUANTILES, WEIGHTS
 from shrinkwise.families.special import special
-from shrinkwise.posterior import Loadings, Posterior, Scaled, SharedError
+from shrinkwise.posterior import Posterior, RegressionError, Scaled, SharedError
 from shrinkwise.prior.conjugate import conjugate_parameters
 from shrinkwise.prior.predictor import Prediction, Predictor
 from shrinkwise.prior.working import WorkingPrior
@@ -66,7 +66,7 @@ class LinearRule(Rule):
 
     def shared_error(self, rows: Rows) -> SharedError:
         centre = self._centre
-        error = Loadings.of_regression(centre.matrix(rows).dense(), centre.covariance)
+        error = RegressionError(centre.matrix(rows), centre.covariance)
         if centre.link is centre.family.link:
             return error
         return Scaled(error, np.ones(len(rows)) / centre.family.link.slope(centre.at(rows).mean))

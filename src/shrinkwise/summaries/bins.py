@@ -101,10 +101,11 @@ class Bins:
         return np.maximum(self.squares - 2 * np.einsum("...i,...i", self.cross, coefficients) + fitted, 0)
 
     def after(self, coefficients: Array, intercept: int) -> "Bins":
-        """The bins of those residuals, given which column is the intercept. `cross` is left as it was."""
-        product = (np.arange(self.width) == intercept)[:, None] * coefficients[..., None, :]
-        total = self.total - self.grams.traces(product + product.mT) / 2
-        return replace(self, total=total, squares=self.squares_after(coefficients))
+        """The bins of those residuals, given which column is the intercept, if any is."""
+        cross = self.cross - self.grams.times(coefficients)
+        squares = np.maximum(self.squares - np.einsum("...i,...i", self.cross + cross, coefficients), 0)
+        total = cross[..., intercept] if intercept < self.width else self.total
+        return replace(self, total=total, squares=squares, cross=cross)
 
     def widest_spread(self, unit_variance: Values = 1) -> Values:
         """A spread far above any that these residuals could call for, if V(θ) is about `unit_variance`."""

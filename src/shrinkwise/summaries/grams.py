@@ -28,6 +28,10 @@ class BinGrams:
             return np.einsum("bgij,gij->bg", self.stack, inner)
         return self.stack.reshape(len(self.stack), -1) @ inner.ravel()
 
+    def times(self, coefficients: Array) -> Array:
+        """XᵀX·coefficients for each bin."""
+        return np.einsum("...ij,...j->...i", self.stack, coefficients)
+
     def first(self, size: int) -> "BinGrams":
         return BinGrams(self.stack[:size])
 
@@ -48,6 +52,9 @@ class RowGrams:
 
     def traces(self, inner: Array) -> Array:
         return sum_by(self.bins, self.row_weights * self.matrix.quadratic(inner), self.size)
+
+    def times(self, coefficients: Array) -> Array:
+        return self.matrix.cross_by(self.bins, self.size, self.row_weights * (self.matrix @ coefficients))
 
     def first(self, size: int) -> "RowGrams":
         return RowGrams(
@@ -74,6 +81,9 @@ class SharedGrams:
 
     def traces(self, inner: Array) -> Array:
         return self.runs.traces(inner)[self.run] * self.shares
+
+    def times(self, coefficients: Array) -> Array:
+        return self.runs.times(coefficients)[self.run] * self.shares[:, None]
 
     def first(self, size: int) -> "SharedGrams":
         return SharedGrams(self.runs, self.run[:size], self.shares[:size])

@@ -56,8 +56,7 @@ def fit_linear(problem: Problem, estimator: Estimator) -> Plan[LinearRule]:
 def starting_target(problem: Problem) -> Predictor:
     """The target to be fitted, set for now to pass through the most precise row."""
     anchor, given = problem.overview.anchor, problem.toward in ("given", "biased")
-    has_design = problem.design.names or problem.fit_offset or not given
-    design = problem.design.centred_on(anchor) if has_design else None
+    design = problem.design.centred_on(anchor) if problem.design.names or not given else None
     blended = 0 if anchor.biased is None else anchor.biased.shape[-1] - 1
     offset: Offset = "biased" if blended else "target" if given else "none"
     coefficients = np.zeros((*anchor.value.shape[1:], blended + (design.width if design else 0)))

@@ -1,1 +1,0 @@
-from shrinkwise.noise.model import NoiseModel as VariancePrior  # noqa: F401
