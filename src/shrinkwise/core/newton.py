@@ -18,7 +18,17 @@ Expansion: TypeAlias = tuple[Values, Array, Array]
 
 
 class ConvergenceWarning(RuntimeWarning):
-    """An iteration ran out of steps. Its last values were used, and may be less accurate than usual."""
+    """An iteration ran out of steps. Its last values were used, and may be less accurate than usual.
+
+    Examples
+    --------
+    To stop a nightly job instead:
+
+    >>> import warnings
+    >>> import shrinkwise as sw
+    >>> with warnings.catch_warnings(action="error", category=sw.ConvergenceWarning):
+    ...     fit = sw.shrink(sw.Normal([2.0, -1.0, 0.5, 4.0], se=1))
+    """
 
 
 def iterations(most: int, what: str) -> Iterator[int]:

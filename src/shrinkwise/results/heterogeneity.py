@@ -21,6 +21,7 @@ from shrinkwise.summaries.overview import Overview, find_design
 _OWN_TAU_SQUARED: dict[str, Estimator] = {"reml": reml, "ml": ml}
 
 
+@np.errstate(all="ignore")
 def heterogeneity(
     fitted: TableModel, rows: Rows, level: float, group: str | None = None
 ) -> Heterogeneity | None:
@@ -47,7 +48,6 @@ def heterogeneity(
         return Heterogeneity.of(found.bins, float(found.solution.shrinkage.spread), level)
 
     try:
-        with np.errstate(all="ignore"):
-            return run(plan(), partial(scan_rows, rows)) if len(rows) else None
+        return run(plan(), partial(scan_rows, rows)) if len(rows) else None
     except TooFewRows:
         return None
