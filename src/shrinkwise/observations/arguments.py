@@ -56,11 +56,16 @@ def split_columns(argument: Any, stem: str) -> dict[str, Column]:
     return {each if isinstance(each, str) else f"{stem}{j + 1}": each for j, each in enumerate(argument)}
 
 
-def lists_names(argument: Any) -> bool:
+def holds_labels(argument: Any) -> bool:
+    """Whether `argument` is one list or array of single values, and not several columns."""
     is_listed = isinstance(argument, Collection) and not isinstance(argument, str | Mapping)
     if not is_listed or hasattr(argument, "columns") or getattr(argument, "ndim", 1) != 1:
         return False
-    return all(isinstance(each, str) for each in argument)
+    return not isinstance(argument, list | tuple) or not any(map(np.ndim, argument[:2]))
+
+
+def lists_names(argument: Any) -> bool:
+    return holds_labels(argument) and all(isinstance(each, str) for each in argument)
 
 
 def names_in(argument: Any) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from shrinkwise.models.settings import Scale
 from shrinkwise.observations.adjustment import Adjustment
 from shrinkwise.observations.arguments import (
     Unsaved,
+    holds_labels,
     lists_names,
     named_columns,
     names_in,
@@ -128,8 +129,9 @@ class Layout:
         """Each factor by its name."""
         if self.factors is None:
             return {}
-        if isinstance(self.factors, list | tuple) and lists_names(self.factors):
-            return {name if isinstance(name, str) else "factor": name for name in columns.keys(self.factors)}
+        if holds_labels(self.factors) and (columns.frame is None or len(self.factors) == len(columns)):
+            are_names = all(isinstance(each, str) and columns.has(each) for each in self.factors)
+            return split_columns(self.factors, "factor") if are_names else {"factor": self.factors}
         return split_columns(self.factors, "factor")
 
     def read(self, columns: Columns, scale: Scale) -> Rows:

@@ -6,7 +6,7 @@ from typing import Any
 
 from shrinkwise.errors import InputError, quoted
 from shrinkwise.models.settings import Settings
-from shrinkwise.observations.arguments import Unsaved, names_in, split_columns
+from shrinkwise.observations.arguments import Unsaved, holds_labels, names_in, split_columns
 from shrinkwise.observations.base import Observed
 from shrinkwise.observations.grouped import FAMILIES, Grouped
 from shrinkwise.observations.layout import Layout
@@ -105,11 +105,11 @@ def _require_same_order(what: str, fitted: tuple[str, ...], given: tuple[str, ..
 
 
 def _under_old_names(fitted: tuple[str, ...], factors: Any) -> dict[str, Column]:
+    if len(fitted) == 1 and holds_labels(factors) and len(factors) > 1:
+        return {fitted[0]: factors}
     given = split_columns(factors, "factor")
     if given.keys() == set(fitted):
         return {name: given[name] for name in fitted}
-    if len(fitted) == 1 and isinstance(factors, list | tuple) and len(factors) > 1:
-        return {fitted[0]: factors}
     _require_same_order("factors", fitted, tuple(given))
     return dict(zip(fitted, given.values(), strict=True))
 
