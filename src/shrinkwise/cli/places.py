@@ -6,6 +6,7 @@ import polars as pl
 
 import shrinkwise as sw
 from shrinkwise.cli.sections import Given, flag_of
+from shrinkwise.errors import quoted
 from shrinkwise.files import Columns, open_table
 from shrinkwise.observations.places import as_place
 
@@ -38,6 +39,12 @@ def _pairs(path: Path) -> pl.DataFrame:
         with open_table(path, Columns(labels=["@1", "@2"])) as table:
             if len(table.header) != 2:
                 raise sw.InputError("give just two columns, with the ids of two neighbours in each row")
-            return pl.concat(batch.values for batch in table.named_batches())
+            pairs = pl.concat(batch.values for batch in table.named_batches())
+            if any(column.cast(pl.String).is_in(table.header).any() for column in pairs):
+                raise sw.InputError(
+                    f"the header, {quoted(table.header)}, looks like a pair of neighbours; "
+                    "start the file with names for its two columns, such as area,neighbour"
+                )
+            return pairs
     except sw.InputError as error:
         raise sw.InputError(f'in "{path}": {error}') from None
