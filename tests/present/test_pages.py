@@ -71,6 +71,21 @@ def test_rows_of_one_name_are_told_apart_by_their_groups_and_show_their_sizes(wo
         assert "Highest in each region" in text
 
 
+def test_rows_that_nothing_else_tells_apart_get_their_numbers(words):
+    fit = sw.shrink(sw.Normal([1, 5, 9], 1), method="naive")
+    assert "Name Row Standard error" in words(fit, ["a", "b", "a"])
+    assert "a (row 3) has the highest" in words(fit, ["a", "b", "a"])
+    assert "Name Row" not in words(fit, ["a", "b", "c"])
+
+
+def test_it_says_when_units_were_adjusted_for_a_factor(words, rng):
+    film, rater = rng.integers(0, 20, (2, 600))
+    table = {"film": film, "rater": rater, "stars": rng.normal(film / 10 + rng.normal(size=20)[rater])}
+    fit = sw.shrink(sw.Grouped("stars", unit="film"), table, factors=["rater"])
+    assert "the mean of stars over its records, adjusted for differences in rater." in words(fit)
+    assert '"rater" varies within units' in str(fit)
+
+
 def test_what_was_asked_is_shown(words):
     table = {"y": [0.0, 1, 9], "control": [True, False, False]}
     fit = sw.shrink(sw.Normal("y", 1), table, method="naive")

@@ -55,7 +55,14 @@ class Subject:
 
     @cached_property
     def measure(self) -> Measure:
-        return Measure.of(self.layout.observed, self.result.settings, self.heading)
+        measure, units = (
+            Measure.of(self.layout.observed, self.result.settings, self.heading),
+            self.result.table.units,
+        )
+        if not (units and (adjustment := units.as_given.adjustment)):
+            return measure
+        factors = self.called([each.name for each in adjustment.factors])
+        return replace(measure, definition=f"{measure.definition}, adjusted for differences in {factors}")
 
     @property
     def notes(self) -> list[str]:

@@ -87,7 +87,7 @@ def _precision(subject: Subject, at: Codes) -> Field:
 
 
 def name_fields(subject: Subject, at: Codes) -> list[Field]:
-    """The labels and the groups. The first names the row, so is never empty."""
+    """The labels and the groups. The first names the row, so is never empty. Numbers tell like rows apart."""
     fields = [
         Field(column.heading, shortened(column.cells(at), LONGEST_NAME), role=role)
         for columns, role in ((subject.labels, "name"), (subject.groups + subject.categories, "group"))
@@ -96,7 +96,10 @@ def name_fields(subject: Subject, at: Codes) -> list[Field]:
     if not subject.labels:
         fields.insert(0, Field("Row", [""] * len(at), role="name"))
     first = [text or f"row {place + 1}" for text, place in zip(fields[0].texts, at, strict=True)]
-    return [Field(fields[0].heading, first, role="name"), *fields[1:]]
+    fields[0] = Field(fields[0].heading, first, role="name")
+    if len(set(zip(*(each.texts for each in fields), strict=True))) < len(at):
+        fields.append(numbers("Row", at + 1.0, np.zeros(len(at))))
+    return fields
 
 
 def status_fields(subject: Subject, at: Codes) -> list[Field]:

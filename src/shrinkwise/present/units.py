@@ -17,6 +17,11 @@ def about_units(units: Units, within_variance: float) -> Iterator[str]:
         yield f"Within a unit, values have sd {sd} (variance {variance})."
     elif within_variance > 0:
         yield "No unit has two values, so these rows alone can't tell noise from real differences."
+    for factor in units.as_given.adjustment.factors if units.as_given.adjustment else ():
+        yield (
+            f'"{factor.name}" varies within units, so each unit is adjusted to the average of its '
+            f"{len(factor.levels):,} levels."
+        )
     if census.without_value:
         yield f"Raw rows left out for having no value or no weight: {census.without_value:,}."
     if census.without_unit:
