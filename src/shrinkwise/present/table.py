@@ -97,7 +97,7 @@ def name_fields(subject: Subject, at: Codes) -> list[Field]:
         fields.insert(0, Field("Row", [""] * len(at), role="name"))
     first = [text or f"row {place + 1}" for text, place in zip(fields[0].texts, at, strict=True)]
     fields[0] = Field(fields[0].heading, first, role="name")
-    if len(set(zip(*(each.texts for each in fields), strict=True))) < len(at):
+    if any(name.endswith(f"(row {place + 1})") for name, place in zip(subject.names(at), at, strict=True)):
         fields.append(numbers("Row", at + 1.0, np.zeros(len(at))))
     return fields
 
