@@ -1,5 +1,7 @@
 """Raw rows with times, factors and places."""
 
+import pickle
+
 import numpy as np
 import polars as pl
 import pytest
@@ -84,6 +86,11 @@ def test_a_column_that_is_constant_in_each_unit_serves_wherever_a_column_does(ro
         fit.total(weights="rater")
     with pytest.raises(sw.InputError, match='did you mean "area"'):
         fit.total(weights="areas")
+
+
+def test_a_result_is_pickled_without_the_reader_of_its_rows(rows):
+    fit = sw.shrink(SCORES, sw.Batches(lambda: [rows]))
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).upper, fit.upper)
 
 
 def films(rng):

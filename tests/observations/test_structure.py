@@ -105,6 +105,7 @@ def test_neighbours_are_the_same_in_every_form(table):
         ({"near": sw.Neighbours("id", sparse.eye_array(7))}, r"shape \(7, 7\), for 40 areas"),
         ({"near": sw.Neighbours(np.arange(40)[::-1], sparse.eye_array(40))}, "may follow either"),
         ({"over": "h"}, 'column "h", row 1: "p" is not a time'),
+        ({"over": 5}, "a time for each row"),
         ({"factors": ["g", "idd"]}, 'unknown column "idd"; did you mean "id"'),
         ({"factors": ["g"], "method": "ure"}, 'method "ure"'),
         ({"sizes": "t"}, '"fixed" or "adaptive"'),
@@ -114,6 +115,13 @@ def test_neighbours_are_the_same_in_every_form(table):
 def test_bad_structure_is_named(table, options, message):
     with pytest.raises(sw.InputError, match=message):
         sw.shrink(Y, table, **options)
+
+
+@pytest.mark.parametrize("option", ["factors", "near", "covariates", "categories", "by"])
+def test_a_list_of_columns_named_by_numbers_is_refused(table, option):
+    frame = table.to_pandas().rename(columns={"g": 2019, "t": 2020})
+    with pytest.raises(sw.InputError, match="in quotes"):
+        sw.shrink(Y, frame, **{option: [2019, 2020]})
 
 
 STRUCTURES = {

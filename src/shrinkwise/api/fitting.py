@@ -18,7 +18,7 @@ from shrinkwise.methods.structure import structured_form
 from shrinkwise.models.settings import Scale, Settings
 from shrinkwise.models.streamed import Finish, Split, fit_groups_in_passes, fit_in_passes
 from shrinkwise.models.table import fit_in_memory
-from shrinkwise.observations.arguments import columns_of, savable
+from shrinkwise.observations.arguments import columns_of, one_time, savable
 from shrinkwise.observations.base import Observed, number
 from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.known_total import KnownTotal
@@ -61,7 +61,7 @@ class Request:
         columns = {name: given[name] for name in PARTS if name in given}
         if isinstance(factors := columns.get("factors"), list | tuple | Mapping) and not factors:
             del columns["factors"]
-        columns["near"] = as_place(given.get("near"))
+        columns["near"], columns["over"] = as_place(given.get("near")), one_time(given.get("over"))
         layout = Layout(arguments["observed"], **columns)
         return Request(method, layout, **{name: given[name] for name in settings if name in given})
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.core.storage import stored
-from shrinkwise.errors import InputError
+from shrinkwise.errors import InputError, quoted
 from shrinkwise.observations.base import one_number
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.frames import as_frame
@@ -71,6 +71,18 @@ def lists_names(argument: Any) -> bool:
 def names_in(argument: Any) -> tuple[str, ...]:
     """The names of the columns in `argument`; none if it is a bare array."""
     return argument.names if isinstance(argument, Unsaved) else tuple(named_columns(argument) or ())
+
+
+def refuse_numbered_columns(option: str, argument: Any, columns: Columns) -> None:
+    """A list of numbers is a value for each row, though pandas may name columns by numbers."""
+    is_short = isinstance(argument, list | tuple) and 0 < len(argument) != len(columns)
+    if is_short and any(isinstance(each, int) and columns.has(str(each)) for each in argument):
+        raise InputError(f"{option} lists a column by a number; give each name in quotes: {quoted(argument)}")
+
+
+def one_time(over: Column) -> Column:
+    """`over` may be a list of one name, as the options beside it may."""
+    return over[0] if isinstance(over, list | tuple) and len(over) == 1 and isinstance(over[0], str) else over
 
 
 def title(argument: Column, otherwise: str) -> str:

@@ -19,6 +19,7 @@ from shrinkwise.observations.arguments import (
     lists_names,
     named_columns,
     names_in,
+    refuse_numbered_columns,
     savable,
     split_columns,
     title,
@@ -65,6 +66,8 @@ class Layout:
 
     def resolved(self, columns: Columns) -> "Layout":
         """Settle what the columns' types decide, so that all pieces of a table and later tables agree."""
+        for name in PARTS:
+            refuse_numbered_columns(name, getattr(self, name), columns)
         text = [
             name for name, each in (named_columns(self.covariates) or {}).items() if columns.is_text(each)
         ]
@@ -159,6 +162,8 @@ class Layout:
 
     def _times(self, columns: Columns) -> tuple[Array, bool]:
         times, dates = columns.times(self.over, "over")
+        if not np.ndim(times) and self.dates is None:
+            raise InputError("over must be a column, or have a time for each row")
         if self.dates not in (None, dates) and not np.isnan(times).all():
             had, has = ("dates", "numbers") if self.dates else ("numbers", "dates")
             raise InputError(f"over holds {has}, but the times of the fit are {had}; write them alike")

@@ -149,7 +149,8 @@ def as_place(near: Any) -> Place | None:
         return near
     if isinstance(near, list | tuple) and len(near) > 2 and all(np.shape(each) == (2,) for each in near):
         near = np.array(near, object)
-    coordinates = list(split_columns(near, "near").values())
+    is_numbers = isinstance(near, list | tuple) and all(isinstance(each, int) for each in near)
+    coordinates = list(near if is_numbers else split_columns(near, "near").values())
     if len(coordinates) != 2:
         raise InputError(
             'near needs two different columns of coordinates, as in near=["x", "y"]; or give '

@@ -44,6 +44,10 @@ class RawRows:
     """The key that is the time, if one is."""
     skip: Column
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A result may be pickled, though the connection or the reader that its rows came from can't."""
+        return vars(self) | ({"columns": Columns(), "source": None} if self.source else {})
+
     def sums(
         self, labels: Mapping[str, Column], numbers: Mapping[str, Column], factors: Mapping[str, Column]
     ) -> Pile:
