@@ -119,24 +119,23 @@ class Part:
 
     def _widened(self, found: Inference) -> Inference:
         """Allow for an error that the target shares, and for a variance that was estimated."""
-        rows, posterior = self.rows, found.posterior
-        df = None if self.rule.allows_for_estimated_variances else rows.df
-        if df is None and rows.shared_noise is None:
+        rows, df = self.rows, self.rows.df
+        if rows.shared_noise is not None or (self.common_scale and df is not None):
+            estimate, unseen = self.rule.estimate(rows), np.zeros(len(rows))
+            se = found.standard_error(estimate)
+            if rows.shared_noise is not None:
+                # The error that the target shares is in the estimate too. A negative one counts only in part.
+                unseen += rows.shared_noise * np.where(rows.shared_noise > 0, 1, se**2 / rows.noise)
+            if self.common_scale and df is not None:
+                # Every move is in proportion to the one variance, whose relative error is √(2/df).
+                unseen += np.square(rows.value - estimate) * np.minimum(2 / df, 1)
+            factor = np.sqrt(1 + unseen / se**2)
+            found = replace(found, posterior=found.posterior.stretched(factor), se=se * factor)
+        if df is None:
             return found
-        estimate, unseen = self.rule.estimate(rows), np.zeros(len(rows))
-        se = found.standard_error(estimate)
-        if rows.shared_noise is not None:
-            # The error that the target shares is in the estimate too. A negative one counts only in part.
-            unseen += rows.shared_noise * np.where(rows.shared_noise > 0, 1, se**2 / rows.noise)
-        if self.common_scale and df is not None:
-            # Every move is in proportion to the one variance, whose relative error is √(2/df).
-            unseen += np.square(rows.value - estimate) * np.minimum(2 / df, 1)
-        factor = np.sqrt(1 + unseen / se**2)
-        posterior = posterior.stretched(factor)
-        if df is not None:
-            # The more a row is shrunk, the less its own variance matters. As is usual, `se` stays the scale.
-            posterior = posterior.with_student_tails(np.nan_to_num(df / np.clip(1 - found.shrinkage, 0, 1)))
-        return replace(found, posterior=posterior, se=se * factor)
+        # The more a row is shrunk, the less its own variance matters.
+        own_df = np.nan_to_num(df / np.clip(1 - found.shrinkage, 0, 1))
+        return replace(found, posterior=found.posterior.with_student_tails(own_df))
 
     def _limited(self, found: Inference) -> Inference:
         """Say what `max_move` and the bounds did to each estimate."""

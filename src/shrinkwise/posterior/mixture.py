@@ -1,7 +1,7 @@
 """What is believed about each row's true value: a mixture of its family's conjugate distributions."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,10 +18,8 @@ from shrinkwise.posterior.skewed import (
     normal_nodes,
     to_normal,
 )
+from shrinkwise.posterior.student import student_parts
 
-# The normal scores of an estimated variance at which Student's distribution is summed.
-_VARIANCE_SCORES = np.linspace(-3, 3, 8)
-_WIDEST_DF, _DF_STEPS = 0.5, 512
 _SLICE_SD = 0.7
 
 
@@ -56,6 +54,11 @@ class Posterior:
         if self._is_single:
             return self.variances[:, 0]
         return self._average(self.variances + np.square(self.means - self.mean[:, None]))
+
+    @property
+    def resolution(self) -> Array:
+        """The sd of a normal distribution that is at least as sharp as each row's."""
+        return 1 / np.sqrt(self._average(1 / self.variances))
 
     @property
     def responsiveness(self) -> Values:
@@ -164,13 +167,14 @@ class Posterior:
 
     def with_student_tails(self, df: Array) -> "Posterior":
         """Average over the error of a variance with `df` degrees of freedom: a normal part becomes a t."""
-        shares, table = _variance_ratios()
-        place = np.sqrt(_WIDEST_DF / np.maximum(df, _WIDEST_DF)) * _DF_STEPS
-        below = np.minimum(place.astype(np.intp), _DF_STEPS - 1)
-        ratios = np.exp(table[:, below] + (place - below) * np.diff(table)[:, below])
-        weights, means, variances = self._by_part
-        parts = shares[:, None, None] * weights, np.tile(means, (len(shares), 1)), ratios[:, None] * variances
-        return Posterior(self.family, *(each.reshape(-1, len(df)).T for each in parts))
+        (weight, core, wide), (weights, means, variances) = student_parts(df), self._by_part
+        within = self._average(self.variances)
+        return Posterior(
+            self.family,
+            np.vstack([weights * (1 - weight), weight]).T,
+            np.vstack([means, self.mean]).T,
+            np.vstack([variances * core, self.variance + within * (wide - 1)]).T,
+        )
 
     @property
     def _is_single(self) -> bool:
@@ -208,12 +212,3 @@ def _skewness(family: Family, means: Array, variances: Array) -> Array:
     (_, v1, v2), spread = family.coefficients, family.spread_of(means, variances)
     skewness = 2 * spread * (v1 + 2 * v2 * means) / np.sqrt(variances) / np.maximum(1 - 2 * v2 * spread, 0.01)
     return np.clip(skewness, -MOST_SKEWNESS, MOST_SKEWNESS)
-
-
-@cache
-def _variance_ratios() -> tuple[Array, Array]:
-    """Quadrature weights, and at their points the log of df/χ², tabled against 1/√df."""
-    half = _WIDEST_DF / 2 / np.maximum(np.linspace(0, 1, _DF_STEPS + 1), 1e-6) ** 2
-    shares = np.exp(-(_VARIANCE_SCORES**2) / 2)
-    chi_squared = special().gammaincinv(half, special().ndtr(_VARIANCE_SCORES)[:, None])
-    return shares / shares.sum(), np.log(half / chi_squared)

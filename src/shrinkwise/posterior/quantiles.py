@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,9 @@ from shrinkwise.posterior.search import (
     quick_quantile,
     single,
 )
+
+# Single precision can't resolve a part with less than this share of its row's variance.
+_FINEST = 1e-9
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,7 @@ def _normal_axis(weights: Array, means: Array, variances: Array) -> Axis:
         scores *= slope
         return scores, slope
 
-    # Single precision can't resolve a part that is this narrow.
-    rough = shares.min(axis=0) < 1e-9
+    rough = shares.min(axis=0) < _FINEST
     return Axis(
         score, (offsets, 1 / np.sqrt(shares)), offsets, shares, lambda x, at: mean[at] + sd[at] * x, rough
     )
@@ -103,8 +104,7 @@ def _log_axis(family: Family, weights: Array, means: Array, variances: Array) ->
         over_b, centres = over_a * height / left, np.log(height / left)
     else:
         over_b, centres = v2 * spread / (1 + v2 * spread), np.log(height / (1 + v2 * spread))
-    squared = np.clip(over_a + over_b, 1e-24, 1e4)
-    share = np.clip(over_b / (over_a + over_b), 1e-9, 1 - 1e-6)
+    squared, share = np.clip(over_a + over_b, 1e-24, 1e4), single(over_b / (over_a + over_b))
     # The log ratio has about this mean and variance.
     middle, unit, offsets, shares = standardised(
         weights, centres + np.minimum(squared, 4) * (share - 0.5), squared
@@ -114,26 +114,31 @@ def _log_axis(family: Family, weights: Array, means: Array, variances: Array) ->
         ratio = np.exp(np.clip(middle[at] + unit[at] * x, -800, 700))
         return low + (ratio if room == np.inf else room * (ratio / (1 + ratio)))
 
-    width = np.sqrt(squared)
-    parameters = unit[None], centres - middle, share, width
-    rough = add_up(weights, np.minimum(squared, 20) ** 2) > 3
+    # Single precision needs the lesser share, and a part that is not too narrow; by then any is normal.
+    width, sign = np.sqrt(single(squared)), np.copysign(np.float32(1), 0.5 - share)
+    share, enlarged = np.maximum(np.minimum(share, 1 - share), 1e-9), np.maximum(width, 1e-3)
+    gain, lean = sign * enlarged / width, sign * enlarged
+    corrections = lean * (1 - 2 * share) / 3, lean * (1 + 5 * share * (1 - share)) / 45
+    parameters = gain * single(unit), gain * single(centres - middle), share, 1 / lean, *corrections
+    rough = (add_up(weights, np.minimum(squared, 20) ** 2) > 3) | (shares.min(axis=0) < _FINEST)
     return Axis(_ratio_score, parameters, offsets, shares, to_value, rough)
 
 
-def _ratio_score(x: Array, unit: Array, centre: Array, share: Array, width: Array) -> tuple[Any, Any]:
+def _ratio_score(
+    x: Array, gain: Cells, centre: Cells, share: Cells, steepness: Cells, shift: Cells, bend: Cells
+) -> tuple[Cells, Cells]:
     """The signed root of the deviance, with the first correction of Temme's uniform expansion.
 
-    `width` is √(1/a + 1/b), and `share` is a/(a + b). The correction is damped far out, by constants that
-    were fitted to the exact quantiles for widths up to 1.8.
+    `steepness` is 1/√(1/a + 1/b), and `share` is a/(a + b). The correction is damped far out, by constants
+    that were fitted to the exact quantiles for shapes down to 0.3.
     """
-    log = x * unit - centre
-    near = np.minimum(log, 80)
+    log = single(x) * gain - centre
+    near = np.minimum(log, 50)
     rise = np.expm1(near)
     both = share * rise
-    squared = single(np.abs((np.log1p(both) + (log - near)) / share - log) * 2 / (1 - share))
-    root = np.copysign(np.sqrt(squared), single(log))
+    squared = np.abs((np.log1p(both) + (log - near)) / share - log) * 2 / (1 - share)
+    root = np.sqrt(squared)
     # Near the centre the deviance is lost in rounding, and the slope is that of the log itself.
-    slope = np.where(squared > 1e-12, single(rise / (1 + both)) / root, 1)
-    light, wide = single(share), single(width)
-    correction = ((1 - 2 * light) / 3 - (1 + 5 * light * (1 - light)) * root / 45) / (1 + squared / 54)
-    return root / wide + wide * correction, np.minimum(slope, 1e9) * single(unit) / wide
+    slope = np.minimum((np.abs(rise) / (1 + both) + 1e-5) / (root + 1e-5), 1e9)
+    np.copysign(root, log, out=root)
+    return root * steepness + (shift - bend * root) / (1 + squared / 54), slope * gain * steepness

@@ -14,8 +14,7 @@ _FEWEST_ROWS = 2048
 
 def blocks(part: Part) -> list[Part]:
     """Pieces whose posteriors fit in a core's cache."""
-    has_tails = part.rows.df is not None and not part.rule.allows_for_estimated_variances
-    size = max(CHUNK_ROWS // (part.rule.parts * (8 if has_tails else 1)), _FEWEST_ROWS)
+    size = max(CHUNK_ROWS // part.rule.parts, _FEWEST_ROWS)
     if len(part.rows) <= size:
         return [part]
     positioned = part[:]
@@ -33,8 +32,8 @@ def by_blocks(
     pieces, kind = blocks(part), None
     if len(pieces) == 1:
         return function(part)
-    if _often_repeat(part.rows):
-        first, kind = _distinct([*_own_columns(part.rows), *(each[part.at] for each in reads)])
+    if often_repeat(part.rows, 0.95):
+        first, kind = _distinct([*own_columns(part.rows), *(each[part.at] for each in reads)])
         pieces = blocks(part[first])
     found = [[np.broadcast_to(each, len(piece.rows)) for each in function(piece)] for piece in pieces]
     columns = map(np.concatenate, zip(*found, strict=True))
@@ -50,11 +49,12 @@ def _distinct(columns: list[Array]) -> tuple[Codes, Codes]:
     return order[new], kind
 
 
-def _own_columns(rows: Rows) -> list[Any]:
+def own_columns(rows: Rows) -> list[Any]:
     """A part's rows are all in one `by` group."""
     return [each for name, each in rows.columns().items() if name != "by"]
 
 
-def _often_repeat(rows: Rows) -> bool:
-    plain = all(isinstance(each, np.ndarray) and each.ndim == 1 for each in _own_columns(rows))
-    return plain and len(np.unique((rows.value + rows.noise)[:8192])) < 0.95 * min(len(rows), 8192)
+def often_repeat(rows: Rows, share: float) -> bool:
+    """Whether under this share of the first rows are distinct."""
+    plain = all(isinstance(each, np.ndarray) and each.ndim == 1 for each in own_columns(rows))
+    return plain and len(np.unique((rows.value + rows.noise)[:8192])) < share * min(len(rows), 8192)

@@ -18,6 +18,7 @@ from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.table import Table
 from shrinkwise.results.blocks import by_blocks
+from shrinkwise.results.lattice import interpolated
 from shrinkwise.results.risk import RiskSums
 from shrinkwise.results.tally import Tally
 
@@ -104,22 +105,38 @@ class Estimates:
         """All that one look at each posterior gives."""
         scale, level = self.settings.scale, self.settings.level
 
-        def infer(part: Part) -> tuple[Any, ...]:
-            found, estimate = part.infer(), self.estimate[part.at]
-            lower, upper = (
-                scale.to_user(np.clip(end, *part.range)) for end in part.interval(found.posterior, level)
+        def read(part: Part) -> tuple[Any, ...]:
+            found = part.infer()
+            posterior, slope = found.posterior, np.nan if found.slope is None else found.slope
+            # The se is the root of sd² + (mean − estimate)², unless it is published.
+            mean, sd = (
+                (posterior.mean, np.sqrt(posterior.variance)) if found.se is None else (np.nan, found.se)
             )
+            ends, finest = (
+                part.interval(posterior, level),
+                posterior.resolution if part.rule.parts > 1 else sd,
+            )
+            return *ends, mean, sd, found.target, found.shrinkage, slope, finest
+
+        def tolerance(columns: Array) -> Array:
+            sd, finest, ones = columns[3], columns[7], np.ones(columns.shape[1])
+            return 0.008 * np.array([finest, finest, 5 * sd, sd / 2, sd, ones / 4, ones, np.inf * ones])
+
+        def infer(part: Part) -> tuple[Any, ...]:
+            lower, upper, mean, sd, target, shrinkage, slope, _ = interpolated(read, part, tolerance)
+            estimate = self.estimate[part.at]
             return (
-                found.standard_error(scale.from_user(estimate)) * scale.slope(estimate),
+                np.sqrt(sd * sd + np.fmax(np.square(mean - scale.from_user(estimate)), 0))
+                * scale.slope(estimate),
                 # A rule far from the data, such as `pooled`, still has its estimate inside its interval.
-                np.minimum(lower, estimate),
-                np.maximum(upper, estimate),
-                scale.to_user(found.target),
-                found.shrinkage,
-                np.nan if found.slope is None else found.slope,
+                np.minimum(scale.to_user(np.clip(lower, *part.range)), estimate),
+                np.maximum(scale.to_user(np.clip(upper, *part.range)), estimate),
+                scale.to_user(target),
+                shrinkage,
+                slope,
             )
 
-        return self.collect_blocks(infer, 6)
+        return self.collect(infer, 6)
 
     @property
     def se(self) -> Array:

@@ -24,6 +24,7 @@ from shrinkwise.posterior.skewed import SkewedMixture, from_normal, normal_nodes
 from shrinkwise.results.blocks import blocks
 from shrinkwise.results.estimates import Estimates, some_rows
 from shrinkwise.results.joint import Joint
+from shrinkwise.results.lattice import interpolated
 from shrinkwise.results.rivals import equal_groups, one_group, simulated
 from shrinkwise.tables.columns import Column
 
@@ -164,7 +165,12 @@ def _by_curve(result: Estimates, top: int, sign: int) -> tuple[Array, ...]:
             return curve.at(posterior.mean), _chance_past(posterior, thresholds, sign)
         return curve.expected(posterior.skewed()), _chance_past(posterior, thresholds, sign)
 
-    ahead, chance = result.collect_blocks(read_off, 2)
+    def tolerance(columns: Array) -> Array:
+        return 0.01 * np.array(
+            [np.minimum(columns[0], size - columns[0]).clip(10, size / 10), columns[1] + 1e-4]
+        )
+
+    ahead, chance = result.collect(lambda part: interpolated(read_off, part, tolerance), 2)
     settings = result.settings
     low, high = (settings.scale.from_user(end) for end in (result.lower, result.upper))
     # An end that a bound cut short may tie with every row beyond it.

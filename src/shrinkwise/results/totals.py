@@ -141,7 +141,7 @@ def _chosen_weights(result: Estimates, rows: Any, weights: Column) -> tuple[Code
     # A row that is the total of others would count them twice.
     if (others := chosen & ~result.is_total).any():
         chosen = others
-    given = columns.numbers(1 if weights is None else weights, "weights")
+    given = columns.numbers(1.0 if weights is None else weights, "weights")
     given.refuse(
         chosen & np.isnan(given.finite("a weight")), "is missing; give it a weight, or leave the row out"
     )

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -37,9 +37,6 @@ class Inference:
 
 class Rule(ABC):
     """A frozen, stored dataclass. What it says of a row doesn't depend on the other rows in the chunk."""
-
-    allows_for_estimated_variances: ClassVar[bool] = False
-    """If not, the posterior of a row with `df` is given Student's tails."""
 
     @property
     def parts(self) -> int:
