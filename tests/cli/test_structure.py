@@ -111,3 +111,13 @@ def test_errors_in_percent_and_of_a_log_are_read(table, printed):
 def test_bad_structure_gets_one_message(table, refused, flags, message):
     pl.DataFrame({"north": ["south"], "south": ["west"]}).write_csv("bare.csv")
     assert message in refused(f"{SHRINK} {flags}")
+
+
+def test_a_total_row_of_a_large_file_stays_out_of_the_fit(table, printed, streamed):
+    counts = table["hits", "n"]
+    pl.concat([counts, counts.sum()]).write_csv("in.csv")
+    found = printed("shrink in.csv --successes hits --trials n --method ml")
+    assert found["shrunk_status"][-1] == "total"
+    np.testing.assert_allclose(
+        found["shrunk"][:-1], sw.shrink(sw.Binomial("hits", "n"), counts, method="ml").estimate
+    )

@@ -1,6 +1,7 @@
 """Fit a file and write the result, for every command that fits."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import shrinkwise as sw
@@ -36,6 +37,6 @@ def fit_file(
         rows, options = observed_from(source.arguments(observed)), source.columns(columns) | settings
         if in_passes and delivery.can_stream:
             model = in_passes(rows, source.in_passes(), **options)
-            delivery.in_batches(model, model._layout, in_sample=True)
+            delivery.in_batches(model, replace(model._layout, skip=options.get("skip")), in_sample=True)
         else:
             delivery.whole(in_memory(rows, data=source.data(), **options))
