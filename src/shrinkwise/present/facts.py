@@ -68,6 +68,7 @@ class FitFacts:
     """Each term's share of the variance of the true values. The rest is the rows' own."""
 
     @staticmethod
+    @np.errstate(all="ignore")
     def of(model: TableModel, group: GroupModel, targets: Span) -> "FitFacts":
         rule, settings = group.rule, model.settings
         if rule is None:

@@ -98,7 +98,7 @@ def name_fields(subject: Subject, at: Codes) -> list[Field]:
     first = [text or f"row {place + 1}" for text, place in zip(fields[0].texts, at, strict=True)]
     fields[0] = Field(fields[0].heading, first, role="name")
     if any(name.endswith(f"(row {place + 1})") for name, place in zip(subject.names(at), at, strict=True)):
-        fields.append(numbers("Row", at + 1.0, np.zeros(len(at))))
+        fields.append(numbers("Row", at.astype(float) + 1, np.zeros(len(at))))
     return fields
 
 
