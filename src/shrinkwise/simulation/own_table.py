@@ -16,9 +16,8 @@ from shrinkwise.observations.counts import Binomial, NegativeBinomial, Poisson
 from shrinkwise.observations.means import Gamma, LocationScale, Quadratic
 from shrinkwise.observations.normal import Normal, Ratio
 from shrinkwise.results.estimates import Estimates
+from shrinkwise.results.joint import draws
 from shrinkwise.simulation.problems import Draw
-
-_WITHIN_ONE_SE = math.erf(0.5**0.5)
 
 
 def like(observed: Observed, fit: Estimates) -> Callable[[Generator, int], Draw]:
@@ -36,15 +35,12 @@ def like(observed: Observed, fit: Estimates) -> Callable[[Generator, int], Draw]
         raise InputError(
             f"truth, row {gaps.argmax() + 1}: the value is missing; fill it in, or leave the row out"
         )
-    beliefs = list(fit.map_parts(lambda part: (part.at, part.infer().posterior)))
     size = np.divide(1, rows.noise, out=np.zeros(len(rows)), where=usable)
 
     def problem(rng: Generator, p: int) -> Draw:
         truth = rows.truth
         if truth is None:
-            truth = np.zeros(p)
-            for at, belief in beliefs:
-                truth[at] = belief.draw(rng, 1)[0] if usable[at].any() else 0
+            truth = fit.settings.scale.from_user(draws(fit, 1, int(rng.integers(2**32)))[0])
         filled = np.clip(np.where(usable, truth, truth[usable.argmax()]), *family.range)
         with np.errstate(all="ignore"):
             again = _OBSERVERS[type(observed)](observed, rng, filled, size)
@@ -58,8 +54,7 @@ def _normal(_: Observed, rng: Generator, truth: Array, size: Array) -> Observed:
 
 
 def _ratio(_: Ratio, rng: Generator, truth: Array, size: Array) -> Observed:
-    ratio, factor = np.exp(_noisy(rng, truth, size)), np.exp(size**-0.5)
-    return Ratio(ratio, ratio / factor, ratio * factor, level=_WITHIN_ONE_SE)
+    return Ratio(np.exp(_noisy(rng, truth, size)), se=size**-0.5)
 
 
 def _noisy(rng: Generator, truth: Array, size: Array) -> Array:
