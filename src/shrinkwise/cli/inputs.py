@@ -41,7 +41,10 @@ class Input:
     @property
     def output_rows(self) -> Table | None:
         """The table that has a row for each result, if there is one."""
-        return self.units if self.is_grouped else self.table
+        # Units without times are repeated for each period.
+        over = self.given.get("over")
+        has_rows = self.units and (over is None or over in self.units.places)
+        return (self.units if has_rows else None) if self.is_grouped else self.table
 
     @property
     def notes(self) -> list[str]:
@@ -152,7 +155,9 @@ def open_input(
                 )
             except sw.InputError as error:
                 raise sw.InputError(f'in "{given["units"]}": {error}') from None
-            raw_only = columns_named({option: given.get(option) for option in (*_RAW_ROWS, "unit")}).required
+            raw_only = columns_named(
+                {option: given.get(option) for option in (*_RAW_ROWS, "unit", "over")}
+            ).required
             columns = columns.without([name for name in units.places if name not in raw_only])
         table = stack.enter_context(open_table(path, columns, **reading))
         source = Input(

@@ -89,7 +89,7 @@ def header_index(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
     # Columns that are named by position may have an empty header, or a year, but no other number.
     places = [int(name[1:]) - 1 for name in names if _POSITION.fullmatch(name)]
     cells = (cell.strip() for place, cell in enumerate(rows[usual]) if place in places)
-    is_data = any(re.fullmatch(r"(?!(19|20)\d\d$)\W*\d[\d\W]*", cell) for cell in cells)
+    is_data = len(rows) > 1 and any(re.fullmatch(r"(?!(19|20)\d\d$)\W*\d[\d\W]*", cell) for cell in cells)
     if is_data and not usual:
         raise InputError("the first row holds numbers; add a header above it")
     return usual - is_data
