@@ -89,7 +89,7 @@ def test_sparks_timestamps_keep_their_dates(year, tmp_path, copied):
         (pa.array([0], pa.timestamp("ms", "+05:30")), "1970-01-01 00:00:00.000+00:00"),
         (pa.array([decimal.Decimal("1.5")], pa.decimal256(20, 2)), "1.50"),
         (pa.array([uuid.UUID(int=255).bytes], pa.uuid()), str(uuid.UUID(int=255))),
-        (pa.table(pl.DataFrame(pl.Series(["[1]"]).ext.to(pl.Extension("arrow.json", pl.String))))[0], "[1]"),
+        (pa.array(["[1]"], getattr(pa, "json_", pa.string)()), "[1]"),
         *((period(text), text) for text in ("2020", "2020Q3", "1969-11", "2020-02-29")),
     ],
 )
