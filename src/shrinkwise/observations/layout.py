@@ -117,17 +117,6 @@ class Layout:
         are_names = all(isinstance(column, str) and column == name for name, column in factors.items())
         return (tuple(factors) or None) if are_names else Unsaved(tuple(factors))
 
-    def column_names(self) -> list[str]:
-        """Every column that is read by name."""
-        near = self.near.columns() if self.near else {}
-        arguments = [*vars(self.observed).values(), *vars(self).values(), *near.values()]
-        listed = (
-            each
-            for argument in arguments
-            for each in (argument if isinstance(argument, list | tuple) else [argument])
-        )
-        return list(dict.fromkeys(each for each in listed if isinstance(each, str)))
-
     def factor_columns(self, columns: Columns) -> dict[str, Column]:
         """Each factor by its name."""
         if self.factors is None:
