@@ -34,6 +34,13 @@ def test_the_parameters_typed_into_the_usual_formula_give_the_estimates(rng, met
     fit = sw.shrink(sw.Poisson(hits, trials), method=method, per=1000)
     shape, rate = fit.model.prior_parameters.values()
     assert fit.estimate == pytest.approx(1000 * (hits + shape) / (trials + rate))
+    fit = sw.shrink(sw.NegativeBinomial(hits, trials, dispersion=0.5), method=method)
+    alpha, beta, scale = fit.model.prior_parameters.values()
+    assert fit.estimate == pytest.approx(scale * (hits + alpha) / (scale * trials + beta - 1))
+    mean = rng.gamma(2 * trials, rng.lognormal(0, 0.5, 200) / trials)
+    fit = sw.shrink(sw.Gamma(mean, trials, shape=2), method=method)
+    shape, scale = fit.model.prior_parameters.values()
+    assert fit.estimate == pytest.approx((2 * trials * mean + scale) / (2 * trials + shape - 1))
 
 
 def test_only_what_all_rows_share_is_given(rng):

@@ -9,8 +9,8 @@ from shrinkwise.core.rows import Rows
 from shrinkwise.families import Family
 from shrinkwise.summaries.histogram import Histogram
 
-# Cells to a unit of each coordinate. Averaging in a cell hides 1/(12·16²) of the residuals' variance.
-_PER_SCORE, _PER_LOG_NOISE, _PER_LOG_MEAN = 16, 4, 4
+# Cells to a unit of each coordinate. Averaging in a cell hides 1/12³ of the residuals' variance.
+_PER_SCORE, _PER_LOG_NOISE, _PER_LOG_MEAN = 12, 3, 4
 # Below this share of its mean, a value is as good as 0.
 _LEAST_RATIO = 1e-9
 
@@ -30,7 +30,7 @@ class RatioCells:
         np.log(score, out=score)
         score /= sd
         # Single precision is ample for finding a row's cell, and twice as quick.
-        rough_score, log_noise = score.astype(np.float32), np.log(rows.noise).astype(np.float32)
+        rough_score, log_noise = score.astype(np.float32), np.log(rows.noise, dtype=np.float32)
         coordinates = [_PER_SCORE * np.arcsinh(rough_score), _PER_LOG_NOISE * log_noise]
         # Where the variance is in proportion to the square of the mean, only the ratio matters.
         if np.ndim(mean) and family.coefficients[1]:

@@ -82,3 +82,14 @@ def test_one_giant_row_does_not_set_the_others_intervals(rng, method, giant_rate
     truth[0], exposure[0] = giant_rate, 1e8
     fit = sw.shrink(sw.Poisson(rng.poisson(truth * exposure), exposure), method=method)
     assert 0.92 < coverage(fit, truth) < 0.98
+
+
+def test_a_prediction_covers_where_taking_the_spread_as_known_does_not(rng):
+    se = rng.uniform(0.1, 0.6, (600, 14))
+    truth = rng.normal(0, 0.3, se.shape)
+    y = np.where(np.arange(14) < 13, rng.normal(truth, se), np.nan)
+    fit = sw.shrink(sw.Normal(y.ravel(), se.ravel()), by=np.repeat(np.arange(600), 14), method="reml")
+    new, groups = truth[:, -1], fit.model.groups
+    known = [groups[str(i)].spread + groups[str(i)].coefficient_se["intercept"] ** 2 for i in range(600)]
+    assert np.mean((fit.lower[13::14] < new) & (new < fit.upper[13::14])) > 0.93
+    assert np.mean((new - fit.estimate[13::14]) ** 2 < 1.96**2 * np.array(known)) < 0.9
