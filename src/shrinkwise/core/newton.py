@@ -58,7 +58,9 @@ def find_roots(
     low, high, tolerance, stride = (
         np.broadcast_to(each, len(found)) for each in (low, high, tolerance, scale)
     )
-    which, x, last_step = np.arange(len(found)), np.clip(found, low, high), np.full(len(found), np.inf)
+    which: Values = np.arange(len(found))
+    x: Values = np.clip(found, low, high)
+    last_step: Values = np.full(len(found), np.inf)
     for _ in iterations(200, what):
         found[which] = x
         value, slope = function(x, which)
@@ -104,7 +106,7 @@ class Newton:
     most_steps: int = 100
 
     def maximise(self, expand: Callable[[Array], Expansion], start: Array) -> Optimum:
-        return run(self._search(lambda parameters: parameters, start), expand)  # type: ignore[arg-type]
+        return run(self._search(lambda parameters: parameters, start), expand)
 
     def maximise_sum(self, expand: Callable[[Array, Rows], Expansion], start: Array) -> Plan[Optimum]:
         """The same for a sum over the rows, at one pass a step."""
@@ -123,7 +125,10 @@ class Newton:
                 return Optimum(trial, height, information)
             new_height, new_gradient, new_information = yield ask(trial)
             gained = np.asarray(going & (new_height >= height))
-            best, height = np.where(gained[..., None], trial, best), np.where(gained, new_height, height)[()]
+            best, height = (
+                np.where(gained[..., None], trial, best),
+                np.asarray(np.where(gained, new_height, height))[()],
+            )
             gradient = np.where(gained[..., None], new_gradient, gradient)
             information = np.where(gained[..., None, None], new_information, information)
             shorter = np.where(going[..., None], step / 3, step)
@@ -144,5 +149,5 @@ def _uphill(gradient: Array, information: Array, held: Values) -> Array:
     """Newton's step in the free parameters, with each eigenvalue of the information made positive."""
     scale = ~held / (np.sqrt(np.abs(np.diagonal(information, axis1=-2, axis2=-1))) + 1e-12)
     values, vectors = np.linalg.eigh(information * scale[..., None] * scale[..., None, :])
-    along = np.vecdot(vectors, (gradient * scale)[..., None], axis=-2) / np.maximum(np.abs(values), 1e-10)
+    along = np.vecdot(vectors.mT, (gradient * scale)[..., None, :]) / np.maximum(np.abs(values), 1e-10)
     return scale * np.vecdot(vectors, along[..., None, :])

@@ -48,7 +48,8 @@ def scan_rows(rows: Rows, summarise: Summarise) -> Any:
     return merge_all(in_parallel(summarise, chunks, len(rows)) if is_heavy else map(summarise, chunks))
 
 
-def run(plan: Plan[T], scan: Scan) -> T:
+def run(plan: Generator[Any, Any, T], scan: Callable[[Any], Any]) -> T:
+    """Answer each of a plan's requests with `scan`."""
     summary = None
     while True:
         try:

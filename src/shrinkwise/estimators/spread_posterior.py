@@ -72,7 +72,7 @@ class Residuals:
     def spreads(self, places: Array) -> Array:
         return self.noticeable(self.noise[0]) / 4 * np.sinh(places)
 
-    def margins(self, spreads: Array) -> Array:
+    def margins(self, spreads: Values) -> Values:
         """A lopsided prior may suit the table as a whole, so the typical mean is held back far less."""
         margins, (low, high) = self.family.margin_for(spreads), self.family.range
         return np.clip(min(self.typical - low, high - self.typical) / 2, margins / 10, margins)

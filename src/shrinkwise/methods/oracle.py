@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.matrix import solve
 from shrinkwise.core.newton import iterations
 from shrinkwise.core.plan import Plan, gather
@@ -127,7 +127,7 @@ def _monotone(loss: _Loss) -> Iterator[tuple[Shrinkage, Array]]:
         spreads = _best_spread(loss), 0, 10 * bins.noise[-1]
         starts += [loss.profile(bins.noise / (bins.noise + spread))[0] for spread in spreads]
     for step in starts:
-        least = np.inf
+        least: Values = np.inf
         for _ in iterations(_MOST_ROUNDS, "the oracle's monotone shrinkage"):
             factors = isotonic_shrinkage(bins.variance - loss.errors @ step, bins.squares_after(step))
             if not bins.width or not factors.any():

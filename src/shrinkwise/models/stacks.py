@@ -8,7 +8,7 @@ whose parameters have an entry for each group, and that is cut into a rule for e
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -42,28 +42,26 @@ def fit_stacks(settings: Settings, fit: Fit, rows: Rows) -> dict[str, GroupModel
     if not members:
         return {}
     names, counts = np.array(list(members), object), np.array(list(map(len, members.values())))
-    order, starts, design, models = (
-        np.concatenate(list(members.values())),
-        np.cumsum(counts) - counts,
-        Design(),
-        {},
-    )
+    order, starts = np.concatenate(list(members.values())), np.cumsum(counts) - counts
+    rows, design = replace(rows, by=None), Design()
+    models: dict[str, GroupModel] = {}
     for groups in _alike_in_size(counts):
-        place = np.arange(counts[groups].max())
-        is_padding = place >= counts[groups, None]
-        stack = _stack(
-            replace(rows, by=None), order.take(starts[groups, None] + place, mode="clip"), is_padding
-        )
-        values = np.nanmin(stack.value, axis=0), np.nanmax(stack.value, axis=0)
-        fewest = int(counts[groups].min())
-        overview = Overview(fewest, stack.noise[0], stack.noise[-1], *values, stack[:1], None, None, ())
+        sizes, place = counts[groups], np.arange(counts[groups].max())
+        stack = _stack(rows, order.take(starts[groups, None] + place, mode="clip"), place >= sizes[:, None])
         with suppress(TooFewRows):
-            plan = fit(Problem(settings.family, settings.toward, overview, design, settings.common_df))
-            rule = run(plan, partial(lambda stack, summarise: summarise(stack), stack))
-            assert isinstance(rule, LinearRule)
-            fits = zip(names[groups].tolist(), _unstack(rule), counts[groups].tolist(), strict=True)
-            models |= {name: GroupModel(each, design, None, count) for name, each, count in fits}
+            rules = _unstack(_fit_stack(settings, fit, stack, int(sizes.min())))
+            fits = zip(names[groups].tolist(), rules, sizes.tolist(), strict=True)
+            models |= {name: GroupModel(rule, design, None, size) for name, rule, size in fits}
     return models
+
+
+def _fit_stack(settings: Settings, fit: Fit, stack: Rows, fewest_rows: int) -> LinearRule:
+    values = np.nanmin(stack.value, axis=0), np.nanmax(stack.value, axis=0)
+    overview = Overview(fewest_rows, stack.noise[0], stack.noise[-1], *values, stack[:1], None, None, ())
+    plan = fit(Problem(settings.family, settings.toward, overview, Design(), settings.common_df))
+    rule = run(plan, lambda summarise: summarise(stack))
+    assert isinstance(rule, LinearRule)
+    return rule
 
 
 def _can_stack(settings: Settings, rows: Rows) -> bool:
@@ -97,8 +95,9 @@ def _stack(rows: Rows, positions: Codes, is_padding: Mask) -> Rows:
 
 def _unstack(rule: LinearRule) -> Iterator[LinearRule]:
     target, working, groups = rule.target, rule.working, len(rule.target.coefficients)
+    kind: Any = type(rule.shrinkage)
     (parameter,) = vars(rule.shrinkage).values()
-    numbers = target.margin, parameter, working.margin, rule.spread, rule.fitting_bias, rule.spread_se
+    numbers: Any = target.margin, parameter, working.margin, rule.spread, rule.fitting_bias, rule.spread_se
     arrays = working.spreads.T, working.noises.T, working.extra_spreads.T
     for coefficients, covariance, (margin, parameter, held_back, *rest), prior in zip(
         target.coefficients,
@@ -110,4 +109,4 @@ def _unstack(rule: LinearRule) -> Iterator[LinearRule]:
         own = Predictor(
             target.family, margin, target.offset, target.design, (), False, coefficients, covariance
         )
-        yield LinearRule(own, type(rule.shrinkage)(parameter), WorkingPrior(*prior, held_back), *rest)
+        yield LinearRule(own, kind(parameter), WorkingPrior(*prior, held_back), *rest)

@@ -155,7 +155,7 @@ class Bins:
         """The same residuals, with nothing left to regress them on."""
         return replace(self, cross=self.cross[..., :0], grams=BinGrams(np.zeros((*self.noise.shape, 0, 0))))
 
-    def lookup(self, values: Array) -> tuple[Grid | Edges, Array]:
+    def lookup(self, values: Values) -> tuple[Grid | Edges, Values]:
         """Turn a value for each bin into a step function of any row's noise."""
         if self.grid is None or self.cells is None:
             steps = np.flatnonzero(np.diff(values))

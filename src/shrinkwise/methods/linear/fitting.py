@@ -216,7 +216,9 @@ def assemble(problem: Problem, fitted: Fitted) -> Plan[LinearRule]:
         variance = family.marginal_variance(bins.noise, typical, finite) * bins.weight / count
         target = replace(target, covariance=_sandwich(bins, solution.weights, variance, bread))
     fitting_bias = (leaks * solution.factors * bins.variance / count).sum(axis=0) / bins.weight.sum(axis=0)
-    between = np.where(np.isfinite(spread), family.prior_variance(typical, finite), family.widest(typical))
+    between: Values = np.where(
+        np.isfinite(spread), family.prior_variance(typical, finite), family.widest(typical)
+    )
     return LinearRule(target, solution.shrinkage, working, between[()], fitting_bias)
 
 
