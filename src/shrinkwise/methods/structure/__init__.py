@@ -1,5 +1,5 @@
 """Fit the Gaussian terms of the prior."""
 
-from shrinkwise.methods.structure.fitting import STRUCTURED, fit_effects, structured_form
+from shrinkwise.methods.structure.methods import STRUCTURED, structured_form
 
-__all__ = ["STRUCTURED", "fit_effects", "structured_form"]
+__all__ = ["STRUCTURED", "structured_form"]

@@ -1,237 +1,126 @@
-"""From a table to its fitted effects, and the methods that have them."""
+"""Fit rows that are in memory. The variances of a large table come from a sample of it."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
-from shrinkwise.core.design import Design
-from shrinkwise.core.plan import Plan, gather
 from shrinkwise.core.rows import Rows, Structure
-from shrinkwise.errors import InputError, quoted
-from shrinkwise.methods.auto import about
+from shrinkwise.errors import InputError
 from shrinkwise.methods.curves import curve_terms
-from shrinkwise.methods.linear.fitting import require_rows
-from shrinkwise.methods.problem import Problem
-from shrinkwise.methods.registry import METHODS, Method
 from shrinkwise.methods.structure.mixed import Criterion, MixedModel, Units
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.terms.base import Term
 from shrinkwise.prior.terms.choice import choose_terms
-from shrinkwise.prior.terms.effects import Component, Effects
-from shrinkwise.prior.terms.factor import enclosing
-from shrinkwise.prior.terms.seen import Seen, scramble
+from shrinkwise.prior.terms.factor import Factor
+from shrinkwise.prior.terms.layout import sums_for
+from shrinkwise.prior.terms.seen import scramble
 from shrinkwise.prior.terms.slopes import Slopes
-from shrinkwise.prior.terms.system import Solution
-from shrinkwise.rules.base import Rule
-from shrinkwise.rules.mixed import MixedRule
 
-_DEFAULT = Criterion(restricted=True, penalised=True, resistant=True)
-# With more rows than this, or more effects in the border, each is well enough known for its variance not to
-# matter, or the variance is.
-_INTEGRATED_ROWS, _INTEGRATED_BORDER = 3000, 500
-# A model lists every row of a table up to this size.
-_LISTED_ROWS = 100_000
-# Groups × columns. The fit holds a few arrays of this size.
+# Levels × columns. The fit holds a few arrays of this size.
 _MOST_CELLS = 30_000_000
+# Those of four factors. The time of a step grows with the square of the number of terms.
+_MOST_INTERACTIONS = 6
+# This many effects show their variance to within a twentieth.
+_ENOUGH_EFFECTS = 1000
+# As a share of the estimates' squared error.
+_NEGLIGIBLE = 0.005
 
 
-def fit_effects(problem: Problem) -> Plan[Effects]:
-    """The default's terms."""
-    model = yield from _fit(problem, _DEFAULT)
-    return _integrated(problem, model) if _is_small(model) else _plugged_in(problem, model)
-
-
-def _auto(problem: Problem) -> Plan[Rule]:
-    effects = yield from fit_effects(problem)
-    return (yield from about(replace(problem, design=Design()), effects))
-
-
-def _most_likely(restricted: bool, problem: Problem) -> Plan[Rule]:
-    model = yield from _fit(problem, Criterion(restricted, penalised=False, resistant=False))
-    effects, integrated = _plugged_in(problem, model), None
-    if _is_small(model):
-        model = model.with_prior()
-        integrated = _integrated(problem, model)
-        points = model.likelihood.spread_points(model.optimum)
-    else:
-        sd = np.minimum(np.sqrt(model.likelihood.errors(model.optimum).diagonal()), 1)
-        points = [model.optimum.parameters + sign * sd for sign in (-1, 1)]
-    variances = np.array([model.likelihood.variances(point)[0] for point in points]) * model.units.unit**2
-    typical = float(
-        effects.predictor.to_mean(np.mean(model.offset + model.units.unit * model.solution.linear))
-    )
-    return MixedRule(effects, integrated, np.quantile(variances, [0.1, 0.9]), typical)
-
-
-STRUCTURED = {
-    method.name: method
-    for method in (
-        Method("auto", _auto),
-        Method("reml", partial(_most_likely, True)),
-        Method("ml", partial(_most_likely, False)),
-        METHODS["naive"],
-    )
-}
-
-
-def structured_form(method: Method) -> Method:
-    """Every family has normal sites, so here every method suits every family."""
-    if method.name not in STRUCTURED:
-        raise InputError(
-            f'method "{method.name}" has no form with within, factors, over or near; choose from '
-            f"{quoted(STRUCTURED)}, or give the groups as categories or by"
-        )
-    return STRUCTURED[method.name]
-
-
-def _fit(problem: Problem, criterion: Criterion) -> Plan[MixedModel]:
-    design, has_target = None if problem.toward == "given" else problem.design, problem.toward != "fitted"
-    offset = "target" if has_target and problem.overview.anchor.target is not None else "none"
-    predictor = Predictor(problem.family, problem.margin, offset, design, linked=True)
-    require_rows(problem, predictor.width + 2)
-    rows = yield from gather()
-    terms = choose_terms(rows, _structure(problem, rows), predictor, not criterion.resistant)
+def fit_rows(
+    rows: Rows, structure: Structure, predictor: Predictor, criterion: Criterion, pooled: int | None = None
+) -> MixedModel:
+    """If the rows are pools of others, `pooled` is how many those were. Pools have no variance of their own."""
+    terms = choose_terms(rows, structure, predictor, not criterion.resistant, count=pooled)
     _require_room(terms, predictor.width)
     if criterion.resistant:
-        terms += curve_terms(rows, problem.design) if design else []
+        terms += curve_terms(rows, predictor.design) if predictor.design else []
         terms += [] if rows.biased is None else [Slopes.of(predictor, rows)]
-    model = MixedModel(predictor, rows, terms, criterion, Units.of(predictor, rows))
-    _fit_by_samples(model)
-    return model
+    units = Units.of(predictor, rows)
 
+    def fit(terms: Sequence[Term]) -> MixedModel:
+        model = MixedModel(predictor, rows, structure, terms, criterion, units)
+        model.likelihood.has_own_variance = pooled is None
+        _fit_by_samples(model)
+        return model
 
-def _structure(problem: Problem, rows: Rows) -> Structure:
-    structure = problem.structure or Structure()
-    return replace(structure, within=structure.within or ("" if rows.within is None else "within"))
+    is_pair = [isinstance(term, Factor) and term.pairs is not None for term in terms]
+    if sum(is_pair) > _MOST_INTERACTIONS:
+        pairs = [term for term, pair in zip(terms, is_pair, strict=True) if pair]
+        terms = [term for term, pair in zip(terms, is_pair, strict=True) if not pair]
+        terms += _likeliest(pairs, fit(terms))
+    return fit(terms)
 
 
 def _require_room(terms: Sequence[Term], width: int) -> None:
-    largest = max(
-        (term for term in terms if term.codes is not None), key=lambda term: term.size, default=None
-    )
-    if largest and largest.size * (width - 1) > _MOST_CELLS:
+    if (finest := _finest(terms)) and finest.size * (width - 1) > _MOST_CELLS:
         raise InputError(
-            f"{largest.size:,} levels of {largest.name} with {width - 1:,} covariate columns are too many: "
-            f"the limit for their product is {_MOST_CELLS:,}. Use fewer covariates, or fit parts with by"
+            f"{finest.size:,} levels of {finest.name} with {width - 1:,} covariate columns are too many: the "
+            f"limit for their product is {_MOST_CELLS:,}. Use fewer covariates, or split the table with by"
         )
+
+
+def _finest(terms: Sequence[Term]) -> Term | None:
+    return max((term for term in terms if term.codes is not None), key=lambda term: term.size, default=None)
+
+
+def _likeliest(pairs: list[Term], model: MixedModel) -> list[Term]:
+    """The interactions whose cells' rows have the most alike residuals, by a score test."""
+    sites, own = model.working_sites(), model.likelihood.variances(model.optimum.parameters)[0]
+    weights = 1 / (sites.noise + own + model.solution.variance)
+    pulls = weights * (sites.values - model.solution.linear)
+
+    def between_rows(term: Term, values: Array) -> float:
+        return float(np.square(sums_for(term, values)).sum() - values @ values)
+
+    scores = [
+        between_rows(term, pulls) / (abs(between_rows(term, weights)) ** 0.5 + 1e-300) for term in pairs
+    ]
+    return [pairs[k] for k in np.sort(np.argsort(scores)[-_MOST_INTERACTIONS:])]
 
 
 def _fit_by_samples(model: MixedModel) -> None:
-    """The variances of a large table come from a sample, which grows until they are known well enough."""
+    """The sample grows until the variances are known well enough.
+
+    `reml` and `ml` then go on to the maximum for all the rows, unless its steps would be slow or inexact.
+    """
     size = min((term.sample_rows for term in model.terms), default=Term.sample_rows)
-    parameters, is_known, costly = model.first_guess(), False, size < Term.sample_rows
-    variances, shapes = model.likelihood.variances(parameters), parameters[model.likelihood.count :]
+    is_slow, count = size < Term.sample_rows, model.likelihood.count
+    goes_on = not (model.criterion.penalised or is_slow or model.layout.nests[1:])
+    parameters, is_known = model.first_guess(), False
     while 2 * size < len(model.rows) and not is_known:
-        sample = model.at(_sample(model.terms, len(model.rows), size))
-        sample.fit(sample.likelihood.parameters(variances, shapes))
-        model.optimum, size = sample.optimum, 6 * size
-        variances, shapes = (
-            sample.likelihood.variances(sample.optimum.parameters),
-            sample.optimum.parameters[len(variances) :],
-        )
-        errors = np.sqrt(sample.likelihood.errors(sample.optimum).diagonal()[: len(variances)])
-        errors *= variances + sample.likelihood.scales
-        # More rows would say little more of a term with few effects.
-        many = np.array([False, *(term.size > 1000 for term in model.terms)])
-        is_known = costly or not model.criterion.penalised or (errors[many] < 0.1 * variances.sum()).all()
-    parameters = model.likelihood.parameters(variances, shapes)
-    fixed = is_known and (costly or model.criterion.penalised)
-    if fixed:
-        model.optimum = replace(model.optimum, parameters=parameters)
-    model.fit(parameters, fixed=fixed)
+        sample, size = model.at(_sample(model.terms, len(model.rows), size)), 5 * size
+        sample.fit(sample.likelihood.parameters(model.likelihood.variances(parameters), parameters[count:]))
+        found = sample.optimum.parameters
+        variances = sample.likelihood.variances(found)
+        parameters = model.likelihood.parameters(variances, found[count:])
+        model.optimum = replace(sample.optimum, parameters=parameters)
+        errors = np.sqrt(sample.likelihood.errors(sample.optimum).diagonal()[:count]) * np.exp(found[:count])
+        is_known = is_slow or goes_on or _regret(variances, errors, model.likelihood.scales) < _NEGLIGIBLE
+    model.fit(parameters, fixed=is_known and not goes_on)
+
+
+def _regret(variances: Array, errors: Array, noise: Array) -> float:
+    """By what share the errors of the terms' variances may add to those of effects that have this noise."""
+    least = np.maximum(variances - errors, 0)
+    added = (noise * errors / (variances + noise)) ** 2 / (least + noise)
+    return float(
+        np.minimum(added, noise)[1:].sum() / (variances * noise / (variances + noise) + 1e-300).sum()
+    )
 
 
 def _sample(terms: Sequence[Term], count: int, size: int) -> Codes:
     """About `size` rows, in whole clusters of the finest term if it has effects to spare."""
 
-    def draws(count: int) -> Array:
+    def uniform(count: int) -> Array:
         return scramble(np.arange(1, count + 1, dtype=np.uint64)) / 2.0**64
 
-    finest = max((term for term in terms if term.codes is not None), key=lambda term: term.size, default=None)
-    positions = np.arange(count)
-    if finest is not None and (share := max(size / count, 1000 / finest.size)) < 1:
+    positions, finest = np.arange(count), _finest(terms)
+    if finest is not None and (share := max(size / count, _ENOUGH_EFFECTS / finest.size)) < 1:
         clusters = finest.clusters()
-        chosen = draws(int(clusters.max()) + 1)
-        chosen = chosen <= np.quantile(chosen[clusters], share)
-        positions = np.flatnonzero(chosen[clusters][finest.codes])
-    return (
-        positions if len(positions) < 1.5 * size else positions[draws(len(positions)) < size / len(positions)]
-    )
-
-
-def _is_small(model: MixedModel) -> bool:
-    return len(model.rows) <= _INTEGRATED_ROWS and model.layout.border.width <= _INTEGRATED_BORDER
-
-
-def _plugged_in(problem: Problem, model: MixedModel) -> Effects:
-    variances = model.likelihood.variances(model.optimum.parameters)
-    return _effects(problem, model, model.solution, variances)
-
-
-def _integrated(problem: Problem, model: MixedModel) -> Effects:
-    """Average over the posterior of the variances. What changes with them adds to the errors."""
-    points = model.likelihood.spread_points(model.optimum)
-    solutions = [model.solve(point) for point in points]
-    each = {field.name: [getattr(one, field.name) for one in solutions] for field in fields(Solution)}
-    terms = [
-        _mixture([one.means[k] for one in solutions], [one.variances[k] for one in solutions])
-        for k in range(len(model.terms))
-    ]
-    model.solution = Solution(
-        *_mixture(each["linear"], each["variance"]),
-        [means for means, _ in terms],
-        [variances for _, variances in terms],
-        *_mixture(each["coefficients"], each["covariance"]),
-    )
-    return _effects(
-        problem, model, model.solution, np.mean([*map(model.likelihood.variances, points)], axis=0)
-    )
-
-
-def _mixture(means: Sequence[Array], variances: Sequence[Array]) -> tuple[Array, Array]:
-    mean, variance = sum(means) / len(means), sum(variances) / len(means)
-    apart = np.array(means) - mean
-    return mean, variance + (apart.T @ apart if variance.ndim == 2 else (apart**2).sum(axis=0)) / len(means)
-
-
-def _effects(problem: Problem, model: MixedModel, solution: Solution, variances: Array) -> Effects:
-    """Return to the link scale, and keep what a saved model needs."""
-    unit, rows, regression = model.units.unit, model.rows, model.layout.regression
-    variances, coefficients = unit**2 * variances, unit * solution.coefficients
-    coefficients[:1] += model.units.origin
-    order = sorted(
-        range(len(model.terms)), key=lambda k: (model.terms[k].codes is None, -model.terms[k].size)
-    )
-    components = []
-    for place, k in enumerate(order):
-        term, shape = model.terms[k], model.optimum.parameters[model.likelihood.shapes[k]]
-        fitted = term.fitted(
-            variances[k + 1], shape, unit * solution.means[k], unit**2 * solution.variances[k]
-        )
-        finer = np.flatnonzero([_is_nested(model.terms[j], term) for j in order[:place]])
-        components.append(Component(fitted, shape, finer, term.codes is not None))
-    has_slopes = regression.width > 1
-    effects = Effects(
-        replace(model.predictor, coefficients=coefficients, covariance=unit**2 * solution.covariance),
-        tuple(components),
-        float(variances[0]),
-        _structure(problem, rows),
-        not model.criterion.resistant,
-        regression.cross(np.ones(len(rows))) / len(rows) if has_slopes else np.ones(regression.width),
-        float(np.var(regression @ solution.coefficients)) * unit**2 if has_slopes else 0.0,
-    )
-    linear, variance = model.offset + unit * solution.linear, unit**2 * solution.variance
-    glimpse = rows[:: 1 + len(rows) // 2000]
-    if len(rows) <= _LISTED_ROWS or len(effects.without_slight(glimpse)[2]) > len(glimpse) / 10:
-        return replace(effects, seen=Seen.of(rows, linear, variance))
-    listed = np.concatenate([at.start + effects.without_slight(chunk)[2] for at, chunk in rows.chunks])
-    return replace(effects, seen=Seen.of(rows[listed], linear[listed], variance[listed]), lists_all=False)
-
-
-def _is_nested(finer: Term, term: Term) -> bool:
-    if finer.codes is None or term.codes is None:
-        return False
-    return enclosing(finer.codes, finer.size, term.codes) is not None
+        turns = uniform(int(clusters.max()) + 1)[clusters]
+        positions = np.flatnonzero((turns <= np.quantile(turns, share))[finest.codes])
+    if len(positions) < 1.5 * size:
+        return positions
+    return positions[uniform(len(positions)) < size / len(positions)]

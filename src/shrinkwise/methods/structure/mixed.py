@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Values
+from shrinkwise.core.arrays import Array, Codes, Mask, Values
 from shrinkwise.core.newton import Optimum, iterations
-from shrinkwise.core.rows import Rows
+from shrinkwise.core.rows import Rows, Structure
 from shrinkwise.methods.structure.variances import Likelihood
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.terms.base import Term
@@ -18,6 +18,8 @@ from shrinkwise.prior.terms.system import Solution
 
 # The least noise that the arithmetic can bear, as a share of the variance of the values.
 _LEAST_NOISE = 1e-9
+# Shrinking fewer than three means gains nothing (Stein 1956).
+_SHRUNK_SLOPES = 3
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,18 @@ class MixedModel:
     solution: Solution
 
     def __init__(
-        self, predictor: Predictor, rows: Rows, terms: Sequence[Term], criterion: Criterion, units: Units
+        self,
+        predictor: Predictor,
+        rows: Rows,
+        structure: Structure,
+        terms: Sequence[Term],
+        criterion: Criterion,
+        units: Units,
+        quick: bool = False,
     ) -> None:
         self.predictor, self.rows, self.terms = predictor, rows, terms
-        self.criterion, self.units = criterion, units
-        self.layout = Layout(terms, predictor.matrix(rows))
+        self.structure, self.criterion, self.units = structure, criterion, units
+        self.layout = Layout(terms, predictor.matrix(rows), quick)
         sizes = [len(rows), *(min(term.size, 10) if term.codes is None else term.size for term in terms)]
         # A level with no events would have a coefficient of minus infinity.
         precision = 1e-9 if predictor.link.name == "identity" else 1e-2 if criterion.resistant else 1e-4
@@ -104,7 +113,10 @@ class MixedModel:
         # The default only needs to be well within its errors. The others are compared digit by digit.
         settled = 4e-3 if self.criterion.penalised or count > 10_000 else 1e-5
         # The more rows, the nearer to quadratic the likelihood, and the more the last step can be trusted.
-        tolerance = min(max(1e-16 * count**3, 1e-11 if is_linear else 1e-6), 1e-4 * count)
+        tolerance = min(
+            max(1e-16 * count**3, 1e-10 if is_linear and not self.likelihood.limits.size else 1e-6),
+            1e-4 * count,
+        )
         if self.criterion.penalised or self.layout.nests[1:]:
             tolerance = max(tolerance, 0.02)
         for turn in iterations(200, "the terms"):
@@ -120,7 +132,7 @@ class MixedModel:
                 return
 
     def _revise(self, variances: Array, pace: float) -> float:
-        """Revise the sites and what is far. Gives the mean square move that is to follow, in posterior sds."""
+        """Revise the sites and what is far. Gives the mean square move that will follow, in sds."""
         unit, solution, change = self.units.unit, self.solution, 0.0
         prior, residual = solution.variance + variances[0], self.values - solution.linear
         usual = self.noise + prior
@@ -136,18 +148,24 @@ class MixedModel:
             residual, usual = self.values - solution.linear, self.noise + prior
         if self.criterion.resistant:
             assert isinstance(self.excess, np.ndarray)
+            change, blamed = self._widen_levels(variances, pace)
+            change = max(change, self._shrink_slopes(pace))
             at = np.flatnonzero((residual**2 > FAR * usual) | (self.excess > 0))
+            for codes, is_blamed in blamed:
+                at = at[~is_blamed[codes[at]]]
             step = excess_variance(residual[at], usual[at]) - self.excess[at]
             self.excess[at] += np.where(step < 0, 0.7, 1) * pace * step
-            change = self._widen_levels(variances, pace)
         new_weights, levels = 1 / (usual + self.excess), self.layout.nests[0].rows
         moved = levels.sums(new_weights * residual - pulls) ** 2 / (levels.sums(new_weights) + 1e-300)
         reweighted = np.minimum(new_weights / weights - 1, 1)
         return max(change, float(moved.mean()), float(reweighted @ reweighted) / len(weights))
 
-    def _widen_levels(self, variances: Array, pace: float) -> float:
-        """A level that is far from the others gets a prior that reaches it."""
-        change = 0.0
+    def _widen_levels(self, variances: Array, pace: float) -> tuple[float, list[tuple[Codes, Mask]]]:
+        """A level that is far from the others gets a prior that reaches it.
+
+        Also gives the levels whose priors have just grown much. Their rows wait to be judged against them.
+        """
+        change, blamed = 0.0, []
         for k, term in enumerate(self.terms):
             if isinstance(term, Factor):
                 old, posterior = self.likelihood.widening.get(k, 1.0), self.solution.variances[k]
@@ -161,17 +179,43 @@ class MixedModel:
                     new = self.likelihood.widening[k] = old + pace * (wanted - old)
                     shrinkage = [noise / (noise + variances[k + 1] * each) for each in (old, new)]
                     moved = (raw * (shrinkage[0] - shrinkage[1])) ** 2 / noise
-                    change = max(change, float(moved.sum()) / len(self.rows))
-        return change
+                    change = max(change, float(moved.mean()), float(moved.max()) / 100)
+                    blamed.append((term.codes, new > 2 * old))
+        return change, blamed
+
+    def _shrink_slopes(self, pace: float) -> float:
+        """Several numeric covariates share a normal prior, whose variance is fitted too (MacKay 1992)."""
+        slopes, ridge = slice(1, len(self.layout.regression.numbers)), self.likelihood.ridge
+        if len(ridge[slopes]) < _SHRUNK_SLOPES:
+            return 0.0
+        values, variances = self.solution.coefficients[slopes], self.solution.covariance.diagonal()[slopes]
+        # As if there were one more slope, a standard error from 0, which keeps the variance above 0.
+        free, squares = (
+            np.sum(1 - ridge[slopes] * variances),
+            values @ values + self.units.noise / len(self.rows),
+        )
+        step = pace * (max(free / squares, ridge[0]) - ridge[1])
+        ridge[slopes] += step
+        return float(step**2 * np.mean(values**2 * variances))
 
     def at(self, positions: Codes) -> "MixedModel":
         terms = [term.at(positions) for term in self.terms]
-        return MixedModel(self.predictor, self.rows[positions], terms, self.criterion, self.units)
+        model = MixedModel(
+            self.predictor,
+            self.rows[positions],
+            self.structure,
+            terms,
+            self.criterion,
+            self.units,
+            quick=len(self.layout.nests) > 1,
+        )
+        model.likelihood.has_own_variance = self.likelihood.has_own_variance
+        return model
 
     def with_prior(self) -> "MixedModel":
         """The restricted fit with a prior on the variances, at the same sites."""
         criterion = replace(self.criterion, restricted=True, penalised=True)
-        model = MixedModel(self.predictor, self.rows, self.terms, criterion, self.units)
+        model = MixedModel(self.predictor, self.rows, self.structure, self.terms, criterion, self.units)
         variances = np.maximum(self.likelihood.variances(self.optimum.parameters), self.likelihood.scales / 4)
         model.use(self.sites)
         shapes = self.optimum.parameters[len(variances) :]

@@ -40,6 +40,7 @@ class Likelihood:
         self.limits = np.reshape([each for term in layout.terms for each in term.shape], (-1, 3)).T
         self.widening: dict[int, Values] = {}
         """For some factors, each level's variance over the term's."""
+        self.has_own_variance = True
         self._last: System | None = None
         self._correlation = lru_cache(2 * len(layout.terms))(
             lambda k, shape: layout.terms[k].correlation(np.array(shape))
@@ -65,8 +66,17 @@ class Likelihood:
     def maximise(self, start: Array, sites: Sites, tolerance: float) -> Optimum:
         low = self.parameters(self.scales * 0.02 * self.penalised, self.limits[0])
         high = np.append(np.full(self.count, 30.0), self.limits[2])
-        newton = Newton("the terms' variances", low, high, tolerance, most_steps=200)
-        return newton.maximise(lambda parameters: self._expand(parameters, sites), start)
+        high[0] = high[0] if self.has_own_variance else low[0]
+        path: list[tuple[Array, Array]] = []
+
+        def expand(parameters: Array) -> Expansion:
+            height, gradient, information = self._expand(parameters, sites)
+            if path:
+                information = _along_secant(information, parameters - path[-1][0], path[-1][1] - gradient)
+            path.append((parameters, gradient))
+            return height, gradient, information
+
+        return Newton("the terms' variances", low, high, tolerance, most_steps=200).maximise(expand, start)
 
     def _expand(self, parameters: Array, sites: Sites) -> Expansion:
         system = self.system(parameters, sites.noise)
@@ -77,7 +87,7 @@ class Likelihood:
         height = -(system.log_determinant(self.restricted) + score @ sites.values) / 2
         gradient = (score @ directions - changes) / 2
         if not self.penalised:
-            return height, gradient, information + 1e-6 * np.eye(len(parameters))
+            return height, gradient, information + 1e-4 * np.eye(len(parameters))
 
         variances, totals = self.variances(parameters), np.exp(parameters[: self.count])
         precision = (5 / (self.limits[2] - self.limits[0])) ** 2
@@ -123,3 +133,13 @@ class Likelihood:
         moves = signs @ (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T * np.minimum(sd, _WIDEST)
         shapes = np.clip(optimum.parameters[self.count :] + moves[:, self.count :], *self.limits[::2])
         return list(map(self.parameters, variances * np.exp(moves[:, : self.count]), shapes))
+
+
+def _along_secant(information: Array, step: Array, fall: Array) -> Array:
+    """Average information can be out by half in a small table. A short step shows the true curvature along it."""
+    expected = information @ step
+    if np.abs(step).max() > 0.5 or not 0.1 * (step @ expected) < step @ fall < 10 * (step @ expected):
+        return information
+    return (
+        information - np.outer(expected, expected) / (step @ expected) + np.outer(fall, fall) / (step @ fall)
+    )

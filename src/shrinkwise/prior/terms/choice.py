@@ -17,12 +17,21 @@ _REPEATS = 0.1
 
 
 def choose_terms(
-    rows: Rows, structure: Structure, predictor: Predictor, plain: bool, names: Collection[str] | None = None
+    rows: Rows,
+    structure: Structure,
+    predictor: Predictor,
+    plain: bool,
+    names: Collection[str] | None = None,
+    count: int | None = None,
 ) -> list[Term]:
-    """With `names`, the terms of an earlier fit, at other rows."""
+    """With `names`, the terms of an earlier fit, at other rows. `count` is how many rows these stand for."""
     terms: list[Term] = []
     for term, is_named in _candidates(rows, structure, plain):
-        if term.name in names if names is not None else _is_useful(term, is_named, terms, predictor):
+        if (
+            term.name in names
+            if names is not None
+            else _is_useful(term, is_named, terms, predictor, count or len(rows))
+        ):
             terms.append(term)
     return terms
 
@@ -48,16 +57,16 @@ def _candidates(rows: Rows, structure: Structure, plain: bool) -> Iterator[tuple
         yield from ((first.crossed(second), False) for first, second in combinations(factors, 2))
 
 
-def _is_useful(term: Term, is_named: bool, chosen: list[Term], predictor: Predictor) -> bool:
+def _is_useful(term: Term, is_named: bool, chosen: list[Term], predictor: Predictor, count: int) -> bool:
     """A term is of no use if it can't be told from the intercept, the rows' own variance or another term."""
     assert term.codes is not None
     if term.size == 1 and predictor.design is not None:
         return False
-    if not is_named and term.size > (1 - _REPEATS) * len(term.codes):
+    if not is_named and term.size > (1 - _REPEATS) * count:
         return False
     if isinstance(term, Series) and not term.has_gaps:
-        return is_named and term.size < len(term.codes) and not _is_repeated(term, chosen)
-    return not isinstance(term, Factor) or (term.size < len(term.codes) and not _is_repeated(term, chosen))
+        return is_named and term.size < count and not _is_repeated(term, chosen)
+    return not isinstance(term, Factor) or (term.size < count and not _is_repeated(term, chosen))
 
 
 def _is_repeated(term: Factor | Series, chosen: list[Term]) -> bool:

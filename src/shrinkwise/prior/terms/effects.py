@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,11 +25,8 @@ from shrinkwise.prior.terms.series import SeriesEffects
 from shrinkwise.prior.terms.sites import Sites, excess_variance, mean_moments
 from shrinkwise.prior.terms.system import System
 
-# A row with less of a say than this in its own prediction loses nothing to be taken for seen when it is new.
-_SLIGHT = 0.05
 
-
-@stored("term-summary")
+@stored("term-component")
 @dataclass(frozen=True)
 class Component:
     """A fitted term, and its place among the others."""
@@ -38,14 +35,20 @@ class Component:
     shape: Array = field(default_factory=lambda: np.zeros(0))
     finer: Codes = field(default_factory=lambda: np.zeros(0, np.intp))
     """The earlier terms that are nested in this one, and so make up for part of its error."""
-    has_levels: bool = True
-    """If so, it makes up for part of the intercept's error too."""
+
+    @property
+    def has_levels(self) -> bool:
+        """If so, it makes up for part of the intercept's error too."""
+        return not hasattr(self.term, "shared_error")
 
 
 @stored("effects")
 @dataclass(frozen=True)
 class Effects:
     """Everything is on the link scale."""
+
+    SLIGHT: ClassVar[float] = 0.05
+    """A row with less of a say than this in its own prediction loses nothing to be taken for seen when new."""
 
     predictor: Predictor
     components: tuple[Component, ...]
@@ -81,7 +84,7 @@ class Effects:
                 return self.seen.linear[found], self.seen.variance[found]
             linear, variance = self.forecast(rows)
         else:
-            linear, variance, listed = self.without_slight(rows)
+            linear, variance, listed = self.without_own(rows)
             found = self.seen.find(rows[listed]) if len(listed) else listed
         if not isinstance(found, slice):
             listed, found = listed[found >= 0], found[found >= 0]
@@ -107,19 +110,18 @@ class Effects:
         left = regression.linear_variance + taken * (taken * (self.centre @ with_centre) - 2 * shared)
         return linear, variance + np.maximum(left, 0)
 
-    def without_slight(self, rows: Rows) -> tuple[Array, Array, Codes]:
-        """Forecasts, less each row's own pull where that is slight; and the observed rows where it isn't."""
+    def without_own(self, rows: Rows, most: float = SLIGHT) -> tuple[Array, Array, Codes]:
+        """Forecasts, less each row's own pull if its say is under `most`; and the observed rows if it isn't."""
         linear, variance = self.forecast(rows)
         sites = Sites.about(self.predictor, rows, linear)
         noise, residual = sites.noise + self.variance, sites.values - linear
         say = variance / noise
-        weight = 1 / (
-            noise - variance * (say < _SLIGHT) + (0 if self.plain else excess_variance(residual, noise))
-        )
-        share = np.where(say < _SLIGHT, variance * weight, 0)
-        if not rows.are_ordinary:
+        if not self.plain:
+            noise += excess_variance(residual, noise)
+        share = variance * (say < most) / np.maximum(noise - variance, 0.02 * noise)
+        if np.isnan(residual).any() or np.isnan(share).any():
             share, residual = np.nan_to_num(share), np.nan_to_num(residual)
-        return linear - share * residual, variance * (1 + share), np.flatnonzero(say >= _SLIGHT)
+        return linear - share * residual, variance * (1 + share), np.flatnonzero(say >= most)
 
     def shared_error(self, rows: Rows) -> SharedError:
         """The joint posterior error of the sums of terms, for all the rows of a table at once."""
@@ -213,7 +215,7 @@ class Effects:
         total, phrases = sum(self.explained().values()), []
         for term in (each.term for each in self.components):
             if isinstance(term, SeriesEffects) and term.variance > 0.1 * total:
-                half_life = f"{term.range * math.log(2):.2g}{' days' * term.dates}"
+                half_life = f"{float(f'{term.range * math.log(2):.2g}'):g}{' days' * term.dates}"
                 phrases.append(f"a deviation in {term.name} has a half-life of about {half_life}")
             if isinstance(term, Field) and term.variance > 0.1 * total:
                 phrases.append(f"the correlation of places halves about every {term.half_distance()}")

@@ -10,6 +10,9 @@ from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.prior.terms.base import Correlation, Independent
 from shrinkwise.prior.terms.layout import Layout, Nest
 
+# In a border with more columns than this, a sparse product pays for finding the zeros.
+_WIDE = 200
+
 
 @dataclass(frozen=True)
 class Covariance:
@@ -147,6 +150,11 @@ class Bordered:
         else:
             cross, gram = border.cross_by(self.rows.codes, self.rows.size, weights), border.gram(weights)
         absorbed = self.tree.solve(cross)
+        is_sparse = border.width > _WIDE and len(border.numbers) < border.width / 20
+        if is_sparse and len(weights) * len(border.slots) < cross.size / 20:
+            from scipy.sparse import csr_array
+
+            cross = csr_array(cross)
         reduced = gram - cross.T @ absorbed
         # The subtraction is no more exact than this, and must not leave a negative variance.
         np.einsum("ii->i", reduced)[:] += 1e-13 * gram.diagonal()

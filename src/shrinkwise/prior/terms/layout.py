@@ -60,14 +60,15 @@ class Layout:
     The first nest and the border are solved together. If there is no other nest, that is the whole solution.
     """
 
-    def __init__(self, terms: Sequence[Term], regression: Matrix) -> None:
+    def __init__(self, terms: Sequence[Term], regression: Matrix, quick: bool = False) -> None:
+        """With `quick`, no great cost is paid for an exact solution."""
         self.terms, self.regression = tuple(terms), regression
         self.count = regression.numbers.shape[1]
         coded = [k for k, term in enumerate(terms) if term.codes is not None]
         left = sorted(coded, key=lambda k: -terms[k].size)
         dense = [k for k in range(len(terms)) if k not in coded]
         self.nests = [self._nest(left) if left else Nest((), Indicator(np.zeros(self.count, np.intp), 1))]
-        while left and not self._fits(left + dense, _APPROXIMATE if self.nests[1:] else _EXACT):
+        while left and not self._fits(left + dense, _APPROXIMATE if quick or self.nests[1:] else _EXACT):
             self.nests.append(self._nest(left))
 
         # The matrix has the regression's numbers, the dense terms, its categories, and then the other terms.

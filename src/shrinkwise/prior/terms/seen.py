@@ -1,6 +1,5 @@
 """Recognise the rows that were in the fit, which need predictions that leave them out. A new row doesn't."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -76,27 +75,32 @@ def _search(index: tuple[Codes, Codes], keys: Codes) -> Codes:
     return index[1][find_keys(index[0], keys)]
 
 
+def cell_keys(rows: Rows) -> Codes:
+    """A hash of each row's levels and time."""
+    factors = () if rows.factors is None else rows.factors.labels
+    return _hash(np.zeros(len(rows), np.uint64), rows.within, rows.area, rows.time, *factors).view(np.intp)
+
+
 def _hashes(rows: Rows) -> tuple[Codes, Codes]:
-    occasions = np.zeros(len(rows), np.uint64)
-    for column in _given_columns(rows):
-        occasions = scramble(
-            occasions + (_label_bits(column) if isinstance(column, Labels) else _bits(column))
+    occasions = _hash(cell_keys(rows).view(np.uint64), rows.target)
+    if rows.place is not None:
+        # Places on a globe were computed, and their last digits needn't be the same on another machine.
+        is_globe = rows.place.shape[1] == 3
+        occasions = _hash(
+            occasions, *(rows.place.astype(np.float32).astype(float) if is_globe else rows.place).T
         )
-    # The noise may have been computed, and its last digits needn't be the same on another machine.
-    noise = _bits(rows.noise) >> np.uint64(24)
-    keys = scramble(scramble(occasions + _bits(rows.value)) + noise)
+    if rows.covariates is not None:
+        occasions = _hash(occasions, *rows.covariates.numbers.T, *rows.covariates.categories)
+    # So may the noise have been.
+    keys = _hash(occasions, rows.value) + (_bits(rows.noise) >> np.uint64(24))
     return keys.view(np.intp), occasions.view(np.intp)
 
 
-def _given_columns(rows: Rows) -> Iterator[Labels | Array]:
-    yield from (each for each in (rows.within, rows.area, rows.time, rows.target) if each is not None)
-    if rows.factors is not None:
-        yield from rows.factors.labels
-    if rows.place is not None:
-        # Places on a globe were computed too.
-        yield from rows.place.T.astype(np.float32).astype(float) if rows.place.shape[1] == 3 else rows.place.T
-    if rows.covariates is not None:
-        yield from (*rows.covariates.numbers.T, *rows.covariates.categories)
+def _hash(bits: Bits, *columns: Labels | Array | None) -> Bits:
+    for column in columns:
+        if column is not None:
+            bits = scramble(bits + (_label_bits(column) if isinstance(column, Labels) else _bits(column)))
+    return bits
 
 
 def scramble(bits: Bits) -> Bits:

@@ -1,0 +1,137 @@
+"""Fit a long table without holding it, if its rows fall into far fewer cells of equal levels and time.
+
+A sample gives the regression and the rows' own variance. Given those, a cell's weighted mean says all that
+its rows do about the terms.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from shrinkwise.core.arrays import Codes, Values, sum_by
+from shrinkwise.core.design import Design
+from shrinkwise.core.labels import Labels
+from shrinkwise.core.newton import iterations
+from shrinkwise.core.plan import Plan
+from shrinkwise.core.rows import Rows, Structure
+from shrinkwise.families import NormalFamily
+from shrinkwise.methods.structure.fitting import fit_rows
+from shrinkwise.methods.structure.mixed import Criterion, MixedModel
+from shrinkwise.methods.structure.summary import plugged_in_effects
+from shrinkwise.prior.predictor import Predictor
+from shrinkwise.prior.terms.effects import Effects
+from shrinkwise.prior.terms.seen import Seen, cell_keys
+from shrinkwise.prior.terms.sites import Sites, excess_variance
+from shrinkwise.summaries.overview import Overview
+
+MOST_GATHERED = 2**21
+_SAMPLED_CELLS, _SAMPLED_ROWS = 10_000, 500_000
+# With fewer, most rows have a real say in their own predictions, and the model would list them anyway.
+_ROWS_IN_A_CELL = 30
+
+
+@dataclass(frozen=True)
+class _LeastKeys:
+    """The least of the cells' keys, which are a random sample of them and show how many there are."""
+
+    keys: Codes
+
+    @staticmethod
+    def of(rows: Rows) -> "_LeastKeys":
+        return _LeastKeys(np.unique(cell_keys(rows))[:_SAMPLED_CELLS])
+
+    def __add__(self, other: "_LeastKeys") -> "_LeastKeys":
+        return _LeastKeys(np.union1d(self.keys, other.keys)[:_SAMPLED_CELLS])
+
+    def count(self) -> float:
+        share = 1.0 if len(self.keys) < _SAMPLED_CELLS else float(self.keys[-1]) / 2.0**64 + 0.5
+        return len(self.keys) / share
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """Pieces of a table of cells, which wait to be merged until they outnumber the first of them."""
+
+    pieces: list[Rows]
+
+    def __add__(self, other: "_Cells") -> "_Cells":
+        both = _Cells(self.pieces + other.pieces)
+        return _Cells([both.merged()]) if sum(map(len, both.pieces[1:])) > len(both.pieces[0]) else both
+
+    def merged(self) -> Rows:
+        rows = Rows.concatenate(self.pieces)
+        keys, cell = np.unique(cell_keys(rows), return_inverse=True)
+        first = np.empty(len(keys), np.intp)
+        first[cell] = np.arange(len(rows))
+        noise = 1 / sum_by(cell, 1 / rows.noise, len(keys))
+        return replace(
+            rows[first], value=noise * sum_by(cell, rows.value / rows.noise, len(keys)), noise=noise
+        )
+
+
+def fit_pooled(
+    overview: Overview, structure: Structure, predictor: Predictor, criterion: Criterion
+) -> Plan[tuple[MixedModel, Effects] | None]:
+    """The sample's model and the table's effects. None if pooling would save little."""
+    if (
+        overview.count <= MOST_GATHERED
+        or overview.anchor.place is not None
+        or overview.anchor.area is not None
+    ):
+        return None
+    least = yield _LeastKeys.of
+    if least.count() * _ROWS_IN_A_CELL > overview.count:
+        return None
+    sample = Rows.concatenate((yield partial(_sample, least.keys, _SAMPLED_ROWS / overview.count)))
+    model = fit_rows(sample, Structure(within="cell"), predictor, criterion)
+    sampled = plugged_in_effects(model)
+    columns = tuple(each for each in sampled.components if not each.has_levels)
+    regression = replace(sampled, components=columns, structure=structure)
+    effects, last = None, None
+    means = Predictor(NormalFamily(), 0, design=predictor.design and Design())
+    for _ in iterations(30, "the pooled terms"):
+        cells = (yield partial(_pool, regression, effects)).merged()
+        pools = plugged_in_effects(fit_rows(cells, structure, means, criterion, overview.count))
+        coefficients = regression.predictor.coefficients.copy()
+        coefficients[:1] += pools.predictor.coefficients
+        predicts = replace(regression.predictor, coefficients=coefficients)
+        effects = replace(regression, predictor=predicts, components=pools.components + columns)
+        is_linear = predictor.family.has_constant_variance and not criterion.resistant
+        if is_linear or (last is not None and np.mean((cells.value - last) ** 2 / cells.noise) < 0.05):
+            break
+        last = cells.value
+    assert effects is not None
+    rows = Rows.concatenate((yield partial(_with_a_say, effects)))
+    seen = Seen.of(rows, *effects.without_own(rows, most=np.inf)[:2])
+    return model, replace(effects, seen=seen, lists_all=False)
+
+
+def _sample(keys: Codes, share: float, rows: Rows) -> list[Rows]:
+    """Rows of the sampled cells, with the cell as their only group."""
+    cells = cell_keys(rows)
+    at = np.flatnonzero(cells <= keys[-1])
+    rng = np.random.default_rng(int(cells[0]) % 2**32)
+    at = np.sort(rng.permutation(at)[: int(share * len(rows) + rng.random())])
+    used, codes = np.unique(cells[at], return_inverse=True)
+    return [replace(rows[at], within=Labels(codes, used.astype(str)), factors=None, time=None)]
+
+
+def _pool(regression: Effects, effects: Effects | None, rows: Rows) -> _Cells:
+    """The rows' sites less the regression, by cell. Before any `effects`, no row is known to be far."""
+    predictor, offset = regression.predictor, regression.forecast(rows)[0]
+    excess: Values = 0.0
+    if effects is None:
+        sites = Sites.raw(predictor, rows)
+    else:
+        linear, variance = effects.forecast(rows)
+        sites = Sites.under(predictor, rows, linear, variance + effects.variance)
+        if not effects.plain:
+            excess = excess_variance(sites.values - linear, sites.noise + variance + effects.variance)
+    noise = sites.noise + regression.variance + excess
+    cells = Rows(sites.values - offset, noise, within=rows.within, factors=rows.factors, time=rows.time)
+    return _Cells([_Cells([cells]).merged()])
+
+
+def _with_a_say(effects: Effects, rows: Rows) -> list[Rows]:
+    return [rows[effects.without_own(rows)[2]]]
