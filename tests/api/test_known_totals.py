@@ -48,3 +48,13 @@ def test_without_a_holdout_the_score_allows_for_what_small_totals_fix(known):
     options = {"total": np.bincount(pair, truth)[pair] if known else "raw", "total_by": pair}
     error = np.mean((sw.shrink(observed, method="reml", **options).estimate - truth) ** 2)
     assert sw.compare(observed, methods=["reml"], **options)["risk"][0] == pytest.approx(error, abs=0.05)
+
+
+def test_a_total_is_met_where_groups_learnt_different_families():
+    rng, group = np.random.default_rng(0), np.arange(600) % 2
+    truth = np.where(group, rng.lognormal(0, 1, 600), rng.normal(size=600))
+    value = np.where(group, truth * rng.gamma(9, 1 / 9, 600), rng.normal(truth))
+    fit = sw.shrink(sw.Normal(value, se=np.where(group, value / 3, 1)), by=group, total=700)
+    fitted = fit.model._fitted
+    assert len({each.family(fitted.settings.family) for each in fitted.groups.values()}) == 2
+    assert fit.estimate.sum() == pytest.approx(700)

@@ -78,7 +78,8 @@ def test_raw_rows_are_followed_through_time_and_adjusted(table, printed):
 
 
 @pytest.mark.parametrize(
-    ("units", "rows"), [("region\nwest\neast\n", 7), ("region,code\nwest,1\nwest,9\n", 2)]
+    ("units", "rows"),
+    [("region\nwest\neast\n", 7), ("region,code\nwest,1\nwest,2\nwest,3\nnorth,1\nnorth,2\nwest,9\n", 6)],
 )
 def test_a_file_of_units_may_have_the_periods_or_not(table, printed, tmp_path, units, rows):
     (tmp_path / "units.csv").write_text(units)

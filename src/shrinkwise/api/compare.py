@@ -21,7 +21,7 @@ from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.places import Near
 from shrinkwise.observations.units import find_units
-from shrinkwise.results.benchmark import find_multipliers, moved_table, shares
+from shrinkwise.results.benchmark import benchmark, shares
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.scores import cross_fitted, holdout_errors, stein_errors
 from shrinkwise.tables.columns import Column
@@ -147,8 +147,8 @@ def _errors(raw: Estimates, method: Method, later: Rows | None, asked: Request) 
         result = Estimates(fit(raw.rows), raw.table, in_sample=True)
         if later is not None and asked.total is None:
             return holdout_errors(result, later)
-        known = find_multipliers(result, asked.total, asked.total_weights, asked.total_by)
-        moved = Estimates(result.fitted, moved_table(result, known), in_sample=True)
+        known, table = benchmark(result, asked.total, asked.total_weights, asked.total_by)
+        moved = Estimates(result.fitted, table, in_sample=True)
         if later is not None:
             return holdout_errors(moved, later)
         # A row makes up its share of any gap that its own value opens between the estimates and the total.

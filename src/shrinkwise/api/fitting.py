@@ -26,7 +26,7 @@ from shrinkwise.observations.layout import PARTS, Layout
 from shrinkwise.observations.places import as_place
 from shrinkwise.observations.table import gather, read_table
 from shrinkwise.observations.units import Units, find_units
-from shrinkwise.results.benchmark import find_multipliers
+from shrinkwise.results.benchmark import benchmark
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.engines.base import Rehearsal
 from shrinkwise.tables.sources import Source, as_source
@@ -105,7 +105,7 @@ class Request:
 
     def _model_with_total(self, data: Any) -> Model:
         result = replace(self, total=None).result(data)
-        known = find_multipliers(result._estimates, self.total, self.total_weights, self.total_by)
+        known, _ = benchmark(result._estimates, self.total, self.total_weights, self.total_by)
         columns = result._estimates.table.columns()
         known = replace(known, weights=savable(known.weights, columns), by=savable(known.by, columns))
         return Model(result.model._fitted, replace(result.model._layout, known_total=known))

@@ -18,7 +18,7 @@ from shrinkwise.present import views
 from shrinkwise.present.answers import Asked
 from shrinkwise.present.subject import Subject
 from shrinkwise.results import totals
-from shrinkwise.results.benchmark import find_multipliers, moved_table
+from shrinkwise.results.benchmark import benchmark, moved_table
 from shrinkwise.results.best import chance_best, expected_loss
 from shrinkwise.results.effects import effect_columns
 from shrinkwise.results.estimates import Estimates
@@ -334,7 +334,7 @@ class Result:
         >>> fit.adding_up_to(66).estimate.round(2)
         array([12., 22., 32.])
         """
-        table = moved_table(self._estimates, find_multipliers(self._estimates, total, weights, by))
+        _, table = benchmark(self._estimates, total, weights, by)
         return Result(self._model, table, in_sample=self._estimates.in_sample)
 
     def chance_best(self, *, within: Column = None, lowest: bool = False) -> Array:

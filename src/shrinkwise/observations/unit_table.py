@@ -29,18 +29,19 @@ def unit_table(sums: UnitSums, unit: list[str], table: Columns, like: "Frame | N
     if not len(table):
         raise InputError("the table of units has no rows")
     ids = {name: column for name, column in sums.ids.items() if table.has(name)}
-    wanted = table.labels(list(ids), "unit")
-    _require_distinct(wanted)
+    of_rows, of_entries, size = _codes(table, ids)
+    if np.bincount(of_rows).max() > 1:
+        _require_distinct(table.labels(list(ids), "unit"))
     if len(ids) == len(sums.ids):
-        frame, at = table.frame, locate(table, ids)
+        frame, at = table.frame, _places(of_rows, of_entries, size)
     else:
-        rows, at = _each_period(*_codes(table, ids))
+        rows, at = _each_period(of_rows, of_entries, size)
         frame = _rows(table.frame, rows)
         columns = {name: column for name, column in sums.ids.items() if name not in ids} | columns
-    if at.max() < 0 and len(wanted.names):
+    if at.max() < 0 and len(wanted := table.labels(list(ids), "unit").names):
         raise InputError(
             f'no id in the rows, such as "{as_labels(list(ids.values())).names[0]}", is in the table of '
-            f'units, which has ids such as "{wanted.names[0]}"; write them alike in both'
+            f'units, which has ids such as "{wanted[0]}"; write them alike in both'
         )
     return joined(frame, columns, at), at
 
@@ -52,9 +53,15 @@ def locate(table: Columns, ids: Mapping[str, Any]) -> Codes:
 
 def _codes(table: Columns, ids: Mapping[str, Any]) -> tuple[Codes, Codes, int]:
     """Codes for the table's rows and for the entries, equal where their ids are; and a bound on them."""
-    each_id = (Labels.concatenate([table.labels(name, "unit"), as_labels([ids[name]])]) for name in ids)
-    codes, size = joint_codes([labels.codes + 1 for labels in each_id])
+    codes, size = joint_codes([_common(table.labels(name, "unit"), as_labels([ids[name]])) for name in ids])
     return codes[: len(table)], codes[len(table) :], size
+
+
+def _common(first: Labels, second: Labels) -> Codes:
+    """Codes for the rows of one and then the other. No label is a code like any other."""
+    _, places = np.unique(np.concatenate([first.names, second.names]), return_inverse=True)
+    of_first, of_second = (np.append(each + 1, 0) for each in np.split(places, [len(first.names)]))
+    return np.append(of_first[first.codes], of_second[second.codes])
 
 
 def _places(wanted: Codes, held: Codes, size: int) -> Codes:

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Values, sum_by
+from shrinkwise.core.arrays import Array, Codes, Selection, Values, sum_by
 from shrinkwise.core.labels import Labels
 from shrinkwise.core.newton import find_roots
 from shrinkwise.errors import InputError, unknown
+from shrinkwise.families import Family
 from shrinkwise.models.part import Part
 from shrinkwise.observations.base import full
 from shrinkwise.observations.known_total import KnownTotal
@@ -35,12 +36,7 @@ class _Movable:
         groups, weight = known.read(result.table.columns())
         self.at = at = np.flatnonzero((groups.codes >= 0) & (weight > 0) & ~result.is_total)
         self.groups, self.weight, self.scale = groups[at], weight[at], result.settings.scale
-        # Each `by` group may have learnt a family of its own.
-        places, parts = np.full(len(result), -1), defaultdict(list)
-        places[at] = np.arange(len(at))
-        for family, positions in result.map_parts(lambda part: (part.family, places[part.at])):
-            parts[family].append(positions[positions >= 0])
-        self._families = {family: np.concatenate(positions) for family, positions in parts.items()}
+        self._families = _families(result, at)
         self.start, (low, high) = self.scale.from_user(result.estimate[at]), result.collect(_limits, 2)
         give = self.weight * (result.se[at] / known.unit) ** 2 / self.slope(self.start)
         self.give = np.where(np.isfinite(give), give, 0)
@@ -54,13 +50,14 @@ class _Movable:
     def moved(self, multipliers: Array) -> Array:
         return np.clip(self._each(stepped, self.start, multipliers * self.give), self.low, self.high)
 
-    def steps(self, multipliers: Array) -> Array:
-        """How far each row moves on the link scale."""
-        end = self.moved(multipliers)
+    def table(self, result: Estimates, multipliers: Array) -> Table:
+        """With how far each row moves on the link scale."""
+        end, move = self.moved(multipliers), np.zeros(len(result))
         first, last = (
             self._each(lambda family, x: family.link.forward(x), each) for each in (self.start, end)
         )
-        return np.where((self.give == 0) | (end == self.start), 0, last - first)
+        move[self.at] = np.where((self.give == 0) | (end == self.start), 0, last - first)
+        return replace(result.table, rows=replace(result.rows, move=move))
 
     def sums(self, values: Values) -> Array:
         return sum_by(self.groups.codes, self.weight * values, len(self.groups.names))
@@ -72,8 +69,20 @@ class _Movable:
         return found
 
 
+def _families(result: Estimates, at: Codes) -> dict[Family, Selection]:
+    """Which of the rows `at` were fitted in each family: every `by` group may have learnt its own."""
+    if {each.family(result.settings.family) for each in result.fitted.groups.values()} <= {result.family}:
+        return {result.family: slice(None)}
+    places, parts = np.full(len(result), -1), defaultdict(list)
+    places[at] = np.arange(len(at))
+    for family, positions in result.map_parts(lambda part: (part.family, places[part.at])):
+        parts[family].append(positions[positions >= 0])
+    return {family: np.concatenate(positions) for family, positions in parts.items()}
+
+
 @np.errstate(all="ignore")
-def find_multipliers(result: Estimates, total: Any, weights: Column, by: Column) -> KnownTotal:
+def benchmark(result: Estimates, total: Any, weights: Column, by: Column) -> tuple[KnownTotal, Table]:
+    """Each group's multiplier, and the result's table with the step that each row must take."""
     known = KnownTotal(weights, by, unit=np.nan_to_num(result.se, posinf=0).max(initial=0) or 1)
     rows, to_user = _Movable(result, known), result.settings.scale.to_user
     _require_all(result.estimate, rows.at, "has no estimate, as too little was observed")
@@ -92,15 +101,15 @@ def find_multipliers(result: Estimates, total: Any, weights: Column, by: Column)
     stride = np.abs(gap) / rows.sums(rows.slope(rows.start) * rows.give)
     found = find_roots(excess, multipliers, "the moves toward a total", tolerance=slack, scale=stride)
     order = np.argsort(rows.groups.names)
-    return replace(known, groups=rows.groups.names[order], multipliers=found[order])
+    known = replace(known, groups=rows.groups.names[order], multipliers=found[order])
+    return known, rows.table(result, found[rows.groups.codes])
 
 
 @np.errstate(all="ignore")
 def moved_table(result: Estimates, known: KnownTotal) -> Table:
-    """The result's table, with the step that each row must take. A row in no known group stays put."""
-    rows, move = _Movable(result, known), np.zeros(len(result))
-    move[rows.at] = rows.steps(np.append(known.multipliers, 0)[rows.groups.locate(known.groups)])
-    return replace(result.table, rows=replace(result.rows, move=move))
+    """The same table for any rows, from multipliers that are known. A row in a new group stays put."""
+    rows = _Movable(result, known)
+    return rows.table(result, np.append(known.multipliers, 0)[rows.groups.locate(known.groups)])
 
 
 def shares(result: Estimates, known: KnownTotal) -> Array:
