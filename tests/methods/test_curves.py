@@ -106,3 +106,23 @@ def test_the_sample_is_the_same_however_the_rows_are_split(rng, monkeypatch):
     assert (first + second).rows.value.tolist() == whole.rows.value.tolist()
     assert (first + second).copies.tolist() == [np.sum(rows.value == each) for each in whole.rows.value]
     assert whole.worth(2000).sum() < 80
+
+
+def test_curves_go_with_categories_and_a_biased_estimate(rng):
+    frame = table(rng, SHAPES["parabola"])
+    kind, signal = rng.integers(4, size=400), rng.normal(size=400)
+    frame = frame.with_columns(pl.col("y", "truth") + kind + signal, kind=kind.astype(str), guess=3 * signal)
+    options = {"biased": "guess", "data": frame, "covariates": ["a", "b", "kind"]}
+    assert error(sw.combine(sw.Normal("y", se=1.0), **options), frame) < 0.2
+
+
+@pytest.mark.parametrize("bend", [0, 1])
+def test_curves_go_with_factors(rng, bend):
+    frame, group = table(rng, lambda x: x[:, 1] + bend * x[:, 0] ** 2), rng.integers(30, size=400)
+    frame = frame.with_columns(pl.col("y", "truth") + 2 * rng.normal(size=30)[group], group=group)
+    bent, straight = (
+        sw.shrink(sw.Normal("y", se=1.0), frame, method=method, covariates=["a", "b"], factors=["group"])
+        for method in ("auto", "reml")
+    )
+    assert error(bent, frame) < (0.45 if bend else 1.05) * error(straight, frame)
+    assert bent.model.coefficients == pytest.approx(straight.model.coefficients, abs=0.15)
