@@ -1,5 +1,6 @@
 """Write batches of rows to a file, whole or not at all, or to standard output."""
 
+import io
 import os
 import re
 import sys
@@ -38,12 +39,10 @@ Writer = Callable[[IO[bytes], Layout, Frames], None]
 def write_table(path: Path | None, layout: Layout, frames: Frames) -> None:
     """Write in the format that the extension names, or as CSV to standard output if there is no path."""
     if path is None:
-        with _system_errors(None):
-            _write_csv(sys.stdout.buffer, layout, frames)
-        return
+        return _write_csv(sys.stdout.buffer, layout, frames)
     write = output_format(path)
-    with replacing(path) as temporary, _system_errors(path), temporary.open("wb") as stream:
-        write(stream, layout, frames)
+    with replacing(path) as temporary, _system_errors(), temporary.open("wb") as stream:
+        return write(stream, layout, frames)
 
 
 def keeps_types(path: Path | None) -> bool:
@@ -70,14 +69,14 @@ def output_format(path: Path) -> Writer:
 
 
 @contextmanager
-def _system_errors(path: Path | None) -> Iterator[None]:
-    """Raise a full disk or a closed pipe as Python would. Polars gives only their text."""
+def _system_errors() -> Iterator[None]:
+    """Raise a full disk as Python would. Polars gives only its text."""
     try:
         yield
     except (OSError, pl.exceptions.ComputeError) as error:
         if not (found := re.search(r"\(os error (\d+)\)", str(error))):
             raise
-        raise OSError(int(found[1]), os.strerror(int(found[1])), path and str(path)) from None
+        raise OSError(int(found[1]), os.strerror(int(found[1]))) from None
 
 
 def _write_csv(
@@ -88,8 +87,10 @@ def _write_csv(
     first = next(frames)
     header = pl.DataFrame([[name or None for name in layout.header]], orient="row")
     for frame in chain([header, first], frames):
+        # Through memory, because Polars 1 says nothing if its last write fails.
+        text = io.BytesIO()
         frame.write_csv(
-            stream,
+            text,
             include_header=False,
             separator=separator or (";" if layout.decimal == "," else ","),
             decimal_comma=layout.decimal == ",",
@@ -97,6 +98,8 @@ def _write_csv(
             compression_level=3 if gzip else None,
             check_extension=False,
         )
+        stream.write(text.getbuffer())
+        stream.flush()
 
 
 def _write_parquet(stream: IO[bytes], layout: Layout, frames: Frames) -> None:
