@@ -83,3 +83,15 @@ def test_the_table_keeps_its_columns_and_index():
 def test_top_must_be_a_count(top):
     with pytest.raises(sw.InputError, match="whole number"):
         sw.shrink(sw.Normal([1, 2, 3], 1), method="naive").ranks(top)
+
+
+def test_groups_of_any_size_are_ranked_apart(rng):
+    group = rng.permutation(np.repeat([0, 1, 2, 3], [1, 3, 3, 1200]))
+    table = pd.DataFrame(
+        {"y": rng.permutation(len(group)), "group": np.where(np.arange(len(group)) == 7, np.nan, group)}
+    )
+    found = sw.shrink(sw.Normal("y", 1e-4), table, method="naive").ranks(2, within="group")
+    np.testing.assert_allclose(
+        found["expected_rank"], table.groupby("group")["y"].rank(ascending=False), atol=0.1
+    )
+    assert found.groupby("group")["rank_top_2"].sum().to_list() == pytest.approx([1, 2, 2, 2])

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import shrinkwise as sw
 
@@ -67,3 +68,34 @@ def test_exact_rows_win_or_lose_for_certain():
 def test_each_group_has_one_control_at_most(control, message):
     with pytest.raises(sw.InputError, match=message):
         sw.shrink(sw.Normal([1, 2, 3], 1), method="naive").lift(control)
+
+
+def test_a_relative_lift_has_fiellers_limits():
+    lift = sw.shrink(sw.Normal([10, 12, -10, -8], [1, 2, 1, 2]), method="naive").lift(
+        [1, 0, 1, 0], within=list("aabb"), relative=True
+    )
+    z2 = 1.959964**2
+    ratios = [np.sort(np.roots([100 - z2, -20 * arm, arm**2 - 4 * z2])) for arm in (12, -8)]
+    assert_allclose(lift.estimate, [0, 0.2, 0, 0.2])
+    assert_allclose(
+        [lift.lower[1::2], lift.upper[1::2]], np.transpose(ratios) + [-1, 1] * np.ones((2, 1)), atol=1e-3
+    )
+
+
+def test_a_share_of_a_control_that_may_be_nil_has_no_limits():
+    lift = sw.shrink(sw.Normal([1, 5], 1), method="naive").lift([1, 0], relative=True)
+    assert (lift.lower[1], lift.estimate[1], lift.upper[1]) == (-np.inf, 4, np.inf)
+    assert "400%" in repr(lift)
+
+
+def test_the_expected_loss_of_two_normal_arms_has_its_closed_form():
+    fit = sw.shrink(sw.Normal([0, 1, 0, 1, 0, 1], [1, 1, 0.01, 3, 2, 0]), method="naive")
+    sd, behind = np.repeat(np.hypot([1, 0.01, 2], [1, 3, 0]), 2), np.tile([1, -1], 3)
+    exact = behind * stats.norm.cdf(behind / sd) + sd * stats.norm.pdf(behind / sd)
+    assert_allclose(fit.expected_loss(within=list("aabbcc")), exact, atol=2e-3)
+
+
+def test_a_lift_prints_in_a_few_lines(arms):
+    text = repr(arms[0].lift(np.arange(12_000) % 4 == 0))
+    assert "9,000 rows" in text
+    assert len(text.splitlines()) == 5

@@ -6,21 +6,22 @@ from typing import Self
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Selection, Values
+from shrinkwise.core.arrays import Array, Mask, Selection, Values
 from shrinkwise.families import Family, NormalFamily
 from shrinkwise.families.special import special
+from shrinkwise.posterior.draws import by_parts, by_quantiles
 from shrinkwise.posterior.quantiles import mixture_quantiles
 from shrinkwise.posterior.skewed import (
-    MOST_SKEWNESS,
     SkewedMixture,
-    from_normal,
+    conjugate_skewness,
     from_sums,
     normal_nodes,
-    to_normal,
 )
 from shrinkwise.posterior.student import student_parts
 
 _SLICE_SD = 0.7
+# This many draws fit in a core's cache.
+_DRAWN_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -99,33 +100,23 @@ class Posterior:
     def draw(self, rng: np.random.Generator, count: int, shared: tuple[Array, Array] | None = None) -> Array:
         """Draw true values, as count × rows.
 
-        `shared` is draws of an error that rows have in common, and its variance in each row. It takes the
-        place of as much of a row's own error, on a scale where the row's part is normal.
+        `shared` is draws of an error that rows have in common, and its variance in each row.
         """
-        means, variances = np.broadcast_to(self.means[:, 0], (count, len(self.means))), self.variances[:, 0]
-        if not self._is_single:
-            weights, every_mean, every_variance = self._by_part
-            chance, reached = rng.random(means.shape, np.float32), np.cumsum(weights[:-1], 0, np.float32)
-            part = sum(((chance >= each).view(np.int8) for each in reached), np.zeros(means.shape, np.int16))
-            cell = part * np.intp(len(self.means)) + np.arange(len(self.means))
-            means, variances = every_mean.take(cell), every_variance.take(cell)
-        own = self.family.draw(rng, means, np.broadcast_to(variances, means.shape))
-        if shared is None:
-            return own
-        errors, variance = shared
-        sd, kept = np.sqrt(variances), np.sqrt(np.maximum(1 - variance / variances, 0))
-        common = errors / np.sqrt(np.maximum(variances, variance))
-        if self.family.has_constant_variance:
-            return means + kept * (own - means) + sd * common
-        skewness = _skewness(self.family, means, variances)
-        drawn = means + sd * from_normal(kept * to_normal((own - means) / sd, skewness)[0] + common, skewness)
-        low, high = self.family.range
-        return np.where((low < drawn) & (drawn < high), drawn, own)
+        size = len(self.means)
+        errors, variance = shared or (np.broadcast_to(0.0, (count, size)), np.zeros(size))
+        drawn, step = np.empty((count, size)), max(_DRAWN_AT_ONCE // max(size, 1), 1)
+        for some in (slice(start, start + step) for start in range(0, count, step)):
+            drawn[some] = by_parts(self.family, self._by_part, rng, errors[some], variance)
+        if len(at := np.flatnonzero(self._needs_copula(variance))):
+            drawn[:, at] = by_quantiles(
+                self[at].quantiles, self.variance[at], rng, errors[:, at], variance[at]
+            )
+        return drawn
 
     def skewed(self) -> SkewedMixture:
         """The same parts by their first three moments, for adding rows together."""
         weights, means, variances = self._by_part
-        return SkewedMixture(weights, means, variances, _skewness(self.family, means, variances))
+        return SkewedMixture(weights, means, variances, conjugate_skewness(self.family, means, variances))
 
     def sliced(self) -> SkewedMixture:
         """Like `skewed`, but a part that three moments describe badly, as with few events, is cut in three.
@@ -176,6 +167,15 @@ class Posterior:
             np.vstack([variances * core, self.variance + within * (wide - 1)]).T,
         )
 
+    def _needs_copula(self, shared_variance: Array) -> Mask:
+        """The cube root leaves a very skewed part far from normal, which matters if its row shares much."""
+        sharing = shared_variance > 0.01 * self.variance
+        if self.family.has_constant_variance or not sharing.any():
+            return np.zeros(len(sharing), bool)
+        return sharing & (
+            self._average(np.abs(conjugate_skewness(self.family, self.means, self.variances)) > 1.6) > 0.02
+        )
+
     @property
     def _is_single(self) -> bool:
         return self.weights.shape[1] == 1
@@ -203,12 +203,3 @@ def stretch(family: Family, before: Array, after: Array) -> Array:
     """How much a step along the link magnifies an error."""
     slope = family.link.slope(before)
     return np.where(slope > 0, family.link.slope(after) / slope, 1)
-
-
-def _skewness(family: Family, means: Array, variances: Array) -> Array:
-    """A conjugate distribution has E (θ − mean)·g(θ) = spread·E V(θ)·g′(θ), which gives its moments."""
-    if family.has_constant_variance or not family.has_likelihood:
-        return np.zeros(means.shape)
-    (_, v1, v2), spread = family.coefficients, family.spread_of(means, variances)
-    skewness = 2 * spread * (v1 + 2 * v2 * means) / np.sqrt(variances) / np.maximum(1 - 2 * v2 * spread, 0.01)
-    return np.clip(skewness, -MOST_SKEWNESS, MOST_SKEWNESS)

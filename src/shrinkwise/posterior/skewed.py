@@ -10,6 +10,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Selection, Values
+from shrinkwise.families import Family
 from shrinkwise.families.special import special
 from shrinkwise.posterior.quantiles import standardised
 from shrinkwise.posterior.search import LEAST_TAIL, Cells, add_up, first_guess, quick_quantile, single
@@ -35,6 +36,15 @@ def to_normal(x: Values, skewness: Values) -> tuple[Cells, Cells]:
     root = np.cbrt(1 + skewness / 2 * x)
     squared = root * root
     return 3 * x / (squared + root + 1) + skewness / 6, 1 / (squared + 1e-6)
+
+
+def conjugate_skewness(family: Family, means: Array, variances: Array) -> Array:
+    """A conjugate distribution has E (θ − mean)·g(θ) = spread·E V(θ)·g′(θ), which gives its moments."""
+    if family.has_constant_variance or not family.has_likelihood:
+        return np.zeros(means.shape)
+    (_, v1, v2), spread = family.coefficients, family.spread_of(means, variances)
+    skewness = 2 * spread * (v1 + 2 * v2 * means) / np.sqrt(variances) / np.maximum(1 - 2 * v2 * spread, 0.01)
+    return np.clip(skewness, -MOST_SKEWNESS, MOST_SKEWNESS)
 
 
 def from_sums(first: Array, second: Array, third: Array) -> tuple[Array, Array, Array]:

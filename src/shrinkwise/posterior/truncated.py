@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Values
+from shrinkwise.core.arrays import Array, Mask, Values
 from shrinkwise.families.special import special
 from shrinkwise.posterior.mixture import Posterior
 from shrinkwise.posterior.skewed import SkewedMixture, from_normal, from_sums, normal_nodes
 
 # In sds. Farther out, the mass within the bounds is lost in rounding.
 _FARTHEST = 5
-_SCORES = np.linspace(-3.5, 3.5, 36)
 
 
 @dataclass(frozen=True)
@@ -71,22 +70,7 @@ class Truncated(Posterior):
         return lower, upper
 
     def draw(self, rng: np.random.Generator, count: int, shared: tuple[Array, Array] | None = None) -> Array:
-        """A row that is cut is drawn by its quantiles, at normal scores that hold the shared error."""
-        drawn, cut = self._whole.draw(rng, count, shared), self._cut_rows
-        if len(cut):
-            scores = rng.standard_normal((count, len(cut)))
-            if shared is not None:
-                errors, variance = shared[0][:, cut], shared[1][cut]
-                whole = np.maximum(self.variance[cut], variance)
-                scores = np.sqrt(1 - variance / whole) * scores + errors / np.sqrt(whole)
-            if count < len(_SCORES):
-                drawn[:, cut] = self[cut].quantiles(*special().ndtr(scores))
-            else:
-                place = (scores - _SCORES[0]) / (_SCORES[1] - _SCORES[0])
-                below = np.clip(place.astype(np.intp), 0, len(_SCORES) - 2)
-                lower, upper = (np.take_along_axis(self._cut_quantiles, below + step, 0) for step in (0, 1))
-                drawn[:, cut] = lower + (np.clip(place, 0, len(_SCORES)) - below) * (upper - lower)
-        return np.clip(drawn, *np.clip(self.family.range, self.low, self.high))
+        return np.clip(super().draw(rng, count, shared), self.low, self.high)
 
     @property
     def responsiveness(self) -> Array:
@@ -102,13 +86,8 @@ class Truncated(Posterior):
     def _whole(self) -> Posterior:
         return Posterior(self.family, self.weights, self.means, self.variances)
 
-    @cached_property
-    def _cut_rows(self) -> Codes:
-        return np.flatnonzero(self._masses[1] < 1 - 1e-7)
-
-    @cached_property
-    def _cut_quantiles(self) -> Array:
-        return np.array(self[self._cut_rows].quantiles(*special().ndtr(_SCORES)))
+    def _needs_copula(self, shared_variance: Array) -> Mask:
+        return super()._needs_copula(shared_variance) | (self._masses[1] < 1 - 1e-5)
 
     @cached_property
     def _part_masses(self) -> tuple[Array, Array]:

@@ -47,7 +47,7 @@ def contest(result: Estimates, within: Column, lowest: bool) -> tuple[Array, Arr
                 found[:, easy] = _by_quadrature(parts.times(sign), easy.shape, sign, scale)
             if not is_easy.all():
                 hard.append(members[~is_easy])
-        for members, each in zip(hard, by_simulation(joint, hard, sign) if hard else [], strict=True):
+        for members, each in zip(hard, _by_simulation(joint, hard, sign) if hard else [], strict=True):
             found[:, members] = each
     return np.clip(found[0], 0, 1), np.maximum(found[1], 0)
 
@@ -137,7 +137,7 @@ def _user_means(parts: SkewedMixture, sign: int, scale: Scale) -> Array:
     return means
 
 
-def by_simulation(joint: Joint, tables: list[Codes], sign: int) -> list[Array]:
+def _by_simulation(joint: Joint, tables: list[Codes], sign: int) -> list[Array]:
     """The chances and the losses, for each table of groups × members."""
     sums = [np.zeros((2, *each.shape)) for each in tables]
     for number, drawn in simulated(joint, tables):

@@ -19,9 +19,6 @@ from shrinkwise.results.blocks import blocks
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.prior_error import Reliance, centre_errors, reliance, shape_error
 
-# Parts × rows of this many draws stay in a core's cache.
-_DRAWN_AT_ONCE = 2**17
-
 
 @dataclass(frozen=True)
 class Joint:
@@ -86,19 +83,11 @@ class Joint:
 
         def fill(part: Part) -> None:
             for block in blocks(part):
-                posterior, places = block.infer().posterior, block.positions
+                places = block.positions
                 rng = np.random.default_rng([*seed.generate_state(2), places[0]])
                 known = np.flatnonzero(~np.isnan(self.mean[at[places]]))
-                posterior, places, step = (
-                    posterior[known],
-                    places[known],
-                    max(_DRAWN_AT_ONCE // len(places), 1),
-                )
-                for start in range(0, count if len(known) else 0, step):
-                    errors = drawn[start : start + step, places]
-                    drawn[start : start + step, places] = posterior.draw(
-                        rng, len(errors), (errors, shared_variance[places])
-                    )
+                shared = drawn[:, places[known]], shared_variance[places[known]]
+                drawn[:, places[known]] = block.infer().posterior[known].draw(rng, count, shared)
 
         list(self.result.fitted.map_parts(fill, self.result.rows[at]))
         certain = ~(self.variance[at] > np.finfo(float).tiny)
@@ -109,20 +98,16 @@ class Joint:
     def _shared(self) -> tuple[SharedError, Array]:
         """Each `by` group has a prior of its own, and so an error of its own."""
         fitted, by, every = self.result.fitted, self.result.rows.by, np.arange(len(self.mean))
-        errors, places = [], []
+        errors, places, variance = [], [], np.zeros(len(every))
         for name, members in [(None, every)] if by is None else by.groups():
             if len(at := members[self.reliance.trust[members] > 0]):
-                errors.append(self._error_of_fit(fitted.groups.get(name or "", fitted.overall), at))
+                error, variance[at] = self._error_of_fit(fitted.groups.get(name or "", fitted.overall), at)
+                errors.append(error)
                 places.append(at)
         is_whole = len(places) == 1 and len(places[0]) == len(every)
-        error = errors[0] if is_whole else Separate(tuple(errors), tuple(places), len(every))
-        variance = np.maximum(error.covariance(every, every), 0)
-        allowed = np.fmin(variance, self.variance)
-        return Scaled(
-            error, np.sqrt(np.divide(allowed, variance, out=allowed * 0, where=variance > 0))
-        ), allowed
+        return errors[0] if is_whole else Separate(tuple(errors), tuple(places), len(every)), variance
 
-    def _error_of_fit(self, model: GroupModel, at: Codes) -> SharedError:
+    def _error_of_fit(self, model: GroupModel, at: Codes) -> tuple[SharedError, Array]:
         assert model.rule is not None
         result, relying = self.result, self.reliance[at]
         rows, seen = moderated(model.variances, result.rows[at]), np.isfinite(relying.log_noise)
@@ -133,14 +118,25 @@ class Joint:
         # New rows stand in for those that the fit saw.
         counts = seen * 1.0 if result.in_sample and seen.any() else np.full(len(at), model.count / len(at))
         is_flexible, own = model.rule.parts > 1, model.rule.shared_error(rows)
-        errors = [shape_error(relying, counts, 3 if is_flexible else 2)]
-        if own is not None:
-            errors.append(Scaled(own, self.sensitivity[at]))
+        errors: list[SharedError] = [] if own is None else [Scaled(own, self.sensitivity[at])]
         if own is None or not is_flexible:
             sampling, bias = centre_errors(model.design.matrix(rows), relying, counts)
             # A plain prior's centre may be off, and only the rows that it was fitted to can show that.
             errors += [sampling] * (own is None) + [bias] * (result.in_sample and rows.move is None)
-        return Summed(tuple(errors))
+        centre, taken = _capped(Summed(tuple(errors)), self.variance[at])
+        # The delta method overshoots in far rows. Half of what the centre leaves is still a row's own.
+        shape = _capped(
+            shape_error(relying, counts, 3 if is_flexible else 2), (self.variance[at] - taken) / 2
+        )
+        return Summed((centre, shape[0])), taken + shape[1]
+
+
+def _capped(error: SharedError, room: Array) -> tuple[SharedError, Array]:
+    """The error, scaled down in the rows where its variance is more than `room`; and its variance then."""
+    every = np.arange(len(room))
+    variance = np.maximum(error.covariance(every, every), 0)
+    allowed = np.fmin(variance, room)
+    return Scaled(error, np.sqrt(np.divide(allowed, variance, out=allowed * 0, where=variance > 0))), allowed
 
 
 def _describe(part: Part) -> tuple[Values, ...]:

@@ -15,7 +15,7 @@ from shrinkwise.core.rows import Rows
 from shrinkwise.models.part import Part
 from shrinkwise.results.blocks import by_blocks, often_repeat, own_columns
 
-_FEWEST_ROWS, _FEWEST_PARTS = 2**14, 4
+_FEWEST_ROWS, _FEWEST_PARTS = 2**15, 4
 _VALUE_STEPS, _MOST_NOISE_STEPS, _NOISE_STEP = 160, 96, 0.15
 _FEWEST_IN_CELL = 3
 
@@ -57,7 +57,7 @@ def interpolated(
 def _suits(rows: Rows) -> bool:
     others = own_columns(replace(rows, loss_weight=None, truth=None))[2:]
     alike = all(isinstance(each, np.ndarray) and (each == each[0]).all() for each in others)
-    return alike and rows.are_ordinary and np.ptp(rows.value) > 0 and not often_repeat(rows, 0.3)
+    return alike and rows.are_ordinary and bool(np.ptp(rows.value)) and not often_repeat(rows, 0.3)
 
 
 def _value_axis(value: Array) -> tuple[Array, Codes, Array]:

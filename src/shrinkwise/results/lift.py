@@ -11,11 +11,10 @@ from shrinkwise.errors import InputError
 from shrinkwise.families import NormalFamily
 from shrinkwise.observations.base import full
 from shrinkwise.posterior.skewed import SkewedMixture
-from shrinkwise.results.best import by_simulation
 from shrinkwise.results.digits import written
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.joint import Joint
-from shrinkwise.results.rivals import rival_groups
+from shrinkwise.results.rivals import rival_groups, simulated
 from shrinkwise.tables.columns import Column
 
 _BLOCK_ROWS, _PAIRS_AT_ONCE = 2**15, 2**16
@@ -86,53 +85,65 @@ class Lift:
 
 
 def lift(result: Estimates, control: Column, within: Column, relative: bool) -> Lift:
-    settings, scale = result.settings, result.settings.scale
-    controls = _controls(result, rival_groups(result, within), control)
+    scale, controls = result.settings.scale, _controls(result, rival_groups(result, within), control)
     # On the log scale a difference is a ratio already.
-    is_share, rows = relative and not scale.log, np.arange(len(result))
+    is_share, is_control = relative and not scale.log, controls == np.arange(len(result))
     with np.errstate(all="ignore"):
         shrunk = np.where(result.is_total, np.nan, scale.from_user(result.estimate))
-        base = np.where(controls < 0, np.nan, shrunk[controls])
-        estimate = np.where(controls == rows, 0, (shrunk - base) / (np.abs(base) if is_share else 1))
-        found = np.where(controls == rows, 0, np.full((5, len(rows)), np.nan))
-        joint = Joint.of(result)
-        arms = np.flatnonzero(
-            (controls >= 0) & (controls != rows) & ~np.isnan(joint.mean + joint.mean[controls])
-        )
-        covariance = joint.shared.covariance(arms, controls[arms])
-        for start in range(0, len(arms), _BLOCK_ROWS):
-            at = arms[start : start + _BLOCK_ROWS]
-            distinct, which = np.unique(controls[at], return_inverse=True)
-            pairs = _Pairs(
-                joint.parts(at), joint.parts(distinct)[which], covariance[start : start + _BLOCK_ROWS]
-            )
-            step = _PAIRS_AT_ONCE // (len(pairs.arms.weights) * len(pairs.controls.weights))
-            for some in (slice(first, first + step) for first in range(0, len(at), step)):
-                is_positive = result.range[0] >= 0
-                found[:, at[some]] = (
-                    pairs[some].share(settings.level, is_positive)
-                    if is_share
-                    else pairs[some].difference(settings.level)
-                )
+        estimate = _gap(shrunk, np.where(controls < 0, np.nan, shrunk[controls]), is_share)
+        joint, found = Joint.of(result), np.full((5, len(result)), np.nan)
+        arms = np.flatnonzero((controls >= 0) & ~is_control & ~np.isnan(joint.mean + joint.mean[controls]))
+        found[:, arms] = _compare(joint, arms, controls[arms], is_share)
+        estimate[is_control], found[:, is_control] = 0, 0
         mean, sd, lower, upper, probability = found
-        if len(at := arms[joint.is_pressed[arms] & joint.is_pressed[controls[arms]]]):
-            probability[at] = by_simulation(joint, [np.column_stack([at, controls[at]])], 1)[0][0, :, 0]
-        columns = [
-            estimate,
+        se, lower, upper = (
             np.hypot(sd, mean - estimate),
             np.minimum(lower, estimate),
             np.maximum(upper, estimate),
-        ]
+        )
         if not is_share:
-            user = [scale.to_user(each) for each in columns]
-            columns = [each - relative for each in user]
-            columns[1] = np.hypot(sd, mean - estimate) * scale.slope(user[0])
-    return Lift(columns[0], columns[1], columns[2], columns[3], probability, settings.level, relative)
+            se *= scale.slope(scale.to_user(estimate))
+            estimate, lower, upper = (scale.to_user(each) - relative for each in (estimate, lower, upper))
+    return Lift(estimate, se, lower, upper, probability, result.settings.level, relative)
+
+
+def _gap(arm: Array, control: Array, is_share: bool) -> Array:
+    return (arm - control) / np.abs(control) if is_share else arm - control
+
+
+def _compare(joint: Joint, arms: Codes, controls: Codes, is_share: bool) -> Array:
+    """For each pair: a mean, an sd, two limits, and the probability that the arm is ahead."""
+    level, is_positive = joint.result.settings.level, joint.result.range[0] >= 0
+    found, covariance = np.empty((5, len(arms))), joint.shared.covariance(arms, controls)
+    for block in _slices(len(arms), _BLOCK_ROWS):
+        distinct, which = np.unique(controls[block], return_inverse=True)
+        pairs = _Pairs(joint.parts(arms[block]), joint.parts(distinct)[which], covariance[block])
+        for some in _slices(
+            len(which), _PAIRS_AT_ONCE // (len(pairs.arms.weights) * len(pairs.controls.weights))
+        ):
+            found[:, block][:, some] = pairs[some].share(level) if is_share else pairs[some].difference(level)
+    # Near the end of a range, moments can't say which row is ahead, nor how small a control may be.
+    is_hard = joint.is_pressed[arms] & joint.is_pressed[controls]
+    if is_share and is_positive:
+        is_hard |= joint.is_pressed[arms] | (joint.variance[controls] > joint.mean[controls] ** 2 / 2)
+        found[2] = np.maximum(found[2], -1)
+    if is_hard.any():
+        batches = simulated(joint, [np.column_stack([arms, controls])[is_hard]])
+        gaps = np.concatenate(
+            [np.nan_to_num(_gap(each[..., 0], each[..., 1], is_share)) for _, each in batches]
+        )
+        found[2:4, is_hard] = np.quantile(gaps, [(1 - level) / 2, (1 + level) / 2], axis=0, method="nearest")
+        found[4, is_hard] = (1 + np.sign(gaps).mean(axis=0)) / 2
+    return found
+
+
+def _slices(size: int, step: int) -> list[slice]:
+    return [slice(start, start + step) for start in range(0, size, step)]
 
 
 @dataclass(frozen=True)
 class _Pairs:
-    """`difference` and `share` give a mean, an sd, two limits, and the probability that the arm is ahead."""
+    """The posteriors of some arms and of their controls."""
 
     arms: SkewedMixture
     controls: SkewedMixture
@@ -153,23 +164,20 @@ class _Pairs:
             self._ahead(gap),
         ]
 
-    def share(self, level: float, is_positive: bool) -> list[Array]:
+    def share(self, level: float) -> list[Array]:
         """Fieller's limits: the ratio is under r where arm − r·control is under 0."""
         tail, sign = (1 - level) / 2, np.where(self.controls.mean < 0, -1, 1)
         flipped = _Pairs(self.arms, self.controls.times(sign), self.covariance * sign)
         ratio = self.arms.mean / flipped.controls.mean
         sd = np.sqrt(flipped.contrast(1, ratio).variance) / flipped.controls.mean
         # No share of a control that may be 0 has a limit.
-        may_be_zero = ~(flipped.controls.cdf(0) < tail)
-        lower, upper = (np.full(len(sd), end) for end in (-np.inf, np.inf))
-        for end, probability, at in (
-            (lower, tail, ~may_be_zero | is_positive),
-            (upper, 1 - tail, ~may_be_zero),
-        ):
-            if at.any():
-                end[at] = flipped[np.flatnonzero(at)]._ratio_quantile(probability)
-        lower = np.maximum(lower, 0) if is_positive else lower
-        return [ratio - sign, sd, lower - sign, upper - sign, self._ahead(self.contrast(1, 1))]
+        limits, at = (
+            np.outer([-np.inf, np.inf], np.ones(len(sd))),
+            np.flatnonzero(flipped.controls.cdf(0) < tail),
+        )
+        if len(at):
+            limits[:, at] = [flipped[at]._ratio_quantile(each) for each in (tail, 1 - tail)]
+        return [ratio - sign, sd, *(limits - sign), self._ahead(self.contrast(1, 1))]
 
     def _ratio_quantile(self, probability: float) -> Array:
         """The ratio is the tangent of an angle, in units that make the two alike in size."""

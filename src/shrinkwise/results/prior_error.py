@@ -71,7 +71,7 @@ def centre_errors(design: Matrix, rows: Reliance, counts: Array) -> tuple[Shared
     score = matrix.cross(precision * rows.residual)
     step = covariance @ score
     # Chance alone gives a χ² of about the number of columns.
-    bias = np.sqrt(max(1 - matrix.width / max(score @ step, 1e-300), 0)) * (matrix @ step)
+    bias = np.sqrt(max(1 - matrix.width / max(float(score @ step), 1e-300), 0)) * (matrix @ step)
     return Scaled(RegressionError(matrix, covariance), factor), Loadings((factor * bias)[:, None])
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Mask
+from shrinkwise.core.arrays import Array, Codes, Mask, sum_by
 from shrinkwise.errors import InputError
 from shrinkwise.observations.base import full
 from shrinkwise.posterior import Posterior
@@ -115,7 +115,7 @@ def _sum(joint: Joint, at: Codes, weight: Array) -> SkewedMixture:
     parts = joint.parts(at[largest]).times(weight[largest])
     for row in range(len(largest)):
         summed = summed.coarsened().plus(parts[row : row + 1])
-    weights = np.bincount(at, weight, len(joint.mean))
+    weights = sum_by(at, weight, len(joint.mean))
     between = joint.shared.variance_of_sum(weights) - (weight * weight) @ joint.shared_variance[at]
     whole = summed.with_variance(np.maximum(summed.variance + between, 1e-9 * summed.variance))
     if between <= 0 or (weight < 0).any():
