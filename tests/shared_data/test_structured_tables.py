@@ -42,9 +42,8 @@ def test_naming_a_structure_that_is_not_there_costs_little(kind):
     assert problems.cost_if_absent(kind, "normal", range(5)) <= 0.03
 
 
-@pytest.mark.parametrize(
-    ("case", "periods"), [("flights", range(20, 52, 12)), ("batting", range(2012, 2014))]
-)
-def test_a_forecast_is_as_good_as_the_best_weighted_average(case, periods):
-    found = forecasts.errors(forecasts.CASES[case][0](), periods)
+@pytest.mark.parametrize(("case", "step"), [("flights", 1), ("batting", 4)])
+def test_a_forecast_is_as_good_as_the_best_weighted_average(case, step):
+    read, periods = forecasts.CASES[case]
+    found = forecasts.errors(read(), periods[::step])
     assert found["auto"] <= found["average"]
