@@ -23,9 +23,11 @@ def sum_by(codes: Codes, values: Values, size: int) -> Array:
 
 def sum_down(codes: Codes, values: Array, size: int) -> Array:
     """`sum_by` for each column of `values`, if it has any, by that column's own codes."""
-    columns = values[0].size
+    if values.ndim == 1:
+        return sum_by(codes, values, size)
+    columns = values.shape[1]
     sums = sum_by((codes * columns + np.arange(columns)).ravel(), values.ravel(), size * columns)
-    return sums.reshape(size, *values.shape[1:])
+    return sums.reshape(size, columns)
 
 
 def summing_by(codes: Codes, size: int) -> Callable[[Values], Array]:

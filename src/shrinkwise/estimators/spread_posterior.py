@@ -44,8 +44,9 @@ class Residuals:
     def of(bins: Bins, family: Family, typical: Values, coefficients: float) -> "Residuals":
         """Merge the bins to about four an octave. So many `coefficients` were fitted to them."""
         cell = ((np.log(bins.noise) - np.log(bins.noise[0])) * 5.77).astype(np.intp)
+        size = cell.max() + 1
         noise, count, total, squares = (
-            sum_down(cell, each, cell.max() + 1)
+            sum_down(cell, each, size)
             for each in (bins.noise * bins.count, bins.count, bins.total, bins.squares)
         )
         noise = np.maximum.accumulate(noise / np.maximum(count, 1))

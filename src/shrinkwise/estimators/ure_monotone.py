@@ -23,15 +23,17 @@ def isotonic_shrinkage(variance: Array, squares: Array) -> Array:
 def ure_monotone(bins: Bins) -> Solution:
     """Starting from `ure`, alternate between the best b for a target and the best target for a b."""
     weights = ure(bins).weights if bins.width else np.ones(len(bins.noise))
-    b = np.zeros(len(bins.noise))
+    risk = np.inf
     for _ in iterations(5000, "the monotone shrinkage and its target"):
         squares = bins.squares_after(bins.regress(weights).coefficients)
-        previous, b = b, isotonic_shrinkage(bins.variance, squares)
+        b = isotonic_shrinkage(bins.variance, squares)
         if not bins.width or not b.any():
             break
         # The floor decides the target only where no row is shrunk at all.
         weights = np.maximum(b / b[-1], 1e-9) ** 2
-        if np.abs(b - previous).max() < 1e-10:
+        # Each step lowers the risk, until rounding hides the gain.
+        previous, risk = risk, (b * b) @ squares - 2 * (b @ bins.variance)
+        if risk >= previous:
             break
     starts_step = np.append(True, np.diff(b) > 0) & (b < 1)
     return Solution(Monotone(*bins.lookup(b)), b, weights, starts_step.astype(float))

@@ -75,7 +75,7 @@ def _least_loss(
     for _ in iterations(_MOST_ROUNDS, "the oracle's clipped target") if may_clip else ():
         found = yield from _candidates(problem, best, search, _clipped_terms)
         previous, best = best, min([best, *found], key=true_loss)
-        if true_loss(best) >= true_loss(previous) * (1 - 1e-9):
+        if true_loss(best) >= true_loss(previous) * (1 - 1e-6):
             break
     spread = estimated.spread
     if isinstance(best.shrinkage, Conjugate):

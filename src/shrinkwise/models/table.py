@@ -78,9 +78,6 @@ def _within(chunk: Selection, part: Selection) -> Selection:
 
 
 def fit_in_memory(settings: Settings, fit: Fit, rows: Rows) -> TableModel:
-    if rows.within is not None and len(rows.within.names) > CHUNK_ROWS:
-        # Each of many passes then walks the groups' sums in order, and not all over memory.
-        rows = rows[np.argsort(rows.within.codes)]
     overall = run(fit_group(settings, fit, whole_table=True), partial(scan_rows, rows))
     # A fit that learnt from no rows holds at most a bound on the variance, which is no estimate to lend.
     variances = overall.variances if overall.count else None

@@ -9,7 +9,7 @@ from shrinkwise.core.rows import Rows
 from shrinkwise.families import Family
 from shrinkwise.summaries.histogram import Histogram
 
-# Cells to a unit of each coordinate. Averaging in a cell hides 1/12³ of the residuals' variance.
+# Cells to a unit of each coordinate. Averaging in a cell hides under 0.1% of the residuals' variance.
 _PER_SCORE, _PER_LOG_NOISE, _PER_LOG_MEAN = 12, 3, 4
 # Below this share of its mean, a value is as good as 0.
 _LEAST_RATIO = 1e-9
