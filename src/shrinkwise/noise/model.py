@@ -11,6 +11,11 @@ from shrinkwise.families import Family
 
 # Even from very skewed data, the log of a sample variance is seldom off by more than this over √n.
 _MOST_ERROR = 6
+# A single wild observation puts a mean one of its own standard errors off. A variance is lowered by at most
+# this factor, so that such a mean never looks far from the rest. A count's likelihood has the thinner tail.
+_MOST_LOWERED, _MOST_LOWERED_COUNT = 7, 2.5
+# What the error of an amount is taken to be worth, if it follows its estimate and nothing more is known.
+_USUAL_DF = 10.0
 # Where V is below this share of its typical size, a stated error of 0 is only to be expected.
 _VANISHING = 0.05
 
@@ -36,7 +41,8 @@ class NoiseModel:
     from_samples: bool = False
     """Whether a row with a sample size and no `df` is taken to have estimated its own variance."""
     pooling: float = 0.0
-    """The share of the way that each variance then moves to the pooled one, as far as luck can explain."""
+    """The share of the way that each φ then moves to `pooled`, as far as luck can explain."""
+    pooled: float = 0.0
 
     def family(self, declared: Family) -> Family:
         return self.learnt or declared
@@ -61,9 +67,15 @@ class NoiseModel:
             noise = np.where(np.isnan(noise), pooled, noise)
             size = np.where(np.isnan(size), (self.dispersion or 1) / noise, size)
         if self.learnt is not None and size is None:
-            noise = np.where((noise == 0) & (self.reliability(rows.value) < _VANISHING), pooled, noise)
-        if self.pooling:
-            noise = self._pooled(noise, 1.0 if size is None else size)
+            noise = np.where(
+                (noise == 0) & ((rows.value == 0) | (self.reliability(rows.value) < _VANISHING)),
+                pooled,
+                noise,
+            )
+        if self.learnt is not None and self.learnt.coefficients[2] >= 0 and size is None and df is None:
+            df = np.full(len(noise), _USUAL_DF)
+        if self.pooling and size is not None:
+            noise = self._pooled(noise, size)
         if self.learnt is not None and self.learnt.coefficients[2] < 0:
             # Nothing is noisier than a single trial.
             noise = np.where(noise < np.inf, np.minimum(noise, 1), noise)
@@ -73,7 +85,8 @@ class NoiseModel:
         """Each row's own estimate of its noise, with the degrees of freedom that it deserves."""
         df = rows.df
         if df is None and self.from_samples and rows.size is not None:
-            df = np.where(np.isnan(rows.size), np.inf, np.maximum(rows.size - 1, 0))
+            # A lone observation that states an error got it from elsewhere.
+            df = np.where(rows.size >= 2, rows.size - 1, np.where(rows.noise > 0, np.inf, 0))
         if self.learnt is None:
             return rows if df is rows.df else replace(rows, df=df)
         # A value within its error of an end of the range tells no more of V than one that far from it.
@@ -84,6 +97,10 @@ class NoiseModel:
             # V at an estimate is off by this factor, on average.
             bias = 1 + self.learnt.coefficients[2] * self.dispersion / np.fmax(rows.size, 1e-9)
             noise = noise * np.maximum(bias, 0.5)
+        else:
+            # A sample that rests on a few large amounts has usually missed larger ones.
+            missed = 1 if self.learnt.coefficients[2] > 0 else 0.4
+            noise = noise * (1 + missed * np.fmin(np.square(stated / rows.value), 1))
         if df is not None:
             df = np.where(np.isinf(df), df, df * np.nan_to_num(self.reliability(rows.value), nan=1))
         return replace(rows, noise=noise, df=df)
@@ -97,10 +114,17 @@ class NoiseModel:
             return (own > 0) * 1.0
         return np.minimum(2 * own / (own + usual), 1)
 
-    def _pooled(self, noise: Array, size: Values) -> Array:
-        limit = np.exp(_MOST_ERROR / np.sqrt(np.fmax(size, 1)))
-        moved = noise + self.pooling * (self.dispersion / np.fmax(size, 1e-9) - noise)
-        return np.where((size > 0) & (noise < np.inf), moved.clip(noise / limit, noise * limit), noise)
+    @property
+    def most_lowered(self) -> float:
+        return _MOST_LOWERED if self.learnt is None else _MOST_LOWERED_COUNT
+
+    def _pooled(self, noise: Array, size: Array) -> Array:
+        # A sample of rare amounts is worth only its events.
+        worth = size if self.learnt is None else size * min(self.typical**2 / self.variance, 1)
+        limit = np.exp(_MOST_ERROR / np.sqrt(np.fmax(worth, 1)))
+        moved = noise + self.pooling * (self.pooled / np.fmax(size, 1e-9) - noise)
+        moved = moved.clip(noise / np.minimum(limit, self.most_lowered), noise * limit)
+        return np.where((size > 0) & (noise < np.inf), moved, noise)
 
 
 def rounding(rows: Rows) -> Array:

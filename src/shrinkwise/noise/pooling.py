@@ -18,20 +18,43 @@ Pooling: TypeAlias = Literal["partial", "complete"]
 
 # A few wild units may raise the variance that all are pulled toward, but only by this factor.
 _MOST_RAISE = 20
-# The degrees of freedom that the prior gains when means explain half the scatter of the variances.
-_SKEWED_DF = 30
+# When means explain this share of the differences between variances, those are pooled by the second share.
+_ALL_LUCK, _MOST_POOLING = 0.25, 1.0
 
 
 def pool(start: NoiseModel, pooling: Pooling) -> Plan[NoiseModel]:
     """Fit the prior of the variances. `start` says what V is, and which rows estimated their own."""
+    if start.from_samples and (yield from _are_too_alike(start)):
+        start = replace(start, from_samples=False)
     if start.learnt is not None:
         start = yield from _dispersion(start)
     unit = start.learnt.variance(start.typical) if start.learnt else 1.0
-    variance, df, pooled_df = yield from prepared(_prior_of_variances(pooling), start.standardised)
-    if not pooled_df and start.learnt is not None:
+    variance, df, pooled_df, share = yield from prepared(_prior_of_variances(pooling), start.standardised)
+    if not start.variance and start.learnt is not None:
         return (yield from _without_sizes(start))
     variance = start.variance if start.learnt else variance * unit
-    return replace(start, variance=variance, df=df, pooled_df=pooled_df)
+    model = replace(start, variance=variance, df=df, pooled_df=pooled_df)
+    if not share:
+        return model
+
+    def capped(rows: Rows) -> Array:
+        """The wildest rows will keep most of their variance, so the others must not be given it too."""
+        _, variances, df = _samples(model.moderate(rows))
+        return np.array([np.minimum(variances, model.most_lowered * model.dispersion).sum(), len(df)])
+
+    total, count = yield capped
+    return replace(model, pooling=share, pooled=float(total / count))
+
+
+def _are_too_alike(start: NoiseModel) -> Plan[bool]:
+    """Whether the variances differ far less than samples' would, as when they were pooled beforehand."""
+    sums = (
+        yield lambda rows: _log_sums(start.standardised(rows)) * (rows.df is None and rows.size is not None)
+    )
+    logged, total, squares, expected = sums[3:].tolist()
+    if logged < 2:
+        return False
+    return bool((squares - total**2 / logged) / expected < 0.5 * math.exp(-6 / math.sqrt(logged)))
 
 
 def _dispersion(start: NoiseModel) -> Plan[NoiseModel]:
@@ -43,7 +66,9 @@ def _dispersion(start: NoiseModel) -> Plan[NoiseModel]:
         if rows.size is None:
             return np.zeros(3)
         own = family.variance(rows.value) / usual
-        weight = (rows.size - 1 if rows.df is None else rows.df) / (1 + own)
+        weight = (rows.size - (rows.noise == 0) if rows.df is None else np.fmin(rows.df, rows.size)) / (
+            1 + own
+        )
         terms = np.array([rows.noise * rows.size / usual, own, own / rows.size]) * weight
         return terms[:, np.isfinite(terms).all(axis=0) & (weight > 0)].sum(axis=1)
 
@@ -66,14 +91,14 @@ def _without_sizes(start: NoiseModel) -> Plan[NoiseModel]:
         noise = noise[(noise > 0) & (noise < np.inf)]
         events = np.square(start.typical - family.range[start.typical < 0]) / (usual * noise)
         odds = 1 / np.expm1(events.clip(0.3, 30))
-        return np.array([odds @ noise, odds.sum()])
+        return np.array([odds.sum(), odds @ (1 / noise)])
 
     total, weight = yield sums
     return replace(start, variance=float(usual * total / weight))
 
 
-def _prior_of_variances(pooling: Pooling) -> Plan[tuple[float, float, float]]:
-    """Its centre and its degrees of freedom, and those of all the rows.
+def _prior_of_variances(pooling: Pooling) -> Plan[tuple[float, float, float, float]]:
+    """Its centre and its degrees of freedom, those of all the rows, and the share of any further pooling.
 
     With sample sizes, the centre is the pooled variance. Logs put it far too low when observations are
     skewed, since most small samples then miss the tail.
@@ -81,16 +106,14 @@ def _prior_of_variances(pooling: Pooling) -> Plan[tuple[float, float, float]]:
     variance, df, pooled_df = yield from _squeeze()
     squares, fourths, sampled_df = yield partial(_powers, variance)
     if not sampled_df:
-        return variance, df, pooled_df
+        return variance, df, pooled_df, 0.0
     if pooling == "complete":
-        return variance * squares / sampled_df, math.inf, sampled_df
+        return variance * squares / sampled_df, math.inf, sampled_df, 0.0
     between = fourths - squares**2 / sampled_df
     variance *= min(squares / sampled_df, _MOST_RAISE)
     df = max(df, 2 * fourths / between if between > 0 else math.inf)
-    if variance and df < math.inf:
-        explained = yield from _explained_by_means(variance)
-        df += _SKEWED_DF * explained / (1 - explained)
-    return variance, df, pooled_df
+    explained = (yield from _explained_by_means(variance)) if variance and df < math.inf else 0.0
+    return variance, df, pooled_df, min(explained / _ALL_LUCK, 1) * _MOST_POOLING
 
 
 def _squeeze() -> Plan[tuple[float, float, float]]:

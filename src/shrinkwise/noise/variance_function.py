@@ -39,6 +39,9 @@ _ROUNDING = 0.03
 _LEAST_Z = 0.8
 # The chances of rows that a candidate can't explain: an exact 0, a value under its error, one below 0.
 _EXACT, _LOW, _NEGATIVE = 0.02, 0.03, 0.003
+# By how much the elasticity of a sample's variance in its own luck may exceed that of V.
+_SKEW_EXCESS = np.array([0, 0.4, 0.8, 1.3])
+_WHOLE = 0.02
 # Where V returns to 0, in units of the largest value; and where it turns from θ to θ², in those of the mean.
 _CEILINGS = np.array([1, 1.03, 1.1, 1.25, 1.5, 2, 3, 6])
 _KNEES = np.array([10, 3, 1, 0.3, 0.1, 0.02])
@@ -78,7 +81,7 @@ def fit_variance_function(has_given_target: bool) -> Plan[tuple[Family, float] |
         return None
     curvatures, log_prior = _candidates(stated)
     evidence, of_constant = _evidence(stated, curvatures)
-    evidence += log_prior
+    evidence += log_prior + _of_proportions(stated, curvatures)
     log_odds = (of_constant + _LOG_ODDS_OF_CONSTANT - np.logaddexp.reduce(evidence)) / _UNDECIDED
     if log_odds > 0.9:
         return None
@@ -131,9 +134,8 @@ def _cells(rows: Rows) -> Histogram | None:
 def _candidates(stated: _Stated) -> tuple[Array, Array]:
     """Rising values of d, and their log prior. The binomial, the Poisson and the gamma are favoured."""
     largest, least = stated.value.max(), stated.value[stated.value > 0].min()
-    # A proportion or a percentage deserves a point of its own.
-    round_ceilings = [each for each in (1, 100) if largest < each < largest * _CEILINGS[-1]]
-    ceilings = np.sort(np.append(largest * _CEILINGS, round_ceilings))
+    # A power of ten, as for a proportion or a percentage, deserves a point of its own.
+    ceilings = np.sort(np.append(largest * _CEILINGS, 10 ** np.ceil(np.log10(largest) + 1e-9)))
     knees = np.append(stated.mean * _KNEES, 1e-3 * least)
     prior = [
         *np.full(len(ceilings), 0.25 / len(ceilings)),
@@ -158,10 +160,18 @@ def _evidence(stated: _Stated, curvatures: Array) -> tuple[Array, float]:
     # How well each candidate accounts for the stated variances, under a Laplace distribution of the misses.
     logs = np.vstack([log_noise, np.log(stated.variance[used])]) + np.log(size[used])
     total = count[used].sum()
+    logs = logs - _SKEW_EXCESS[:, None, None] * _luck(
+        value[used], stated.variance[used], size[used], count[used]
+    )
     level = logs @ count[used] / total
-    miss = np.hypot(logs - level[:, None], _ROUNDING) @ count[used] / total
+    miss = np.hypot(logs - level[..., None], _ROUNDING) @ count[used] / total
     most = _MOST_ROWS_WITHOUT_SIZES if stated.size is None else _MOST_ROWS
-    fit = -np.log(miss) * (total - 1) / (1 + total / most)
+    # Values with a ceiling are never that skewed.
+    miss[1:, :-1][:, curvatures < 0] = np.inf
+    fit = np.logaddexp.reduce(
+        -np.log(miss) * (total - 1) / (1 + total / most) - _SKEW_EXCESS[:, None], axis=0
+    )
+    level = level[0]
 
     # A count is often 0, and an amount with a constant relative error never is.
     noise = np.exp(log_noise if stated.size is None else level[:-1, None] - np.log(size))
@@ -173,6 +183,30 @@ def _evidence(stated: _Stated, curvatures: Array) -> tuple[Array, float]:
     of_zeros -= zeros * np.log(_EXACT)
     of_zeros[0] -= count[(value == value.max()) & (stated.variance == 0)].sum() * np.log(_EXACT)
     return evidence + fit[:-1] + of_zeros / (1 + count.sum() / _MOST_ROWS), of_constant + float(fit[-1])
+
+
+def _luck(value: Array, variance: Array, size: Array, count: Array) -> Array:
+    """The part of each log value that is expected to be noise.
+
+    A sample's variance follows that part more steeply than V does, if its observations are very skewed.
+    """
+    share = count / count.sum()
+    deviation = np.log(value) - share @ np.log(value)
+    relative = np.log1p(variance / value**2)
+    noise = relative if np.ptp(size) == 0 else share @ (relative * size) / size
+    return deviation * noise / (noise + max(share @ (deviation**2 - relative), 0))
+
+
+def _of_proportions(stated: _Stated, curvatures: Array) -> Array:
+    """Under the right ceiling, proportions and their errors give back whole counts of whole samples."""
+    evidence, told = np.zeros(len(curvatures)), (stated.variance > 0) & (stated.value > 0)
+    for i in np.flatnonzero(curvatures < 0):
+        rate = -curvatures[i] * stated.value[told]
+        trials = rate * (1 - rate) / (stated.variance[told] * curvatures[i] ** 2) + np.array([[0], [1]])
+        both = np.array([trials, rate * trials.round()])
+        is_whole = (np.abs(both - both.round()) < _WHOLE).all(axis=0)
+        evidence[i] = max(is_whole.sum(axis=1).max() - 3 * (~is_whole).sum(axis=1).min() - 1, 0)
+    return -np.log(2 * _WHOLE) * np.minimum(evidence, 10)
 
 
 def _of_low_rows(stated: _Stated) -> tuple[float, float]:

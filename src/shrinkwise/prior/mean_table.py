@@ -1,5 +1,7 @@
 """Posterior means of many normal rows, read from a table instead of summed over a prior's parts."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkwise.core.arrays import Array
@@ -20,7 +22,11 @@ class MeanTable:
     """
 
     def __init__(self, prior: Prior) -> None:
-        self.prior = prior
+        (component,) = prior.components
+        if (tail := component.tail) is not None:
+            component = replace(component, tail=replace(tail, variance=tail.variance / component.variance))
+        self.prior = Prior((component,))
+        """In units of its own variance."""
         self._lines: Array = np.empty((_HEIGHT, _WIDTH))
         self._is_filled = np.zeros(_HEIGHT, bool)
 

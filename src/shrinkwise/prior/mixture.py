@@ -1,5 +1,6 @@
 """A prior: true value = predictor + standard deviation × shape, on the family's link scale."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,8 +12,8 @@ from shrinkwise.core.rows import Rows
 from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 from shrinkwise.prior.predictor import Prediction, Predictor
-from shrinkwise.prior.shape import Location, Parts, Shape, far_tail
-from shrinkwise.prior.trend import Trend
+from shrinkwise.prior.shape import Location, Parts, Shape, Tail, far_tail
+from shrinkwise.prior.trend import OwnErrors, Trend
 
 
 @stored("component")
@@ -26,8 +27,7 @@ class Component:
     shape: Shape
     growth: float = 0.0
     """The slope of the log of `variance` along the trend."""
-    tail: float = 0.0
-    """The weight of a far tail, beside those of the shape."""
+    tail: Tail | None = None
 
     @property
     def trend(self) -> Trend | None:
@@ -66,15 +66,20 @@ class Prior:
     """The weights of all the components' parts sum to 1. The first component is the weightiest."""
 
     components: tuple[Component, ...]
+    own_errors: OwnErrors | None = None
+
+    def observed(self, rows: Rows) -> tuple[Array, Array]:
+        """The rows' values and noise, as this prior's account of them has it."""
+        seen = rows.value, rows.noise
+        return seen if self.own_errors is None else self.own_errors.corrected(*seen)
 
     @property
     def family(self) -> Family:
         return self.components[0].predictor.family
 
     @cached_property
-    def log_weights(self) -> Array:
-        weights = [np.append(each.shape.weights, [each.tail][: each.tail > 0]) for each in self.components]
-        return np.log(np.concatenate(weights) + 1e-300)[:, None]
+    def parts(self) -> int:
+        return sum(len(each.shape.weights) + (each.tail is not None) for each in self.components)
 
     def predict(
         self, rows: Rows, offset: Values, offset_variance: Values
@@ -85,31 +90,28 @@ class Prior:
 
     def update(self, value: Array, noise: Array, locations: list[Location]) -> Update:
         """Bayes' rule. Each part moves toward the value by the same formula, in any family."""
-        family, found = self.family, np.empty((4, len(self.log_weights), len(value)))
+        family, found = self.family, np.empty((4, self.parts, len(value)))
         value, start = value if family.has_constant_variance else np.clip(value, *family.range), 0
-        for part in self._parts(value, noise, locations):
+        for part, log_weights in self._parts(value, noise, locations):
             rows = slice(start, start + len(part.spread))
             logs, means, shrinkage, spreads = found[:, rows]
-            logs[:] = family.log_marginal(*part)
+            np.add(family.log_marginal(*part), log_weights, out=logs)
             total = part.noise + part.spread
             np.divide(part.noise, total, out=shrinkage)
             np.multiply(part.spread, shrinkage, out=spreads)
             np.add(part.mean, part.spread / total * (part.value - part.mean), out=means)
             start = rows.stop
         weights = found[0]
-        weights += self.log_weights
         weights -= weights.max(axis=0)
         np.exp(np.maximum(weights, -200, out=weights), out=weights)
         weights /= weights.sum(axis=0)
         return Update(*found)
 
-    def _parts(self, value: Array, noise: Array, locations: list[Location]) -> list[Parts]:
-        parts = []
+    def _parts(self, value: Array, noise: Array, locations: list[Location]) -> Iterator[tuple[Parts, Array]]:
         for each, at in zip(self.components, locations, strict=True):
-            parts.append(each.shape.parts(each.predictor, value, noise, at))
-            if each.tail:
-                parts.append(far_tail(each.predictor, value, noise, at))
-        return parts
+            yield each.shape.parts(each.predictor, value, noise, at), np.log(each.shape.weights)[:, None]
+            if each.tail is not None:
+                yield far_tail(each.predictor, each.tail, value, noise, at)
 
     def mean(self, locations: list[Location]) -> Values:
         total, mean = 0.0, 0.0
@@ -130,4 +132,10 @@ class Prior:
             means.append(np.broadcast_to(mean, (len(spread), size)))
             spreads.append(np.broadcast_to(spread, (len(spread), size)))
         weights, mean = np.concatenate([each.shape.weights for each in self.components]), np.vstack(means)
-        return weights / weights.sum(), mean, self.family.prior_variance(mean, np.vstack(spreads))
+        return weights / weights.sum(), mean, part_variance(self.family, mean, np.vstack(spreads))
+
+
+def part_variance(family: Family, mean: Array, spread: Array) -> Array:
+    """A tail too heavy to have a variance would decide `se`, though it hardly moves the interval."""
+    v2 = family.coefficients[2]
+    return family.variance(mean) * (spread / np.maximum(1 - v2 * spread, 0.6) if v2 else spread)

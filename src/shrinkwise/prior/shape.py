@@ -91,13 +91,16 @@ class Shape:
     def variance(self) -> float:
         return float(self.weights @ (self.variances + (self.means - self.mean) ** 2) / self.weights.sum())
 
-    def thinned(self) -> "Shape":
-        """Merge parts that are nearly alike, keeping their mean and variance."""
-        place = np.round(2 * self.means / np.sqrt(self.variances))
-        width = np.round(np.log(self.variances) / 0.6 + 0.1)
+    def thinned(self, blur: float, most: int) -> "Shape":
+        """Merge parts that noise of the variance `blur` would make alike, keeping their mean and variance."""
+        seen = self.variances + blur
+        place, width = 2 * self.means / np.sqrt(seen), np.log(seen) / 0.6
         noise = np.unique(self.noise_means + 1j * self.noise_variances, return_inverse=True)[1]
-        keys = place + 1j * (width + 1e4 * noise)
-        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+        for coarseness in 1.25 ** np.arange(30):
+            keys = np.round(place / coarseness) + 1j * (np.round(width / coarseness + 0.1) + 1e4 * noise)
+            _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+            if len(first) <= most:
+                break
         shares = self.weights + 1e-30
         weights = sum_by(group, shares, len(first))
         shares /= weights[group]
@@ -119,8 +122,20 @@ class Shape:
         return Parts(value, noise * self.noise_variances[:, None], mean, spread)
 
 
-def far_tail(predictor: Predictor, value: Array, noise: Array, at: Location) -> Parts:
-    """One part, just wide enough to reach each row, so that none that is plainly apart is dragged in."""
+@stored("tail")
+@dataclass(frozen=True)
+class Tail:
+    """A rare, far tail, so that no row that is plainly apart from the rest is dragged in."""
+
+    weight: float
+    variance: float
+    """On the link scale. Beyond it, the weight falls as fast as the width grows."""
+
+
+def far_tail(
+    predictor: Predictor, tail: Tail, value: Array, noise: Array, at: Location
+) -> tuple[Parts, Array]:
+    """One part, just wide enough to reach each row, and its log weight there."""
     family = predictor.family
     mean, spread = _conjugate(predictor, at.linear, at.variance + at.offset_variance)
     squared = np.square(value - mean)
@@ -128,7 +143,9 @@ def far_tail(predictor: Predictor, value: Array, noise: Array, at: Location) -> 
         # With the geometric mean of two variances, a rate can be far below its target as well as above.
         own = family.inside(family.raw_moments(value, noise)[0], predictor.margin)
         squared /= np.sqrt(family.variance(mean)) * np.sqrt(family.variance(own))
-    return Parts(value, noise, mean, (spread + np.maximum(squared - _NEAR * (noise + spread), 0))[None])
+    excess = np.maximum(squared - _NEAR * (noise + spread), 0)[None]
+    unit = spread * (tail.variance / (at.variance + at.offset_variance))
+    return Parts(value, noise, mean, spread + excess), np.log(tail.weight) - np.log1p(excess / unit)
 
 
 def _conjugate(predictor: Predictor, linear: Values, variance: Values) -> tuple[Array, Array]:

@@ -58,6 +58,28 @@ def log_size(rows: Rows, uses_size: bool) -> Array:
         return np.log(rows.size) if uses_size and rows.size is not None else -np.log(rows.noise)
 
 
+@stored("own-errors")
+@dataclass(frozen=True)
+class OwnErrors:
+    """Standard errors that each row worked out from its own skewed sample.
+
+    A sample that caught the tail has a high mean and a large error, so a trend with precision is then in the
+    noise and not in the true values, and the stated errors differ by more than the real ones do.
+    """
+
+    trend: Trend
+    coefficients: Array
+    """Of the trend's columns: the mean of the noise, given the stated error."""
+    luck: float
+    """The share of the variance of the log errors that is luck."""
+
+    def corrected(self, value: Array, noise: Array) -> tuple[Array, Array]:
+        trend = self.trend
+        position = np.clip((-np.log(noise) - trend.middle) / trend.sd, trend.low, trend.high)
+        factor = np.exp(self.luck * trend.sd * (position + min(trend.sd, 1) / 2))
+        return value - self.coefficients @ trend.basis(position), noise * factor
+
+
 @stored("slopes")
 @dataclass(frozen=True)
 class Slopes:

@@ -14,7 +14,7 @@ from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 from shrinkwise.posterior import Loadings, Posterior, RegressionError, SharedError, Summed
 from shrinkwise.prior.mean_table import MeanTable
-from shrinkwise.prior.mixture import Prior
+from shrinkwise.prior.mixture import Prior, part_variance
 from shrinkwise.prior.shape import Location
 from shrinkwise.prior.terms.curves import CurveEffects
 from shrinkwise.prior.terms.effects import Effects
@@ -24,6 +24,8 @@ from shrinkwise.rules.base import Inference, Rule
 _BLOCK = 2**14
 # A row this many standard deviations beyond the fitted sizes is unlike them.
 _UNLIKE = 0.25
+# The share of its gain in precision that a trend with size is not given credit for.
+_UNEARNED = 0.7
 
 
 @stored("bayes-rule")
@@ -38,10 +40,14 @@ class BayesRule(Rule):
     weights: tuple[float, ...]
     spreads: Array
     """Evenly spaced quantiles of the posterior of the true values' variance."""
+    typical: float
+    """A typical true value."""
+    caution: float = 1.0
+    """Multiplies the variance of each part of a posterior, where the likelihood is only a sketch."""
     terms: Effects | None = None
     """Groups, time and place, with the covariates. Their prediction is added to each prior's predictor."""
     curves: CurveEffects | None = None
-    """In a table with no such structure, the bends of the covariates, which are added likewise."""
+    """In a table with no such structure, a regression with curves, which is added likewise."""
     estimating: Prior | None = None
     """If given, estimates come from this prior, and all else from the others."""
     notes: tuple[str, ...] = ()
@@ -54,54 +60,63 @@ class BayesRule(Rule):
 
     @property
     def parts(self) -> int:
-        return sum(len(prior.log_weights) for prior in self.priors)
+        return sum(prior.parts for prior in self.priors)
 
     def estimate(self, rows: Rows) -> Array:
         offset, estimate = self._offset(rows), np.zeros(len(rows))
         for prior, weight, table in self._estimators:
-            locations = prior.predict(rows, *offset)[1]
+            locations, (value, noise) = prior.predict(rows, *offset)[1], prior.observed(rows)
             if table is None:
-                mean = _mean(prior, rows.value, rows.noise, locations)
+                mean = _mean(prior, value, noise, locations)
             else:
-                mean = table.read(rows.value, rows.noise, locations[0])
+                mean = table.read(value, noise, locations[0])
                 if len(at := np.flatnonzero(np.isnan(mean))):
-                    mean[at] = _mean(prior, rows.value[at], rows.noise[at], [locations[0].of_rows(at)])
+                    mean[at] = _mean(prior, value[at], noise[at], [locations[0].of_rows(at)])
             mean *= weight
             estimate += mean
         return estimate
 
     def infer(self, rows: Rows) -> Inference:
         (offset, offset_variance), family = self._offset(rows), self.family
-        (weights, means, variances), start = np.empty((3, self.parts, len(rows))), 0
-        target = shrinkage = sensitivity = 0.0
+        parts, target, shrinkage, own_variances = [], 0.0, 0.0, []
         for prior, weight in zip(self.priors, self.weights, strict=True):
             predictions, locations = prior.predict(rows, offset, offset_variance)
-            update = prior.update(rows.value, rows.noise, locations)
-            own = slice(start, start + len(update.weights))
-            np.multiply(update.weights, weight, out=weights[own])
-            means[own], start = update.means, own.stop
-            # An error in the predictor reaches an estimate in proportion to its shrinkage (Morris 1983).
-            slope = family.link.slope(update.means)
-            variances[own] = family.prior_variance(update.means, update.spreads)
-            variances[own] += np.square(update.shrinkage * slope) * predictions[0].linear_variance
+            value, noise = prior.observed(rows)
+            weights, means, moved, spreads = prior.update(value, noise, locations)
+            variances = part_variance(family, means, spreads)
+            exact = Posterior(family, weights.T, means.T, variances.T)
+            # By Tweedie's formula, this is how far the estimate would follow a move in the prior.
+            unit = family.variance(exact.mean) + family.coefficients[2] * exact.variance
+            shrinkage += weight * np.clip(1 - exact.variance / (noise * unit), 0, 1)
             target += weight * prior.mean(locations)
-            shrinkage += np.vecdot(weights[own], update.shrinkage, axis=0)
-            if self._term is not None:
-                # Given the effects, only the row's own variance holds it away from them.
-                known = offset_variance * slope**2 / family.variance(update.means)
-                given = update.shrinkage / np.maximum(
-                    1 - update.shrinkage * known / rows.noise, update.shrinkage
-                )
-                sensitivity += np.vecdot(weights[own], given * slope, axis=0)
+            own_variances.append(exact.variance)
+            # An error in the predictor reaches an estimate in proportion to its shrinkage (Morris 1983).
+            variances += np.square(moved * family.link.slope(means)) * predictions[0].linear_variance
+            parts.append((weight * weights, means, variances))
+        # Luck and a real trend can act together, so the trend has not earned all of its precision.
+        if len(parts) > 1:
+            parts[0][2][:] += _UNEARNED * np.maximum(own_variances[1] - own_variances[0], 0)
+        weights, means, variances = parts[0] if len(parts) == 1 else map(np.vstack, zip(*parts, strict=True))
+        if self.caution != 1:
+            variances *= self.caution
         posterior = _posterior(family, weights, means, variances)
-        return Inference(
-            posterior, target, shrinkage, sensitivity=None if self._term is None else sensitivity
-        )
+        if self._term is None:
+            return Inference(posterior, target, shrinkage)
+        # Given the terms, only the row's own variance holds it away from them.
+        slope = family.link.slope(posterior.mean)
+        known = offset_variance * slope**2 / (family.variance(posterior.mean) * rows.noise)
+        given = shrinkage / np.maximum(1 - shrinkage * known, shrinkage + 1e-300)
+        return Inference(posterior, target, shrinkage, sensitivity=given * slope)
 
     def prior(self, rows: Rows) -> Posterior:
         (offset, offset_variance), found = self._offset(rows), []
         for prior, weight in zip(self.priors, self.weights, strict=True):
             predictions, locations = prior.predict(rows, offset, offset_variance)
+            if self.terms is not None:
+                # The predictor only corrects the terms for a row's size, which a forecast doesn't have.
+                locations = [
+                    at._replace(linear=np.where(rows.noise < np.inf, at.linear, offset)) for at in locations
+                ]
             weights, means, variances = prior.moments(len(rows), locations)
             variances += self.family.link.slope(means) ** 2 * predictions[0].linear_variance
             found.append((np.broadcast_to(weight * weights[:, None], means.shape), means, variances))
@@ -135,7 +150,7 @@ class BayesRule(Rule):
         return np.nan if self.terms is None else self.terms.group_variance()
 
     def effects(self) -> dict[str, Any] | None:
-        return None if self.terms is None else self.terms.table()
+        return None if self._term is None else self._term.table()
 
     def explained(self) -> dict[str, float]:
         return {} if self.terms is None else self.terms.explained()
@@ -143,7 +158,7 @@ class BayesRule(Rule):
     def unlike_sizes(self, rows: Rows) -> Mask:
         """The rows that are beyond the sizes of the fit, if its trend with size is taken on trust."""
         trend = self.priors[0].components[0].trend
-        if trend is None or len(self.priors) > 1:
+        if trend is None or self.weights[0] < 1:
             return np.zeros(len(rows), bool)
         position = trend.unclipped_position(rows)
         return (position < trend.low - _UNLIKE) | (position > trend.high + _UNLIKE)
@@ -152,6 +167,16 @@ class BayesRule(Rule):
         return super().knows(rows) if self.terms is None else self.terms.knows(rows)
 
     def coefficients(self) -> Coefficients | None:
+        """Those of a learnt family are in the values' own units, as the slopes are at a typical value."""
+        named, link = self._linked_coefficients(), self.family.link
+        if named is None or not self.family.is_quasi:
+            return named
+        slope = link.slope(self.typical)
+        values = slope * named.values
+        values[0] += self.typical - slope * link.forward(self.typical)
+        return Coefficients(named.names, values, slope * named.se)
+
+    def _linked_coefficients(self) -> Coefficients | None:
         if self.terms is not None:
             return self.terms.coefficients()
         predictors = [prior.components[0].predictor for prior, _, _ in self._estimators]
@@ -163,10 +188,11 @@ class BayesRule(Rule):
         covariance = (values - mean).T * weights @ (values - mean)
         for weight, each in zip(weights, predictors, strict=True):
             covariance += weight * each.covariance[each.intercept :, each.intercept :]
-        return replace(predictors[0], leading=(), coefficients=mean, covariance=covariance).named()
+        named = replace(predictors[0], leading=(), coefficients=mean, covariance=covariance).named()
+        return self.curves.added_to(named) if self.curves and named else named
 
     def findings(self) -> list[str]:
-        return [*(() if self.terms is None else self.terms.findings()), *self.notes]
+        return [*(() if self._term is None else self._term.findings()), *self.notes]
 
     @cached_property
     def _estimators(self) -> list[tuple[Prior, float, MeanTable | None]]:
@@ -188,7 +214,7 @@ class BayesRule(Rule):
 
 
 def _mean(prior: Prior, value: Array, noise: Array, locations: list[Location]) -> Array:
-    mean, size = np.empty(len(value)), max(_BLOCK // len(prior.log_weights), 1024)
+    mean, size = np.empty(len(value)), max(_BLOCK // prior.parts, 1024)
     for start in range(0, len(value), size):
         block = slice(start, start + size)
         update = prior.update(value[block], noise[block], [each.of_rows(block) for each in locations])

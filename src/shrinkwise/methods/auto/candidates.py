@@ -26,6 +26,7 @@ _FREE_SHAPES = ((12, 60), (32, 12), (80, 200))
 _MOST_GAIN = 2
 # How many rows of a table are expected to have a wrong covariate.
 _MISTYPED_ROWS = 0.3
+_MOST_PARTS = 20
 # A candidate with less weight than this is not worth its time.
 _NEGLIGIBLE = 0.01
 
@@ -52,7 +53,7 @@ def can_learn_shape(family: Family) -> bool:
     return family.has_likelihood or family.has_constant_variance
 
 
-def fit_candidates(survey: Survey, about_mean: Deviations) -> list[Candidate]:
+def fit_candidates(survey: Survey, about_mean: Deviations, barred_skew: float) -> list[Candidate]:
     """The conjugate prior comes first, and rough noise, if there is any, last."""
     sample, specification = survey.sample, survey.start.specification
     found = [Candidate("conjugate", about_mean, shapes.conjugate(about_mean), 0)]
@@ -62,24 +63,34 @@ def fit_candidates(survey: Survey, about_mean: Deviations) -> list[Candidate]:
         found.append(Candidate("peaked", about_mean, shapes.peaked(about_mean), _PEAKED))
     # A robust regression on many columns can pass exactly through a few rows, and call that a peak.
     if sample.size >= 6 + 4 * sample.count @ about_mean.leverage:
-        about_mode = Deviations.about(survey.start, sample, MODE, about_mean.tail * sample.size)
+        about_mode = Deviations.about(survey.start, sample, MODE, about_mean.tail.weight * sample.size)
         found.append(Candidate("peaked", about_mode, shapes.peaked(about_mode), _PEAKED_AT_MODE))
     free = [parts for parts, fewest in _FREE_SHAPES if sample.size >= fewest and not specification.is_fixed]
     for parts in free:
         found.append(Candidate("free", about_mean, shapes.free(about_mean, parts), _FREE - np.log(len(free))))
     odds = _odds_of_rough_noise(about_mean)
     if odds > -np.inf and sample.size >= (10 if odds > _ROUGH else 40):
-        found.append(Candidate("rough noise", about_mean, shapes.rough_noise(about_mean), odds))
+        found.append(
+            Candidate(
+                "rough noise",
+                about_mean,
+                shapes.rough_noise(about_mean, found[0].fitted.shape, barred_skew),
+                odds,
+            )
+        )
     return found
 
 
-def weigh(candidates: list[Candidate]) -> Array:
+def weigh(candidates: list[Candidate], most_rough: float) -> Array:
+    """Rough noise gets a weight of at most `most_rough`."""
     scores = np.array([each.score + each.log_odds for each in candidates])
-    if candidates[-1].name == "rough noise":
-        # One far row is better taken at its word than as proof that all the noise is rough.
-        gains = candidates[-1].held_out - candidates[int(scores[:-1].argmax())].held_out
-        scores[-1] -= candidates[0].deviations.sample.count @ np.maximum(gains - _MOST_GAIN, 0)
-    return from_logs(scores)
+    if candidates[-1].name != "rough noise":
+        return from_logs(scores)
+    # One far row is better taken at its word than as proof that all the noise is rough.
+    gains = candidates[-1].held_out - candidates[int(scores[:-1].argmax())].held_out
+    scores[-1] -= candidates[0].deviations.sample.count @ np.maximum(gains - _MOST_GAIN, 0)
+    rough = min(from_logs(scores)[-1], most_rough)
+    return np.append((1 - rough) * from_logs(scores[:-1]), rough)
 
 
 def average(survey: Survey, candidates: list[Candidate], weights: Array) -> Prior:
@@ -91,10 +102,14 @@ def average(survey: Survey, candidates: list[Candidate], weights: Array) -> Prio
         about.setdefault(candidates[i].deviations, []).append(i)
     components = []
     for deviations, members in about.items():
-        shape = Shape.mix([candidates[i].fitted.shape for i in members], weights[members]).thinned()
-        shape = shape[shape.weights > 1e-3 * weights[members].sum() / deviations.sample.size]
+        shape = Shape.mix([candidates[i].fitted.shape for i in members], weights[members])
+        shape = shape[shape.weights > 1e-3 * shape.weights.sum() / deviations.sample.size]
+        precise = (
+            quantile(deviations.residuals.noise, deviations.sample.count, 0.1) / deviations.centre.variance
+        )
+        shape = shape.thinned(precise / 10, _MOST_PARTS * (1 + shape.has_rough_noise))
         # One tail serves them all.
-        tail = 0.0 if components else deviations.tail
+        tail = None if components else deviations.tail
         components.append(survey.complete(deviations.centre).component(shape, tail))
     if survey.whole is None and (components[0].predictor.design or Design()).width > 1:
         components.append(_without_covariates(candidates[0].deviations))
@@ -107,7 +122,7 @@ def _without_covariates(deviations: Deviations) -> Component:
     fitted, coefficients = sample.matrix @ centre.coefficients, np.zeros(len(centre.coefficients))
     coefficients[centre.specification.predictor.intercept] = np.median(fitted)
     centre = centre._replace(coefficients=coefficients, variance=centre.variance + fitted.var(), growth=0.0)
-    return centre.component(Shape.of([_MISTYPED_ROWS / sample.size], 0, 1), 0.0)
+    return centre.component(Shape.of([_MISTYPED_ROWS / sample.size], 0, 1))
 
 
 def _odds_of_rough_noise(deviations: Deviations) -> float:

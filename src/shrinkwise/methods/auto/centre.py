@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.newton import iterations
+from shrinkwise.families.links import IDENTITY
 from shrinkwise.methods.auto.regression import Sums, regress
 from shrinkwise.methods.auto.sample import Centre, Residuals, Sample, natural_variance, quantile
 
@@ -102,7 +103,9 @@ def _rescale(centre: Centre, sample: Sample, loss: Loss, noise: float, length: f
     push = noise / (noise + centre.variance) / information
     factor = min(max((likeliest + math.sqrt(likeliest**2 + 4 * push)) / 2, 1e-3), 1e3)
     variance = min(centre.variance * factor**length, 9 * natural_variance(centre.specification.family))
-    if centre.specification.trend is None or not loss.most_growth:
+    # On a log scale, growth would multiply a long tail until the prior had no sensible mean.
+    specification = centre.specification
+    if specification.trend is None or not loss.most_growth or specification.family.link is not IDENTITY:
         return centre._replace(variance=variance, growth=0.0)
 
     middle = float(weights @ sample.position) / (2 * information)

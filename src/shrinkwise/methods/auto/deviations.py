@@ -9,7 +9,10 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.families import Family
 from shrinkwise.methods.auto.centre import Loss, fit_centre, leverage, typical_noise
 from shrinkwise.methods.auto.sample import Centre, Residuals, Sample, natural_variance
-from shrinkwise.prior.shape import Location, Shape, far_tail
+from shrinkwise.prior.shape import Location, Shape, Tail, far_tail
+
+# In units of a typical row's total variance.
+_TAIL_WIDTH = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +25,7 @@ class Deviations:
     leverage: Array
     noise: float
     """A typical row's noise, in units of the centre's variance."""
-    tail: float
-    """The weight of the far tail."""
+    tail: Tail
 
     @staticmethod
     def about(start: Centre, sample: Sample, loss: Loss, far_rows: float) -> "Deviations":
@@ -33,7 +35,8 @@ class Deviations:
         linear = at.linear - (at.gap * (1 / np.sqrt(1 - hat) - 1)).clip(-limit, limit)
         location = Location(linear, centre.variance_at(sample.position), sample.offset_variance)
         noise = typical_noise(sample, at) / centre.variance
-        return Deviations(centre, sample, at, location, hat, noise, far_rows / sample.size)
+        tail = Tail(far_rows / sample.size, _TAIL_WIDTH * (1 + noise) * centre.variance)
+        return Deviations(centre, sample, at, location, hat, noise, tail)
 
     @property
     def family(self) -> Family:
@@ -54,8 +57,8 @@ class Deviations:
     def tail_fit(self) -> Array:
         """The log density that the far tail alone gives each row."""
         predictor, sample = self.centre.specification.predictor, self.sample
-        part = far_tail(predictor, sample.value, sample.noise, self.location)
-        return self.family.log_marginal(*part)[0] + np.log(self.tail)
+        part, log_weight = far_tail(predictor, self.tail, sample.value, sample.noise, self.location)
+        return (self.family.log_marginal(*part) + log_weight)[0]
 
     def likelihood(self, shape: Shape) -> tuple[Array, Array]:
         """Parts × rows: the likelihood under each part plus the tail, and the log of each row's scale."""

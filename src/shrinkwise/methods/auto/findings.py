@@ -21,7 +21,7 @@ def findings(centre: Centre, candidates: list[Candidate], weights: Array, trust:
         yield "the standard errors move with the estimates, so they were not taken one by one"
     yield from _of_biased(centre)
     yield from _of_trend(centre, trust)
-    if predictor.width > predictor.intercept + 1:
+    if predictor.width > predictor.intercept + 1 and centre.specification.term is None:
         own = slice(predictor.intercept + 1, None)
         if (centre.coefficients[own] ** 2 < _SURE**2 / 2 * centre.covariance.diagonal()[own]).all():
             yield "no covariate clearly helps"
@@ -68,7 +68,11 @@ def _of_shape(candidates: list[Candidate], best: Candidate) -> Iterator[str]:
         features = list(_features(shape, deviations.sample.size, beats("peaked")))
     if not features and (deviations.tail_fit > best.fitted.held_out - 0.1).any():
         features = [_FAR]
-    if not features and shape.variance + shape.mean**2 < 0.1 * deviations.noise:
+    if (
+        not features
+        and deviations.centre.specification.term is None
+        and shape.variance + shape.mean**2 < 0.1 * deviations.noise
+    ):
         features = ["most of the differences between the rows are noise"]
     yield from features
 

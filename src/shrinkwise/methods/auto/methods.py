@@ -11,7 +11,7 @@ from shrinkwise.methods.auto.candidates import Candidate, average, fit_candidate
 from shrinkwise.methods.auto.centre import MEAN
 from shrinkwise.methods.auto.deviations import Deviations
 from shrinkwise.methods.auto.findings import findings
-from shrinkwise.methods.auto.sizes import weight_of_trend
+from shrinkwise.methods.auto.sizes import Sizes
 from shrinkwise.methods.auto.spread import spread_quantiles
 from shrinkwise.methods.auto.survey import FirstLook, Survey, first_look, survey
 from shrinkwise.methods.curves import fit_curves
@@ -27,6 +27,8 @@ _FAR_ROWS = 0.03
 # than stated. A linear rule needs only the average variance to be right, so `combine` gives it these log
 # odds, and has a thinner tail.
 _LINEAR, _FAR_FROM_PREDICTION = 20, 1e-4
+# Rough noise is only a sketch of the real noise, so it adds this share to posterior variances.
+_CAUTION_FOR_ROUGH_NOISE = 0.2
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class _Account:
     prior: Prior
     spreads: Array
     notes: tuple[str, ...]
+    rough: float
+    """The weight of skewed or heavy-tailed noise."""
 
 
 def auto(problem: Problem) -> Plan[BayesRule]:
@@ -76,36 +80,53 @@ def npmle(problem: Problem) -> Plan[BayesRule]:
 
 
 def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:
-    far_rows = _FAR_FROM_PREDICTION if problem.toward == "biased" else _FAR_ROWS
-    table = yield from survey(problem, look, look.specification)
+    specification, far_rows = (
+        look.specification,
+        _FAR_FROM_PREDICTION if problem.toward == "biased" else _FAR_ROWS,
+    )
+    table = yield from survey(problem, look, specification)
     deviations = Deviations.about(table.start, table.sample, MEAN, far_rows)
-    matters, is_real = weight_of_trend(deviations)
-    weight = 1.0 if problem.sizes == "fixed" or look.specification.trend is None else matters * is_real
-    accounts = [(weight, _account(problem, table, deviations, weight))] if weight > 0 else []
-    if weight < 1:
-        if matters and table.has_regression_in_offset:
-            table = yield from survey(problem, look, look.specification.without_trend())
+    sizes = Sizes.of(deviations, is_fixed=problem.sizes == "fixed")
+    accounts = {}
+    if sizes.weight > 0:
+        accounts["trend"] = _account(problem, table, deviations, sizes, 1.0)
+    if sizes.weight < 1:
+        if sizes.matters and table.has_regression_in_offset:
+            table = yield from survey(problem, look, specification.without_trend())
         else:
             table = table.without_trend()
+        if sizes.own_errors is not None:
+            value, noise = sizes.own_errors.corrected(table.sample.value, table.sample.noise)
+            table = replace(table, sample=replace(table.sample, value=value, noise=noise))
         deviations = Deviations.about(table.start, table.sample, MEAN, far_rows)
-        accounts.append((1 - weight, _account(problem, table, deviations, weight)))
+        # Only among rows of one size can skewed noise be told from what selection does.
+        most_rough = accounts["trend"].rough if accounts and sizes.selected_side else 1.0
+        found = _account(problem, table, deviations, sizes, most_rough)
+        accounts["none"] = replace(found, prior=replace(found.prior, own_errors=sizes.own_errors))
+    weights = tuple(each for each in (sizes.weight, 1 - sizes.weight) if each > 0)
+    first, luck = next(iter(accounts.values())), sizes.own_errors.luck if sizes.own_errors else 0
     return BayesRule(
-        tuple(each.prior for _, each in accounts),
-        tuple(share for share, _ in accounts),
-        spreads=np.sum([share * each.spreads for share, each in accounts], axis=0),
-        notes=accounts[0][1].notes,
+        tuple(each.prior for each in accounts.values()),
+        weights,
+        spreads=np.array(weights) @ [each.spreads for each in accounts.values()],
+        typical=float(specification.predictor.to_mean(specification.origin)),
+        caution=1 + _CAUTION_FOR_ROUGH_NOISE * first.rough + luck,
+        notes=first.notes,
         tabulated=look.count is not None,
     )
 
 
-def _account(problem: Problem, table: Survey, deviations: Deviations, weight: float) -> _Account:
-    candidates = fit_candidates(table, deviations)
+def _account(
+    problem: Problem, table: Survey, deviations: Deviations, sizes: Sizes, most_rough: float
+) -> _Account:
+    candidates = fit_candidates(table, deviations, sizes.selected_side)
     conjugate = candidates[0].fitted
     if problem.toward == "biased":
         candidates[0] = Candidate("conjugate", deviations, shapes.linear(deviations, conjugate), _LINEAR)
-    weights = weigh(candidates)
+    weights = weigh(candidates, most_rough)
     return _Account(
         average(table, candidates, weights),
         spread_quantiles(table, candidates, weights, conjugate.shape),
-        tuple(findings(table.complete(deviations.centre), candidates, weights, weight)),
+        tuple(findings(table.complete(deviations.centre), candidates, weights, sizes.weight)),
+        float(weights[-1]) if candidates[-1].name == "rough noise" else 0.0,
     )

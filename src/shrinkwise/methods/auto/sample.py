@@ -13,7 +13,7 @@ from shrinkwise.families import Family
 from shrinkwise.families.links import IDENTITY
 from shrinkwise.prior.mixture import Component
 from shrinkwise.prior.predictor import Predictor
-from shrinkwise.prior.shape import Shape
+from shrinkwise.prior.shape import Shape, Tail
 from shrinkwise.prior.trend import Trend
 
 
@@ -86,10 +86,14 @@ class Centre(NamedTuple):
     def variance_at(self, position: Array) -> Values:
         return self.variance * np.exp(self.growth * position) if self.growth else self.variance
 
-    def component(self, shape: Shape, tail: float) -> Component:
+    def component(self, shape: Shape, tail: Tail | None = None) -> Component:
         predictor, coefficients = self.specification.predictor, self.coefficients.copy()
         coefficients[predictor.intercept] += self.specification.constant
-        predictor = replace(predictor, coefficients=coefficients, covariance=self.covariance)
+        covariance = self.covariance.copy()
+        if self.specification.term_holds_mean:
+            # The term's own error already counts that of the intercept.
+            covariance[predictor.intercept] = covariance[:, predictor.intercept] = 0
+        predictor = replace(predictor, coefficients=coefficients, covariance=covariance)
         return Component(predictor, self.variance, shape, self.growth, tail)
 
 

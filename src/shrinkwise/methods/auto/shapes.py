@@ -15,6 +15,7 @@ from shrinkwise.prior.shape import Shape
 _PSEUDO_ROWS = 2
 # And a peak starts with this many more in its narrowest part, which data can hardly tell from the next.
 _NULL_ROWS = 2
+_PLAIN_SHARE = 0.5
 _NORMAL_NOISE = Shape.of(1, 0, 1)
 _NODES = np.linspace(-1, 1, 11)
 
@@ -81,11 +82,18 @@ def free(deviations: Deviations, parts: int) -> FittedShape:
     return mixture(deviations, Shape.of(_PSEUDO_ROWS * prior / prior.sum(), means, (0.7 * gaps) ** 2))
 
 
-def rough_noise(deviations: Deviations) -> FittedShape:
+def rough_noise(deviations: Deviations, plain: Shape, barred_skew: float) -> FittedShape:
     """A conjugate prior, under noise that has the stated variance but is skewed or heavy-tailed."""
     noises, together = _rough_noises()
     likelihood, _ = _options(deviations, together, len(noises))
-    best = conjugate(deviations, noises[int((np.log(likelihood) @ deviations.count).argmax())])
+    barred = [each.weights @ each.noise_means**3 * barred_skew > 0 for each in noises]
+    noise = noises[int(np.where(barred, -np.inf, np.log(likelihood) @ deviations.count).argmax())]
+    best = conjugate(deviations, noise)
+    # The noise's shape is only a sketch, and may pass skewed true values off as noise. The variance that
+    # `plain` found rests on no shape, so it keeps a share.
+    variances, weights = plain.variances[:, None], np.outer(plain.weights, noise.weights)
+    safe = Shape.of(weights, 0, variances, noise.noise_means, noise.noise_variances)
+    best = replace(best, shape=Shape.mix([best.shape, safe], [1 - _PLAIN_SHARE, _PLAIN_SHARE]))
     # Choosing the noise cost about one parameter.
     return replace(best, held_out=best.held_out - 1 / deviations.sample.size)
 

@@ -4,34 +4,87 @@ Losers are dropped and winners get more traffic, so small rows can look bad with
 trend is right under any such stopping rule, and no data can refute it. They can refute a real trend.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from shrinkwise.core.arrays import Array, Values
 from shrinkwise.methods.auto.deviations import Deviations
+from shrinkwise.prior.trend import OwnErrors, Trend
 
 # The probability, before any data, that a trend that is seen is real.
-_REAL = 0.6
+_REAL = 0.55
+# Even for very skewed data, the correlation of a sample's mean with its log variance, and the sd of that log.
+_MOST_CORRELATION, _MOST_LUCK = 0.7, 1.3
+# The variance of the log of a sample variance with ten degrees of freedom.
+_LEAST_LUCK = 0.2
+# Sizes that differ by less than this, on a log scale, are too alike to carry a real trend.
+_ALIKE = 0.15
 # The centres of overlapping bands of size, in standard deviations, and their width.
 _BANDS, _BAND_WIDTH = np.array([-1.2, 0, 1.2]), 0.6
 # A trend that moves the estimates by less than this, in squared standard errors, is not worth a second fit.
 _NEGLIGIBLE = 0.003
 
 
-def weight_of_trend(deviations: Deviations) -> tuple[float, float]:
-    """From 0 to 1, how much the trend matters; and the probability that it is real."""
-    centre, sample, at = deviations.centre, deviations.sample, deviations.residuals
-    width = centre.specification.trend_width
-    if not width:
-        return 0.0, 0.0
-    trend = centre.coefficients[:width] @ sample.matrix.numbers[:width]
-    weights = sample.count / at.total
-    trend -= weights @ trend / weights.sum()
-    share, variance = sample.count / sample.size, deviations.location.variance
-    moved = share @ (trend**2 * at.noise / at.total / variance) + centre.growth**2 / 4
-    matters = min(max(moved / _NEGLIGIBLE - 1, 0), 1)
-    luck = _luck(deviations)
-    explained = min(luck / (share @ (trend**2 / at.noise) + 1e-300), 1)
-    sd = centre.specification.trend.sd
-    return float(matters), float(_REAL * ((1 - explained) * (1 - luck)) ** 2 * sd**2 / (sd**2 + 0.15**2))
+@dataclass(frozen=True)
+class Sizes:
+    """What a fit with a trend shows of how the sizes came about."""
+
+    weight: float
+    """That of the prior that follows the trend, against one that has none."""
+    matters: bool = False
+    """Whether the trend moves the estimates enough to notice."""
+    selected_side: float = 0.0
+    """If the noisy rows clearly lie to one side, its sign. Their skew toward it may be selection's doing."""
+    own_errors: OwnErrors | None = None
+
+    @staticmethod
+    def of(deviations: Deviations, is_fixed: bool) -> "Sizes":
+        trend = deviations.centre.specification.trend
+        if is_fixed:
+            return Sizes(1.0)
+        if trend is None:
+            return Sizes(1.0, selected_side=_selected_side(deviations, 0.0))
+        sample, at = deviations.sample, deviations.residuals
+        rise = deviations.centre.coefficients[: trend.width] @ sample.matrix.numbers[: trend.width]
+        side, share = _selected_side(deviations, rise), sample.count / sample.size
+        level = np.average(rise, weights=share / at.total)
+        moved = share @ ((rise - level) ** 2 * at.noise / at.total / deviations.location.variance)
+        matters = min((moved + deviations.centre.growth**2 / 4) / _NEGLIGIBLE - 1, 1)
+        if matters <= 0:
+            return Sizes(0.0, selected_side=side)
+        luck = _luck(deviations)
+        explained = min(luck / (share @ ((rise - level) ** 2 / at.noise) + 1e-300), 1)
+        is_real = _REAL * (1 - explained) ** 2 * (1 - luck) ** 5 / (1 + (_ALIKE / trend.sd) ** 2)
+        return Sizes(float(matters * is_real), True, side, _own_errors(deviations, trend, rise, matters))
+
+
+def _selected_side(deviations: Deviations, rise: Values) -> float:
+    sample, at = deviations.sample, deviations.residuals
+    weights, logs = (
+        sample.count / at.total,
+        np.log(sample.noise if sample.sizes is None else 1 / sample.sizes),
+    )
+    logs = np.nan_to_num(logs - weights @ logs / weights.sum())
+    score = (weights * logs) @ (at.gap + rise)
+    return float(np.sign(score)) if score**2 > 3**2 * (weights @ logs**2) else 0.0
+
+
+def _own_errors(deviations: Deviations, trend: Trend, rise: Array, matters: float) -> OwnErrors | None:
+    """The account of a trend with precision as the luck of skewed samples, as far as that can go."""
+    centre, sample = deviations.centre, deviations.sample
+    if trend.uses_size or not deviations.family.has_constant_variance:
+        return None
+    share = sample.count / sample.size
+    weights = share / (sample.noise + deviations.noise * centre.variance)
+    correlation = np.sqrt(weights @ rise**2 / (weights @ sample.noise))
+    # Errors that take only two values were set by a design. For them alone this is 0 (Pearson 1916).
+    variety = share @ sample.position**4 - (share @ sample.position**3) ** 2 - 1
+    most = _MOST_CORRELATION * min(_MOST_LUCK / trend.sd, 1) * min(max(2 * variety, 0), 1)
+    kept = min(most / (correlation + 1e-300), 1)
+    # Rows whose errors came out too small also seem to vary more than the others.
+    luck = min((kept * correlation) ** 2 + max(centre.growth, 0) / 2 + _LEAST_LUCK / trend.sd**2, most**2)
+    return OwnErrors(trend, kept * centre.coefficients[: trend.width], float(matters * luck))
 
 
 def _luck(deviations: Deviations) -> float:

@@ -17,9 +17,9 @@ def spread_quantiles(survey: Survey, candidates: list[Candidate], weights: Array
     edges = np.append(logs - half_step, logs[-1] + half_step)
     quantiles = np.exp(np.interp(_PROBABILITIES, np.append(0, np.cumsum(conjugate.weights)), edges))
     median, typical = quantiles[len(quantiles) // 2], centre.specification.origin
-    variance = centre.component(Shape.of(1, 0, median), 0).true_variance(typical)
+    variance = centre.component(Shape.of(1, 0, median)).true_variance(typical)
     if len(candidates) > 1:
         best = candidates[1 + int(weights[1:].argmax())]
-        other = best.deviations.centre.component(best.fitted.shape, 0).true_variance(typical)
+        other = best.deviations.centre.component(best.fitted.shape).true_variance(typical)
         variance *= (other / variance) ** (1 - weights[0])
     return variance * quantiles / median
