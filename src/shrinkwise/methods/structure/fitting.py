@@ -31,7 +31,7 @@ _NEGLIGIBLE = 0.005
 def fit_rows(
     rows: Rows, structure: Structure, predictor: Predictor, criterion: Criterion, pooled: int | None = None
 ) -> MixedModel:
-    """If the rows are pools of others, `pooled` is how many those were. Pools have no variance of their own."""
+    """If the rows are pools, with no variance of their own, `pooled` is how many rows went into them."""
     terms = choose_terms(rows, structure, predictor, not criterion.resistant, count=pooled)
     _require_room(terms, predictor.width)
     if criterion.resistant:
@@ -96,13 +96,29 @@ def _fit_by_samples(model: MixedModel) -> None:
         variances = sample.likelihood.variances(found)
         parameters = model.likelihood.parameters(variances, found[count:])
         model.optimum = replace(sample.optimum, parameters=parameters)
-        errors = np.sqrt(sample.likelihood.errors(sample.optimum).diagonal()[:count]) * np.exp(found[:count])
-        is_known = is_slow or goes_on or _regret(variances, errors, model.likelihood.scales) < _NEGLIGIBLE
+        is_known = is_slow or goes_on or _regret(sample, model) < _NEGLIGIBLE
     model.fit(parameters, fixed=is_known and not goes_on)
 
 
-def _regret(variances: Array, errors: Array, noise: Array) -> float:
-    """By what share the errors of the terms' variances may add to those of effects that have this noise."""
+def _regret(sample: MixedModel, model: MixedModel) -> float:
+    """By what share the errors of a sample's variances may add to those of the whole table's estimates."""
+    found, information, scales = (
+        sample.optimum.parameters,
+        sample.optimum.information,
+        sample.likelihood.scales,
+    )
+    # Each error is with the others held: what a variance loses to another that is like it does no harm.
+    errors = (np.exp(found) / np.sqrt(information.diagonal()))[: len(scales)]
+    variances, sizes = (
+        sample.likelihood.variances(found),
+        [len(sample.rows), *(each.size for each in sample.terms)],
+    )
+    # An error shows how noisy the term's effects are in the sample. They may have more rows in the table.
+    noise = (
+        np.maximum(errors * np.sqrt(np.divide(sizes, 2)) - variances, scales)
+        * model.likelihood.scales
+        / scales
+    )
     least = np.maximum(variances - errors, 0)
     added = (noise * errors / (variances + noise)) ** 2 / (least + noise)
     return float(

@@ -114,8 +114,8 @@ class MixedModel:
         settled = 4e-3 if self.criterion.penalised or count > 10_000 else 1e-5
         # The more rows, the nearer to quadratic the likelihood, and the more the last step can be trusted.
         tolerance = min(
-            max(1e-16 * count**3, 1e-10 if is_linear and not self.likelihood.limits.size else 1e-6),
-            1e-4 * count,
+            max(1e-18 * count**3.5, 1e-10 if is_linear and not self.likelihood.limits.size else 1e-6),
+            1e-3 * count,
         )
         if self.criterion.penalised or self.layout.nests[1:]:
             tolerance = max(tolerance, 0.02)

@@ -83,7 +83,8 @@ class Likelihood:
         weights = system.weights[:, None]
         score = system.weights * (sites.values - system.fit(weights * sites.values[:, None])[:, 0])
         changes, directions = self._derivatives(parameters, system, score)
-        information = directions.T @ (weights * (directions - system.fit(weights * directions, 0.03))) / 2
+        weighted = weights * directions
+        information = (directions.T @ weighted - weighted.T @ system.fit(weighted, 0.03)) / 2
         height = -(system.log_determinant(self.restricted) + score @ sites.values) / 2
         gradient = (score @ directions - changes) / 2
         if not self.penalised:
@@ -100,7 +101,7 @@ class Likelihood:
     def _derivatives(self, parameters: Array, system: System, score: Array) -> tuple[Array, Array]:
         """By each parameter: of the log determinant, and of the rows' covariance times `score`."""
         totals = np.exp(parameters[: self.count])
-        changes, directions = np.empty(len(parameters)), np.empty((len(score), len(parameters)))
+        changes, directions = np.empty(len(parameters)), np.empty((len(parameters), len(score))).T
         changes[0] = system.change_with_noise(_STEP * totals[0], self.restricted)
         directions[:, 0] = totals[0] * score
         for k, (term, covariance) in enumerate(zip(self.layout.terms, system.covariances, strict=True)):
@@ -136,7 +137,7 @@ class Likelihood:
 
 
 def _along_secant(information: Array, step: Array, fall: Array) -> Array:
-    """Average information can be out by half in a small table. A short step shows the true curvature along it."""
+    """Average information can be out by half in a small table. A short step shows the true curvature."""
     expected = information @ step
     if np.abs(step).max() > 0.5 or not 0.1 * (step @ expected) < step @ fall < 10 * (step @ expected):
         return information

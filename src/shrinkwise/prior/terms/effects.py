@@ -48,7 +48,7 @@ class Effects:
     """Everything is on the link scale."""
 
     SLIGHT: ClassVar[float] = 0.05
-    """A row with less of a say than this in its own prediction loses nothing to be taken for seen when new."""
+    """With less of a say than this in its own prediction, a new row loses nothing to be taken for seen."""
 
     predictor: Predictor
     components: tuple[Component, ...]
@@ -111,7 +111,7 @@ class Effects:
         return linear, variance + np.maximum(left, 0)
 
     def without_own(self, rows: Rows, most: float = SLIGHT) -> tuple[Array, Array, Codes]:
-        """Forecasts, less each row's own pull if its say is under `most`; and the observed rows if it isn't."""
+        """Forecasts, less each row's own pull if its say is under `most`; and which rows have more."""
         linear, variance = self.forecast(rows)
         sites = Sites.about(self.predictor, rows, linear)
         noise, residual = sites.noise + self.variance, sites.values - linear

@@ -112,10 +112,14 @@ class Bordered:
 
         self.layout, self.rows = layout, layout.nests[0].rows
         self.tree: Tree = like.tree if like else Tree(layout.nests[0], covariances, weights)
+        self.cross: Array
+        """Effects × columns: the weighted sums of the border's columns."""
         self.absorbed: Array
-        """Effects × columns: how much of each column of the border the nest makes up for."""
+        """How much of each column of the border the nest makes up for."""
         self.reduced: Array
-        self.absorbed, self.reduced = (like.absorbed, like.reduced) if like else self._eliminate(weights)
+        self.cross, self.absorbed, self.reduced = (
+            (like.cross, like.absorbed, like.reduced) if like else self._eliminate(weights)
+        )
 
         # The terms' effects are in units of their prior sd, which may then be 0.
         self.sd = np.ones(len(layout.order))
@@ -143,9 +147,9 @@ class Bordered:
         self.regression_log_determinant = float(pivots[self.regression].sum())
         self.log_determinant += float(pivots.sum())
 
-    def _eliminate(self, weights: Array) -> tuple[Array, Array]:
+    def _eliminate(self, weights: Array) -> tuple[Array, Array, Array]:
         border, order = self.layout.border, self.layout.order
-        if border.width == 1 == len(self.layout.coefficients):
+        if self.layout.is_intercept:
             cross, gram = self.tree.weights[:, None], self.tree.weights.sum(keepdims=True)[None]
         else:
             cross, gram = border.cross_by(self.rows.codes, self.rows.size, weights), border.gram(weights)
@@ -158,20 +162,28 @@ class Bordered:
         reduced = gram - cross.T @ absorbed
         # The subtraction is no more exact than this, and must not leave a negative variance.
         np.einsum("ii->i", reduced)[:] += 1e-13 * gram.diagonal()
-        return absorbed, reduced[np.ix_(order, order)]
+        return cross, absorbed, reduced[np.ix_(order, order)]
 
     def solve(self, weighted: Array) -> tuple[Array, Array, Array]:
         """From rows × columns of weighted values: their sums, and the means of the nest and the border."""
         from scipy.linalg.lapack import dpotrs
 
         sums, order, sd = self.rows.sums(weighted), self.layout.order, self.sd[:, None]
-        border = self.layout.border_sums(weighted) - self.absorbed.T @ sums
+        border = (
+            sums.sum(axis=0, keepdims=True) if self.layout.is_intercept else self.layout.border_sums(weighted)
+        )
+        border = border - self.absorbed.T @ sums
         if len(order):
             border[order] = sd * dpotrs(self.root, sd * border[order], lower=True)[0]
         return sums, self.tree.solve(sums) - self.absorbed @ border, border
 
     def fit(self, weighted: Array) -> Array:
         _, nest, border = self.solve(weighted)
+        return self._at_rows(nest, border)
+
+    def _at_rows(self, nest: Array, border: Array) -> Array:
+        if self.layout.is_intercept:
+            return self.rows.spread(nest + border)
         return self.rows.spread(nest) + self.layout.border_spread(border)
 
     @cached_property
@@ -188,7 +200,7 @@ class Bordered:
 
     def row_variances(self) -> Array:
         border, codes = self.layout.border, self.rows.codes
-        if border.width == 1 == len(self.layout.coefficients):
+        if self.layout.is_intercept:
             return (self.tree.variances() + self._covariance[0] * (1 - self.absorbed[:, 0]) ** 2)[codes]
         shared = self.absorbed @ self._covariance
         variances = (self.tree.variances() + np.vecdot(shared, self.absorbed))[codes]
@@ -213,13 +225,12 @@ class Bordered:
         rows = type(border)(border.numbers[:, positions], slots, border.width)
         return rows.dense() - self.absorbed[self.rows.codes[positions]]
 
-    def effects(self, weighted: Array, weights: Array) -> tuple[Array, dict[int, Array], Array]:
+    def effects(self, weighted: Array) -> tuple[Array, dict[int, Array], Array]:
         """The fitted values, the means of each term's effects, and the regression's coefficients."""
         sums, nest, border = self.solve(weighted[:, None])
-        bordering = self.layout.border_spread(border)[:, 0]
-        means = self.tree.effects(sums[:, 0] - self.rows.sums(weights * bordering))
+        means = self.tree.effects((sums - self.cross @ border)[:, 0])
         means |= {k: border[columns, 0] for k, columns in self.layout.columns.items()}
-        return self.rows.spread(nest[:, 0]) + bordering, means, border[self.layout.coefficients, 0]
+        return self._at_rows(nest, border)[:, 0], means, border[self.layout.coefficients, 0]
 
     def effect_variances(self) -> tuple[dict[int, Array], Array]:
         """Of each term's effects given the coarser terms, and the covariance of the coefficients."""

@@ -44,7 +44,9 @@ def find_keys(known: Codes, keys: Codes) -> Codes:
     """Each key's place among the sorted keys `known`, or -1."""
     if not len(known):
         return np.full(len(keys), -1)
-    place = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+    # Searching in order is several times quicker than leaping about in memory.
+    order, place = np.argsort(keys), np.empty(len(keys), np.intp)
+    place[order] = np.minimum(np.searchsorted(known, keys[order]), len(known) - 1)
     return np.where(known[place] == keys, place, -1)
 
 

@@ -36,7 +36,7 @@ class Indicator:
         """Of a vector, or of each column."""
         if values.ndim == 1:
             return sum_by(self.codes, values, self.size)
-        if values.shape[1] == 1 or (values.size < 4096 and 0 < values.shape[1] < 8):
+        if values.shape[1] and (values.flags.f_contiguous or (values.size < 4096 and values.shape[1] < 8)):
             return np.stack([sum_by(self.codes, column, self.size) for column in values.T], axis=1)
         return self._transposed @ values
 
@@ -87,6 +87,8 @@ class Layout:
         slots += [self.columns[k][terms[k].codes] for k in left]
         numbers = [regression.numbers, *(terms[k].columns for k in dense)]
         self.border = Matrix(np.vstack(numbers) if dense else regression.numbers, tuple(slots), width)  # type: ignore[arg-type]
+        self.is_intercept = width == 1 == regression.width
+        """Whether that is all of the border."""
         self._slots = [Indicator(slot, width + 1) for slot in slots]
 
     def _fits(self, border: list[int], limits: tuple[float, float, float]) -> bool:
@@ -119,9 +121,7 @@ class Layout:
     def border_spread(self, effects: Array) -> Array:
         """X·effects."""
         padded = np.vstack([effects, np.zeros((1, effects.shape[1]))]) if self._slots else effects
-        numbers = self.border.numbers
-        # BLAS is slow at a product of one column and one row.
-        numeric = numbers.T * effects[:1] if len(numbers) == 1 else numbers.T @ effects[: len(numbers)]
+        numeric = self.border.numbers.T @ effects[: len(self.border.numbers)]
         return sum((slot.spread(padded) for slot in self._slots), numeric)
 
 

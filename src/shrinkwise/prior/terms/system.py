@@ -175,7 +175,7 @@ class System:
             weighted = weighted - self.weights * others
             for (tree, own), (_, pulled) in zip(self._split(effects), self._split(pull), strict=True):
                 means |= tree.effects(pulled[:, 0] + tree.weights * own[:, 0])
-        fit, own_means, coefficients = self.first.effects(weighted, self.weights)
+        fit, own_means, coefficients = self.first.effects(weighted)
         fit, means, first = fit + others, means | own_means, self.parts[0]
         assert isinstance(first, Bordered)
         variances, covariance = first.effect_variances()
