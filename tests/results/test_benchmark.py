@@ -12,7 +12,7 @@ def test_weighted_estimates_add_up_and_stay_in_range(family, factor, rng):
     total = factor * weights @ free.estimate
     fit = free.adding_up_to(total, weights=weights)
     assert weights @ fit.estimate == pytest.approx(total, rel=1e-11)
-    low, high = fit.settings.family.range
+    low, high = fit._estimates.settings.family.range
     assert np.all(
         np.diff([low + 0 * weights, fit.lower, fit.estimate, fit.upper, high + 0 * weights], axis=0) >= 0
     )

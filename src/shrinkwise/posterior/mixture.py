@@ -124,10 +124,7 @@ class Posterior:
         Its normal score is taken as the sum of a variable with three values and a narrower normal one.
         """
         whole, family = self.skewed(), self.family
-        bend = np.abs(family.coefficients[2] * family.spread_of(whole.means, whole.variances))
-        rough = (
-            ((bend > 0.05) | (np.abs(whole.skewness) > 1.2)) & (whole.skewness != 0) & (whole.weights > 1e-3)
-        )
+        rough = (_roughness(family, whole.means, whole.variances) > 1) & (whole.weights > 1e-3)
         if not rough.any():
             return whole
         nodes, shares = np.transpose(normal_nodes(3))
@@ -168,13 +165,11 @@ class Posterior:
         )
 
     def _needs_copula(self, shared_variance: Array) -> Mask:
-        """The cube root leaves a very skewed part far from normal, which matters if its row shares much."""
+        """The cube root leaves a rough part far from normal, which matters if its row shares much."""
         sharing = shared_variance > 0.01 * self.variance
         if self.family.has_constant_variance or not sharing.any():
             return np.zeros(len(sharing), bool)
-        return sharing & (
-            self._average(np.abs(conjugate_skewness(self.family, self.means, self.variances)) > 1.6) > 0.02
-        )
+        return sharing & (self._average(_roughness(self.family, self.means, self.variances) > 2) > 0.02)
 
     @property
     def _is_single(self) -> bool:
@@ -191,6 +186,12 @@ class Posterior:
 
     def _average(self, values: Array) -> Array:
         return values[:, 0] if self._is_single else np.einsum("ij,ij->i", self.weights, values)
+
+
+def _roughness(family: Family, means: Array, variances: Array) -> Array:
+    """Above 1, a part is too skewed, or too unlike a gamma, for the cube of a normal to match it."""
+    bend = np.abs(family.coefficients[2] * family.spread_of(means, variances)) * family.has_likelihood
+    return np.maximum(conjugate_skewness(family, means, variances) ** 2 / 1.3, bend / 0.06)
 
 
 def stepped(family: Family, values: Values, step: Values) -> Array:
