@@ -17,8 +17,9 @@ def conjugate_parameters(family: Family, mean: float | None, spread: float) -> d
     """Name the parameters of the prior with this mean and spread.
 
     If `mean` is None, as when it differs from row to row, only what the rows share is given.
+    A family that only stands in for a variance function has no textbook prior.
     """
-    if not family.has_likelihood or not 0 < spread < math.inf:
+    if not family.has_likelihood or family.is_quasi or not 0 < spread < math.inf:
         return {}
     v2, size, m = family.coefficients[2], 1 / float(spread), math.nan if mean is None else float(mean)
     match conjugate_name(family):
