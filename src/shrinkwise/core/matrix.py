@@ -39,7 +39,7 @@ class Matrix:
 
     def quadratic(self, inner: Array) -> Array:
         """xᵀ·inner·x for each row x, with `inner` symmetric."""
-        numeric, padded = len(self.numbers), np.pad(inner, (0, 1))
+        numeric, padded = len(self.numbers), np.pad(inner, (0, 1)) if self.slots else inner
         total = np.einsum("ji,ji->i", inner[:numeric, :numeric] @ self.numbers, self.numbers)
         for slot in self.slots:
             total += 2 * np.einsum("ji,ji->i", padded[:numeric, slot], self.numbers)
@@ -48,6 +48,8 @@ class Matrix:
 
     def cross(self, values: Array) -> Array:
         """Xᵀ·values."""
+        if self.width == len(self.numbers):
+            return self.numbers @ values
         sums = np.zeros(self.width + 1)
         sums[: len(self.numbers)] = self.numbers @ values
         for slot in self.slots:
@@ -70,6 +72,8 @@ class Matrix:
     def gram_by(self, bins: Values, size: int, weights: Array | None = None) -> Array:
         """Xᵀ·diag(weights)·X over the rows of each bin, as bins × columns × columns."""
         numeric, side = len(self.numbers), self.width + 1
+        if numeric == self.width:
+            return _numeric_grams(self.numbers, weights, bins, size)
         grams = np.zeros((size, side, side))
         grams[:, :numeric, :numeric] = _numeric_grams(self.numbers, weights, bins, size)
         for slot in self.slots:
@@ -131,6 +135,6 @@ def log_determinant(gram: Array) -> Array:
 
 
 def _balance(gram: Array) -> tuple[Array, Array]:
-    diagonal = np.diagonal(gram, axis1=-2, axis2=-1)
+    diagonal = gram.diagonal(0, -2, -1)
     scale = np.sqrt(np.where(diagonal > 0, diagonal, 1))
     return gram / scale[..., None] / scale[..., None, :] + 1e-14 * np.eye(gram.shape[-1]), scale
