@@ -1,8 +1,9 @@
-"""What a cell may hold: text, a typed value, or in a workbook either of them."""
+"""Frames of cells, and what a cell may hold: text, a typed value, or in a workbook either of them."""
 
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -17,6 +18,18 @@ MISSING = r"|na|n/a|n.a.|#n/a|<na>|#div/0!|nan|null|none|\n|.|..|...|…|:|-|--|
 
 # The steps of a pandas Period, which counts them from 1970, and how it prints.
 _PERIODS = {"Y-DEC": ("y", "%Y"), "Q-DEC": ("q", "%YQ%q"), "M": ("mo", "%Y-%m"), "D": ("d", "%Y-%m-%d")}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the frames to be written can't say for themselves."""
+
+    # May hold empty and repeated names.
+    header: Sequence[str]
+    # Cells pass through as they were written, so new numbers must take the same decimal mark.
+    decimal: str = "."
+    # The columns that came from a text file, where a number is text like any other cell.
+    untyped: Sequence[str] = ()
 
 
 def as_text(cells: pl.Series) -> pl.Series:

@@ -11,8 +11,7 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
 from shrinkwise.errors import InputError
-from shrinkwise.files.cells import as_text
-from shrinkwise.files.writing import Layout
+from shrinkwise.files.cells import Layout, as_text
 
 # Excel's own limits.
 MAX_ROWS = 1_048_576

@@ -15,10 +15,9 @@ import polars as pl
 
 from shrinkwise.atomic import is_stream
 from shrinkwise.errors import InputError
-from shrinkwise.files.cells import ROW
+from shrinkwise.files.cells import ROW, Layout
 from shrinkwise.files.header import Columns, Reading
 from shrinkwise.files.parsing import Parser, twin_labels
-from shrinkwise.files.writing import Layout
 
 if TYPE_CHECKING:
     from shrinkwise.files import delimited, parquet, workbook

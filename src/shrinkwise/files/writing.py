@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -17,20 +16,7 @@ from polars.io.plugins import register_io_source
 
 from shrinkwise.atomic import is_stream, replacing
 from shrinkwise.errors import InputError
-from shrinkwise.files.cells import MIXED, as_text, is_plain
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What the frames to be written can't say for themselves."""
-
-    # May hold empty and repeated names.
-    header: Sequence[str]
-    # Cells pass through as they were written, so new numbers must take the same decimal mark.
-    decimal: str = "."
-    # The columns that came from a text file, where a number is text like any other cell.
-    untyped: Sequence[str] = ()
-
+from shrinkwise.files.cells import MIXED, Layout, as_text, is_plain
 
 Frames = Iterable[pl.DataFrame]
 Writer = Callable[[IO[bytes], Layout, Frames], None]
