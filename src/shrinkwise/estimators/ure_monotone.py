@@ -32,7 +32,7 @@ def ure_monotone(bins: Bins) -> Solution:
         # The floor decides the target only where no row is shrunk at all.
         weights = np.maximum(b / b[-1], 1e-9) ** 2
         # Each step lowers the risk, until rounding hides the gain.
-        previous, risk = risk, (b * b) @ squares - 2 * (b @ bins.variance)
+        previous, risk = risk, float((b * b) @ squares - 2 * (b @ bins.variance))
         if risk >= previous:
             break
     starts_step = np.append(True, np.diff(b) > 0) & (b < 1)
