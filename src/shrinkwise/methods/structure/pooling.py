@@ -25,7 +25,7 @@ from shrinkwise.prior.terms.seen import Seen, cell_keys
 from shrinkwise.prior.terms.sites import Sites, excess_variance
 from shrinkwise.summaries.overview import Overview
 
-MOST_GATHERED = 2**21
+_MOST_GATHERED = 2**21
 _SAMPLED_CELLS, _SAMPLED_ROWS = 10_000, 500_000
 # With fewer, most rows have a real say in their own predictions, and the model would list them anyway.
 _ROWS_IN_A_CELL = 30
@@ -75,7 +75,7 @@ def fit_pooled(
 ) -> Plan[tuple[MixedModel, Effects] | None]:
     """The sample's model and the table's effects. None if pooling would save little."""
     if (
-        overview.count <= MOST_GATHERED
+        overview.count <= _MOST_GATHERED
         or overview.anchor.place is not None
         or overview.anchor.area is not None
     ):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkwise as sw
 
-CASES = json.loads((Path(__file__).parents[1] / "reference/nested.json").read_text())["cases"]
+CASES = json.loads((Path(__file__).parents[2] / "reference/nested.json").read_text())["cases"]
 NORMAL = sw.Normal("y", "se")
 FAMILIES = pytest.mark.parametrize(
     ("observed", "truth"),
@@ -103,15 +103,19 @@ def test_a_saved_model_knows_its_groups_and_says_when_it_does_not(rng, tmp_path)
     assert_array_equal(model.apply(None, table).upper, fit.upper)
     new = model.apply(None, {"test": [table["test"][0], 999, None], "y": [0.0] * 3, "se": [0.5] * 3})
     assert list(new.status) == ["ok", "unseen group", "unseen group"]
-    assert_allclose(new.target, [fit.target[0], *[model.coefficients["intercept"]] * 2])
-    assert_allclose(new.shrinkage[1], 0.25 / (0.25 + model.spread + model.group_spread))
+    effect = fit.effects().filter(level=str(table["test"][0]))["estimate"].item()
+    assert_allclose(new.target, model.coefficients["intercept"] + np.array([effect, 0, 0]))
+    prior = model.spread + model.group_spread + model.coefficient_se["intercept"] ** 2
+    assert_allclose(new.shrinkage[1], 0.25 / (0.25 + prior))
 
 
 def test_a_unit_with_nothing_observed_gets_its_groups_target(rng):
     table = experiments(rng).select("test", "y", "se")
-    fit = sw.shrink(NORMAL, pl.concat([table, table[:1].with_columns(y=None)]), within="test")
-    assert (fit.status[-1], fit.estimate[-1]) == ("predicted", fit.target[0])
-    assert_allclose(fit.estimate[:-1], sw.shrink(NORMAL, table, within="test").estimate)
+    fit = sw.shrink(NORMAL, pl.concat([table, table[:1].with_columns(y=None)]), within="test", method="reml")
+    effect = fit.effects().filter(level=str(table["test"][0]))["estimate"].item()
+    assert fit.status[-1] == "predicted"
+    assert fit.estimate[-1] == pytest.approx(fit.model.coefficients["intercept"] + effect)
+    assert_allclose(fit.estimate[:-1], sw.shrink(NORMAL, table, within="test", method="reml").estimate)
 
 
 @pytest.mark.parametrize("method", ["auto", "ml"])
@@ -144,11 +148,16 @@ def test_groups_shrink_toward_a_given_or_biased_target(rng):
         assert fit.model.spread < 0.03
 
 
-def test_auto_gives_up_groups_that_matter_less_than_the_shape_of_the_prior(rng):
-    observed = sw.Normal(rng.normal(rng.choice([-3, 3], 1000)), 1)
-    fit = sw.shrink(observed, within=np.arange(1000) // 4)
-    assert_allclose(fit.estimate, sw.shrink(observed).estimate)
-    assert "so they are not used" in str(fit)
+def test_groups_that_do_not_matter_leave_the_default_its_shape(rng):
+    true = rng.choice([-3, 3], 1000)
+    observed = sw.Normal(rng.normal(true), 1)
+    fits = (
+        sw.shrink(observed, within=np.arange(1000) // 4),
+        sw.shrink(observed),
+        sw.shrink(observed, method="ml"),
+    )
+    grouped, flat, linear = (np.mean((fit.estimate - true) ** 2) for fit in fits)
+    assert grouped < flat + 0.05 * linear
 
 
 @FAMILIES
@@ -188,7 +197,7 @@ def test_raw_rows_nest_too(rng):
     assert sw.shrink(sw.Grouped("y", unit="arm"), pupils, within="test").model.group_spread > 0.2
 
 
-def test_a_method_with_no_nested_form_is_refused(rng):
+def test_a_method_with_no_structured_form_is_refused(rng):
     with pytest.raises(sw.InputError, match='choose from "auto", "reml", "ml"'):
         sw.shrink(NORMAL, experiments(rng), within="test", method="ure")
 
