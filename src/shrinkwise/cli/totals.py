@@ -17,6 +17,8 @@ from shrinkwise.cli.pools import SUMS, Pooling
 _CERTAIN, _POSSIBLE = 1e-3, 0.02
 # In a longer table only so many of the largest rows can be totals. The others are summed by their labels.
 MAX_CANDIDATES = 2**17
+# A row that weighs as much as so many equal ones stands out by that alone.
+_MANY_PARTS = 5
 
 Array = NDArray[Any]
 Terms = dict[str, Array]
@@ -37,18 +39,22 @@ def find_totals(batches: Iterable[dict[Pooling, pl.DataFrame]]) -> Totals:
     for batch in batches:
         for pooling, rows in batch.items():
             tables[pooling] = _folded(pl.concat([tables.get(pooling, rows[:0]), rows], how="diagonal"))
-    certain: set[int] = set()
+    totals = Totals(set(), set())
     # With the subtotals gone, the totals over them come to add up.
     while True:
-        left = {pooling: rows.filter(~pl.col("row").is_in(list(certain))) for pooling, rows in tables.items()}
+        known = list(totals.certain | totals.possible)
+        left = {pooling: rows.filter(~pl.col("row").is_in(known)) for pooling, rows in tables.items()}
         found = [
             (row, sure and pooling.can_be_sure)
             for pooling, rows in left.items()
             for row, sure in _matches(rows, pooling, len(tables))
         ]
-        if not (new := {row for row, sure in found if sure}):
-            return Totals(certain, {row for row, _ in found})
-        certain |= new
+        if not found:
+            return totals
+        # What is found once a doubtful row has gone is doubtful too.
+        sure_rows = {row for row, sure in found if sure and not totals.possible}
+        totals.certain.update(sure_rows)
+        totals.possible.update(() if sure_rows else (row for row, _ in found))
 
 
 def _folded(rows: pl.DataFrame) -> pl.DataFrame:
@@ -81,7 +87,8 @@ def _matches(table: pl.DataFrame, pooling: Pooling, ways: int) -> Iterator[tuple
     groupings = [*_labelled(table), *_runs(rows)] if pooling.has_groups else []
     for groups in groupings:
         yield from search.inside(groups, ways * len(groupings))
-        yield from search.outside(groups, ways * len(groupings))
+        if pooling.count_step:
+            yield from search.outside(groups, ways * len(groupings))
 
 
 def _labelled(rows: pl.DataFrame) -> Iterator[Array]:
@@ -111,7 +118,8 @@ def _runs(rows: Terms) -> Iterator[Array]:
                 starts[index + 1], total, rounding = 1, 0.0, 0.0
             elif total > 2 * largest:
                 break
-        if starts[2:-1].any():
+        # A few runs come about by chance, but not runs that fill the table.
+        if starts[2:-1].any() and starts[len(starts) * 3 // 4 :].any():
             yield starts.cumsum()[:-1][::step]
 
 
@@ -120,7 +128,7 @@ class _Search:
         self._rows, self._pooling = rows, pooling
         self._size = np.where(rows["row"] > 0, rows["size"], 0)
         self._order = np.argsort(self._size)
-        means = rows["mean"][np.isfinite(rows["mean"])]
+        self._means = means = np.sort(rows["mean"][np.isfinite(rows["mean"])])
         self._spread = 1.5 * np.median(np.abs(means - np.median(means))) if len(means) else 0.0
         self._typical_size = np.median(rows["size"])
 
@@ -138,13 +146,18 @@ class _Search:
         group, parts = groups[index], np.bincount(groups, rows["parts"])
         exact, near, chance = self._compare(index, {name: each[group] for name, each in rest.items()})
         # Few rows are as large as many others together, and a total is mostly first or last among them.
-        chance /= np.maximum(rest["size"][group] ** 2 / rest["square"][group] / 2, 1) ** 2
+        effective_parts = rest["size"][group] ** 2 / rest["square"][group]
+        chance /= np.maximum(effective_parts / 2, 1) ** 2
         padded = np.pad(groups, 1, constant_values=-1)
         at_edge = (padded[index] != group) | (padded[index + 2] != group)
         chance *= np.where(at_edge & exact, 1, 4)
         near &= exact | at_edge
+        is_usual = parts[group[near]].sum() > 0.75 * parts[parts > 2].sum() > 0.25 * parts.sum()
+        if not (is_usual or self._pooling.count_step):
+            # Estimates are often ratios of small counts, whose many digits tell little.
+            near &= effective_parts > _MANY_PARTS
         telling = exact & (rest["amount"][group] != 0) & (self._pooling.count_step > 0)
-        if parts[group[telling]].sum() > 0.75 * parts[parts > 2].sum():
+        if is_usual and parts[group[telling]].sum() > 0.75 * parts[parts > 2].sum():
             # Where nearly every group has its match, small counts tell together what none does alone.
             chance[exact] = chance[telling].prod()
         expected = chance * tries * len(index)
@@ -153,7 +166,7 @@ class _Search:
             expected[telling] = np.minimum(expected[telling], _POSSIBLE)
         found, sure = _discoveries(exact, near, expected)
         yield from zip(rows["row"][index[found]].tolist(), sure.tolist(), strict=True)
-        if sure.sum() > np.count_nonzero(parts > 2) / 2:
+        if is_usual and sure.sum() > max(np.count_nonzero(parts > 2) / 2, 1):
             # Then a group of one row has that row twice.
             twins = np.flatnonzero(is_top & ((parts == 2) & (rest["parts"] == 0))[groups])
             pairs = twins[np.argsort(groups[twins], kind="stable")].reshape(-1, 2)
@@ -166,9 +179,7 @@ class _Search:
             {name: np.bincount(groups, self._rows[name]) for name in SUMS},
             self._size[self._order],
         )
-        rivals = (ordered.searchsorted(2 * sums["size"]) - ordered.searchsorted(sums["size"] / 2)) * (
-            sums["parts"] > 1
-        )
+        rivals = _between(ordered, sums["size"] / 2, 2 * sums["size"]) * (sums["parts"] > 1)
         group = np.repeat(np.flatnonzero(rivals), 3)
         place = (
             ordered.searchsorted(sums["size"] - np.sqrt(3 * sums["rounding"]))[group]
@@ -200,10 +211,19 @@ class _Search:
         near &= agrees | (pool["gaps"] > 0) | ~(off > pooling.mean_slack * se)
         step = np.maximum(pooling.size_step, slack / 2)
         blur = np.maximum(2 * row["error"], pooling.count_step / row["size"])
-        chance = np.minimum((2 * np.abs(excess) + step) / (1.5 * pool["size"]), 1) * np.fmin(
-            (2 * off + blur) / (2.5 * se), 1
-        )
+        # Values that recur in the table are coarse, whatever their digits.
+        sizes, means = self._size[self._order], self._means
+        rivals = _between(sizes, row["size"] / 2, row["size"] * 2)
+        by_size = (_between(sizes, row["size"], row["size"]) - 2) / np.maximum(rivals, 1)
+        by_size = np.clip((2 * np.abs(excess) + step) / (1.5 * pool["size"]), np.maximum(by_size, 0), 1)
+        by_mean = (_between(means, row["mean"], row["mean"]) - 2) / max(len(means), 1)
+        by_mean = np.maximum(by_mean, 0 if pooling.count_step else 0.005)
+        chance = by_size * np.fmin(np.maximum((2 * off + blur) / (2.5 * se), by_mean), 1)
         return (np.abs(excess) <= rounding) & agrees, near, chance
+
+
+def _between(ordered: Array, low: Array, high: Array) -> Array:
+    return ordered.searchsorted(high, "right") - ordered.searchsorted(low)
 
 
 def _discoveries(exact: Array, near: Array, expected: Array) -> tuple[Array, Array]:
