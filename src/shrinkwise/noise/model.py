@@ -13,7 +13,7 @@ from shrinkwise.families import Family
 _MOST_ERROR = 6
 # A single wild observation puts a mean one of its own standard errors off. A variance is lowered by at most
 # this factor, so that such a mean never looks far from the rest. A count's likelihood has the thinner tail.
-_MOST_LOWERED, _MOST_LOWERED_COUNT = 7, 2.5
+_MOST_LOWERED, _MOST_LOWERED_COUNT = 7, 2
 # What the error of an amount is taken to be worth, if it follows its estimate and nothing more is known.
 _USUAL_DF = 10.0
 # Where V is below this share of its typical size, a stated error of 0 is only to be expected.

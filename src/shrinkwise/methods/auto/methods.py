@@ -27,6 +27,9 @@ _FAR_ROWS = 0.03
 # than stated. A linear rule needs only the average variance to be right, so `combine` gives it these log
 # odds, and has a thinner tail.
 _LINEAR, _FAR_FROM_PREDICTION = 20, 1e-4
+# The quasi-likelihood of amounts misses their real one by about this much a row. A shape that gains less over
+# the conjugate prior may only be making up for that.
+_MISFIT = 0.02
 # Rough noise is only a sketch of the real noise, so it adds this share to posterior variances.
 _CAUTION_FOR_ROUGH_NOISE = 0.2
 
@@ -123,6 +126,8 @@ def _account(
     conjugate = candidates[0].fitted
     if problem.toward == "biased":
         candidates[0] = Candidate("conjugate", deviations, shapes.linear(deviations, conjugate), _LINEAR)
+    if problem.family.is_quasi and problem.overview.anchor.df is not None:
+        candidates[0] = replace(candidates[0], log_odds=candidates[0].log_odds + _MISFIT * table.sample.size)
     weights = weigh(candidates, most_rough)
     return _Account(
         average(table, candidates, weights),
