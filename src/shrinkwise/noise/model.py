@@ -14,8 +14,8 @@ _MOST_ERROR = 6
 # A single wild observation puts a mean one of its own standard errors off. A variance is lowered by at most
 # this factor, so that such a mean never looks far from the rest. A count's likelihood has the thinner tail.
 _MOST_LOWERED, _MOST_LOWERED_COUNT = 7, 2
-# What the error of an amount is taken to be worth, if it follows its estimate and nothing more is known.
-_USUAL_DF = 10.0
+# The error of an amount from a sample of unknown size is worth this, and half its effective count besides.
+_LEAST_DF = 5.0
 # Where V is below this share of its typical size, a stated error of 0 is only to be expected.
 _VANISHING = 0.05
 
@@ -73,7 +73,9 @@ class NoiseModel:
                 noise,
             )
         if self.learnt is not None and self.learnt.coefficients[2] >= 0 and size is None and df is None:
-            df = np.full(len(noise), _USUAL_DF)
+            df = _LEAST_DF + np.nan_to_num(
+                np.square(rows.value) / (2 * noise * self.learnt.variance(rows.value))
+            )
         if self.pooling and size is not None:
             noise = self._pooled(noise, size)
         if self.learnt is not None and self.learnt.coefficients[2] < 0:
@@ -86,7 +88,7 @@ class NoiseModel:
         df = rows.df
         if df is None and self.from_samples and rows.size is not None:
             # A lone observation that states an error got it from elsewhere.
-            df = np.where(rows.size >= 2, rows.size - 1, np.where(rows.noise > 0, np.inf, 0))
+            df = np.where(rows.size >= 2, rows.size - 1, np.where(rows.noise > rounding(rows), np.inf, 0))
         if self.learnt is None:
             return rows if df is rows.df else replace(rows, df=df)
         # A value within its error of an end of the range tells no more of V than one that far from it.
@@ -99,7 +101,7 @@ class NoiseModel:
             noise = noise * np.maximum(bias, 0.5)
         else:
             # A sample that rests on a few large amounts has usually missed larger ones.
-            missed = 1 if self.learnt.coefficients[2] > 0 else 0.4
+            missed = np.interp(np.sign(self.learnt.coefficients[2]), [-1, 0, 1], [0, 0.4, 1])
             noise = noise * (1 + missed * np.fmin(np.square(stated / rows.value), 1))
         if df is not None:
             df = np.where(np.isinf(df), df, df * np.nan_to_num(self.reliability(rows.value), nan=1))

@@ -41,7 +41,8 @@ _LEAST_Z = 0.8
 _EXACT, _LOW, _NEGATIVE = 0.02, 0.03, 0.003
 # By how much the elasticity of a sample's variance in its own luck may exceed that of V.
 _SKEW_EXCESS = np.array([0, 0.4, 0.8, 1.3])
-_WHOLE = 0.02
+# How near a count must come to a whole number, from exact errors and from rounded ones.
+_WHOLE = np.array([0.02, 0.17])
 # Where V returns to 0, in units of the largest value; and where it turns from θ to θ², in those of the mean.
 _CEILINGS = np.array([1, 1.03, 1.1, 1.25, 1.5, 2, 3, 6])
 _KNEES = np.array([10, 3, 1, 0.3, 0.1, 0.02])
@@ -204,9 +205,11 @@ def _of_proportions(stated: _Stated, curvatures: Array) -> Array:
         rate = -curvatures[i] * stated.value[told]
         trials = rate * (1 - rate) / (stated.variance[told] * curvatures[i] ** 2) + np.array([[0], [1]])
         both = np.array([trials, rate * trials.round()])
-        is_whole = (np.abs(both - both.round()) < _WHOLE).all(axis=0)
-        evidence[i] = max(is_whole.sum(axis=1).max() - 3 * (~is_whole).sum(axis=1).min() - 1, 0)
-    return -np.log(2 * _WHOLE) * np.minimum(evidence, 10)
+        is_whole = np.abs(both - both.round()).max(axis=0) < _WHOLE[:, None, None]
+        ratios = np.where(is_whole, 0.8 * (2 * _WHOLE[:, None, None]) ** -1.5, 0.2)
+        evidence[i] = np.log(ratios).sum(axis=2).max()
+    # Round numbers can be whole by design, so a few rows prove nothing.
+    return np.clip(evidence - 10, 0, 30)
 
 
 def _of_low_rows(stated: _Stated) -> tuple[float, float]:

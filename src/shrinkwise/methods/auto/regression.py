@@ -18,7 +18,7 @@ _OUT, _TREND, _BIAS, _FREE = 1e-20, 0.25, 1.0, 1e12
 # Prior variances of all the covariates' effects together, each as likely as the next.
 _RIDGES = np.append(_OUT, 4.0 ** np.arange(-3, 3))
 # The prior of no trend, a line and a broken line; and of a biased estimate as it is, offset and sloped.
-_TREND_PROBABILITIES, _BIAS_PROBABILITIES = (0.7, 0.2, 0.1), (0.8, 0.1, 0.1)
+_TREND_PROBABILITIES, _BIAS_PROBABILITIES = (0.7, 0.2, 0.1), (0.3, 0.2, 0.5)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ _MOST_CORRELATION, _MOST_LUCK = 0.7, 1.3
 _LEAST_LUCK = 0.2
 # Sizes that differ by less than this, on a log scale, are too alike to carry a real trend.
 _ALIKE = 0.15
+_MOST_Z = 5
 # The centres of overlapping bands of size, in standard deviations, and their width.
 _BANDS, _BAND_WIDTH = np.array([-1.2, 0, 1.2]), 0.6
 # A trend that moves the estimates by less than this, in squared standard errors, is not worth a second fit.
@@ -82,8 +83,9 @@ def _own_errors(deviations: Deviations, trend: Trend, rise: Array, matters: floa
     variety = share @ sample.position**4 - (share @ sample.position**3) ** 2 - 1
     most = _MOST_CORRELATION * min(_MOST_LUCK / trend.sd, 1) * min(max(2 * variety, 0), 1)
     kept = min(most / (correlation + 1e-300), 1)
-    # Rows whose errors came out too small also seem to vary more than the others.
-    luck = min((kept * correlation) ** 2 + max(centre.growth, 0) / 2 + _LEAST_LUCK / trend.sd**2, most**2)
+    # Rows whose errors came out too small seem to vary more than the others, never less.
+    luck = np.clip((kept * correlation) ** 2 + centre.growth / 2 + _LEAST_LUCK / trend.sd**2, 0, most**2)
+    luck *= np.exp(2 * min(centre.growth, 0))
     return OwnErrors(trend, kept * centre.coefficients[: trend.width], float(matters * luck))
 
 
@@ -96,7 +98,13 @@ def _luck(deviations: Deviations) -> float:
     bands = np.exp(-0.5 * ((sample.position - _BANDS[:, None]) / _BAND_WIDTH) ** 2) + 1e-12
     bands *= sample.count / bands.sum(axis=0)
     rows = bands.sum(axis=1)
-    squares = np.minimum(at.gap**2 / at.noise / (1 - deviations.leverage), 16)
-    ratio = bands @ squares / rows
-    se = np.sqrt(2 * (bands**2 @ (1 / sample.count))) / rows
-    return float(rows @ np.maximum(1 - ratio - 0.5 * se, 0) / sample.size)
+    z = np.clip(at.gap / np.sqrt(at.noise * (1 - deviations.leverage)), -_MOST_Z, _MOST_Z)
+    squares, slack = bands @ z**2 / rows, np.sqrt(0.5 * (bands**2 @ (1 / sample.count))) / rows
+    # A test that stops when it is significant either way leaves its rows alike but for their signs.
+    unsigned = squares - (bands @ np.abs(z) / rows) ** 2
+    is_inside = 1 - bands @ (np.abs(z) == _MOST_Z) / rows
+    deficits = (
+        1 - squares - slack,
+        (1 - np.exp(2 - squares.clip(2)) - unsigned - 2 * slack) * (is_inside > 0.8),
+    )
+    return float(max(rows @ deficits[0].clip(0) / sample.size, deficits[1].max()))
