@@ -1,6 +1,7 @@
 import doctest
 import inspect
 import re
+from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -67,3 +68,10 @@ def test_the_options_of_shrink_are_the_same_at_every_door(function):
 def test_the_choices_in_the_signatures_are_those_that_exist():
     assert set(get_args(MethodName)) == set(METHODS)
     assert set(get_args(ProblemName)) == set(PROBLEMS)
+
+
+def test_a_result_and_its_model_show_only_what_the_reference_lists():
+    reference = (Path(__file__).parents[2] / "docs" / "reference.md").read_text()
+    fit = sw.shrink(sw.Normal([2.0, -1.0, 0.5, 4.0], se=1))
+    shown = [name for each in (fit, fit.model) for name in dir(each) if not name.startswith("_")]
+    assert [name for name in shown if not re.search(rf"`{name}[`(]", reference)] == []

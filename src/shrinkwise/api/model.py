@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shrinkwise.api.model_file import read_model, write_model
 from shrinkwise.api.options import AS_FITTED
@@ -301,13 +301,6 @@ class Model:
     def _result(self, table: Table) -> Result:
         self._require_same_shape(table)
         return Result(self, table, in_sample=False)
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            if name in ("fitted", "layout"):
-                return getattr(self, f"_{name}")
-            raise AttributeError(name)
 
     def _require_same_shape(self, table: Table) -> None:
         design, covariates = self._fitted.overall.design, table.rows.covariates

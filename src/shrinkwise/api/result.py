@@ -66,15 +66,6 @@ class Result:
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise AttributeError(f"a result can't be changed, so {name} can't be set")
 
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            if name.startswith("__") or name == "_estimates":
-                raise AttributeError(name)
-            if name == "new_columns":
-                return self._new_columns
-            return self._estimates.table.units if name == "units" else getattr(self._estimates, name)
-
     def __len__(self) -> int:
         return len(self._estimates)
 
