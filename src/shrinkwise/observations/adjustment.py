@@ -39,7 +39,8 @@ class Standard:
     """The conditions that every unit is adjusted to, and a working prior to linearise about."""
 
     effects: Array
-    """Equally likely total effects. A unit's rate is its mean over them."""
+    shares: Array
+    """Total effects, and how often each occurs. A unit's rate is its mean over them."""
     centre: float
     unit_variance: float
     dispersion: float
@@ -50,10 +51,10 @@ class Standard:
         """The mean of a unit with this value on the link scale, and its derivative."""
         mean: Values = 0.0
         slope: Values = 0.0
-        for effect in self.effects:
+        for effect, share in zip(self.effects, self.shares, strict=True):
             rate = family.link.inverse(linear + effect)
-            mean, slope = mean + rate, slope + family.link.slope(rate)
-        return mean / len(self.effects), slope / len(self.effects)
+            mean, slope = mean + share * rate, slope + share * family.link.slope(rate)
+        return mean, slope
 
     def variance(self, family: Family, mean: Values) -> Values:
         return self.dispersion * family.variance(mean) + self.overdispersion * mean**2
@@ -98,7 +99,7 @@ def fit_adjustment(ratings: Ratings) -> Adjustment:
     count = ratings.count[used][order]
     fit = fit_crossed(cells, value.sum_of_squares.sum(), count.sum())
     offsets = without_own_unit(cells, fit)
-    standard = Standard(_typical(cells, offsets.effect), fit.centre, fit.variances[0], fit.dispersion)
+    standard = Standard(*_typical(cells, offsets.effect), fit.centre, fit.variances[0], fit.dispersion)
     if cells.family == PoissonFamily():
         sampling, unknown = _noises(cells, standard, offsets)
         rate, _ = standard.rate(cells.family, standard.centre)
@@ -148,14 +149,15 @@ def _adjusted_afresh(adjustment: Adjustment, ratings: Ratings, at: Codes, unit: 
     return _standardised(adjustment.standard, cells, value, ratings.count[at], offsets)
 
 
-def _typical(cells: Cells, effect: Array) -> Array:
-    """The mean effect in each of some equal slices of its distribution, where every level counts alike."""
-    order = np.argsort(effect)
-    weight = np.prod([1 / np.bincount(codes)[codes] for codes in cells.levels], axis=0)[order]
-    ends = np.linspace(0, weight.sum(), _STANDARD_POINTS + 1)
-    integral = np.interp(ends, np.append(0, weight.cumsum()), np.append(0, (weight * effect[order]).cumsum()))
-    # On a straight link, the fitted effects are known to have mean 0 over the levels.
-    return np.zeros(1) if cells.family.has_constant_variance else np.diff(integral) / np.diff(ends)
+def _typical(cells: Cells, effect: Array) -> tuple[Array, Array]:
+    """The distribution of the total effect, where every level counts alike: some points, and their shares."""
+    if cells.family.has_constant_variance:
+        # On a straight link only the mean matters, and the fitted effects have mean 0.
+        return np.zeros(1), np.ones(1)
+    weight = np.prod([1 / np.bincount(codes)[codes] for codes in cells.levels], axis=0)
+    bins = ((effect - effect.min()) / (np.ptp(effect) or 1) * (_STANDARD_POINTS - 1)).astype(np.intp)
+    shares, sums = np.bincount(bins, weight), np.bincount(bins, weight * effect)
+    return sums[shares > 0] / shares[shares > 0], shares[shares > 0] / shares.sum()
 
 
 def _standardised(standard: Standard, cells: Cells, value: Moments, count: Array, offsets: Offsets) -> Array:
