@@ -39,7 +39,7 @@ def find_totals(batches: Iterable[dict[Pooling, pl.DataFrame]]) -> Totals:
     for batch in batches:
         for pooling, rows in batch.items():
             tables[pooling] = _folded(pl.concat([tables.get(pooling, rows[:0]), rows], how="diagonal"))
-    totals = Totals(set(), set())
+    totals, doubtful = Totals(set(), set()), set[int]()
     # With the subtotals gone, the totals over them come to add up.
     while True:
         known = list(totals.certain | totals.possible)
@@ -49,12 +49,14 @@ def find_totals(batches: Iterable[dict[Pooling, pl.DataFrame]]) -> Totals:
             for pooling, rows in left.items()
             for row, sure in _matches(rows, pooling, len(tables))
         ]
-        if not found:
-            return totals
+        doubtful |= {row for row, _ in found}
         # What is found once a doubtful row has gone is doubtful too.
-        sure_rows = {row for row, sure in found if sure and not totals.possible}
-        totals.certain.update(sure_rows)
-        totals.possible.update(() if sure_rows else (row for row, _ in found))
+        if sure_rows := {row for row, sure in found if sure and not totals.possible}:
+            totals.certain.update(sure_rows)
+        elif new := doubtful - set(known):
+            totals.possible.update(new)
+        else:
+            return totals
 
 
 def _folded(rows: pl.DataFrame) -> pl.DataFrame:
