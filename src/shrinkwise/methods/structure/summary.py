@@ -23,7 +23,10 @@ def plugged_in_effects(model: MixedModel) -> Effects:
 
 def integrated_effects(model: MixedModel) -> Effects:
     """Average the model's solution over the posterior of the variances, which adds to its errors."""
-    points = model.likelihood.spread_points(model.optimum)
+    likelihood, shares = model.likelihood, np.ones(1)
+    if model.criterion.resistant:
+        shares = likelihood.plausibility(model.optimum.parameters, model.working_sites())
+    points = likelihood.spread_points(model.optimum, shares)
     solutions = [model.solve(point) for point in points]
     terms = [
         _mixture([(each.means[k], each.variances[k]) for each in solutions]) for k in range(len(model.terms))

@@ -20,12 +20,19 @@ from shrinkwise.prior.terms.system import System
 
 # For differences of log determinants.
 _STEP = 1e-5
+# The likelihood is about quadratic over a step this long.
+_SHORT = 0.7
+# The odds that a term is real, if the likelihood is no higher with it than without: even, less for the
+# variances that it might have had and the data rule out.
+_ODDS = 0.4
 # Beyond this sd, the posterior of a logarithm is too skewed for its curvature to speak for it.
 _WIDEST = 1.2
+# In the units of the fit: the variance of all the values, or a wide one for a logarithm.
+_WIDE = 1
 
 
 class Likelihood:
-    """With `penalised`, each sd has a half-Cauchy prior on its scale, which also keeps it off 0."""
+    """With `penalised`, each log variance has a prior that is flat from its scale up to a wide variance."""
 
     def __init__(
         self, layout: Layout, scales: Array, ridge: Array, restricted: bool, penalised: bool
@@ -67,25 +74,29 @@ class Likelihood:
         low = self.parameters(self.scales * 0.02 * self.penalised, self.limits[0])
         high = np.append(np.full(self.count, 30.0), self.limits[2])
         high[0] = high[0] if self.has_own_variance else low[0]
-        path: list[tuple[Array, Array]] = []
+        path: list[tuple[Array, Array, Array]] = []
 
         def expand(parameters: Array) -> Expansion:
             height, gradient, information = self._expand(parameters, sites)
-            if path:
-                information = _along_secant(information, parameters - path[-1][0], path[-1][1] - gradient)
-            path.append((parameters, gradient))
+            if path and np.abs(step := parameters - path[-1][0]).max() < _SHORT:
+                information = _along_secant(path[-1][2], step, path[-1][1] - gradient)
+            path.append((parameters, gradient, information))
             return height, gradient, information
 
         return Newton("the terms' variances", low, high, tolerance, most_steps=200).maximise(expand, start)
 
-    def _expand(self, parameters: Array, sites: Sites) -> Expansion:
+    def _evaluate(self, parameters: Array, sites: Sites) -> tuple[float, System, Array]:
+        """The log likelihood, the system, and the rows' precision matrix times their values."""
         system = self.system(parameters, sites.noise)
+        score = system.weights * (sites.values - system.fit((system.weights * sites.values)[:, None])[:, 0])
+        return -(system.log_determinant(self.restricted) + score @ sites.values) / 2, system, score
+
+    def _expand(self, parameters: Array, sites: Sites) -> Expansion:
+        height, system, score = self._evaluate(parameters, sites)
         weights = system.weights[:, None]
-        score = system.weights * (sites.values - system.fit(weights * sites.values[:, None])[:, 0])
         changes, directions = self._derivatives(parameters, system, score)
         weighted = weights * directions
         information = (directions.T @ weighted - weighted.T @ system.fit(weighted, 0.03)) / 2
-        height = -(system.log_determinant(self.restricted) + score @ sites.values) / 2
         gradient = (score @ directions - changes) / 2
         if not self.penalised:
             return height, gradient, information + 1e-4 * np.eye(len(parameters))
@@ -93,9 +104,13 @@ class Likelihood:
         variances, totals = self.variances(parameters), np.exp(parameters[: self.count])
         precision = (5 / (self.limits[2] - self.limits[0])) ** 2
         distance = parameters[self.count :] - self.limits[1]
-        height += np.log(variances**0.5 / totals).sum() - precision @ distance**2 / 2
-        gradient += np.append(totals / variances / 2 - 1, -precision * distance)
-        curvature = np.append(self.scales * totals / variances**2 / 2, precision)
+        # Intervals need the rows' own variance kept off 0 more than they need a term's.
+        powers = np.append(1 / 2, np.full(self.count - 1, 1 / 4))
+        height += powers @ np.log(variances / totals) - np.log(totals + _WIDE).sum() / 2
+        height -= precision @ distance**2 / 2
+        rise, fall = powers * self.scales / variances, totals / (totals + _WIDE) / 2
+        gradient += np.append(rise - fall, -precision * distance)
+        curvature = np.append(rise * totals / variances + fall * _WIDE / (totals + _WIDE), precision)
         return height, gradient, information + np.diag(curvature)
 
     def _derivatives(self, parameters: Array, system: System, score: Array) -> tuple[Array, Array]:
@@ -122,8 +137,19 @@ class Likelihood:
         """The posterior covariance of the parameters."""
         return np.linalg.inv(optimum.information + 1e-2 * np.eye(len(optimum.parameters)))
 
-    def spread_points(self, optimum: Optimum) -> Sequence[Array]:
-        """A few equally likely parameters, with the posterior's mean and covariance on the log scale."""
+    def plausibility(self, parameters: Array, sites: Sites) -> Array:
+        """For each variance, the probability that it isn't 0. The rows' own never is."""
+        variances, heights = self.variances(parameters), []
+        for term in range(self.count):
+            without = variances * (np.arange(self.count) != term) if term else variances
+            heights.append(self._evaluate(self.parameters(without, parameters[self.count :]), sites)[0])
+        return np.append(1, 1 / (1 + np.exp(np.minimum(np.array(heights[1:]) - heights[0], 20)) / _ODDS))
+
+    def spread_points(self, optimum: Optimum, shares: Values = 1.0) -> Sequence[Array]:
+        """A few equally likely parameters, with the posterior's mean and covariance on the log scale.
+
+        Each variance is then multiplied by its share.
+        """
         from scipy.linalg import hadamard
 
         variances, covariance = self.variances(optimum.parameters), self.errors(optimum)
@@ -133,13 +159,13 @@ class Likelihood:
         signs = hadamard(2 ** len(sd).bit_length())[:, 1 : len(sd) + 1]
         moves = signs @ (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T * np.minimum(sd, _WIDEST)
         shapes = np.clip(optimum.parameters[self.count :] + moves[:, self.count :], *self.limits[::2])
-        return list(map(self.parameters, variances * np.exp(moves[:, : self.count]), shapes))
+        return list(map(self.parameters, shares * variances * np.exp(moves[:, : self.count]), shapes))
 
 
 def _along_secant(information: Array, step: Array, fall: Array) -> Array:
-    """Average information can be out by half in a small table. A short step shows the true curvature."""
+    """Average information can be far out in a small table. Short steps show the true curvature (BFGS)."""
     expected = information @ step
-    if np.abs(step).max() > 0.5 or not 0.1 * (step @ expected) < step @ fall < 10 * (step @ expected):
+    if not 0.01 * (step @ expected) < step @ fall < 1000 * (step @ expected):
         return information
     return (
         information - np.outer(expected, expected) / (step @ expected) + np.outer(fall, fall) / (step @ fall)

@@ -99,9 +99,12 @@ class SeriesEffects:
         carried = np.where(exists, np.exp(-np.abs(rows.time - self.times[period]) / self.range), 0)
         weights = carried * (1 - carried[::-1] ** 2) / np.maximum(1 - carried.prod(axis=0) ** 2, 1e-300)
         unexplained = self.variance * np.maximum(1 - (weights * carried).sum(axis=0), 0)
-        # The errors of the two sides are taken to be one, which can only widen an interval.
-        error = (weights * np.sqrt(self.variances[sides])).sum(axis=0)
-        return (weights * self.means[sides]).sum(axis=0), unexplained + error**2
+        # The posterior keeps the prior's precision between neighbours, which fixes their errors' correlation.
+        sd, across = np.sqrt(self.variances[sides]), carried.prod(axis=0)
+        coupling = across * sd.prod(axis=0) / (self.variance * (1 - across**2) + 1e-300)
+        correlation = 2 * coupling / (1 + np.hypot(1, 2 * coupling))
+        error = ((weights * sd) ** 2).sum(axis=0) + 2 * correlation * (weights * sd).prod(axis=0)
+        return (weights * self.means[sides]).sum(axis=0), unexplained + error
 
     def table(self) -> tuple[Names, Array, Array]:
         unit, period = np.divmod(self.cells, len(self.times))
