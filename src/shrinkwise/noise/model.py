@@ -76,8 +76,8 @@ class NoiseModel:
             df = _LEAST_DF + np.nan_to_num(
                 np.square(rows.value) / (2 * noise * self.learnt.variance(rows.value))
             )
-        if self.pooling and size is not None:
-            noise = self._pooled(noise, size)
+        if self.pooling and (size is not None or self.learnt is not None):
+            noise = self._pooled(noise, np.ones(len(noise)) if size is None else size)
         if self.learnt is not None and self.learnt.coefficients[2] < 0:
             # Nothing is noisier than a single trial.
             noise = np.where(noise < np.inf, np.minimum(noise, 1), noise)

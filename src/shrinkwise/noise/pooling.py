@@ -18,6 +18,10 @@ Pooling: TypeAlias = Literal["partial", "complete"]
 
 # A few wild units may raise the variance that all are pulled toward, but only by this factor.
 _MOST_RAISE = 20
+# The variance of a log relative variance that is luck, over that relative variance, unless it is large.
+_LUCK_OF_AMOUNTS, _LARGE_ERROR = 4, 0.15
+# The log variance of a skewed sample is up to this many times as noisy as that of a normal one.
+_MOST_LUCK = 6
 # When means explain this share of the differences between variances, those are pooled by the second share.
 _ALL_LUCK, _MOST_POOLING = 0.25, 1.0
 
@@ -82,7 +86,7 @@ def _dispersion(start: NoiseModel) -> Plan[NoiseModel]:
 
 
 def _without_sizes(start: NoiseModel) -> Plan[NoiseModel]:
-    """With no sample sizes, a row of 0 takes the noise of the rows that were most likely to be 0 too."""
+    """With no sample sizes, a row of 0 takes the noise of the rows that were likeliest to be 0 too."""
     assert start.learnt is not None
     family, usual = start.learnt, start.learnt.variance(start.typical)
 
@@ -91,10 +95,19 @@ def _without_sizes(start: NoiseModel) -> Plan[NoiseModel]:
         noise = noise[(noise > 0) & (noise < np.inf)]
         events = np.square(start.typical - family.range[start.typical < 0]) / (usual * noise)
         odds = 1 / np.expm1(events.clip(0.3, 30))
-        return np.array([odds.sum(), odds @ (1 / noise)])
+        logs = np.log(noise)
+        return np.array(
+            [odds.sum(), odds @ (1 / noise), len(logs), logs.sum(), logs @ logs, (1 / events).sum()]
+        )
 
-    total, weight = yield sums
-    return replace(start, variance=float(usual * total / weight))
+    weight, precision, count, total, squares, relative = (yield sums).tolist()
+    model = replace(start, variance=usual * weight / precision)
+    if family.coefficients[2] <= 0 or count < 2:
+        return model
+    # The relative errors of amounts are themselves noisy, the more so the larger they are.
+    variance = (squares - total**2 / count) / (count - 1)
+    share = min(_LUCK_OF_AMOUNTS * min(relative / count, _LARGE_ERROR) / max(variance, 1e-9), 1)
+    return replace(model, pooling=share, pooled=math.exp(total / count + share * variance / 2))
 
 
 def _prior_of_variances(pooling: Pooling) -> Plan[tuple[float, float, float, float]]:
@@ -103,36 +116,42 @@ def _prior_of_variances(pooling: Pooling) -> Plan[tuple[float, float, float, flo
     With sample sizes, the centre is the pooled variance. Logs put it far too low when observations are
     skewed, since most small samples then miss the tail.
     """
-    variance, df, pooled_df = yield from _squeeze()
+    variance, df, pooled_df, luck = yield from _squeeze()
     squares, fourths, sampled_df = yield partial(_powers, variance)
     if not sampled_df:
         return variance, df, pooled_df, 0.0
     if pooling == "complete":
         return variance * squares / sampled_df, math.inf, sampled_df, 0.0
     between = fourths - squares**2 / sampled_df
-    variance *= min(squares / sampled_df, _MOST_RAISE)
-    df = max(df, 2 * fourths / between if between > 0 else math.inf)
+    raised, worth = min(squares / sampled_df, _MOST_RAISE), 2 * fourths / between if between > 0 else math.inf
+    # If the variances differ by more than even skewed samples' luck, the small ones are really small.
+    share = min(_MOST_LUCK * luck, 1)
+    variance, df = variance * raised, max(df, worth) ** share * (df / max(raised, 1)) ** (1 - share)
     explained = (yield from _explained_by_means(variance)) if variance and df < math.inf else 0.0
     return variance, df, pooled_df, min(explained / _ALL_LUCK, 1) * _MOST_POOLING
 
 
-def _squeeze() -> Plan[tuple[float, float, float]]:
-    """Match the mean and variance of the log variances, as limma's `squeezeVar` does. Zeros sit this out."""
+def _squeeze() -> Plan[tuple[float, float, float, float]]:
+    """Match the mean and variance of the log variances, as limma's `squeezeVar` does. Zeros sit this out.
+
+    Also gives the variance that normal samples' luck puts in those logs, over the rest of it.
+    """
     count, total, pooled_df, logged, log_total, log_squares, trigamma = (yield _log_sums).tolist()
     mean = total / max(count, 1)
     if logged < 2:
-        return mean, math.inf, pooled_df
+        return mean, math.inf, pooled_df, math.inf
     log_mean = log_total / logged
     excess = (log_squares - logged * log_mean**2) / (logged - 1) - trigamma / logged
     if excess <= 1e-9:
-        return mean, math.inf, pooled_df
+        return mean, math.inf, pooled_df, math.inf
 
     def gap(half: Array, _: Codes) -> tuple[Array, Array]:
         trigamma, slope = special().zeta(2, half), -2 * special().zeta(3, half)
         return excess / trigamma - 1, -excess * slope / trigamma**2
 
     half = float(find_roots(gap, 0.5 + 1 / excess, "the prior of the variances", tolerance=1e-11, low=0)[0])
-    return math.exp(log_mean + special().digamma(half) - math.log(half)), 2 * half, pooled_df
+    centre = math.exp(log_mean + special().digamma(half) - math.log(half))
+    return centre, 2 * half, pooled_df, trigamma / logged / excess
 
 
 def _log_sums(rows: Rows) -> Array:

@@ -33,6 +33,8 @@ _UNDECIDED = 1.0
 # No candidate is exactly right, so however many the rows, their fit counts as that of at most so many.
 # Without sample sizes it counts for less: they too move the errors, and may go with the true values.
 _MOST_ROWS, _MOST_ROWS_WITHOUT_SIZES = 200, 30
+# The log of the share by which a candidate must cut the misses, if relative errors are under the second.
+_LEAST_GAIN, _SMALL_ERROR = 0.15, 0.15
 # Stated errors are rounded, so a miss in log variance smaller than this says nothing.
 _ROUNDING = 0.03
 # The mean of values that can't be negative is never less than its own standard error. This allows for slack.
@@ -135,16 +137,12 @@ def _cells(rows: Rows) -> Histogram | None:
 def _candidates(stated: _Stated) -> tuple[Array, Array]:
     """Rising values of d, and their log prior. The binomial, the Poisson and the gamma are favoured."""
     largest, least = stated.value.max(), stated.value[stated.value > 0].min()
-    # A power of ten, as for a proportion or a percentage, deserves a point of its own.
-    ceilings = np.sort(np.append(largest * _CEILINGS, 10 ** np.ceil(np.log10(largest) + 1e-9)))
+    # A ceiling is nearly always a power of ten, as for a proportion or a percentage.
+    usual = 10 ** np.ceil(np.log10(largest) - 1e-12)
+    ceilings = np.sort(np.append(largest * _CEILINGS, usual))
     knees = np.append(stated.mean * _KNEES, 1e-3 * least)
-    prior = [
-        *np.full(len(ceilings), 0.25 / len(ceilings)),
-        0.3,
-        *np.full(len(_KNEES), 0.15 / len(_KNEES)),
-        0.3,
-    ]
-    return np.concatenate([-1 / ceilings, [0], 1 / knees]), np.log(prior)
+    prior = np.where(ceilings == usual, 0.15, 0.005), [0.35], np.full(len(_KNEES), 0.025), [0.3]
+    return np.concatenate([-1 / ceilings, [0], 1 / knees]), np.log(np.concatenate(prior))
 
 
 def _evidence(stated: _Stated, curvatures: Array) -> tuple[Array, float]:
@@ -172,6 +170,10 @@ def _evidence(stated: _Stated, curvatures: Array) -> tuple[Array, float]:
     fit = np.logaddexp.reduce(
         -np.log(miss) * (total - 1) / (1 + total / most) - _SKEW_EXCESS[:, None], axis=0
     )
+    # Where errors are small beside the values, it hardly matters if they follow them a little, and the plain
+    # scale is the one that the user chose.
+    relative = np.exp(count[used] @ np.log(stated.variance[used] / value[used] ** 2) / total)
+    fit[-1] += _LEAST_GAIN / (1 + relative / _SMALL_ERROR**2) * total / (1 + total / most)
     level = level[0]
 
     # A count is often 0, and an amount with a constant relative error never is.
@@ -182,7 +184,9 @@ def _evidence(stated: _Stated, curvatures: Array) -> tuple[Array, float]:
     zeros = count[stated.at_origin].sum()
     of_zeros = zeros * np.log(share + _EXACT * (1 - share)) + total * np.log1p(-share)
     of_zeros -= zeros * np.log(_EXACT)
-    of_zeros[0] -= count[(value == value.max()) & (stated.variance == 0)].sum() * np.log(_EXACT)
+    of_zeros[curvatures == curvatures[0]] -= count[
+        (value == value.max()) & (stated.variance == 0)
+    ].sum() * np.log(_EXACT)
     return evidence + fit[:-1] + of_zeros / (1 + count.sum() / _MOST_ROWS), of_constant + float(fit[-1])
 
 
@@ -206,6 +210,7 @@ def _of_proportions(stated: _Stated, curvatures: Array) -> Array:
         trials = rate * (1 - rate) / (stated.variance[told] * curvatures[i] ** 2) + np.array([[0], [1]])
         both = np.array([trials, rate * trials.round()])
         is_whole = np.abs(both - both.round()).max(axis=0) < _WHOLE[:, None, None]
+        is_whole &= (trials > 1) & (trials < 1e6)
         ratios = np.where(is_whole, 0.8 * (2 * _WHOLE[:, None, None]) ** -1.5, 0.2)
         evidence[i] = np.log(ratios).sum(axis=2).max()
     # Round numbers can be whole by design, so a few rows prove nothing.

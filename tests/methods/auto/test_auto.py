@@ -72,7 +72,7 @@ def test_errors_that_move_with_the_estimates_do_not_drag_the_centre(rng, p):
     observed = sw.Normal(samples.mean(axis=1), sd=samples.std(axis=1, ddof=1), n=20)
     fit, reml = sw.shrink(observed), sw.shrink(observed, method="reml")
     assert abs(fit.estimate.mean() - np.exp(0.5)) < abs(reml.estimate.mean() - np.exp(0.5)) * 0.6
-    assert "partly pooled" in str(fit)
+    assert "errors move with the estimates" in str(fit)
 
 
 @pytest.mark.parametrize("p", [30, 5000])
@@ -83,14 +83,14 @@ def test_errors_in_proportion_to_the_estimates_do_not_ruin_the_large_rows(p):
 
     draws = draws_of(totals, 40 if p < 100 else 3)
     assert error(draws, "auto") < 1.1 * error(draws, "naive") < error(draws, "reml") / 2
-    assert "in proportion to the estimates" in str(draws[0].fit("auto"))
+    assert "errors move with the estimates" in str(draws[0].fit("auto"))
 
 
 def test_variances_that_truly_differ_are_not_pooled(rng):
     variance = rng.lognormal(-2, 2, 400)
-    assert "pooled" not in str(
-        sw.shrink(sw.Normal(rng.normal(0, np.sqrt(1 + variance)), variance=variance, n=20))
-    )
+    value = rng.normal(0, np.sqrt(1 + variance))
+    given_n, plain = (sw.shrink(sw.Normal(value, variance=variance, n=n)) for n in (20, None))
+    assert np.mean(np.abs(given_n.estimate - plain.estimate) / plain.se) < 0.1
 
 
 def test_a_far_row_is_left_where_it_is(rng):
@@ -163,8 +163,8 @@ FINDINGS = {
     ),
     "separate clusters": lambda rng, n: rng.choice([-2.0, 2.0], len(n)),
     "a long upper tail": lambda rng, n: rng.exponential(2, len(n)),
-    "scatter less as sample size grows": lambda rng, n: rng.normal(0, 20 / n),
-    "most of the scatter about the targets is noise": lambda rng, n: np.zeros(len(n)),
+    "vary less as sample size grows": lambda rng, n: rng.normal(0, 20 / n),
+    "most of the differences between the rows are noise": lambda rng, n: np.zeros(len(n)),
 }
 
 
@@ -205,4 +205,4 @@ def test_intervals_allow_for_rates_whose_standard_errors_came_from_themselves(rn
     rate = rng.binomial(trials, truth) / trials
     fit = sw.shrink(sw.Normal(rate, variance=rate * (1 - rate) / trials))
     assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.92
-    assert "follow their own estimates" in str(fit)
+    assert "errors move with the estimates" in str(fit)

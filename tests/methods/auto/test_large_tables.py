@@ -49,7 +49,7 @@ def test_rare_large_effects_survive(rng):
 def test_a_steep_trend_is_not_lost_in_the_bins(rng):
     variance = rng.uniform(0.1, 1, 50_000)
     truth = rng.normal(50 * np.log(variance), 0.3)
-    fit = sw.shrink(sw.Normal(rng.normal(truth, variance**0.5), variance=variance))
+    fit = sw.shrink(sw.Normal(rng.normal(truth, variance**0.5), variance=variance), sizes="fixed")
     assert np.mean((fit.estimate - truth) ** 2) < 0.25 * variance.mean()
     assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.93
 
