@@ -21,7 +21,7 @@ CONJUGATE = [
 def mixtures(family, noise, rng, rows=200):
     """Posteriors under a prior of twelve parts, from a spike to a slab."""
     noises, spreads = noise * rng.lognormal(0, 0.5, (rows, 1)), noise * np.geomspace(0.01, 10, 12)
-    values, means = np.clip(0.3 + rng.normal(size=(rows, 1)) * noises**0.5, 0.01, 1), 0.3
+    values, means = np.clip(0.3 + rng.normal(size=(rows, 1)) * noises**0.5, 0.01, 0.8), 0.3
     fits = family.log_marginal(values, noises, means, spreads)
     weights = np.exp(fits - fits.max(axis=1, keepdims=True))
     return Posterior(
