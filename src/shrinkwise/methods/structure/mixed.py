@@ -118,7 +118,7 @@ class MixedModel:
             1e-3 * count,
         )
         if self.criterion.penalised or self.layout.nests[1:]:
-            tolerance = max(tolerance, 0.02)
+            tolerance = max(tolerance, 0.02, min(1e-4 * count, 1))
         for turn in iterations(200, "the terms"):
             if not fixed and (turn or is_linear):
                 self.optimum = self.likelihood.maximise(parameters, self.working_sites(), tolerance)

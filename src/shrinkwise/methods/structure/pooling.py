@@ -96,7 +96,9 @@ def fit_pooled(
         coefficients = regression.predictor.coefficients.copy()
         coefficients[:1] += pools.predictor.coefficients
         predicts = replace(regression.predictor, coefficients=coefficients)
-        effects = replace(regression, predictor=predicts, components=pools.components + columns)
+        effects = replace(
+            regression, predictor=predicts, components=pools.components + columns, overlap=pools.overlap
+        )
         is_linear = predictor.family.has_constant_variance and not criterion.resistant
         if is_linear or (last is not None and np.mean((cells.value - last) ** 2 / cells.noise) < 0.05):
             break

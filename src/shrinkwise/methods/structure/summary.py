@@ -59,7 +59,7 @@ def _effects(model: MixedModel, variances: Array) -> Effects:
         finer = np.flatnonzero([_is_nested(terms[j], terms[k]) for j in order[:place]])
         components.append(Component(terms[k].fitted(float(variances[k + 1]), shape, *moments), shape, finer))
     count, has_slopes = len(model.rows), regression.width > 1
-    return Effects(
+    effects = Effects(
         replace(model.predictor, coefficients=coefficients, covariance=unit**2 * solution.covariance),
         tuple(components),
         float(variances[0]),
@@ -68,6 +68,12 @@ def _effects(model: MixedModel, variances: Array) -> Effects:
         regression.cross(np.ones(count)) / count if has_slopes else np.ones(regression.width),
         float(np.var(regression @ solution.coefficients)) * unit**2 if has_slopes else 0.0,
     )
+    # The errors of crossed terms partly cancel, which only the rows of the fit can show.
+    some = slice(None, None, 1 + count // 500)
+    left_out, noise = solution.variance[some], model.working_sites().noise[some] + variances[0] / unit**2
+    summed = effects.forecast(model.rows[some])[1]
+    twice = np.maximum(summed - unit**2 * left_out * noise / (left_out + noise), 0)
+    return replace(effects, overlap=(float(np.median(twice)), float(np.median(twice / (summed + 1e-300)))))
 
 
 def _is_nested(finer: Term, term: Term) -> bool:

@@ -62,6 +62,8 @@ class Effects:
     """The mean of the regression's columns."""
     regression_variance: float = 0
     """Over the rows."""
+    overlap: tuple[float, float] = (0, 0)
+    """What the terms' variances count twice, in a typical row of the fit: as a variance, and as a share."""
     seen: Seen | None = None
     lists_all: bool = True
     """If not, `seen` omits the many rows that have only a slight say in their own predictions."""
@@ -102,13 +104,14 @@ class Effects:
             variance += own * math.prod(unresolved[k] for k in component.finer) ** 2
             is_learnt = component.has_levels and component.term.variance > 0
             unresolved.append(np.minimum(own / component.term.variance, 1) if is_learnt else 1.0)
-        if self.centre is None:
-            return linear, variance + regression.linear_variance
-        # The terms take up a share of the regression's error at the centre of the rows.
-        taken, with_centre = 1 - math.prod(unresolved), self.predictor.covariance @ self.centre
-        shared = with_centre.sum() if regression.matrix is None else regression.matrix @ with_centre
-        left = regression.linear_variance + taken * (taken * (self.centre @ with_centre) - 2 * shared)
-        return linear, variance + np.maximum(left, 0)
+        left = regression.linear_variance
+        if self.centre is not None:
+            # The terms take up a share of the regression's error at the centre of the rows.
+            taken, with_centre = 1 - math.prod(unresolved), self.predictor.covariance @ self.centre
+            shared = with_centre.sum() if regression.matrix is None else regression.matrix @ with_centre
+            left = np.maximum(left + taken * (taken * (self.centre @ with_centre) - 2 * shared), 0)
+        variance += left
+        return linear, variance - np.minimum(self.overlap[0], self.overlap[1] * variance)
 
     def without_own(self, rows: Rows, most: float = SLIGHT) -> tuple[Array, Array, Codes]:
         """Forecasts, less each row's own pull if its say is under `most`; and which rows have more."""
