@@ -35,10 +35,11 @@ class Incomplete(Rule):
         return estimate
 
     def infer(self, rows: Rows) -> Inference:
-        (prior, from_gaps), usual = self._widened_prior(rows), self.complete.infer(filled(self.design, rows))
+        (prior, from_gaps), whole = self._widened_prior(rows), filled(self.design, rows)
+        usual, pull = self.complete.infer(whole), self.complete.pull(whole)
         family, (low, high) = prior.family, prior.family.range
         spread = family.spread_of(prior.mean, from_gaps + 1e-300)
-        shrinkage = usual.shrinkage / (1 + usual.shrinkage * spread / rows.noise)
+        shrinkage = pull / (1 + pull * spread / rows.noise)
         mean, variance = family.update(
             rows.value, rows.noise, prior.mean, family.spread_of(prior.mean, prior.variance)
         )

@@ -1,7 +1,7 @@
 """A prior: true value = predictor + standard deviation × shape, on the family's link scale."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.rows import Rows
 from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
+from shrinkwise.noise.model import NoiseModel
 from shrinkwise.prior.predictor import Prediction, Predictor
 from shrinkwise.prior.shape import Location, Parts, Shape, Tail, far_tail
 from shrinkwise.prior.trend import OwnErrors, Trend
@@ -67,9 +68,13 @@ class Prior:
 
     components: tuple[Component, ...]
     own_errors: OwnErrors | None = None
+    noise: NoiseModel | None = None
+    """If given, it moderates the rows' errors further, for this prior alone."""
 
     def observed(self, rows: Rows) -> tuple[Array, Array]:
         """The rows' values and noise, as this prior's account of them has it."""
+        if self.noise is not None:
+            rows = self.noise.moderate(replace(rows, df=None))
         seen = rows.value, rows.noise
         return seen if self.own_errors is None else self.own_errors.corrected(*seen)
 

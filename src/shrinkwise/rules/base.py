@@ -53,6 +53,10 @@ class Rule(ABC):
     def prior(self, rows: Rows) -> Posterior:
         """What is believed before a row's value is seen. `value` is not read; `noise` may be infinite."""
 
+    def pull(self, rows: Rows) -> Values:
+        """The share of its prior's mean that each estimate holds."""
+        return self.infer(rows).shrinkage
+
     def published_interval(self, rows: Rows, level: float) -> tuple[Array, Array] | None:
         """Only where a method promises a textbook interval that its posterior can't give exactly."""
         return None

@@ -39,13 +39,15 @@ class BayesRule(Rule):
     priors: tuple[Prior, ...]
     weights: tuple[float, ...]
     spreads: Array
-    """Evenly spaced quantiles of the posterior of the true values' variance."""
+    """Evenly spaced quantiles of the posterior of the true values' variance; or only its estimate."""
     typical: float
     """A typical true value."""
     caution: float = 1.0
     """Multiplies the variance of each part of a posterior, where the likelihood is only a sketch."""
     terms: Effects | None = None
     """Groups, time and place, with the covariates. Their prediction is added to each prior's predictor."""
+    plugged_in: bool = False
+    """Whether rows had a say in their terms, whose error then widens posteriors but moves no estimate."""
     curves: CurveEffects | None = None
     """In a table with no such structure, a regression with curves, which is added likewise."""
     estimating: Prior | None = None
@@ -76,9 +78,18 @@ class BayesRule(Rule):
             estimate += mean
         return estimate
 
+    def pull(self, rows: Rows) -> Values:
+        """The parts' own shrinkages, averaged by their posterior weights."""
+        offset, pull = self._offset(rows), 0.0
+        for prior, weight, _ in self._estimators:
+            update = prior.update(*prior.observed(rows), prior.predict(rows, *offset)[1])
+            pull += weight * np.vecdot(update.weights, update.shrinkage, axis=0)
+        return pull
+
     def infer(self, rows: Rows) -> Inference:
         (offset, offset_variance), family = self._offset(rows), self.family
         parts, target, shrinkage, own_variances = [], 0.0, 0.0, []
+        plugged = self._plugged_variance(rows, offset_variance)
         for prior, weight in zip(self.priors, self.weights, strict=True):
             predictions, locations = prior.predict(rows, offset, offset_variance)
             value, noise = prior.observed(rows)
@@ -91,7 +102,9 @@ class BayesRule(Rule):
             target += weight * prior.mean(locations)
             own_variances.append(exact.variance)
             # An error in the predictor reaches an estimate in proportion to its shrinkage (Morris 1983).
-            variances += np.square(moved * family.link.slope(means)) * predictions[0].linear_variance
+            variances += np.square(moved * family.link.slope(means)) * (
+                predictions[0].linear_variance + plugged
+            )
             parts.append((weight * weights, means, variances))
         # Luck and a real trend can act together, so the trend has not earned all of its precision.
         if len(parts) > 1:
@@ -110,6 +123,7 @@ class BayesRule(Rule):
 
     def prior(self, rows: Rows) -> Posterior:
         (offset, offset_variance), found = self._offset(rows), []
+        plugged = self._plugged_variance(rows, offset_variance)
         for prior, weight in zip(self.priors, self.weights, strict=True):
             predictions, locations = prior.predict(rows, offset, offset_variance)
             if self.terms is not None:
@@ -118,7 +132,7 @@ class BayesRule(Rule):
                     at._replace(linear=np.where(rows.noise < np.inf, at.linear, offset)) for at in locations
                 ]
             weights, means, variances = prior.moments(len(rows), locations)
-            variances += self.family.link.slope(means) ** 2 * predictions[0].linear_variance
+            variances += self.family.link.slope(means) ** 2 * (predictions[0].linear_variance + plugged)
             found.append((np.broadcast_to(weight * weights[:, None], means.shape), means, variances))
         return _posterior(self.family, *(np.vstack(each) for each in zip(*found, strict=True)))
 
@@ -142,12 +156,16 @@ class BayesRule(Rule):
         return float(np.median(self.spreads))
 
     def spread_quantiles(self, probabilities: Values) -> Array | None:
+        if len(self.spreads) == 1:
+            return None
         return np.interp(
             probabilities, (np.arange(len(self.spreads)) + 0.5) / len(self.spreads), self.spreads
         )
 
     def group_variance(self) -> float:
-        return np.nan if self.terms is None else self.terms.group_variance()
+        if self.terms is None:
+            return np.nan
+        return float(self.terms.group_variance() * self.family.link.slope(self.typical) ** 2)
 
     def effects(self) -> dict[str, Any] | None:
         return None if self._term is None else self._term.table()
@@ -179,10 +197,12 @@ class BayesRule(Rule):
     def _linked_coefficients(self) -> Coefficients | None:
         if self.terms is not None:
             return self.terms.coefficients()
-        predictors = [prior.components[0].predictor for prior, _, _ in self._estimators]
+        linked = [each for each in self._estimators if each[0].components[0].predictor.linked]
+        predictors = [prior.components[0].predictor for prior, _, _ in linked]
         if predictors[0].design is None or predictors[0].offset != "none":
             return None
-        weights = np.array([weight for _, weight, _ in self._estimators])
+        weights = np.array([weight for _, weight, _ in linked])
+        weights = weights / weights.sum()
         values = np.array([each.coefficients[each.intercept :] for each in predictors])
         mean = weights @ values
         covariance = (values - mean).T * weights @ (values - mean)
@@ -210,7 +230,16 @@ class BayesRule(Rule):
 
     def _offset(self, rows: Rows) -> tuple[Values, Values]:
         """What is added to each row's predictor, and its variance."""
+        if self.terms is not None and self.plugged_in:
+            # The effect of a group that is new is part of its rows' spread.
+            return self.terms.forecast(rows)[0], self.terms.group_variance() * ~self.terms.knows(rows)
         return (0.0, 0.0) if self._term is None else self._term.predict(rows)
+
+    def _plugged_variance(self, rows: Rows, offset_variance: Values) -> Values:
+        """The part of the terms' error that the priors were not widened by."""
+        if self.terms is None or not self.plugged_in:
+            return 0.0
+        return self.terms.forecast(rows)[1] - offset_variance
 
 
 def _mean(prior: Prior, value: Array, noise: Array, locations: list[Location]) -> Array:
