@@ -115,3 +115,13 @@ def test_useless_covariates_cost_the_default_less_than_they_cost_reml(rng):
             error(sw.shrink(NORMAL, table, method=each, **options), table) for each in ("auto", "reml")
         ]
     assert errors[0] < 0.85 * errors[1]
+
+
+def test_combine_finds_the_slope_of_a_biased_estimate_beside_the_factors(rng):
+    table = crossed(rng, 600).with_columns(x=rng.normal(size=600))
+    table = table.with_columns(pl.col("y", "true") + pl.col("x"), guess=2 * pl.col("x") + 3)
+    auto, plain = (
+        sw.combine(NORMAL, "guess", table, factors=["a", "b"], method=each) for each in ("auto", "reml")
+    )
+    assert error(auto, table) < 0.5 * error(plain, table)
+    assert auto.draws(2000).sum(axis=1).std() == pytest.approx(auto.total().se, rel=0.1)

@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.matrix import inverse
 from shrinkwise.core.newton import Expansion, Newton, Optimum
 from shrinkwise.prior.terms.base import Correlation, Independent
 from shrinkwise.prior.terms.elimination import Covariance
@@ -89,7 +90,7 @@ class Likelihood:
         """The log likelihood, the system, and the rows' precision matrix times their values."""
         system = self.system(parameters, sites.noise)
         score = system.weights * (sites.values - system.fit((system.weights * sites.values)[:, None])[:, 0])
-        return -(system.log_determinant(self.restricted) + score @ sites.values) / 2, system, score
+        return -(system.log_determinant(self.restricted) + float(score @ sites.values)) / 2, system, score
 
     def _expand(self, parameters: Array, sites: Sites) -> Expansion:
         height, system, score = self._evaluate(parameters, sites)
@@ -135,7 +136,7 @@ class Likelihood:
 
     def errors(self, optimum: Optimum) -> Array:
         """The posterior covariance of the parameters."""
-        return np.linalg.inv(optimum.information + 1e-2 * np.eye(len(optimum.parameters)))
+        return inverse(optimum.information + 1e-2 * np.eye(len(optimum.parameters)))
 
     def plausibility(self, parameters: Array, sites: Sites) -> Array:
         """For each variance, the probability that it isn't 0. The rows' own never is."""

@@ -16,7 +16,7 @@ from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.terms.base import FittedColumns, FittedTerm
 from shrinkwise.prior.terms.choice import choose_terms
 from shrinkwise.prior.terms.elimination import Covariance
-from shrinkwise.prior.terms.factor import WITHIN, FactorEffects
+from shrinkwise.prior.terms.factor import WITHIN, FactorEffects, Levels
 from shrinkwise.prior.terms.joint import JointError
 from shrinkwise.prior.terms.layout import Layout
 from shrinkwise.prior.terms.place_effects import Field
@@ -176,7 +176,8 @@ class Effects:
 
     def knows(self, rows: Rows) -> Mask:
         """Whether the fit saw each row's level of every factor."""
-        known, sources = np.ones(len(rows), bool), {}
+        known = np.ones(len(rows), bool)
+        sources: dict[int, Levels] = {}
         for term in (each.term for each in self.components):
             if isinstance(term, FactorEffects):
                 sources |= {levels.source: levels for levels in term.levels}

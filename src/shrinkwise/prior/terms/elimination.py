@@ -140,6 +140,7 @@ class Bordered:
             self.log_determinant -= log_determinant
         self.regression = slice(start, None)
         diagonal[self.regression] += ridge
+        self.root: Array
         self.root, failed = dpotrf(schur.T, lower=True, overwrite_a=True) if len(schur) else (schur, 0)
         if failed:
             raise np.linalg.LinAlgError("the terms' precision is not positive definite")
@@ -237,6 +238,6 @@ class Bordered:
         variances = self.tree.effect_variances()
         for k, block in self.blocks.items():
             own = self._loadings[block, block]
-            variances[k] = own.T @ own if self.layout.terms[k].codes is None else np.vecdot(own, own, axis=0)
+            variances[k] = own.T @ own if self.layout.terms[k].codes is None else np.vecdot(own.T, own.T)
         own = self._loadings[self.regression, self.regression]
         return variances, own.T @ own

@@ -1,7 +1,7 @@
 """An independent effect for each level of a factor, or for each pair of levels of two."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -87,6 +87,10 @@ def pair_keys(first: Codes, second: Codes, size: int) -> Codes:
     return np.where((first < 0) | (second < 0), -1, first * size + second)
 
 
+def pair_names(first: Names, second: Names) -> Names:
+    return np.strings.add(np.strings.add(first, " × "), second)
+
+
 @stored("factor-effects")
 @dataclass(frozen=True)
 class FactorEffects:
@@ -117,7 +121,7 @@ class FactorEffects:
         names = self.levels[0].names
         if self.pairs is not None:
             first, second = np.divmod(self.pairs, len(self.levels[1]))
-            names = reduce(np.strings.add, (names[first], " × ", self.levels[1].names[second]))
+            names = pair_names(names[first], self.levels[1].names[second])
         return names, self.means, self.variances
 
 

@@ -59,4 +59,4 @@ class JointError:
     def _sampled(self) -> Loadings:
         count = int(np.clip(8 * _BLOCK // self.system.layout.count, 16, _DRAWS))
         draws = self.draw(np.random.default_rng(0), count)
-        return Loadings((draws * np.sqrt(self._variances / (np.vecdot(draws, draws, axis=0) + 1e-300))).T)
+        return Loadings((draws * np.sqrt(self._variances / (np.vecdot(draws.T, draws.T) + 1e-300))).T)

@@ -4,7 +4,7 @@ At whole periods that is an AR(1) process. Its precision is tridiagonal, so all 
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from shrinkwise.core.labels import Names
 from shrinkwise.core.rows import Rows
 from shrinkwise.core.storage import stored
 from shrinkwise.prior.terms.base import Conditional, Correlation, Term
-from shrinkwise.prior.terms.factor import Factor, Levels, number_keys, pair_keys
+from shrinkwise.prior.terms.factor import Factor, Levels, number_keys, pair_keys, pair_names
 
 # As a share of the range. Effects that are any nearer would lose their own digits to their precision.
 _LEAST_GAP = 1e-6
@@ -115,7 +115,7 @@ class SeriesEffects:
             times = np.array([f"{time:.15g}" for time in self.times])
         names = times[period]
         if self.units is not None:
-            names = reduce(np.strings.add, (self.units.names[unit], " × ", names))
+            names = pair_names(self.units.names[unit], names)
         return names, self.means, self.variances
 
 

@@ -30,7 +30,7 @@ class SlopeEffects:
 
     def predict(self, rows: Rows) -> tuple[Array, Array]:
         columns = self.columns(rows)
-        return self.means @ columns, np.vecdot(self.covariance @ columns, columns, axis=0)
+        return self.means @ columns, np.vecdot((self.covariance @ columns).T, columns.T)
 
     def shared_error(self, rows: Rows) -> Loadings:
         return Loadings.of_regression(self.columns(rows).T, self.covariance)

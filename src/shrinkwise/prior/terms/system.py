@@ -72,7 +72,7 @@ class System:
                 self.parts[index] = self._part(index, self.covariances, weights)
                 belief = _left_out(self.parts[index].row_variances(), weights)
                 moved = (belief - self._beliefs[index]) / (self.noise + belief)
-                change, self._beliefs[index] = max(change, moved @ moved / len(moved)), belief
+                change, self._beliefs[index] = max(change, float(moved @ moved) / len(moved)), belief
             if change < _SETTLED**2:
                 return
 
@@ -153,7 +153,7 @@ class System:
         last, enough = np.inf, None
         for _ in iterations(2000, "the terms' effects"):
             guess = np.vstack([tree.solve(own) for tree, own in self._split(residual)])
-            size = np.vecdot(guess, residual, axis=0)
+            size = np.vecdot(guess.T, residual.T)
             enough = (
                 tolerance**2 * np.minimum(size, len(residual)) + 1e-24 * size if enough is None else enough
             )
@@ -162,13 +162,14 @@ class System:
             direction = guess + size / last * direction
             direction_pull = residual - weights * guess + size / last * direction_pull
             product = direction_pull + unexplained(self.weights[:, None] * self._spread(direction))
-            step = (size > enough) * size / np.maximum(np.vecdot(direction, product, axis=0), 1e-300)
+            step = (size > enough) * size / np.maximum(np.vecdot(direction.T, product.T), 1e-300)
             effects, pull = effects + step * direction, pull + step * direction_pull
             residual, last = residual - step * product, np.maximum(size, 1e-300)
         return effects, pull
 
     def solution(self, values: Array) -> Solution:
-        weighted, means, others = self.weights * values, {}, np.zeros(1)
+        weighted, others = self.weights * values, np.zeros(1)
+        means: dict[int, Array] = {}
         if not self.is_exact:
             effects, pull = self._solve_others(weighted[:, None], 1e-3)
             others = self._spread(effects)[:, 0]
