@@ -61,3 +61,13 @@ def test_an_exact_row_is_certain_and_only_a_row_without_an_estimate_has_no_chanc
 def test_a_senseless_threshold_is_refused(arguments, message, rng):
     with pytest.raises(sw.InputError, match=message):
         awkward(rng, method="ure").probability(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("coefficients", "sign"), [((0, 1, 0), 1), ((0, -1, 0), -1), ((0, 1, -0.2), 1), ((0, 1, 0.5), 1)]
+)
+def test_a_quadratic_family_holds_its_level_near_the_end_of_its_range(coefficients, sign, rng):
+    size = rng.integers(2, 20, 100)
+    values = sign * rng.poisson(size * rng.gamma(1, 0.2, 100)) / size
+    fit = sw.shrink(sw.Quadratic(values, size, coefficients=coefficients))
+    np.testing.assert_allclose(fit.probability(above=fit.lower, below=fit.upper), 0.95, atol=0.005)

@@ -87,6 +87,8 @@ class Part:
             factor = stretch(self.family, before, stepped(self.family, before, rows.move))
             se = None if found.se is None else found.se * factor
             found = replace(found, posterior=found.posterior.moved(self.family, rows.move), se=se)
+        if self.rule.parts > 1:
+            found = replace(found, posterior=found.posterior.without_atoms())
         if self.range != self.family.range:
             found = replace(found, posterior=Truncated.of(found.posterior, *self.bounds))
         return found

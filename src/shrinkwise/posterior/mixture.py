@@ -7,7 +7,15 @@ from typing import Self
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Mask, Selection, Values
-from shrinkwise.families import Family, NormalFamily
+from shrinkwise.families import (
+    BinomialFamily,
+    Family,
+    GammaFamily,
+    NegativeBinomialFamily,
+    NormalFamily,
+    PoissonFamily,
+    ScaledFamily,
+)
 from shrinkwise.families.special import special
 from shrinkwise.posterior.draws import by_parts, by_quantiles
 from shrinkwise.posterior.quantiles import mixture_quantiles
@@ -153,6 +161,19 @@ class Posterior:
         means = stepped(family, self.means, step[:, None])
         return replace(self, means=means, variances=self.variances * stretch(family, self.means, means) ** 2)
 
+    def without_atoms(self) -> "Posterior":
+        """Where a family has only normal parts, clipped to its range, give them a conjugate shape."""
+        family, (low, high) = self.family, self.family.range
+        if family.has_likelihood or (low, high) == (-np.inf, np.inf):
+            return self
+        (_, v1, v2), origin = family.coefficients, low if low > -np.inf else high
+        base, unit = NegativeBinomialFamily(v2) if v2 else PoissonFamily(), v1 + 2 * v2 * origin
+        if v2 < 0:
+            shape = ScaledFamily(BinomialFamily(), low, high - low)
+        else:
+            shape = ScaledFamily(base, origin, unit) if unit else ScaledFamily(GammaFamily(1 / v2), origin, 1)
+        return replace(self, family=shape, means=family.inside(self.means, 1e-3 * np.sqrt(self.variances)))
+
     def with_student_tails(self, df: Array) -> "Posterior":
         """Average over the error of a variance with `df` degrees of freedom: a normal part becomes a t."""
         (weight, core, wide), (weights, means, variances) = student_parts(df), self._by_part
@@ -184,7 +205,7 @@ class Posterior:
         )
         return weights, means, variances
 
-    def _average(self, values: Array) -> Array:
+    def _average(self, values: Values) -> Array:
         return values[:, 0] if self._is_single else np.einsum("ij,ij->i", self.weights, values)
 
 
