@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.arrays import Array, Codes, Values
 from shrinkwise.core.matrix import inverse
 from shrinkwise.core.newton import Expansion, Newton, Optimum
 from shrinkwise.prior.terms.base import Correlation, Independent
@@ -23,6 +23,8 @@ from shrinkwise.prior.terms.system import System
 _STEP = 1e-5
 # The likelihood is about quadratic over a step this long.
 _SHORT = 0.7
+# The longest step in any one direction.
+_LONG = 2
 # The odds that a term is real, if the likelihood is no higher with it than without: even, less for the
 # variances that it might have had and the data rule out.
 _ODDS = 0.4
@@ -82,7 +84,8 @@ class Likelihood:
             if path and np.abs(step := parameters - path[-1][0]).max() < _SHORT:
                 information = _along_secant(path[-1][2], step, path[-1][1] - gradient)
             path.append((parameters, gradient, information))
-            return height, gradient, information
+            is_free = np.where(gradient < 0, parameters > low, parameters < high)
+            return height, gradient, _bounding_steps(information, gradient, np.flatnonzero(is_free))
 
         return Newton("the terms' variances", low, high, tolerance, most_steps=200).maximise(expand, start)
 
@@ -161,6 +164,14 @@ class Likelihood:
         moves = signs @ (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T * np.minimum(sd, _WIDEST)
         shapes = np.clip(optimum.parameters[self.count :] + moves[:, self.count :], *self.limits[::2])
         return list(map(self.parameters, shares * variances * np.exp(moves[:, : self.count]), shapes))
+
+
+def _bounding_steps(information: Array, gradient: Array, free: Codes) -> Array:
+    """Stiffen each flat direction by itself. Cutting the whole step for its sake would stall the others."""
+    block, stiffened = np.ix_(free, free), information.copy()
+    values, vectors = np.linalg.eigh(information[block])
+    stiffened[block] = vectors * np.maximum(values, np.abs(gradient[free] @ vectors) / _LONG) @ vectors.T
+    return stiffened
 
 
 def _along_secant(information: Array, step: Array, fall: Array) -> Array:
