@@ -93,6 +93,8 @@ class Work:
     def ours(self, scale: float = 1) -> tuple[Run, float]:
         """Also gives the further seconds that intervals take."""
         table, options, truth = self.table(scale)
+        # Loading libraries is off the clock, as it is for the peers.
+        sw.shrink(sw.Normal("value", se=SE), table[:500], **options)
         start = time.perf_counter()
         fit = sw.shrink(sw.Normal("value", se=SE), table, **options)
         estimate, middle = fit.estimate, time.perf_counter()
