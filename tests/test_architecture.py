@@ -26,6 +26,7 @@ LAYERS = [
     "tables",
     "files",
     "observations",
+    "model_files",
     "results",
     "present",
     "api",

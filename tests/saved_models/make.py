@@ -1,14 +1,15 @@
-"""Save a model of each kind that has no file yet, with the estimates that it gave.
+"""Add a version 1 file for each kind that has none, and record what each file without a record gives.
 
-Every later release must open these files, so one that has been released is never made again.
-Run `python tests/saved_models/make.py`.
+Run `python tests/saved_models/make.py` with a release that writes version 1.
+No file and no record is ever made again.
 """
 
 import json
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import polars as pl
+from answers import answers, first_table
 from scipy import stats
 
 import shrinkwise as sw
@@ -37,6 +38,35 @@ KINDS = {
     "within": (BINOMIAL, {"method": "ml", "within": "unit"}),
     "within-auto": (NORMAL, {"within": "unit"}),
     "grouped": (sw.Grouped("y", unit="unit", weight="n"), {"method": "buhlmann-straub"}),
+    "auto-by": (NORMAL, {"covariates": ["x", "kind"], "by": "part", "level": 0.9}),
+    "auto-gamma": (sw.Gamma("se", "n", shape=2), {"covariates": ["x"]}),
+    "auto-limited": (POISSON, {"per": 100, "bounds": (25, None), "max_move": 0.5}),
+    "auto-location-scale": (sw.LocationScale("y", "n", noise=20), {"toward": 0.5}),
+    "auto-negative-binomial": (sw.NegativeBinomial("hits", "n", dispersion=0.1), {"toward": "rate"}),
+    "auto-quadratic": (sw.Quadratic("y", "n", coefficients=(9, 0, 0.5)), {}),
+    "auto-ratio": (sw.Ratio("ratio", "low", "high"), {"covariates": ["x"]}),
+    "auto-explained": (sw.Normal("total", "total_se"), {"covariates": ["x"]}),
+    "auto-hedged-covariates": (sw.Normal("follows", "se"), {"covariates": ["x"]}),
+    "auto-steadied-limited": (sw.Normal("follows", sd="sd", n="n"), {"covariates": ["x"], "max_move": 0.5}),
+    "auto-steadied-combine": (
+        sw.Normal("follows", sd="sd", n="n"),
+        {"biased": "rate", "error_covariance": 0.1},
+    ),
+    "auto-combine-errors": (NORMAL, {"biased": ["a", "b"], "biased_se": [1, "se"], "covariates": ["x"]}),
+    "npmle-binomial": (BINOMIAL, {"method": "npmle", "covariates": ["x"]}),
+    "npmle-explained": (sw.Normal("total", "total_se"), {"method": "npmle"}),
+    "npmle-hedged": (sw.Normal("follows", "se"), {"method": "npmle", "covariates": ["x"]}),
+    "npmle-steadied": (sw.Normal("follows", sd="sd", n="n"), {"method": "npmle", "covariates": ["x"]}),
+    "james-stein-unclipped": (sw.Normal("y", 1.5, df=20), {"method": "james-stein-unclipped"}),
+    "naive-covariates": (BINOMIAL, {"method": "naive", "covariates": ["x"]}),
+    "ure-weighted": (NORMAL, {"method": "ure", "toward": "ols", "loss_weights": "n", "covariates": ["x"]}),
+    "regress-monotone": (BINOMIAL, {"method": "regress-monotone", "covariates": ["x"]}),
+    "within-outlier": (sw.Normal("far", "se"), {"within": "unit", "covariates": ["x", "kind"]}),
+    "within-outlier-counts": (sw.Poisson("burst", "n"), {"within": "unit", "covariates": ["x"], "per": 100}),
+    "within-toward": (BINOMIAL, {"within": "unit", "toward": "rate"}),
+    "within-by": (NORMAL, {"method": "reml", "within": "kind", "by": "part"}),
+    "grouped-auto": (sw.Grouped("y", unit="unit"), {"covariates": ["a"]}),
+    "grouped-binomial": (sw.Grouped("won", unit=["unit", "part"]), {"within": "part"}),
 }
 
 
@@ -45,33 +75,29 @@ LARGE_KINDS = {
     "auto-large": (NORMAL, {}),
     "auto-large-poisson": (POISSON, {}),
     "ure-monotone-large": (sw.Normal("y", variance="se"), {"method": "ure-monotone"}),
+    "npmle-large": (NORMAL, {"method": "npmle", "covariates": ["x"]}),
+    "within-large": (sw.Normal("sparse", 1), {"within": "kind"}),
 }
 
 
-def draw_table(rows=48):
-    rng = np.random.default_rng(0)
-    x, se, n = rng.normal(size=rows), rng.uniform(0.5, 2, rows), rng.integers(3, 40, rows)
-    truth = rng.normal(x, 1.5)
-    table = pl.DataFrame({"y": rng.normal(truth, se), "se": se, "x": x, "n": n}).with_columns(
-        hits=rng.binomial(n, rng.beta(3, 6, rows)),
-        a=rng.normal(truth + 1),
-        b=rng.normal(truth, 2),
-        kind=rng.choice(list("uvw"), rows),
-        unit=np.arange(rows) // 4,
-    )
-    table.write_csv(HERE / "table.csv", float_precision=3)
+def models(table):
+    """Each kind, and a function that fits it."""
+    for kinds, rows in (KINDS, table), (LARGE_KINDS, pl.concat([table] * 2500)):
+        for kind, (observed, options) in kinds.items():
+            yield kind, partial(sw.fit_model, observed, rows, **options)
+    y, se, x = table.select("y", "se", "x").to_numpy().T
+    yield "arrays", lambda: sw.fit_model(sw.Normal(y, se), covariates={"x": x})
+    yield "oracle", lambda: sw.oracle(NORMAL, "a", table, covariates=["x"]).model
+    yield "regress-origin", lambda: sw.regress(NORMAL, table, covariates=["x", "a"], intercept=False).model
 
 
 if __name__ == "__main__":
-    if not (HERE / "table.csv").exists():
-        draw_table()
-    table, record = pl.read_csv(HERE / "table.csv"), HERE / "estimates.json"
-    estimates = json.loads(record.read_text()) if record.exists() else {}
-    for kind, (observed, options) in (KINDS | LARGE_KINDS).items():
+    record = HERE / "answers.json"
+    found = json.loads(record.read_text()) if record.exists() else {}
+    for kind, fit in models(first_table()):
         if not (path := HERE / f"{kind}.model.json").exists():
-            model = sw.fit_model(
-                observed, pl.concat([table] * (2500 if kind in LARGE_KINDS else 1)), **options
-            )
-            model.save(path)
-            estimates[kind] = model.apply(None, table).estimate[:8].tolist()
-    record.write_text(json.dumps(estimates) + "\n")
+            fit().save(path)
+        assert json.loads(path.read_text())["version"] == 1, f"delete {path}, and use an earlier release"
+        if kind not in found:
+            found[kind] = answers(kind, sw.load(path), first_table())
+    record.write_text(json.dumps(found) + "\n")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from shrinkwise.api.model_file import read_model, write_model
+from shrinkwise.model_files import read_model, write_model
 from shrinkwise.api.options import AS_FITTED
 from shrinkwise.api.result import Result
 from shrinkwise.errors import InputError

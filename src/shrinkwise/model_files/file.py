@@ -1,4 +1,4 @@
-"""Models on disk: versioned JSON, with a checksum."""
+"""Read and write the file: JSON with a version and a checksum."""
 
 import hashlib
 import json
@@ -8,17 +8,20 @@ from typing import Any
 
 from shrinkwise import limits
 from shrinkwise.atomic import replacing
-from shrinkwise.core.storage import decode, encode
 from shrinkwise.errors import InputError
+from shrinkwise.model_files.migration import from_version_1
+from shrinkwise.model_files.schema import COLUMNS, MODEL
+from shrinkwise.model_files.types import SchemaError
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.layout import Layout
 
 _FORMAT = "shrinkwise model"
-_VERSION = 1
+_VERSION = 2
+_PARTS = {1: ("layout", "fitted"), 2: ("columns", "model")}
 
 
 def write_model(path: str | os.PathLike[str], fitted: TableModel, layout: Layout) -> None:
-    content = {"layout": encode(layout), "fitted": encode(fitted)}
+    content = {"columns": COLUMNS.write(layout, "columns"), "model": MODEL.write(fitted, "model")}
     text = json.dumps({"format": _FORMAT, "version": _VERSION, "sha256": _checksum(content), **content})
     if len(text) > limits.MODEL_FILE_BYTES:
         raise InputError(f"this model is over the limit for a model file, {limits.MODEL_FILE_BYTES >> 20} MB")
@@ -32,20 +35,25 @@ def read_model(path: str | os.PathLike[str]) -> tuple[TableModel, Layout]:
         raise InputError(f"{path} is not a shrinkwise model file")
     if isinstance(saved.get("version"), int) and saved["version"] > _VERSION:
         raise InputError(
-            f"{path} has format version {saved['version']}, but this release reads only {_VERSION}; "
+            f"{path} has format version {saved['version']}, but this release reads only up to {_VERSION}; "
             "upgrade shrinkwise"
         )
-    damaged = InputError(f"{path} is damaged, or was edited; fit and save the model again")
-    content = {part: saved.get(part) for part in ("layout", "fitted")}
     try:
-        if saved.get("version") != _VERSION or saved.get("sha256") != _checksum(content):
-            raise damaged
-        fitted, layout = decode(content["fitted"]), decode(content["layout"])
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
-        raise damaged from error
-    if not isinstance(fitted, TableModel) or not isinstance(layout, Layout):
-        raise damaged
-    return fitted, layout
+        content = _content(saved)
+        return MODEL.read(content["model"], "model"), COLUMNS.read(content["columns"], "columns")
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        cause = error if isinstance(error, SchemaError) else "it is not laid out as its version says"
+        raise InputError(
+            f"{path} is damaged, or was edited: {cause}. Fit and save the model again"
+        ) from error
+
+
+def _content(saved: dict[str, Any]) -> dict[str, Any]:
+    """The parts of a file of any version, as the present version has them."""
+    content = {part: saved.get(part) for part in _PARTS[saved["version"]]}
+    if saved.get("sha256") != _checksum(content):
+        raise SchemaError("its checksum is wrong")
+    return from_version_1(saved["layout"], saved["fitted"]) if saved["version"] == 1 else content
 
 
 def _read_json(path: Path) -> Any:
