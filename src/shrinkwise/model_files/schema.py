@@ -137,8 +137,8 @@ LEFT_OUT = Record(
 TERMS = Record(
     "terms", effects.Effects, predictor=PREDICTOR, terms=ListOf(TERM).kept_as("components"), variance=NUMBER,
     structure=STRUCTURE, plain=FLAG.or_else(True), centre=optional(NUMBERS),
-    regression_variance=NUMBER.or_else(0), left_out=optional(LEFT_OUT).kept_as("seen"),
-    lists_all=FLAG.or_else(True),
+    regression_variance=NUMBER.or_else(0), overlap=ListOf(NUMBER, 2).or_else([0, 0]),
+    left_out=optional(LEFT_OUT).kept_as("seen"), lists_all=FLAG.or_else(True),
 )
 CURVED_REGRESSION = Record(
     "curved-regression", curves.CurveEffects, line=PREDICTOR, curves=CURVES, weight=NUMBER, value_unit=NUMBER,
