@@ -8,10 +8,8 @@ from shrinkwise.core.arrays import Array, Codes, Mask, copy_columns
 from shrinkwise.core.labels import Names
 from shrinkwise.core.matrix import Matrix
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 
 
-@stored("category")
 @dataclass(frozen=True)
 class Category:
     levels: Names
@@ -21,7 +19,6 @@ class Category:
     """Which levels have a column: not the first, nor any that other columns already determine."""
 
 
-@stored("design")
 @dataclass(frozen=True)
 class Design:
     """Columns of full rank: the intercept, standardised numeric covariates, then a 0/1 column for each level.

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
-from shrinkwise.core.storage import stored
 
 _MANTISSA_BITS = 52
 _BITS_OF_ONE = int(np.float64(1).view(np.int64))
@@ -14,7 +13,6 @@ _BITS_OF_ONE = int(np.float64(1).view(np.int64))
 _NUDGE = 1 + math.pi * 1e-5
 
 
-@stored("grid")
 @dataclass(frozen=True)
 class Grid:
     """Bins of nearly equal width in log noise, read off the top bits of the float: no log, no search."""
@@ -38,7 +36,6 @@ class Grid:
         return bits
 
 
-@stored("edges")
 @dataclass(frozen=True)
 class Edges:
     """Bins that end at any given values."""

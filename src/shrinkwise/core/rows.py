@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from shrinkwise.core.arrays import Array, Codes, Mask, Selection
 from shrinkwise.core.labels import Labels, Names
-from shrinkwise.core.storage import stored
 
 # A handful of arrays this long fit in a core's cache. At exactly a power of two, the columns of a wide
 # design would all compete for the same cache lines.
@@ -62,7 +61,6 @@ class Factors:
         return Factors(parts[0].names, tuple(map(Labels.concatenate, each_factor)))
 
 
-@stored("structure")
 @dataclass(frozen=True)
 class Structure:
     """What is known of a table's groups, times and places besides each row's own. "" is an unused option."""

@@ -9,11 +9,9 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.grid import Edges, Grid
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.summaries.bins import Bins
 
 
-@stored("conjugate-shrinkage")
 @dataclass(frozen=True)
 class Conjugate:
     spread: float
@@ -22,7 +20,6 @@ class Conjugate:
         return rows.noise / (rows.noise + self.spread)
 
 
-@stored("monotone-shrinkage")
 @dataclass(frozen=True)
 class Monotone:
     bins: Grid | Edges
@@ -32,7 +29,6 @@ class Monotone:
         return self.values.take(self.bins.locate(rows.noise), mode="clip")
 
 
-@stored("constant-shrinkage")
 @dataclass(frozen=True)
 class Constant:
     value: float
@@ -41,7 +37,6 @@ class Constant:
         return self.value
 
 
-@stored("minimax-shrinkage")
 @dataclass(frozen=True)
 class Minimax:
     """Rows whose weighted variance is at most `full_below` are shrunk all the way."""
@@ -54,7 +49,6 @@ class Minimax:
         return np.minimum(shrinkage, 1, out=shrinkage)
 
 
-@stored("inverse-variance-shrinkage")
 @dataclass(frozen=True)
 class InverseVariance:
     def at(self, rows: Rows) -> Values:

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
-from shrinkwise.core.storage import stored
 from shrinkwise.families.base import Family
 from shrinkwise.families.links import LOGIT, Link
 from shrinkwise.families.quantiles import beta_quantile
 from shrinkwise.families.special import log_rising, special
 
 
-@stored("binomial")
 @dataclass(frozen=True)
 class BinomialFamily(Family):
     name = "binomial"

@@ -6,14 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
-from shrinkwise.core.storage import stored
 from shrinkwise.families.base import Family
 from shrinkwise.families.links import LOG, Link
 from shrinkwise.families.quantiles import gamma_quantile
 from shrinkwise.families.special import log_rising, special
 
 
-@stored("gamma")
 @dataclass(frozen=True)
 class GammaFamily(Family):
     name = "gamma"

@@ -7,12 +7,10 @@ from statistics import NormalDist
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
-from shrinkwise.core.storage import stored
 from shrinkwise.families.base import Family
 from shrinkwise.families.special import special
 
 
-@stored("normal")
 @dataclass(frozen=True)
 class NormalFamily(Family):
     name = "normal"
@@ -40,7 +38,6 @@ class NormalFamily(Family):
         return mean + np.sqrt(variance) * rng.standard_normal(mean.shape)
 
 
-@stored("location-scale")
 @dataclass(frozen=True)
 class LocationScaleFamily(NormalFamily):
     """The noise's own variance is folded into each row's `noise`, so nothing else about it matters."""

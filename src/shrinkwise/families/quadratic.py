@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
-from shrinkwise.core.storage import stored
 from shrinkwise.families.normal import NormalFamily
 
 
-@stored("quadratic")
 @dataclass(frozen=True)
 class QuadraticFamily(NormalFamily):
     """With no conjugate prior to hand, normal distributions clipped to the range stand in."""

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
-from shrinkwise.core.storage import stored
 from shrinkwise.families.base import Family
 from shrinkwise.families.links import Link
 
 
-@stored("scaled")
 @dataclass(frozen=True)
 class ScaledFamily(Family):
     """θ = origin + unit·x, where x is in `base`. Amounts with many zeros are scaled counts, for one.

@@ -8,7 +8,6 @@ import numpy as np
 from shrinkwise.core.arrays import Mask, Selection
 from shrinkwise.core.design import Design
 from shrinkwise.core.rows import SKIPS, Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 from shrinkwise.models.incomplete import Incomplete
 from shrinkwise.models.part import Part
@@ -18,7 +17,6 @@ from shrinkwise.rules.base import Rule
 from shrinkwise.rules.raw import RawRule
 
 
-@stored("group")
 @dataclass(frozen=True)
 class GroupModel:
     rule: Rule | None

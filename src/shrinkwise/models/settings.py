@@ -8,12 +8,10 @@ import numpy as np
 
 from shrinkwise.core.arrays import Values
 from shrinkwise.core.rows import Structure
-from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 from shrinkwise.methods.problem import Toward
 
 
-@stored("scale")
 @dataclass(frozen=True)
 class Scale:
     """How the user's numbers relate to those that are shrunk: a rate `per` so many, or a ratio's `log`."""
@@ -37,7 +35,6 @@ class Scale:
         return user_values if self.log else self.per
 
 
-@stored("settings")
 @dataclass(frozen=True)
 class Settings:
     family: Family

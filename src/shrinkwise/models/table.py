@@ -12,7 +12,6 @@ from shrinkwise.core.design import Coefficients
 from shrinkwise.core.parallel import in_parallel
 from shrinkwise.core.plan import run, scan_rows
 from shrinkwise.core.rows import CHUNK_ROWS, Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.methods.problem import Fit
 from shrinkwise.models.fitting import fit_group
 from shrinkwise.models.group import GroupModel
@@ -27,7 +26,6 @@ _Chunk: TypeAlias = tuple[str | None, Selection, Rows | None]
 """A group, the positions of some of its rows, and those rows if they are already cut out."""
 
 
-@stored("table")
 @dataclass(frozen=True)
 class TableModel:
     settings: Settings

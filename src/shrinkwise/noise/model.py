@@ -6,7 +6,6 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 
 # Even from very skewed data, the log of a sample variance is seldom off by more than this over √n.
@@ -20,7 +19,6 @@ _LEAST_DF = 5.0
 _VANISHING = 0.05
 
 
-@stored("noise-model")
 @dataclass(frozen=True)
 class NoiseModel:
     """One observation has the variance φ·V(θ). Each row's φ is pulled toward the others'.

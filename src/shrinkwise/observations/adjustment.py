@@ -11,7 +11,6 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Values
 from shrinkwise.core.labels import Labels, Names
-from shrinkwise.core.storage import stored
 from shrinkwise.estimators.crossed import Cells, Offsets, fit_crossed, without_own_unit
 from shrinkwise.families import Family, PoissonFamily
 from shrinkwise.observations.unit_sums import Moments
@@ -20,7 +19,6 @@ from shrinkwise.observations.unit_sums import Moments
 _STANDARD_POINTS = 32
 
 
-@stored("varying-factor")
 @dataclass(frozen=True)
 class VaryingFactor:
     """Its effects are on the link scale. Rows with no level share one, named ""."""
@@ -33,7 +31,6 @@ class VaryingFactor:
     effect_variances: Array
 
 
-@stored("standard")
 @dataclass(frozen=True)
 class Standard:
     """The conditions that every unit is adjusted to, and a working prior to linearise about."""
@@ -60,7 +57,6 @@ class Standard:
         return self.dispersion * family.variance(mean) + self.overdispersion * mean**2
 
 
-@stored("adjustment")
 @dataclass(frozen=True)
 class Adjustment:
     factors: tuple[VaryingFactor, ...]

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.storage import stored
 from shrinkwise.errors import InputError, quoted
 from shrinkwise.observations.base import one_number
 from shrinkwise.tables.columns import Column, Columns
@@ -14,7 +13,6 @@ from shrinkwise.tables.frames import as_frame
 from shrinkwise.tables.sources import as_source
 
 
-@stored("array-argument")
 @dataclass(frozen=True)
 class Unsaved:
     """Stands, in a model, for an argument that was an array. Rows that are new need their own."""

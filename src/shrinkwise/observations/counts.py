@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.errors import InputError
 from shrinkwise.families import BinomialFamily, Family, NegativeBinomialFamily, PoissonFamily
 from shrinkwise.models.settings import Scale
@@ -13,7 +12,6 @@ from shrinkwise.observations.base import Observed, as_rows, exactly_one, number,
 from shrinkwise.tables.columns import Column, Columns
 
 
-@stored("binomial-observed")
 @dataclass(frozen=True, eq=False)
 class Binomial(Observed):
     """Successes out of trials. Results are rates.
@@ -62,7 +60,6 @@ class Binomial(Observed):
         return as_rows(columns, rate, 1 / size)
 
 
-@stored("poisson-observed")
 @dataclass(frozen=True, eq=False)
 class Poisson(Observed):
     """Counts of events over an exposure, such as person-years. Results are rates.
@@ -104,7 +101,6 @@ class Poisson(Observed):
         return as_rows(columns, rate, 1 / exposure)
 
 
-@stored("negative-binomial-observed")
 @dataclass(frozen=True, eq=False)
 class NegativeBinomial(Poisson):
     """Counts whose rate has variance (θ + dispersion·θ²)/exposure.

@@ -4,7 +4,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.families import BinomialFamily, Family, NormalFamily, PoissonFamily
 from shrinkwise.models.settings import Scale
@@ -18,7 +17,6 @@ FAMILIES: dict[str, Family] = {
 }
 
 
-@stored("grouped-observed")
 @dataclass(frozen=True, eq=False)
 class Grouped(Observed):
     """One row for each pupil, plot or click, which give one result for each unit.

@@ -6,12 +6,10 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.labels import Labels, Names
-from shrinkwise.core.storage import stored
 from shrinkwise.observations.base import full
 from shrinkwise.tables.columns import Column, Columns
 
 
-@stored("known-total")
 @dataclass(frozen=True, eq=False)
 class KnownTotal:
     """A row moves by its weight, times its squared error, times its group's Lagrange multiplier."""

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import SKIPS, Covariates, Factors, Rows, Structure
-from shrinkwise.core.storage import stored
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.models.settings import Scale
 from shrinkwise.observations.adjustment import Adjustment
@@ -30,7 +29,6 @@ from shrinkwise.observations.places import Neighbours, Place
 from shrinkwise.tables.columns import Column, Columns
 
 
-@stored("layout")
 @dataclass(frozen=True, eq=False)
 class Layout:
     observed: Observed

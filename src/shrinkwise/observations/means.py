@@ -8,7 +8,6 @@ from typing import Any
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.errors import InputError
 from shrinkwise.families import Family, GammaFamily, LocationScaleFamily, QuadraticFamily
 from shrinkwise.models.settings import Scale
@@ -16,7 +15,6 @@ from shrinkwise.observations.base import Observed, as_rows, number
 from shrinkwise.tables.columns import Column, Columns
 
 
-@stored("gamma-observed")
 @dataclass(frozen=True, eq=False)
 class Gamma(Observed):
     """Means of gamma observations, such as claim sizes.
@@ -55,7 +53,6 @@ class Gamma(Observed):
         return as_rows(columns, mean.values, 1 / size)
 
 
-@stored("location-scale-observed")
 @dataclass(frozen=True, eq=False)
 class LocationScale(Observed):
     """Means θ + (Z − EZ)/√n, whose noise Z has a known distribution.
@@ -104,7 +101,6 @@ class LocationScale(Observed):
         return as_rows(columns, mean, self.noise / _sizes(columns, self.n))
 
 
-@stored("quadratic-observed")
 @dataclass(frozen=True, eq=False)
 class Quadratic(Observed):
     """Means whose variance is (v₀ + v₁θ + v₂θ²)/n.

@@ -7,7 +7,6 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.errors import InputError
 from shrinkwise.families import Family, NormalFamily
 from shrinkwise.families.special import special
@@ -16,7 +15,6 @@ from shrinkwise.observations.base import Observed, as_rows, exactly_one, number,
 from shrinkwise.tables.columns import Column, Columns, Numbers
 
 
-@stored("normal-observed")
 @dataclass(frozen=True, eq=False)
 class Normal(Observed):
     """Estimates and their precision, which is given in exactly one way.
@@ -121,7 +119,6 @@ class Normal(Observed):
         return variance_from_margin(margin, self.level, df)
 
 
-@stored("ratio-observed")
 @dataclass(frozen=True, eq=False)
 class Ratio(Observed):
     """Odds, risk or hazard ratios. They are shrunk as logs, and returned as ratios.

@@ -9,7 +9,6 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.labels import Labels, Names
-from shrinkwise.core.storage import stored
 from shrinkwise.errors import InputError
 from shrinkwise.observations.arguments import named_columns, split_columns
 from shrinkwise.observations.base import full
@@ -36,7 +35,6 @@ class Place(ABC):
         """The field of `Rows` that says where each is."""
 
 
-@stored("plane")
 @dataclass(frozen=True, eq=False)
 class Plane(Place):
     x: Column
@@ -47,7 +45,6 @@ class Plane(Place):
         return _points(columns, x, y)
 
 
-@stored("lat-lon")
 @dataclass(frozen=True, eq=False)
 class LatLon(Place):
     """Places on the Earth, for the option `near`. Distances are in km, across the date line too.
@@ -82,7 +79,6 @@ class LatLon(Place):
         )
 
 
-@stored("neighbours")
 @dataclass(frozen=True, eq=False)
 class Neighbours(Place):
     """Areas and which of them touch, for the option `near`.

@@ -9,7 +9,6 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 from shrinkwise.noise.model import NoiseModel
 from shrinkwise.prior.predictor import Prediction, Predictor
@@ -17,7 +16,6 @@ from shrinkwise.prior.shape import Location, Parts, Shape, Tail, far_tail
 from shrinkwise.prior.trend import OwnErrors, Trend
 
 
-@stored("component")
 @dataclass(frozen=True)
 class Component:
     """Some of a prior's parts, which lie about one predictor."""
@@ -61,7 +59,6 @@ class Update(NamedTuple):
     spreads: Array
 
 
-@stored("prior")
 @dataclass(frozen=True)
 class Prior:
     """The weights of all the components' parts sum to 1. The first component is the weightiest."""

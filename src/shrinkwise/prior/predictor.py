@@ -10,7 +10,6 @@ from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.design import Coefficients, Design
 from shrinkwise.core.matrix import Matrix
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 from shrinkwise.families.links import IDENTITY, Link
 
@@ -28,7 +27,6 @@ class Columns(Protocol):
         """As columns × rows."""
 
 
-@stored("blend")
 @dataclass(frozen=True)
 class Blend:
     """All but one of several biased estimates, less their mean. With that mean as offset, shares sum to 1."""
@@ -40,7 +38,6 @@ class Blend:
         return biased[: self.width] - biased.mean(axis=0)
 
 
-@stored("predictor")
 @dataclass(frozen=True)
 class Predictor:
     """offset + columns·coefficients. The columns are the `leading` ones, then those of `design`, if any."""

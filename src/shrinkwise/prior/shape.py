@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Selection, Values, sum_by
-from shrinkwise.core.storage import stored
 from shrinkwise.prior.predictor import Predictor
 
 # In variances. No row nearer to its prior's mean than this can be in the far tail.
@@ -37,7 +36,6 @@ class Parts(NamedTuple):
     spread: Array
 
 
-@stored("shape")
 @dataclass(frozen=True)
 class Shape:
     """Each field has one entry for each part.
@@ -122,7 +120,6 @@ class Shape:
         return Parts(value, noise * self.noise_variances[:, None], mean, spread)
 
 
-@stored("tail")
 @dataclass(frozen=True)
 class Tail:
     """A rare, far tail, so that no row that is plainly apart from the rest is dragged in."""

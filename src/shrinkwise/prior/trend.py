@@ -6,11 +6,9 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.prior.predictor import Predictor
 
 
-@stored("trend")
 @dataclass(frozen=True)
 class Trend:
     """A broken line in a row's standardised log sample size, or failing that its log precision."""
@@ -58,7 +56,6 @@ def log_size(rows: Rows, uses_size: bool) -> Array:
         return np.log(rows.size) if uses_size and rows.size is not None else -np.log(rows.noise)
 
 
-@stored("own-errors")
 @dataclass(frozen=True)
 class OwnErrors:
     """Standard errors that each row worked out from its own skewed sample.
@@ -80,7 +77,6 @@ class OwnErrors:
         return value - self.coefficients @ trend.basis(position), noise * factor
 
 
-@stored("slopes")
 @dataclass(frozen=True)
 class Slopes:
     """Each biased estimate, standardised on the link scale, so that its bias may change with its size."""

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
-from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 from shrinkwise.prior.predictor import Predictor
 
 
-@stored("working-prior")
 @dataclass(frozen=True)
 class WorkingPrior:
     """Conjugate priors about the rule's target, at the `QUANTILES` of the spread's posterior."""

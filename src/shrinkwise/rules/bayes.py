@@ -10,7 +10,6 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Mask, Values
 from shrinkwise.core.design import Coefficients
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 from shrinkwise.posterior import Loadings, Posterior, RegressionError, SharedError, Summed
 from shrinkwise.prior.mean_table import MeanTable
@@ -28,7 +27,6 @@ _UNLIKE = 0.25
 _UNEARNED = 0.7
 
 
-@stored("bayes-rule")
 @dataclass(frozen=True)
 class BayesRule(Rule):
     """The posteriors under `priors` are averaged with fixed `weights`, which sum to 1.

@@ -7,7 +7,6 @@ import numpy as np
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.design import Coefficients
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.estimators.shrinkage import Conjugate, Shrinkage
 from shrinkwise.estimators.spread_posterior import QUANTILES, WEIGHTS
 from shrinkwise.families.special import special
@@ -18,7 +17,6 @@ from shrinkwise.prior.working import WorkingPrior
 from shrinkwise.rules.base import Inference, Rule
 
 
-@stored("linear-rule")
 @dataclass(frozen=True)
 class LinearRule(Rule):
     """The shrinkage may be 0 or 1, so it can't say how uncertain a row is. The working prior does that."""

@@ -8,7 +8,6 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.design import Coefficients
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 from shrinkwise.posterior import Posterior, SharedError
 from shrinkwise.prior.terms.effects import Effects
@@ -16,7 +15,6 @@ from shrinkwise.prior.terms.sites import Sites, mean_moments
 from shrinkwise.rules.base import Inference, Rule
 
 
-@stored("mixed")
 @dataclass(frozen=True)
 class MixedRule(Rule):
     """Estimates take the fitted variances as they are. The posterior allows for their errors."""

@@ -7,7 +7,6 @@ import numpy as np
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.design import Coefficients
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.families import Family
 from shrinkwise.families.special import special
 from shrinkwise.posterior import Posterior
@@ -21,7 +20,6 @@ def raw_se(family: Family, rows: Rows) -> Array:
     return np.sqrt(family.variance(mean) * (rows.noise / (1 + max(v2, 0) * rows.noise)))
 
 
-@stored("raw-rule")
 @dataclass(frozen=True)
 class RawRule(Rule):
     """Each row keeps its value, with the posterior of Jeffreys' prior. A row with no value gets `pooled`."""

@@ -10,7 +10,6 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.core.design import Coefficients, Design
 from shrinkwise.core.labels import Names
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.posterior.shared import Loadings, RegressionError, Summed
 from shrinkwise.prior.predictor import Predictor
 
@@ -35,7 +34,6 @@ def fingerprints(columns: Array) -> Array:
     return np.sin(np.arange(1, len(columns) + 1)) @ columns
 
 
-@stored("curve basis")
 @dataclass(frozen=True)
 class Basis:
     """Smooth functions of standardised covariates, each of which is first given a position from 0 to 1."""
@@ -77,7 +75,6 @@ class Basis:
         return np.exp(exponent, out=exponent)
 
 
-@stored("curves")
 @dataclass(frozen=True)
 class Curves:
     """An effect on the link scale that has no straight-line part, so that `coefficients` keep all of that.
@@ -128,7 +125,6 @@ class Curves:
         return np.vstack([self.weights @ self.basis.with_line(inside), beyond])
 
 
-@stored("curve effects")
 @dataclass(frozen=True)
 class CurveEffects:
     """A regression with curves, as a table's only term. It knows the rows of its fit, and leaves each out."""

@@ -9,7 +9,6 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes, Mask, Values
 from shrinkwise.core.design import Coefficients
 from shrinkwise.core.rows import Rows, Structure
-from shrinkwise.core.storage import stored
 from shrinkwise.posterior import SharedError
 from shrinkwise.posterior.shared import Scaled, Summed
 from shrinkwise.prior.predictor import Predictor
@@ -26,7 +25,6 @@ from shrinkwise.prior.terms.sites import Sites, excess_variance, mean_moments
 from shrinkwise.prior.terms.system import System
 
 
-@stored("term-component")
 @dataclass(frozen=True)
 class Component:
     """A fitted term, and its place among the others."""
@@ -42,7 +40,6 @@ class Component:
         return not hasattr(self.term, "shared_error")
 
 
-@stored("effects")
 @dataclass(frozen=True)
 class Effects:
     """Everything is on the link scale."""

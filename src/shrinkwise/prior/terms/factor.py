@@ -9,7 +9,6 @@ from shrinkwise.core.arrays import Array, Codes, Mask
 from shrinkwise.core.labels import Labels, Names
 from shrinkwise.core.lookup import Lookup
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.prior.terms.base import Term
 
 WITHIN = -1
@@ -50,7 +49,6 @@ def find_keys(known: Codes, keys: Codes) -> Codes:
     return np.where(known[place] == keys, place, -1)
 
 
-@stored("levels")
 @dataclass(frozen=True)
 class Levels:
     """The labels that one column had in the fit."""
@@ -91,7 +89,6 @@ def pair_names(first: Names, second: Names) -> Names:
     return np.strings.add(np.strings.add(first, " × "), second)
 
 
-@stored("factor-effects")
 @dataclass(frozen=True)
 class FactorEffects:
     name: str

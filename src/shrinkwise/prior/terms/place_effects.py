@@ -9,14 +9,12 @@ import numpy as np
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.labels import Names
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.prior.terms.kriging import blocks, kriging, likely_covariance, pair_distances
 
 # How many fitted places a new one is predicted from.
 _NEIGHBOURS = 16
 
 
-@stored("field")
 @dataclass(frozen=True)
 class Field:
     name: str
@@ -62,7 +60,6 @@ class Field:
         return np.array([f"{a:.10g}, {b:.10g}" for a, b in shown.tolist()]), self.means, self.variances
 
 
-@stored("area effects")
 @dataclass(frozen=True)
 class AreaEffects:
     name: str

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Labels
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.prior.terms.factor import find_keys
 
 Bits = NDArray[np.uint64]
@@ -19,7 +18,6 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 _STRIDE = 256
 
 
-@stored("seen")
 @dataclass(frozen=True)
 class Seen:
     """In the order of the fit's rows."""

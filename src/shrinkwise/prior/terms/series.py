@@ -11,7 +11,6 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Names
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.prior.terms.base import Conditional, Correlation, Term
 from shrinkwise.prior.terms.factor import Factor, Levels, number_keys, pair_keys, pair_names
 
@@ -71,7 +70,6 @@ class _Chain:
         return self._prior.solve(steps)
 
 
-@stored("series-effects")
 @dataclass(frozen=True)
 class SeriesEffects:
     name: str

@@ -7,13 +7,11 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Names
 from shrinkwise.core.rows import Rows
-from shrinkwise.core.storage import stored
 from shrinkwise.posterior import Loadings
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.terms.base import Term
 
 
-@stored("slope-effects")
 @dataclass(frozen=True)
 class SlopeEffects:
     name: str
