@@ -1,6 +1,7 @@
 """Fit every candidate shape, weigh each by how well it predicts rows that it didn't see, and average them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +23,8 @@ from shrinkwise.prior.shape import Shape
 _PEAKED, _PEAKED_AT_MODE, _FREE, _ROUGH = -2.5, -1.0, -1.7, -5.0
 # How many parts each free shape has, and how many rows it needs.
 _FREE_SHAPES = ((12, 60), (32, 12), (80, 200))
+# In standard errors. From here, the other shapes gain their full odds within half of one more.
+_LEAST_MISFIT = 1.5
 # The most that one row can add to the score of rough noise.
 _MOST_GAIN = 2
 # How many rows of a table are expected to have a wrong covariate.
@@ -59,26 +62,32 @@ def fit_candidates(survey: Survey, about_mean: Deviations, barred_skew: float) -
     found = [Candidate("conjugate", about_mean, shapes.conjugate(about_mean), 0)]
     if not can_learn_shape(specification.family):
         return found
+    # Most tables show no misfit at all, and the other shapes would cost them most of their time for nothing.
+    misfit = np.inf if survey.whole else shapes.misfit(about_mean, found[0].fitted)
+    log_openness = np.log(min(2 * (misfit - _LEAST_MISFIT), 1)) if misfit > _LEAST_MISFIT else -np.inf
+    if misfit > _LEAST_MISFIT:
+        found += [replace(each, log_odds=each.log_odds + log_openness) for each in _other_shapes(survey, about_mean)]
+    elif sample.sizes is None:
+        return found
+    odds = _odds_of_rough_noise(about_mean)
+    is_expected, odds = odds > _ROUGH, odds if odds > _ROUGH else odds + log_openness
+    if odds > -np.inf and sample.size >= (10 if is_expected else 40):
+        fitted = shapes.rough_noise(about_mean, found[0].fitted.shape, barred_skew)
+        found.append(Candidate("rough noise", about_mean, fitted, odds))
+    return found
+
+
+def _other_shapes(survey: Survey, about_mean: Deviations) -> Iterator[Candidate]:
+    sample = survey.sample
     if sample.size >= 8:
-        found.append(Candidate("peaked", about_mean, shapes.peaked(about_mean), _PEAKED))
+        yield Candidate("peaked", about_mean, shapes.peaked(about_mean), _PEAKED)
     # A robust regression on many columns can pass exactly through a few rows, and call that a peak.
     if sample.size >= 6 + 4 * sample.count @ about_mean.leverage:
         about_mode = Deviations.about(survey.start, sample, MODE, about_mean.tail.weight * sample.size)
-        found.append(Candidate("peaked", about_mode, shapes.peaked(about_mode), _PEAKED_AT_MODE))
-    free = [parts for parts, fewest in _FREE_SHAPES if sample.size >= fewest and not specification.is_fixed]
-    for parts in free:
-        found.append(Candidate("free", about_mean, shapes.free(about_mean, parts), _FREE - np.log(len(free))))
-    odds = _odds_of_rough_noise(about_mean)
-    if odds > -np.inf and sample.size >= (10 if odds > _ROUGH else 40):
-        found.append(
-            Candidate(
-                "rough noise",
-                about_mean,
-                shapes.rough_noise(about_mean, found[0].fitted.shape, barred_skew),
-                odds,
-            )
-        )
-    return found
+        yield Candidate("peaked", about_mode, shapes.peaked(about_mode), _PEAKED_AT_MODE)
+    free = [parts for parts, fewest in _FREE_SHAPES if sample.size >= fewest]
+    for parts in () if survey.start.specification.is_fixed else free:
+        yield Candidate("free", about_mean, shapes.free(about_mean, parts), _FREE - np.log(len(free)))
 
 
 def weigh(candidates: list[Candidate], most_rough: float) -> Array:

@@ -24,7 +24,7 @@ _MOST_Z = 5
 # The centres of overlapping bands of size, in standard deviations, and their width.
 _BANDS, _BAND_WIDTH = np.array([-1.2, 0, 1.2]), 0.6
 # A trend that moves the estimates by less than this, in squared standard errors, is not worth a second fit.
-_NEGLIGIBLE = 0.003
+_NEGLIGIBLE = 0.008
 
 
 @dataclass(frozen=True)
