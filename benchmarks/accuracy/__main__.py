@@ -2,12 +2,13 @@
 
 import argparse
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy import problems, shared
+from benchmarks.accuracy import problems, safety, shared, worlds
 from benchmarks.accuracy.scores import Score, draws_of, error, mean_regret, score
 
 DRAWS = {500: 40, 20: 400}
@@ -43,9 +44,22 @@ def show_shared(folder: Path) -> None:
         cases = shared.simulated(folder, p)
         scores[p] = {name: score(draws_of(problem, count)) for name, (problem, _) in cases.items()}
         regrets[p] = {name: scores[p][name].error / best - 1 for name, (_, best) in cases.items()}
+    fixed = {
+        name: error(
+            [replace(draw, options={"sizes": "fixed"}) for draw in draws_of(problem, DRAWS[500])], "auto"
+        )
+        / best
+        - 1
+        for name, (problem, best) in shared.simulated(folder, 500).items()
+    }
+    lines = {
+        "real": real,
+        **{f"simulated, p = {p}": regrets[p] for p in DRAWS},
+        'p = 500, `sizes="fixed"`': fixed,
+    }
     show(
         "cases | number | mean regret | worst regret | worst case",
-        [regret_line("real", real), *(regret_line(f"simulated, p = {p}", regrets[p]) for p in DRAWS)],
+        [regret_line(*each) for each in lines.items()],
     )
     show(
         "problem | " + " | ".join(f"p = {p}: regret | coverage | width | risk / error" for p in DRAWS),
@@ -85,13 +99,55 @@ def combine_lines() -> Iterator[Line]:
         yield name, *(f"{ratio:.2f}" for ratio in ratios), f"{found.coverage:.1%}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shared", type=Path, nargs="?", help="the folder that holds data/ and scenarios.py")
-    if folder := parser.parse_args().shared:
-        show_shared(folder)
+def show_worlds(folder: Path) -> None:
+    found = worlds.verdict(folder, range(worlds.UNSEEN, worlds.UNSEEN + 400))
+    show("on 400 worlds | ", ((name, f"{value:.3f}") for name, value in found.items()))
+    show(
+        "within limits | figures (limits)",
+        ((str(is_within), figures) for is_within, figures in worlds.faults(folder)),
+    )
+
+
+def mechanism_lines() -> Iterator[Line]:
+    for mechanism in safety.MECHANISMS:
+        draws = draws_of(mechanism, 100)
+        found = score(draws)
+        ratios = found.error / found.raw_error, found.error / error(draws, "ml")
+        yield (
+            mechanism.__name__.replace("_", " "),
+            *(f"{each:.2f}" for each in ratios),
+            f"{found.coverage:.1%}",
+        )
+
+
+def safety_lines() -> Iterator[Line]:
+    moves = np.array(list(map(safety.largest_move, safety.generators(500))))
+    yield "tables in which one more row moves another by over its se", f"{np.mean(moves > 1):.1%}"
+    combined, raw = np.mean(np.square(list(map(safety.forest_total_errors, safety.generators(500)))), axis=0)
+    yield (
+        "root mean squared error of a forest's total, over the raw total's",
+        f"{(combined / raw) ** 0.5:.2f}",
+    )
+    yield "next seasons covered, batters with up to 30 at-bats", f"{safety.batting_coverage(None):.1%}"
+    for name, finding in safety.FALSE_FINDINGS.items():
+        yield f"false findings: {name}", f"{safety.false_share(finding, 200):.1%}"
+
+
+def show_own(folder: Path | None) -> None:
+    show("mechanism | / raw | / ml | coverage", mechanism_lines())
+    show("check | found", safety_lines())
     show("problem | " + " | ".join(f"p = {p}: / raw | / ml | coverage" for p in DRAWS), own_lines())
     show("bias, p = 25 | auto / raw | james-stein / raw | coverage", combine_lines())
+
+
+def main() -> None:
+    tables = {"worlds": show_worlds, "regret": show_shared, "own": show_own}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path, nargs="?", help="the folder that holds data/ and worlds.py")
+    parser.add_argument("--only", choices=tables)
+    arguments = parser.parse_args()
+    for name in [arguments.only] if arguments.only else tables if arguments.shared else ["own"]:
+        tables[name](arguments.shared)
 
 
 if __name__ == "__main__":

@@ -127,7 +127,7 @@ def _lahman(table: str) -> pl.DataFrame:
 
 
 def batting_coverage(covariates: list[str] | None) -> float:
-    """How often the interval of a batter with few at-bats, widened by next season's noise, holds its average."""
+    """How often a batter's interval, widened by next season's noise, holds that average, from few at-bats."""
     keys = ["playerID", "yearID"]
     seasons = _lahman("Batting").filter(pl.col("yearID") >= 1999).group_by(keys).agg(pl.sum("H", "AB"))
     games = _lahman("Appearances").group_by(keys).agg(pitcher=pl.sum("G_p") > pl.sum("G_all") / 2)

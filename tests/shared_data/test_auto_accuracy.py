@@ -1,6 +1,10 @@
+import numpy as np
+import polars as pl
 import pytest
 
+import shrinkwise as sw
 from benchmarks.accuracy import shared as cases
+from benchmarks.accuracy import worlds
 from benchmarks.accuracy.scores import draws_of, error, mean_regret, score
 from scripts import forestry_study
 
@@ -18,6 +22,26 @@ def test_simulated_problems_have_little_regret_and_honest_intervals(shared, p, d
     assert mean_regret([found.error / best - 1 for found, best in scores]) <= regret
     assert min(found.coverage for found, _ in scores) >= coverage
     assert sum(found.width for found, _ in scores) <= 0.75 * len(scores)
+
+
+def test_a_slice_of_the_worlds_is_safe(shared):
+    found = worlds.verdict(shared, range(1000, 1050))
+    assert found["any fault"] <= 0.08
+    assert found["over plain"] <= 0.9
+    assert found["covered"] >= 0.94
+    assert found["width"] <= 0.58
+
+
+def test_every_known_fault_is_within_its_limits(shared):
+    assert [figures for is_within, figures in worlds.faults(shared) if not is_within] == []
+
+
+def test_the_default_scores_as_well_as_the_first_talks_best_on_all_batters(shared):
+    table = pl.read_csv(shared / "data" / "baseball2005_arcsine.csv")
+    fit = sw.shrink(sw.Normal("estimate", se="se", n="n"), table)
+    later, noise = table["truth"].to_numpy(), table["truth_se"].to_numpy() ** 2
+    shrunk, raw = (np.nansum((each - later) ** 2 - noise) for each in (fit.estimate, fit.raw))
+    assert shrunk / raw <= 0.43
 
 
 def test_no_trap_is_sprung(shared):

@@ -27,6 +27,8 @@ class Component:
     growth: float = 0.0
     """The slope of the log of `variance` along the trend."""
     tail: Tail | None = None
+    follows_term: bool = True
+    """Whether the prediction of a rule's terms or curves is added to the predictor."""
 
     @property
     def trend(self) -> Trend | None:
@@ -87,8 +89,13 @@ class Prior:
         self, rows: Rows, offset: Values, offset_variance: Values
     ) -> tuple[list[Prediction], list[Location]]:
         predictions = [each.predictor.at(rows) for each in self.components]
-        pairs = zip(self.components, predictions, strict=True)
-        return predictions, [each.locate(rows, at.linear + offset, offset_variance) for each, at in pairs]
+        locations = [
+            each.locate(
+                rows, *((at.linear + offset, offset_variance) if each.follows_term else (at.linear, 0.0))
+            )
+            for each, at in zip(self.components, predictions, strict=True)
+        ]
+        return predictions, locations
 
     def update(self, value: Array, noise: Array, locations: list[Location]) -> Update:
         """Bayes' rule. Each part moves toward the value by the same formula, in any family."""

@@ -63,10 +63,12 @@ def fit_candidates(survey: Survey, about_mean: Deviations, barred_skew: float) -
     if not can_learn_shape(specification.family):
         return found
     # Most tables show no misfit at all, and the other shapes would cost them most of their time for nothing.
-    misfit = np.inf if survey.whole else shapes.misfit(about_mean, found[0].fitted)
+    misfit = np.inf if survey.whole or barred_skew else shapes.misfit(about_mean, found[0].fitted)
     log_openness = np.log(min(2 * (misfit - _LEAST_MISFIT), 1)) if misfit > _LEAST_MISFIT else -np.inf
     if misfit > _LEAST_MISFIT:
-        found += [replace(each, log_odds=each.log_odds + log_openness) for each in _other_shapes(survey, about_mean)]
+        found += [
+            replace(each, log_odds=each.log_odds + log_openness) for each in _other_shapes(survey, about_mean)
+        ]
     elif sample.sizes is None:
         return found
     odds = _odds_of_rough_noise(about_mean)
@@ -128,10 +130,14 @@ def average(survey: Survey, candidates: list[Candidate], weights: Array) -> Prio
 def _without_covariates(deviations: Deviations) -> Component:
     """The prior of a row whose covariates are wrong: a typing error, say."""
     centre, sample = deviations.centre, deviations.sample
-    fitted, coefficients = sample.matrix @ centre.coefficients, np.zeros(len(centre.coefficients))
-    coefficients[centre.specification.predictor.intercept] = np.median(fitted)
+    specification, coefficients = centre.specification, np.zeros(len(centre.coefficients))
+    fitted, is_untargeted = sample.matrix @ centre.coefficients, specification.predictor.offset == "none"
+    if is_untargeted:
+        fitted = fitted + sample.offset - specification.constant
+    coefficients[specification.predictor.intercept] = np.median(fitted)
     centre = centre._replace(coefficients=coefficients, variance=centre.variance + fitted.var(), growth=0.0)
-    return centre.component(Shape.of([_MISTYPED_ROWS / sample.size], 0, 1))
+    component = centre.component(Shape.of([_MISTYPED_ROWS / sample.size], 0, 1))
+    return replace(component, follows_term=not is_untargeted)
 
 
 def _odds_of_rough_noise(deviations: Deviations) -> float:

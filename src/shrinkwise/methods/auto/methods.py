@@ -98,10 +98,11 @@ def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:
             table = yield from survey(problem, look, specification.without_trend())
         else:
             table = table.without_trend()
+        start = table.start if sizes.matters else deviations.centre.without_trend()
         if sizes.own_errors is not None:
             value, noise = sizes.own_errors.corrected(table.sample.value, table.sample.noise)
             table = replace(table, sample=replace(table.sample, value=value, noise=noise))
-        deviations = Deviations.about(table.start, table.sample, MEAN, far_rows)
+        deviations = Deviations.about(start, table.sample, MEAN, far_rows)
         # Only among rows of one size can skewed noise be told from what selection does.
         most_rough = accounts["trend"].rough if accounts and sizes.selected_side else 1.0
         found = _account(problem, table, deviations, sizes, most_rough)

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+import shrinkwise as sw
+from benchmarks.accuracy import safety
+from benchmarks.accuracy.scores import draws_of, error, score
+
+
+@pytest.mark.parametrize("mechanism", safety.MECHANISMS)
+def test_the_default_is_safe_however_the_table_came_about(mechanism):
+    draws = draws_of(mechanism, 8)
+    found = score(draws)
+    assert found.error < 1.05 * found.raw_error
+    assert found.error < 1.3 * error(draws, "ml")
+    assert found.coverage > 0.9
+
+
+def trending(rng, p=800):
+    n = rng.integers(5, 200, p)
+    truth = 0.3 * np.log(n) + rng.normal(0, 0.05, p)
+    return truth, sw.Normal(rng.normal(truth, n**-0.5), se=n**-0.5, n=n)
+
+
+def test_the_default_lies_between_trusting_a_trend_and_ignoring_it(rng):
+    truth, observed = trending(rng)
+    fixed, default, adaptive = (
+        np.mean((sw.shrink(observed, sizes=sizes).estimate - truth) ** 2)
+        for sizes in ("fixed", None, "adaptive")
+    )
+    assert fixed < default < (fixed + adaptive) / 2 < adaptive
+
+
+def test_adaptive_sizes_give_every_row_one_target(rng):
+    assert np.ptp(sw.shrink(trending(rng)[1], sizes="adaptive").target) < 1e-9
+
+
+def test_a_trusted_trend_is_flagged_on_rows_of_other_sizes(rng):
+    model = sw.shrink(trending(rng)[1], sizes="fixed").model
+    like, unlike = (model.apply(sw.Normal(np.ones(50), se=n**-0.5, n=n)) for n in (50.0, 1.0))
+    assert "sizes" in str(unlike)
+    assert "sizes" not in str(like)
+
+
+def test_one_more_row_moves_no_other_far():
+    assert max(map(safety.largest_move, safety.generators(25))) < 1
+
+
+def test_a_combined_total_is_as_good_as_the_raw_one():
+    combined, raw = np.sqrt(
+        np.mean(np.square(list(map(safety.forest_total_errors, safety.generators(60)))), axis=0)
+    )
+    assert combined < 1.1 * raw
+
+
+@pytest.mark.parametrize("name", safety.FALSE_FINDINGS)
+def test_findings_are_seldom_false(name):
+    assert safety.false_share(safety.FALSE_FINDINGS[name], 20) <= 0.05
+
+
+def test_five_studies_give_a_range_for_the_true_sd(rng):
+    fit = sw.shrink(sw.Normal(rng.normal(rng.normal(0, 0.05, 5), 0.2), se=0.2))
+    low, median, high = np.sqrt(fit.model._fitted.overall.rule.spread_quantiles([0.025, 0.5, 0.975]))
+    assert low < 0.05 < median < 0.25 < high

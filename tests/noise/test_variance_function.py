@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+import shrinkwise as sw
+
+
+def learnt(observed, **options):
+    noise = sw.shrink(observed, **options).model._fitted.overall.variances
+    return noise and noise.learnt
+
+
+def summarised(values):
+    return sw.Normal(values.mean(axis=1), sd=values.std(axis=1, ddof=1), n=values.shape[1])
+
+
+@pytest.mark.parametrize("p", [200, 6000])
+@pytest.mark.parametrize(
+    ("draw", "power"),
+    [
+        (lambda rng, t: rng.poisson(t), 1),
+        (lambda rng, t: rng.gamma(2, t / 2), 2),
+        (lambda rng, t: (rng.random(t.shape) < t / 40) * rng.gamma(2, 20, t.shape), 1),
+    ],
+)
+def test_the_power_of_the_variance_function_is_found(rng, p, draw, power):
+    family = learnt(summarised(draw(rng, np.repeat(rng.lognormal(0, 0.7, (p, 1)), 60, axis=1))))
+    assert family.range[0] == 0
+    assert np.log(family.variance(2.0) / family.variance(0.5)) / np.log(4) == pytest.approx(power, abs=0.3)
+
+
+def test_positive_values_with_constant_noise_keep_the_normal_family(rng):
+    assert learnt(summarised(rng.normal(rng.normal(3, 0.6, (300, 1)), 1, (300, 10)))) is None
+
+
+@pytest.mark.parametrize("origin", [20, 1e9])
+def test_errors_unrelated_to_the_values_are_taken_as_stated(rng, origin):
+    se = rng.uniform(0.3, 1, 200)
+    assert learnt(sw.Normal(rng.normal(origin + rng.normal(size=200), se), se)) is None
+
+
+@pytest.mark.parametrize("per", [1, 100])
+def test_rates_with_their_own_errors_come_close_to_the_fit_of_their_counts(rng, per):
+    trials = rng.integers(15, 60, 150)
+    successes = rng.binomial(trials, rng.beta(2, 18, 150))
+    rate = successes / trials
+    stated = sw.shrink(sw.Normal(per * rate, se=per * np.sqrt(rate * (1 - rate) / trials)))
+    counts = sw.shrink(sw.Binomial(successes, trials), per=per)
+    assert (successes == 0).any()
+    assert set(stated.status) == {"ok"}
+    assert np.mean(np.abs(stated.estimate - counts.estimate) / counts.se) < 0.15
+
+
+def test_an_error_of_zero_stays_exact_where_the_variance_function_expects_one(rng):
+    value = rng.gamma(10, rng.lognormal(0, 0.5, 100) / 10)
+    fit = sw.shrink(sw.Normal(value, se=np.append(0, value[1:] / 10**0.5)))
+    assert (fit.status[0], fit.estimate[0]) == ("exact", value[0])
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1000, -1])
+def test_amounts_scale_with_their_units_and_keep_their_sign(rng, unit):
+    truth, ids = rng.lognormal(0, 0.5, 100), np.repeat(np.arange(100), 40)
+    spent = (rng.random(4000) < truth[ids] / 20) * rng.lognormal(2.5, 1, 4000)
+    plain, scaled = (sw.shrink(sw.Grouped(each * spent, unit=ids)) for each in (1, unit))
+    np.testing.assert_allclose(scaled.estimate / unit, plain.estimate, rtol=1e-3)
+    assert (np.minimum(scaled.lower / unit, scaled.upper / unit) >= 0).all()
+    assert plain.estimate.mean() == pytest.approx(plain.raw.mean(), rel=0.15)
+
+
+def test_a_target_of_zero_rules_out_a_family_that_could_not_reach_it(rng):
+    value = rng.gamma(10, 0.1, 100)
+    assert learnt(sw.Normal(value, se=value / 3)) is not None
+    assert learnt(sw.Normal(value, se=value / 3), toward=0) is None
+
+
+def test_slopes_of_amounts_are_in_their_own_units(rng):
+    x = rng.uniform(-1, 1, 2000)
+    value = rng.gamma(10, (100 + 20 * x) / 10)
+    found = sw.shrink(sw.Normal(value, se=value / 10**0.5), covariates={"x": x}).coefficients
+    assert found == pytest.approx({"intercept": 100, "x": 20}, abs=4)
+
+
+def test_a_negative_value_in_new_rows_gets_a_finite_answer(rng):
+    value = rng.gamma(10, rng.lognormal(0, 0.5, 100) / 10)
+    new = sw.shrink(sw.Normal(value, se=value / 3)).model.apply(sw.Normal([-0.2, 1.0], se=[0.3, 0.3]))
+    assert np.isfinite([new.estimate, new.lower, new.upper]).all()
+    assert new.estimate[0] < new.estimate[1]
