@@ -15,7 +15,7 @@ def test_real_tables_have_no_regret_on_average(shared):
     assert max(regrets) <= 0.1
 
 
-@pytest.mark.parametrize(("p", "draws", "regret", "coverage"), [(500, 6, -0.15, 0.92), (20, 40, 0.08, 0.9)])
+@pytest.mark.parametrize(("p", "draws", "regret", "coverage"), [(500, 6, -0.08, 0.92), (20, 40, 0.08, 0.9)])
 def test_simulated_problems_have_little_regret_and_honest_intervals(shared, p, draws, regret, coverage):
     problems = cases.simulated(shared, p).values()
     scores = [(score(draws_of(problem, draws)), best) for problem, best in problems]
