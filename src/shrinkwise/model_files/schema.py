@@ -154,7 +154,7 @@ SHAPE = Record(
 TAIL = Record("tail", Tail, weight=NUMBER, variance=NUMBER)
 COMPONENT = Record(
     "component", Component, predictor=PREDICTOR, variance=NUMBER, shape=SHAPE, growth=NUMBER.or_else(0),
-    tail=optional(TAIL),
+    tail=optional(TAIL), follows_term=FLAG.or_else(True),
 )
 OWN_ERRORS = Record("own-errors", OwnErrors, trend=TREND, coefficients=NUMBERS, luck=NUMBER)
 PRIOR = Record(

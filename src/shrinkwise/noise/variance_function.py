@@ -181,7 +181,7 @@ def _evidence(stated: _Stated, curvatures: Array) -> tuple[Array, float]:
     growth = np.maximum(curvatures * mean, -1 + 1e-9) + 1e-12
     zero = np.exp(-(mean * np.log1p(growth) / growth)[:, None] / noise)
     share = np.average(zero, axis=1, weights=count[used] if stated.size is None else count).clip(1e-9, 0.9)
-    zeros = count[stated.at_origin].sum()
+    zeros = count[stated.at_origin & (stated.variance == 0)].sum()
     of_zeros = zeros * np.log(share + _EXACT * (1 - share)) + total * np.log1p(-share)
     of_zeros -= zeros * np.log(_EXACT)
     of_zeros[curvatures == curvatures[0]] -= count[
