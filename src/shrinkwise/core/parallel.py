@@ -1,8 +1,10 @@
 """Spread chunks of work over the machine's cores. NumPy releases the interpreter lock in its loops."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache, partial
 from threading import Lock
@@ -21,6 +23,8 @@ _LEAST_CHUNK_ROWS = 2**14
 _TASK_ROWS = 2**19
 # A second caller, such as another Dask task, finds the cores taken and stays on its own thread.
 _IN_USE = Lock()
+# Only one caller limits BLAS at a time, so that what it restores is the user's own setting.
+_LIMITING = Lock()
 
 
 def thread_count() -> int:
@@ -44,15 +48,29 @@ def in_parallel(function: Callable[[T], U], chunks: Iterable[T], rows: int | Non
         return
     try:
         # BLAS has threads of its own, which would fight these for the cores.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             tasks = (map(function, chunks[i : i + each]) for i in range(0, len(chunks), each))
             yield from _on_threads(tasks, threads)
     finally:
         _IN_USE.release()
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For many small products, each of which would take longer to wake BLAS's threads than to do."""
+    if not _LIMITING.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        _LIMITING.release()
+
+
 @cache
-def _thread_pools() -> Any:
+def _thread_pools(with_scipy: bool) -> Any:
+    """Those of the libraries loaded so far. SciPy brings a BLAS of its own."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.parallel import one_blas_thread
 from shrinkwise.core.rows import Rows, Structure
 from shrinkwise.errors import InputError
 from shrinkwise.methods.curves import curve_terms
@@ -32,6 +33,8 @@ def fit_rows(
     rows: Rows, structure: Structure, predictor: Predictor, criterion: Criterion, pooled: int | None = None
 ) -> MixedModel:
     """If the rows are pools, with no variance of their own, `pooled` is how many rows went into them."""
+    import scipy.linalg  # noqa: F401  Its BLAS can only be limited once it is loaded.
+
     terms = choose_terms(rows, structure, predictor, not criterion.resistant, count=pooled)
     _require_room(terms, predictor.width)
     if criterion.resistant:
@@ -42,7 +45,8 @@ def fit_rows(
     def fit(terms: Sequence[Term]) -> MixedModel:
         model = MixedModel(predictor, rows, structure, terms, criterion, units)
         model.likelihood.has_own_variance = pooled is None
-        _fit_by_samples(model)
+        with one_blas_thread():
+            _fit_by_samples(model)
         return model
 
     is_pair = [isinstance(term, Factor) and term.pairs is not None for term in terms]

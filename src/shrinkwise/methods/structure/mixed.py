@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask, Values
 from shrinkwise.core.newton import Optimum, iterations
+from shrinkwise.core.parallel import one_blas_thread
 from shrinkwise.core.rows import Rows, Structure
 from shrinkwise.methods.structure.variances import Likelihood
 from shrinkwise.prior.predictor import Predictor
@@ -212,6 +213,7 @@ class MixedModel:
         model.likelihood.has_own_variance = self.likelihood.has_own_variance
         return model
 
+    @one_blas_thread()
     def with_prior(self) -> "MixedModel":
         """The restricted fit with a prior on the variances, at the same sites."""
         criterion = replace(self.criterion, restricted=True, penalised=True)

@@ -39,14 +39,17 @@ class _LeastKeys:
 
     @staticmethod
     def of(rows: Rows) -> "_LeastKeys":
-        return _LeastKeys(np.unique(cell_keys(rows))[:_SAMPLED_CELLS])
+        keys = np.sort(cell_keys(rows))
+        return _LeastKeys(keys[np.append(True, keys[1:] != keys[:-1])][:_SAMPLED_CELLS])
 
     def __add__(self, other: "_LeastKeys") -> "_LeastKeys":
-        return _LeastKeys(np.union1d(self.keys, other.keys)[:_SAMPLED_CELLS])
+        return _LeastKeys(np.union1d(self.keys, other.keys[other.keys <= self._most()])[:_SAMPLED_CELLS])
+
+    def _most(self) -> int:
+        return int(self.keys[-1]) if len(self.keys) == _SAMPLED_CELLS else 2**63 - 1
 
     def count(self) -> float:
-        share = 1.0 if len(self.keys) < _SAMPLED_CELLS else float(self.keys[-1]) / 2.0**64 + 0.5
-        return len(self.keys) / share
+        return len(self.keys) / (self._most() / 2**64 + 0.5)
 
 
 @dataclass(frozen=True)

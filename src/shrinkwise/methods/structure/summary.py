@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkwise.core.arrays import Array
+from shrinkwise.core.parallel import one_blas_thread
 from shrinkwise.methods.structure.mixed import MixedModel
 from shrinkwise.prior.terms.base import Term
 from shrinkwise.prior.terms.effects import Component, Effects
@@ -21,6 +22,7 @@ def plugged_in_effects(model: MixedModel) -> Effects:
     return _effects(model, model.likelihood.variances(model.optimum.parameters))
 
 
+@one_blas_thread()
 def integrated_effects(model: MixedModel) -> Effects:
     """Average the model's solution over the posterior of the variances, which adds to its errors."""
     likelihood, shares = model.likelihood, np.ones(1)

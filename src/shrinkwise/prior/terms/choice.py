@@ -14,6 +14,7 @@ from shrinkwise.prior.terms.series import Series
 
 # A term that wasn't named needs this share of the rows to repeat a level, or it is much like a row's own.
 _REPEATS = 0.1
+_GLIMPSE = 50_000
 
 
 def choose_terms(
@@ -26,7 +27,7 @@ def choose_terms(
 ) -> list[Term]:
     """With `names`, the terms of an earlier fit, at other rows. `count` is how many rows these stand for."""
     terms: list[Term] = []
-    for term, is_named in _candidates(rows, structure, plain):
+    for term, is_named in _candidates(rows, structure, plain, bool(count)):
         if (
             term.name in names
             if names is not None
@@ -36,7 +37,9 @@ def choose_terms(
     return terms
 
 
-def _candidates(rows: Rows, structure: Structure, plain: bool) -> Iterator[tuple[Term, bool]]:
+def _candidates(
+    rows: Rows, structure: Structure, plain: bool, are_pools: bool
+) -> Iterator[tuple[Term, bool]]:
     sources = {} if rows.within is None else {WITHIN: structure.within or "within"}
     sources |= dict(enumerate(rows.factors.names if rows.factors else ()))
     factors = [Factor.of(name, *Levels.of(rows, source)) for source, name in sources.items()]
@@ -54,7 +57,18 @@ def _candidates(rows: Rows, structure: Structure, plain: bool) -> Iterator[tuple
                 yield series, owner is units
     yield from ((each, True) for each in place_terms(rows, structure, plain))
     if not plain:
-        yield from ((first.crossed(second), False) for first, second in combinations(factors, 2))
+        for first, second in combinations(factors, 2):
+            if are_pools or _may_repeat(first, second):
+                yield first.crossed(second), False
+
+
+def _may_repeat(first: Factor, second: Factor) -> bool:
+    """A glimpse at the rows of some levels spares a long table the sorting of all its pairs."""
+    step = len(first.codes) // _GLIMPSE
+    if step < 2 or first.size < 1000 * step:
+        return True
+    at = np.flatnonzero((np.arange(first.size) % step == 0)[first.codes])
+    return len(np.unique(first.codes[at] * second.size + second.codes[at])) < (1 - _REPEATS / 3) * len(at)
 
 
 def _is_useful(term: Term, is_named: bool, chosen: list[Term], predictor: Predictor, count: int) -> bool:

@@ -1,5 +1,6 @@
 """Recognise the rows that were in the fit, which need predictions that leave them out. A new row doesn't."""
 
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkwise.core.arrays import Array, Codes
-from shrinkwise.core.labels import Labels
+from shrinkwise.core.labels import Labels, Names
 from shrinkwise.core.rows import Rows
 from shrinkwise.prior.terms.factor import find_keys
 
@@ -16,6 +17,7 @@ Bits = NDArray[np.uint64]
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 # One key in so many is indexed, to find where in the table a run of its rows starts.
 _STRIDE = 256
+_NAME_BITS: dict[int, Bits] = {}
 
 
 @dataclass(frozen=True)
@@ -113,11 +115,15 @@ def _bits(numbers: Array) -> Bits:
 
 
 def _label_bits(labels: Labels) -> Bits:
+    """The chunks of one table share their names, which are hashed once and for as long as they live."""
+    names = labels.names
+    if (bits := _NAME_BITS.get(id(names))) is None:
+        bits = _NAME_BITS[id(names)] = np.append(_name_bits(names), np.uint64(0))
+        weakref.finalize(names, _NAME_BITS.pop, id(names), None)
+    return bits[labels.codes]
+
+
+def _name_bits(names: Names) -> Bits:
     """From the letters, as codes differ between tables. The zeros that pad a name add nothing."""
-    if not len(labels.names):
-        return np.zeros(len(labels.codes), np.uint64)
-    letters = np.ascontiguousarray(labels.names).view(np.uint32).reshape(len(labels.names), -1)
-    weights = scramble(np.arange(1, letters.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
-    if len(letters) < len(labels.codes):
-        return np.append(letters @ weights + _ODD, np.uint64(0))[labels.codes]
-    return (letters.take(labels.codes, axis=0) @ weights + _ODD) * (labels.codes >= 0)
+    letters = np.ascontiguousarray(names).view(np.uint32).reshape(len(names), names.itemsize // 4)
+    return letters @ (scramble(np.arange(1, letters.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)) + _ODD
