@@ -119,6 +119,9 @@ class Joint:
         counts = seen * 1.0 if result.in_sample and seen.any() else np.full(len(at), model.count / len(at))
         is_flexible, own = model.rule.parts > 1, model.rule.shared_error(rows)
         errors: list[SharedError] = [] if own is None else [Scaled(own, self.sensitivity[at])]
+        if own is not None and is_flexible:
+            noise = rows.noise * model.family(result.settings.family).variance(self.mean[at])
+            errors += _opposing_error(own, relying, np.fmax(self.variance[at] - noise, 0), noise)
         if own is None or not is_flexible:
             sampling, bias = centre_errors(model.design.matrix(rows), relying, counts)
             # A plain prior's centre may be off, and only the rows that it was fitted to can show that.
@@ -129,6 +132,16 @@ class Joint:
             shape_error(relying, counts, 3 if is_flexible else 2), (self.variance[at] - taken) / 2
         )
         return Summed((centre, shape[0])), taken + shape[1]
+
+
+def _opposing_error(targets: SharedError, rows: Reliance, excess: Array, noise: Array) -> list[SharedError]:
+    """Two arms that may or may not differ either both keep their values or both give way.
+
+    By Tweedie's formula, a row whose posterior variance has an `excess` over its noise moves against its
+    target. Rows that make each other's targets then covary by about that, signed like their residuals.
+    """
+    factor = np.nan_to_num(np.sign(rows.residual) * rows.slope * np.sqrt(2 * excess / noise))
+    return [_capped(Scaled(targets, factor), excess)[0]] if excess.any() else []
 
 
 def _capped(error: SharedError, room: Array) -> tuple[SharedError, Array]:
