@@ -99,3 +99,15 @@ def test_a_lift_prints_in_a_few_lines(arms):
     text = repr(arms[0].lift(np.arange(12_000) % 4 == 0))
     assert "9,000 rows" in text
     assert len(text.splitlines()) == 5
+
+
+def test_lifts_hold_when_few_tests_change_anything(rng):
+    base, effect = rng.normal(0, 10, 3000), rng.normal(0, 7, 3000) * (rng.random(3000) < 0.06)
+    effect += rng.normal(0, 0.1, 3000)
+    values = rng.normal(np.column_stack([base, base + effect]))
+    fit = sw.shrink(sw.Normal(values.ravel(), 1), within=np.arange(6000) // 2)
+    lift, is_clear = fit.lift(np.arange(6000) % 2 == 0), np.abs(np.diff(values)[:, 0]) > 3 * 2**0.5
+    held = (lift.lower[1::2] <= effect) & (effect <= lift.upper[1::2])
+    assert held.mean() > 0.92
+    assert held[is_clear].mean() > 0.86
+    assert np.median(lift.se[1::2]) < 0.5 * 2**0.5

@@ -39,9 +39,10 @@ def contest(result: Estimates, within: Column, lowest: bool) -> tuple[Array, Arr
     found = np.full((2, len(result)), np.nan)
     with np.errstate(all="ignore"):
         joint, hard = Joint.of(result), []
+        is_odd = joint.is_pressed | (joint.shared_variance > 1.01 * joint.core_variance)
         for members in equal_groups(groups, ~np.isnan(joint.mean), _BLOCK_ROWS):
             variance, is_easy = _own_variance(joint, members)
-            is_easy &= ~joint.is_pressed[members].any(axis=1)
+            is_easy &= ~is_odd[members].any(axis=1)
             if len(easy := members[is_easy]):
                 parts = joint.parts(easy.ravel()).with_variance(variance[is_easy].ravel())
                 found[:, easy] = _by_quadrature(parts.times(sign), easy.shape, sign, scale)

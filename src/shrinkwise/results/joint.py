@@ -29,19 +29,15 @@ class Joint:
     variance: Array
     skewness: Array
     sensitivity: Array
+    core_variance: Array
+    """That of a row's narrower parts, which no error of its target can exceed."""
     reliance: Reliance
 
     @staticmethod
     def of(result: Estimates) -> "Joint":
-        mean, variance, skewness, sensitivity, *rest = result.collect_blocks(_describe, 9)
-        return Joint(
-            result,
-            np.where(np.isnan(variance), np.nan, mean),
-            variance,
-            skewness,
-            sensitivity,
-            Reliance(*rest),
-        )
+        mean, variance, skewness, sensitivity, core, *rest = result.collect_blocks(_describe, 10)
+        mean = np.where(np.isnan(variance), np.nan, mean)
+        return Joint(result, mean, variance, skewness, sensitivity, core, Reliance(*rest))
 
     @cached_property
     def is_pressed(self) -> Mask:
@@ -126,7 +122,9 @@ class Joint:
             sampling, bias = centre_errors(model.design.matrix(rows), relying, counts)
             # A plain prior's centre may be off, and only the rows that it was fitted to can show that.
             errors += [sampling] * (own is None) + [bias] * (result.in_sample and rows.move is None)
-        centre, taken = _capped(Summed(tuple(errors)), self.variance[at])
+        # A mixture's parts match the error of their target only roughly, so each keeps a little of its own.
+        room = 0.98 * self.core_variance[at] if is_flexible else self.variance[at]
+        centre, taken = _capped(Summed(tuple(errors)), room)
         # The delta method overshoots in far rows. Half of what the centre leaves is still a row's own.
         shape = _capped(
             shape_error(relying, counts, 3 if is_flexible else 2), (self.variance[at] - taken) / 2
@@ -158,7 +156,8 @@ def _describe(part: Part) -> tuple[Values, ...]:
     usual = found.shrinkage * part.family.link.slope(found.target)
     sensitivity = np.nan_to_num(usual if found.sensitivity is None else found.sensitivity)
     moments = posterior.mean, posterior.variance, posterior.skewed().merged().skewness[0]
-    return *moments, sensitivity * posterior.responsiveness, trust * posterior.responsiveness, *rest
+    core, held = np.minimum(posterior.resolution**2, posterior.variance), posterior.responsiveness
+    return *moments, sensitivity * held, core, trust * held, *rest
 
 
 def draws(result: Estimates, count: Any, seed: Any) -> Array:
