@@ -12,6 +12,8 @@ from shrinkwise.posterior.skewed import conjugate_skewness, from_normal, to_norm
 # The ends of a 95% interval are among them.
 _SCORES = np.linspace(-3.92, 3.92, 41)
 _MOST_SHARED = 0.9
+MOST_SHARED_BY_PART = 0.98
+"""A mixture's parts match the error of their target only roughly, so each keeps a little of its own."""
 
 
 def by_parts(
@@ -35,8 +37,8 @@ def by_parts(
     own = family.draw(rng, np.broadcast_to(means, shared.shape), np.broadcast_to(variances, shared.shape))
     if not shared_variance.any():
         return own
-    sd, kept = np.sqrt(variances), np.sqrt(np.maximum(1 - shared_variance / variances, 0))
-    common = shared / np.sqrt(np.maximum(variances, shared_variance))
+    whole = np.maximum(variances, shared_variance / (MOST_SHARED_BY_PART if len(weights) > 1 else 1))
+    sd, kept, common = np.sqrt(variances), np.sqrt(1 - shared_variance / whole), shared / np.sqrt(whole)
     if family.has_constant_variance:
         return means + kept * (own - means) + sd * common
     skewness, (low, high) = conjugate_skewness(family, means, variances), family.range

@@ -20,8 +20,8 @@ _STEPS = np.linspace(0, 1, 48)
 _TAIL = 5e-6
 _LOG_ZERO = -700
 _MOST_LAGS = 8
-# A variance that is off by this share moves the probability that one row beats another by at most 0.01.
-_MOST_MISFIT = 0.08
+# A variance that is off by this share moves the probability that one normal row beats another by 0.005.
+_MOST_MISFIT = 0.04
 
 
 def chance_best(result: Estimates, within: Column, lowest: bool) -> Array:
@@ -39,10 +39,9 @@ def contest(result: Estimates, within: Column, lowest: bool) -> tuple[Array, Arr
     found = np.full((2, len(result)), np.nan)
     with np.errstate(all="ignore"):
         joint, hard = Joint.of(result), []
-        is_odd = joint.is_pressed | (joint.shared_variance > 1.01 * joint.core_variance)
         for members in equal_groups(groups, ~np.isnan(joint.mean), _BLOCK_ROWS):
             variance, is_easy = _own_variance(joint, members)
-            is_easy &= ~is_odd[members].any(axis=1)
+            is_easy &= ~joint.is_pressed[members].any(axis=1)
             if len(easy := members[is_easy]):
                 parts = joint.parts(easy.ravel()).with_variance(variance[is_easy].ravel())
                 found[:, easy] = _by_quadrature(parts.times(sign), easy.shape, sign, scale)

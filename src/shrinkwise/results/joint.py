@@ -13,6 +13,7 @@ from shrinkwise.models.group import GroupModel, moderated
 from shrinkwise.models.incomplete import filled
 from shrinkwise.models.part import Part
 from shrinkwise.posterior import Scaled, SharedError, Summed
+from shrinkwise.posterior.draws import MOST_SHARED_BY_PART
 from shrinkwise.posterior.shared import Separate
 from shrinkwise.posterior.skewed import MOST_PARTS, SkewedMixture
 from shrinkwise.results.blocks import blocks
@@ -122,8 +123,7 @@ class Joint:
             sampling, bias = centre_errors(model.design.matrix(rows), relying, counts)
             # A plain prior's centre may be off, and only the rows that it was fitted to can show that.
             errors += [sampling] * (own is None) + [bias] * (result.in_sample and rows.move is None)
-        # A mixture's parts match the error of their target only roughly, so each keeps a little of its own.
-        room = 0.98 * self.core_variance[at] if is_flexible else self.variance[at]
+        room = MOST_SHARED_BY_PART * self.core_variance[at] if is_flexible else self.variance[at]
         centre, taken = _capped(Summed(tuple(errors)), room)
         # The delta method overshoots in far rows. Half of what the centre leaves is still a row's own.
         shape = _capped(
