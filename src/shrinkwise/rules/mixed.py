@@ -37,23 +37,24 @@ class MixedRule(Rule):
 
     def estimate(self, rows: Rows) -> Array:
         linear, variance = self.fitted.left_out(rows)
-        return self._update(rows, linear, variance + self.fitted.variance)[0]
+        variance = variance + self.fitted.variance
+        return self._update(Sites.under(self.fitted.predictor, rows, linear, variance), linear, variance)[0]
 
     def infer(self, rows: Rows) -> Inference:
         linear, variance = self.fitted.left_out(rows)
-        variance = variance + self.fitted.variance
-        target, shrinkage = (
-            mean_moments(self.fitted.predictor, linear, variance)[0],
-            self._update(rows, linear, variance)[2],
-        )
+        fitted_variance = variance + self.fitted.variance
+        target = mean_moments(self.fitted.predictor, linear, fitted_variance)[0]
         linear, variance = (self.integrated or self.fitted).left_out(rows)
         own = self.variances[:, None]
-        means, variances, shrinkages = self._update(rows, linear, variance + own)
+        sites = Sites.under(self.fitted.predictor, rows, linear, variance + own.mean())
+        means, variances, shrinkages = self._update(sites, linear, variance + own)
         posterior = Posterior(self.family, np.full(means.shape, 1 / len(own)).T, means.T, variances.T)
         # If the terms were known, a row would shrink more.
         given_terms = shrinkages / (shrinkages + (1 - shrinkages) * own / (variance + own + 1e-300))
         sensitivity = (given_terms * self.family.link.slope(means)).mean(axis=0)
-        return Inference(posterior, target, shrinkage, sensitivity=sensitivity)
+        return Inference(
+            posterior, target, sites.noise / (sites.noise + fitted_variance), sensitivity=sensitivity
+        )
 
     def prior(self, rows: Rows) -> Posterior:
         linear, variance = self.fitted.left_out(rows)
@@ -62,9 +63,8 @@ class MixedRule(Rule):
         mean, variance = mean_moments(self.fitted.predictor, linear, variance + self.variances.mean())
         return Posterior.single(self.family, target, variance + (mean - target) ** 2)
 
-    def _update(self, rows: Rows, linear: Array, variance: Array) -> tuple[Array, Array, Array]:
+    def _update(self, sites: Sites, linear: Array, variance: Array) -> tuple[Array, Array, Array]:
         """The posterior mean and variance, and the shrinkage, under a normal prior on the link scale."""
-        sites = Sites.under(self.fitted.predictor, rows, linear, variance)
         shrinkage = sites.noise / (sites.noise + variance)
         mean = linear + variance / (sites.noise + variance) * (sites.values - linear)
         return *mean_moments(self.fitted.predictor, mean, shrinkage * variance), shrinkage

@@ -134,12 +134,10 @@ class Effects:
         linear, variance = self.left_out(rows)
         at = np.flatnonzero(np.isfinite(rows.value + rows.noise))
         observed, noise, excess = rows[at], np.full(len(rows), np.inf), np.zeros(len(rows))
-        sites = Sites.raw(self.predictor, observed)
-        for _ in range(4):
-            prior = variance[at] + self.variance
-            if not self.plain:
-                excess[at] = excess_variance(sites.values - linear[at], prior + sites.noise)
-            sites = sites.refined(self.predictor, observed, linear[at], prior + excess[at])
+        prior = variance[at] + self.variance
+        sites = Sites.under(self.predictor, observed, linear[at], prior)
+        if not self.plain:
+            excess[at] = excess_variance(sites.values - linear[at], prior + sites.noise)
         unit = float(variance.mean()) + self.variance
         noise[at] = np.maximum(sites.noise + self.variance, 1e-9 * unit)
 

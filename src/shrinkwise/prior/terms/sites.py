@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.arrays import Array, Selection, Values
 from shrinkwise.core.newton import iterations
 from shrinkwise.core.rows import Rows
 from shrinkwise.prior.predictor import Predictor
@@ -17,6 +17,8 @@ FAR = 9
 """In variances. A row or a level that is further from what the others predict is given a wider prior."""
 # Three nodes of Gauss and Hermite can't follow a log or a logit over a greater variance.
 _WIDEST = 1
+# The arrays of this many rows stay in a core's cache.
+_BLOCK = 2**13
 
 
 @dataclass(frozen=True)
@@ -46,23 +48,43 @@ class Sites:
 
     @staticmethod
     def under(predictor: Predictor, rows: Rows, linear: Array, variance: Array) -> "Sites":
-        """The sites that suit each row's prior, which has this mean and variance."""
-        sites = Sites.raw(predictor, rows)
+        """The sites that suit each row's prior, which has this mean and variance. Each row stops by itself."""
+        found = Sites.raw(predictor, rows)
+        if predictor.family.has_constant_variance:
+            return found
+        sites, at, rows = found, np.arange(len(rows)), Rows(rows.value, rows.noise)
+        found = Sites(np.empty(len(rows)), np.empty(len(rows)))
         for _ in iterations(100, "the rows' posteriors"):
             old, sites = sites, sites.refined(predictor, rows, linear, variance)
-            if sites is old:
-                break
+            found.values[at], found.noise[at] = sites.values, sites.noise
             pulls = [(each.values - linear) / (each.noise + variance) for each in (old, sites)]
-            # The move of the posterior mean, in posterior variances.
-            if not ((pulls[0] - pulls[1]) ** 2 * variance * (1 + variance / sites.noise) > 1e-4).any():
+            # The last move of the posterior mean, in posterior variances. The next is far smaller.
+            going = np.flatnonzero(
+                (pulls[0] - pulls[1]) ** 2 * variance * (1 + variance / sites.noise) > 2e-3
+            )
+            if not len(going):
                 break
-        return sites
+            sites, at, rows, linear, variance = (
+                sites[going],
+                at[going],
+                rows[going],
+                linear[going],
+                variance[going],
+            )
+        return found
+
+    def __getitem__(self, rows: Selection) -> "Sites":
+        return Sites(self.values[rows], self.noise[rows])
 
     def refined(self, predictor: Predictor, rows: Rows, linear: Array, variance: Array) -> "Sites":
         """One step toward the sites that suit each row's prior, which has this mean and variance."""
+        if len(rows) > _BLOCK:
+            rows, found = Rows(rows.value, rows.noise), Sites(np.empty(len(rows)), np.empty(len(rows)))
+            for at in rows.slices(_BLOCK):
+                block = self[at].refined(predictor, rows[at], linear[at], variance[at])
+                found.values[at], found.noise[at] = block.values, block.noise
+            return found
         family, link = predictor.family, predictor.family.link
-        if family.has_constant_variance:
-            return self
         kept = variance / (variance + self.noise)
         mean = linear + kept * (self.values - linear)
         if link.name == "identity":
