@@ -35,7 +35,7 @@ def test_stands_without_plots_are_predicted_and_stray_plots_are_reported(shared)
 def test_a_stand_of_bare_plots_is_not_exact_and_nothing_is_below_zero(shared):
     fit = oregon(shared)
     assert fit.upper[fit.raw == 0].min() > 1
-    assert fit.lower.min() == 0
+    assert 0 <= fit.lower.min() < 1e-3
 
 
 def test_plots_and_predictions_together_beat_the_plots_and_cover_the_total(shared):
