@@ -23,6 +23,8 @@ class ScaledFamily(Family):
     base: Family
     origin: float
     unit: float
+    softening: float = 0.0
+    """Added to x before its link, so that effects are additive near the origin, and multiply far from it."""
 
     @property
     def coefficients(self) -> tuple[float, float, float]:
@@ -40,9 +42,9 @@ class ScaledFamily(Family):
         base, sign = self.base.link, np.sign(self.unit)
         return Link(
             base.name,
-            lambda mean: sign * base.forward(self._to_base(mean)),
-            lambda linear: self._from_base(base.inverse(sign * linear)),
-            lambda mean: abs(self.unit) * base.slope(self._to_base(mean)),
+            lambda mean: sign * base.forward(self._to_base(mean) + self.softening),
+            lambda linear: self._from_base(base.inverse(sign * linear) - self.softening),
+            lambda mean: abs(self.unit) * base.slope(self._to_base(mean) + self.softening),
         )
 
     def variance(self, mean: Values) -> Values:

@@ -26,7 +26,11 @@ def find_variances(settings: Settings) -> Plan[NoiseModel | None]:
     if settings.method in ("auto", "npmle") and family == NormalFamily() and settings.common_df == math.inf:
         start = replace(start, from_samples=True)
         # A log ratio has no natural origin.
-        found = None if settings.scale.log else (yield from fit_variance_function(settings.toward == "given"))
+        found = (
+            None
+            if settings.scale.log
+            else (yield from fit_variance_function(settings.toward == "given", settings.toward == "biased"))
+        )
         if found is not None:
             start = replace(start, learnt=found[0], typical=found[1])
     if not settings.estimated_variances and start.learnt is None:

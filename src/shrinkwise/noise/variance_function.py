@@ -5,7 +5,7 @@ looks precise. The cure is to know V(θ), and use it at the true value. The cand
 V(θ) = θ(1 + dθ), which runs from a binomial's (d < 0) through a Poisson's to a constant relative error.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -25,6 +25,8 @@ from shrinkwise.families.special import special
 from shrinkwise.summaries.histogram import MOST_GATHERED, Histogram
 
 _FEWEST_ROWS = 3
+# With a biased estimate, errors are additive below this share of the mean.
+_SOFTENING = 0.25
 # With more than this share of rows on the other side of 0, the evidence would be overwhelming.
 _MOST_STRAYS = 0.15
 _LOG_ODDS_OF_CONSTANT = 1.5
@@ -72,7 +74,7 @@ class _Stated:
         return float(np.average(np.maximum(self.value, 0), weights=self.count))
 
 
-def fit_variance_function(has_given_target: bool) -> Plan[tuple[Family, float] | None]:
+def fit_variance_function(has_given_target: bool, has_biased: bool) -> Plan[tuple[Family, float] | None]:
     """The family and a typical value in it; None if the variance doesn't follow the mean."""
     rows, positive, negative, *targets = (yield partial(_signs, has_given_target)).tolist()
     sign = 1 if positive >= negative else -1
@@ -90,7 +92,11 @@ def fit_variance_function(has_given_target: bool) -> Plan[tuple[Family, float] |
         return None
     shift = stated.mean * max(1 + log_odds, 0) / (1 - log_odds)
     curvature = _posterior_median(curvatures, evidence, stated.mean)
-    return _family(stated, curvature, shift, sign), sign * stated.mean
+    family = _family(stated, curvature, shift, sign)
+    if has_biased and family.base.coefficients[2] >= 0:
+        # A prediction of 0 is no more exact than any other, which it would be on a plain log scale.
+        family = replace(family, softening=_SOFTENING * stated.mean / abs(family.unit))
+    return family, sign * stated.mean
 
 
 def _usable(rows: Rows) -> Rows:
@@ -242,7 +248,7 @@ def _posterior_median(curvatures: Array, log_weights: Array, mean: float) -> flo
     return float((1 / remainder - 1) / mean)
 
 
-def _family(stated: _Stated, curvature: float, shift: float, sign: int) -> Family:
+def _family(stated: _Stated, curvature: float, shift: float, sign: int) -> ScaledFamily:
     """The negative binomial has the Poisson and the gamma as its limits, which are quicker to work with."""
     largest, least = stated.value.max(), stated.value[stated.value > 0].min()
     base: Family

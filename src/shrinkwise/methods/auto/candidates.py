@@ -95,11 +95,16 @@ def _other_shapes(survey: Survey, about_mean: Deviations) -> Iterator[Candidate]
 def weigh(candidates: list[Candidate], most_rough: float) -> Array:
     """Rough noise gets a weight of at most `most_rough`."""
     scores = np.array([each.score + each.log_odds for each in candidates])
+    # The far tail looks after one far row, which therefore needn't change the shape for all the others.
+    scores[1:] -= [
+        max((each.held_out - candidates[0].held_out).max() - _MOST_GAIN, 0) for each in candidates[1:]
+    ]
     if candidates[-1].name != "rough noise":
         return from_logs(scores)
     # One far row is better taken at its word than as proof that all the noise is rough.
     gains = candidates[-1].held_out - candidates[int(scores[:-1].argmax())].held_out
     scores[-1] -= candidates[0].deviations.sample.count @ np.maximum(gains - _MOST_GAIN, 0)
+    scores[-1] += max(gains.max() - _MOST_GAIN, 0)
     rough = min(from_logs(scores)[-1], most_rough)
     return np.append((1 - rough) * from_logs(scores[:-1]), rough)
 

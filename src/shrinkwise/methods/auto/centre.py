@@ -13,6 +13,8 @@ from shrinkwise.methods.auto.sample import Centre, Residuals, Sample, natural_va
 
 # A step this small, in a typical row's standard deviations, ends the fit.
 SETTLED = 0.02
+# On a skewed family's long side, a residual may be this many times the cutoff before it counts for less.
+_MOST_SKEW = 4
 # Later steps are shortened, as averaging over which columns belong can set up a cycle.
 _FULL_STEPS = 15
 # The prior of the variance's growth along the trend: the odds that there is any, and then its variance.
@@ -31,7 +33,7 @@ class Loss:
     most_growth: float
 
     def weights_and_squares(self, at: Residuals) -> tuple[Array, Array]:
-        inside = self.cutoff / np.maximum(at.surprise, self.cutoff)
+        inside = self.cutoff / np.maximum(np.maximum(at.surprise, at.squared / _MOST_SKEW), self.cutoff)
         return inside**self.power, inside * at.squared / self.normal_mean
 
 

@@ -125,7 +125,7 @@ def _account(
 ) -> _Account:
     candidates = fit_candidates(table, deviations, sizes.selected_side)
     conjugate = candidates[0].fitted
-    if problem.toward == "biased":
+    if problem.toward == "biased" and not problem.family.is_quasi:
         candidates[0] = Candidate("conjugate", deviations, shapes.linear(deviations, conjugate), _LINEAR)
     if problem.family.is_quasi and problem.overview.anchor.df is not None:
         candidates[0] = replace(candidates[0], log_odds=candidates[0].log_odds + _MISFIT * table.sample.size)

@@ -50,7 +50,7 @@ class Sizes:
         rise = deviations.centre.coefficients[: trend.width] @ sample.matrix.numbers[: trend.width]
         side, share = _selected_side(deviations, rise), sample.count / sample.size
         level = np.average(rise, weights=share / at.total)
-        moved = share @ ((rise - level) ** 2 * at.noise / at.total / deviations.location.variance)
+        moved = share @ ((rise - level) ** 2 / deviations.location.variance * (at.noise / at.total))
         matters = min((moved + deviations.centre.growth**2 / 4) / _NEGLIGIBLE - 1, 1)
         if matters <= 0:
             return Sizes(0.0, selected_side=side)
