@@ -4,6 +4,7 @@ import pytest
 from shrinkwise.core.design import Design
 from shrinkwise.core.rows import Rows
 from shrinkwise.families import BinomialFamily, GammaFamily, NormalFamily, PoissonFamily, ScaledFamily
+from shrinkwise.prior.mean_table import TableAxes
 from shrinkwise.prior.mixture import Component, Prior
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.shape import Shape, Tail
@@ -45,7 +46,7 @@ def test_the_table_of_means_agrees_with_the_sum_over_parts(rng):
     noise = rng.lognormal(-2, 3, 20_000)
     rows = Rows(rng.normal(0.3 * rng.standard_t(2, 20_000), np.sqrt(noise)), noise)
     exact, tabulated = (
-        rule_of(NormalFamily(), 0.0, Tail(1e-4, 10), tabulated=each) for each in (False, True)
+        rule_of(NormalFamily(), 0.0, Tail(1e-4, 10), table=each) for each in (None, TableAxes())
     )
     error = (tabulated.estimate(rows) - exact.estimate(rows)) / np.sqrt(exact.infer(rows).posterior.variance)
     assert np.abs(error).max() < 0.05

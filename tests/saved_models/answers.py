@@ -61,6 +61,9 @@ def results(kind, model, table):
     if kind == "arrays":
         y, se, x = rows.select("y", "se", "x").to_numpy().T
         return [model.apply(sw.Normal(y, se), covariates={"x": x})]
+    if kind.endswith("precise"):
+        # Between the prior's peaks, estimates depend on the nodes of the table that they are read from.
+        return [model.apply(None, {"y": [step / 16 for step in range(-40, 40)]})]
     if kind.startswith("grouped"):
         return [model.apply(None, table)]
     return [model.apply(None, rows), model.predict(rows.gather_every(3))]

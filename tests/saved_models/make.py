@@ -76,6 +76,7 @@ LARGE_KINDS = {
     "auto-large-poisson": (POISSON, {}),
     "ure-monotone-large": (sw.Normal("y", variance="se"), {"method": "ure-monotone"}),
     "npmle-large": (NORMAL, {"method": "npmle", "covariates": ["x"]}),
+    "npmle-large-precise": (sw.Normal("y", 0.03), {"method": "npmle"}),
     "within-large": (sw.Normal("sparse", 1), {"within": "kind"}),
 }
 

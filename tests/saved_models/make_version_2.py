@@ -21,6 +21,7 @@ CHAIN = [(unit, unit + 1) for unit in range(19)]
 KINDS = {
     "auto": (NORMAL, {"covariates": ["kind"], "by": "part"}),
     "npmle": (BINOMIAL, {"method": "npmle", "per": 100, "bounds": (5, None), "max_move": 2}),
+    "npmle-large-precise": (sw.Normal("y", 0.03), {"method": "npmle"}),
     "combine": (NORMAL, {"biased": ["a", "b"], "biased_se": [1, "se"]}),
     "curves": (sw.Normal("curved", "se"), {"covariates": ["x", "a"]}),
     "learnt-amounts": (sw.Normal("amount", sd="amount_sd", n="n"), {}),
@@ -83,7 +84,7 @@ if __name__ == "__main__":
     found = json.loads(record.read_text()) if record.exists() else {}
     for kind, (observed, options) in KINDS.items():
         if not (path := HERE / f"{kind}.model.json").exists():
-            model = sw.fit_model(observed, table, **options)
+            model = sw.fit_model(observed, pl.concat([table] * (1000 if "large" in kind else 1)), **options)
             model.save(path)
             found[kind] = answers(kind, model, table)
     record.write_text(json.dumps(found) + "\n")

@@ -62,7 +62,7 @@ def test_a_version_1_model_can_be_summarised_and_drawn_from(kind):
 
 def test_the_version_1_files_are_as_they_were_saved():
     texts = [(HERE / f"{kind}.model.json").read_text() for kind in sorted(ANSWERS["."])]
-    assert hashlib.sha256("".join(texts).encode()).hexdigest()[:16] == "8e1773b55b30db34"
+    assert hashlib.sha256("".join(texts).encode()).hexdigest()[:16] == "b72110bab7af3ae6"
 
 
 def edited(change):

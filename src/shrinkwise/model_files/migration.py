@@ -134,7 +134,17 @@ def _mixture(old: Saved) -> Saved:
         first.predictor.family.prior_variance(means, spreads) + (means - weights @ means) ** 2
     )
     rule = _bayes(_record("prior", components=components), variance[0], first.predictor.to_mean(linear))
-    return rule | {"caution": old["caution"], "notes": old["notes"], "tabulated": old["kind"] == "lookup"}
+    return rule | {"caution": old["caution"], "notes": old["notes"]}
+
+
+def _lookup(old: Saved) -> Saved:
+    def axis(ends: list[float], step: float) -> Saved:
+        """The old nodes, and an outer one at each end."""
+        size = len(np.arange(ends[0], ends[1] + 2 * step, step))
+        return _record("axis", start=ends[0] - step, step=step, size=size + 2)
+
+    axes = _record("table-axes", ratio=axis(old["ratios"], 0.15), residual=axis(old["residuals"], 0.015))
+    return _mixture(old) | {"table": axes}
 
 
 def _bayes(prior: Saved, spread: float, typical: float) -> Saved:
@@ -154,17 +164,26 @@ def _centred(
     return _record("prior", components=[component])
 
 
-def _priors_of(rule: Saved) -> Saved:
-    """The priors that a rule's errors come from. A linear rule that guided another was a normal one."""
-    if rule["kind"] == "bayes":
-        return {name: rule[name] for name in ("priors", "weights", "caution")}
-    prior = _centred(rule["target"], 1, WEIGHTS.tolist(), rule["prior"]["spreads"])
-    return {"priors": [prior], "weights": [1], "caution": 1}
+def _normal_prior(linear: Saved) -> Saved:
+    """The working prior of a linear rule. One that stood beside a mixture was always for normal rows."""
+    return _centred(linear["target"], 1, WEIGHTS.tolist(), linear["prior"]["spreads"])
 
 
 def _guided(old: Saved) -> Saved:
     """Estimates came from one rule. Errors, and predictions for rows with no value, came from its guide."""
-    return old["rule"] | _priors_of(old["guide"]) | {"estimating": old["rule"]["priors"][0]}
+    rule, guide = old["rule"], old["guide"]
+    if guide["kind"] == "linear":
+        guide = {"priors": [_normal_prior(guide)]}
+    errors = {name: guide[name] for name in ("priors", "weights", "caution", "predicting") if name in guide}
+    return rule | errors | {"estimating": rule["priors"][0]}
+
+
+def _hedged(old: Saved) -> Saved:
+    """The same, but errors came from both."""
+    rule, plain = old["rule"], _normal_prior(old["guide"])
+    (own,), note = rule["priors"], "intervals allow for standard errors that follow their own estimates"
+    both = {"priors": [own, plain], "weights": [0.5, 0.5], "notes": [*rule["notes"], note]}
+    return rule | both | {"estimating": own, "predicting": plain}
 
 
 def _steadied(old: Saved) -> Saved:
@@ -219,8 +238,10 @@ _CONVERSIONS = {
     "working-prior": _working_prior,
     **dict.fromkeys(["linear-rule", "reml-rule", "explained-linear", "oracle-rule"], _linear),
     "regression-rule": _regression,
-    **dict.fromkeys(["mixture", "lookup", "moments-mixture"], _mixture),
-    **dict.fromkeys(["guided", "hedged"], _guided),
+    **dict.fromkeys(["mixture", "moments-mixture"], _mixture),
+    "lookup": _lookup,
+    "guided": _guided,
+    "hedged": _hedged,
     "steadied": _steadied,
     "nested-rule": _nested,
 }

@@ -41,6 +41,7 @@ from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.means import Gamma, LocationScale, Quadratic
 from shrinkwise.observations.normal import Normal, Ratio
 from shrinkwise.observations.places import LatLon, Neighbours, Plane
+from shrinkwise.prior.mean_table import Axis, TableAxes
 from shrinkwise.prior.mixture import Component, Prior
 from shrinkwise.prior.predictor import Blend, Predictor
 from shrinkwise.prior.shape import Shape, Tail
@@ -177,12 +178,14 @@ SHRINKAGE = Either(
     Record("minimax", Minimax, full_below=NUMBER),
     Record("inverse-variance", InverseVariance),
 )
+AXIS = Record("axis", Axis, start=NUMBER, step=NUMBER, size=INTEGER)
+TABLE_AXES = Record("table-axes", TableAxes, ratio=AXIS, residual=AXIS)
 SHRINKING_RULE = Either(
     Record(
         "bayes", BayesRule, priors=ListOf(PRIOR), weights=ListOf(NUMBER), estimating=optional(PRIOR),
         terms=optional(TERMS), plugged_in=FLAG.or_else(False), curves=optional(CURVED_REGRESSION),
         spreads=NUMBERS, typical_mean=NUMBER.kept_as("typical"), caution=NUMBER.or_else(1),
-        tabulated=FLAG.or_else(False), notes=ListOf(TEXT),
+        predicting=optional(PRIOR), table=optional(TABLE_AXES), notes=ListOf(TEXT),
     ),
     Record(
         "linear", LinearRule, target=PREDICTOR, shrinkage=SHRINKAGE, prior=WORKING_PRIOR.kept_as("working"),

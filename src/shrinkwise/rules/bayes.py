@@ -12,7 +12,7 @@ from shrinkwise.core.design import Coefficients
 from shrinkwise.core.rows import Rows
 from shrinkwise.families import Family
 from shrinkwise.posterior import Loadings, Posterior, RegressionError, SharedError, Summed
-from shrinkwise.prior.mean_table import MeanTable
+from shrinkwise.prior.mean_table import MeanTable, TableAxes
 from shrinkwise.prior.mixture import Prior, part_variance
 from shrinkwise.prior.shape import Location
 from shrinkwise.prior.terms.curves import CurveEffects
@@ -50,9 +50,11 @@ class BayesRule(Rule):
     """In a table with no such structure, a regression with curves, which is added likewise."""
     estimating: Prior | None = None
     """If given, estimates come from this prior, and all else from the others."""
+    predicting: Prior | None = None
+    """If given, it stands for the others before a row's value is seen."""
     notes: tuple[str, ...] = ()
-    tabulated: bool = False
-    """Whether the rows are many enough to read normal estimates from tables."""
+    table: TableAxes | None = None
+    """Given if the rows are many enough to read normal estimates from tables."""
 
     @property
     def family(self) -> Family:
@@ -81,7 +83,7 @@ class BayesRule(Rule):
         offset, pull = self._offset(rows), 0.0
         for prior, weight, _ in self._estimators:
             update = prior.update(*prior.observed(rows), prior.predict(rows, *offset)[1])
-            pull += weight * np.vecdot(update.weights, update.shrinkage, axis=0)
+            pull += weight * (update.weights * update.shrinkage).sum(axis=0)
         return pull
 
     def infer(self, rows: Rows) -> Inference:
@@ -122,7 +124,8 @@ class BayesRule(Rule):
     def prior(self, rows: Rows) -> Posterior:
         (offset, offset_variance), found = self._offset(rows), []
         plugged = self._plugged_variance(rows, offset_variance)
-        for prior, weight in zip(self.priors, self.weights, strict=True):
+        pairs = zip(self.priors, self.weights, strict=True)
+        for prior, weight in pairs if self.predicting is None else [(self.predicting, 1.0)]:
             predictions, locations = prior.predict(rows, offset, offset_variance)
             if self.terms is not None:
                 # The predictor only corrects the terms for a row's size, which a forecast doesn't have.
@@ -218,7 +221,7 @@ class BayesRule(Rule):
         if self.estimating is not None:
             pairs = iter([(self.estimating, 1.0)])
         return [
-            (prior, weight, MeanTable(prior) if self.tabulated and MeanTable.suits(prior) else None)
+            (prior, weight, MeanTable(prior, self.table) if self.table and MeanTable.suits(prior) else None)
             for prior, weight in pairs
         ]
 

@@ -16,6 +16,7 @@ from shrinkwise.methods.auto.spread import spread_quantiles
 from shrinkwise.methods.auto.survey import FirstLook, Survey, first_look, survey
 from shrinkwise.methods.curves import fit_curves
 from shrinkwise.methods.problem import Problem
+from shrinkwise.prior.mean_table import TableAxes
 from shrinkwise.prior.mixture import Prior
 from shrinkwise.prior.shape import Shape
 from shrinkwise.rules.bayes import BayesRule, Effects
@@ -116,7 +117,7 @@ def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:
         typical=float(specification.predictor.to_mean(specification.origin)),
         caution=1 + _CAUTION_FOR_ROUGH_NOISE * first.rough + luck,
         notes=first.notes,
-        tabulated=look.count is not None,
+        table=None if look.count is None else TableAxes(),
     )
 
 
