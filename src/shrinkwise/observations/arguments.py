@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from shrinkwise.errors import InputError, quoted
+from shrinkwise.errors import InputError
 from shrinkwise.observations.base import one_number
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.frames import as_frame
@@ -74,8 +75,11 @@ def names_in(argument: Any) -> tuple[str, ...]:
 def refuse_numbered_columns(option: str, argument: Any, columns: Columns) -> None:
     """A list of numbers is a value for each row, though pandas may name columns by numbers."""
     is_short = isinstance(argument, list | tuple) and 0 < len(argument) != len(columns)
-    if is_short and any(isinstance(each, int) and columns.has(str(each)) for each in argument):
-        raise InputError(f"{option} lists a column by a number; give each name in quotes: {quoted(argument)}")
+    for each in argument if is_short else ():
+        if isinstance(each, Integral) and columns.has(str(each)):
+            raise InputError(
+                f'one of {option} is {each}, which is also the name of a column; give "{each}" in quotes'
+            )
 
 
 def one_time(over: Column) -> Column:
