@@ -146,12 +146,26 @@ class BayesRule(Rule):
             for predictor, weight in zip(predictors, weights, strict=True)
             if predictor.width
         ]
-        if len(predictors) > 1:
-            linear = np.array([np.broadcast_to(each.at(rows).linear, len(rows)) for each in predictors])
-            errors.append(Loadings((linear - weights @ linear).T * np.sqrt(weights)))
+        if len(self.priors) == 2:
+            errors.append(
+                Loadings(self._disagreement(rows)[:, None] * np.sqrt(weights[0] * (1 - weights[0])))
+            )
         if self._term is not None:
             errors.append(self._term.shared_error(rows))
         return Summed(tuple(errors)) if errors else Loadings(np.zeros((len(rows), 0)))
+
+    def _disagreement(self, rows: Rows) -> Array:
+        """The move in each row's prior that would take its estimate from the one account to the other."""
+        first, second = (prior.components[0].predictor.at(rows).linear for prior in self.priors)
+        gap, seen = first - second + np.zeros(len(rows)), np.flatnonzero(rows.noise < np.inf)
+        rows, offset = rows[seen], self._offset(rows[seen])
+        first, second = (
+            _mean(each, *each.observed(rows), each.predict(rows, *offset)[1]) for each in self.priors
+        )
+        found, slope = self.infer(rows), self.family.link.slope((first + second) / 2)
+        sensitivity = found.shrinkage * slope if found.sensitivity is None else found.sensitivity
+        gap[seen] = (first - second) / np.maximum(sensitivity, 1e-3 * slope)
+        return gap
 
     def true_variance(self) -> float:
         return float(np.median(self.spreads))
