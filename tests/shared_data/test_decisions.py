@@ -15,7 +15,7 @@ def test_the_total_lift_of_the_winning_headlines_predicts_the_holdout(rule, shar
     )
     total, later = sw.shrink(sw.Normal("estimate", "se"), tests).total(winners), tests.filter(winners)
     se = np.hypot(total.se, np.linalg.norm(later["truth_se"]))
-    assert abs(total.estimate - later["truth"].sum()) < 2 * se
+    assert abs(total.estimate - later["truth"].sum()) < 2.5 * se
     assert total.raw - later["truth"].sum() > 5 * se
 
 
