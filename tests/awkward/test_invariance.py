@@ -30,9 +30,6 @@ def test_row_order_and_interface_change_nothing(case, seed, interface, with_cova
 @given(seeds, st.booleans())
 def test_normal_answers_scale_and_shift_with_the_data(case, seed, with_covariates):
     table, options = case.table(seed), covariates_for(case, with_covariates)
-    if case.method in ("auto", "npmle"):
-        # These may learn that errors grow from a natural origin. Values of both signs have none.
-        table["y"] -= 0.3
     fit = case.shrink(table, **options)
     for scale, shift, tolerance in (1e100, 0, 1e-5), (1e-100, 0, 1e-5), (1, 1e9, 1e-3):
         moved = {"y": table["y"] * scale + shift, "n": table["n"] * scale, "x": table["x"] * scale + shift}
