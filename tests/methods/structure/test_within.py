@@ -210,3 +210,11 @@ def test_wild_counts_with_many_covariates_keep_their_targets_on_the_scale_of_the
     fit = sw.shrink(sw.Poisson(count, exposure), covariates=x, within=np.arange(60) % 5)
     assert fit.target.max() < 1000 * fit.raw.max()
     assert (fit.lower < fit.upper).all()
+
+
+def test_single_trials_have_no_variance_of_their_own_to_stretch_the_coefficients(rng):
+    group, x = rng.integers(150, size=6000), rng.normal(size=6000)
+    won = rng.random(6000) < 1 / (1 + np.exp(-x - rng.normal(size=150)[group]))
+    model = sw.shrink(sw.Binomial(won * 1, 1), within=group, covariates={"x": x}, method="ml").model
+    assert model.spread == 0
+    assert model.coefficients["x"] == pytest.approx(1, abs=0.08)

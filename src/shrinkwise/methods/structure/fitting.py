@@ -41,10 +41,12 @@ def fit_rows(
         terms += curve_terms(rows, predictor.design) if predictor.design else []
         terms += [] if rows.biased is None else [Slopes.of(predictor, rows)]
     units = Units.of(predictor, rows)
+    # Single trials can't show a variance of their own, and one would only stretch every effect.
+    has_own_variance = pooled is None and predictor.family.can_estimate_variance(rows.noise.min())
 
     def fit(terms: Sequence[Term]) -> MixedModel:
         model = MixedModel(predictor, rows, structure, terms, criterion, units)
-        model.likelihood.has_own_variance = pooled is None
+        model.likelihood.has_own_variance = has_own_variance
         with one_blas_thread():
             _fit_by_samples(model)
         return model

@@ -78,10 +78,14 @@ class MixedModel:
         self.structure, self.criterion, self.units = structure, criterion, units
         self.layout = Layout(terms, predictor.matrix(rows), quick)
         sizes = [len(rows), *(min(term.size, 10) if term.codes is None else term.size for term in terms)]
-        # A level with no events would have a coefficient of minus infinity.
-        precision = 1e-9 if predictor.link.name == "identity" else 1e-2 if criterion.resistant else 1e-4
+        # Levels with no events would send a coefficient, or a variance, to infinity.
+        precision, most_variance = (1e-2 if criterion.resistant else 1e-3), 100.0
+        if predictor.link.name == "identity":
+            precision, most_variance = 1e-9, 1e13
         scales, ridge = units.noise * np.array(sizes) / len(rows), np.full(predictor.width, precision)
-        self.likelihood = Likelihood(self.layout, scales, ridge, criterion.restricted, criterion.penalised)
+        self.likelihood = Likelihood(
+            self.layout, scales, ridge, criterion.restricted, criterion.penalised, most_variance
+        )
         self.offset: Values = predictor.offset_of(rows) + units.origin
         self.excess: Values = 0.0
         """What is added to the variance of a far row."""
@@ -141,11 +145,8 @@ class MixedModel:
         pulls = weights * residual
         if not self.predictor.family.has_constant_variance:
             linear, variance = self.offset + unit * solution.linear, unit**2 * (prior + self.excess + 1e-12)
-            old, new = self.sites, self.sites.refined(self.predictor, self.rows, linear, variance)
-            if pace < 1:
-                noise = 1 / (pace / new.noise + (1 - pace) / old.noise)
-                new = Sites(old.values + pace * noise / new.noise * (new.values - old.values), noise)
-            self.use(new)
+            sites = self.sites.refined(self.predictor, self.rows, linear, variance)
+            self.use(sites if pace == 1 else self.sites.toward(sites, max(pace, 1 / 3)))
             residual, usual = self.values - solution.linear, self.noise + prior
         if self.criterion.resistant:
             assert isinstance(self.excess, np.ndarray)
@@ -220,6 +221,7 @@ class MixedModel:
         model = MixedModel(self.predictor, self.rows, self.structure, self.terms, criterion, self.units)
         variances = np.maximum(self.likelihood.variances(self.optimum.parameters), self.likelihood.scales / 4)
         model.use(self.sites)
+        model.likelihood.has_own_variance = self.likelihood.has_own_variance
         shapes = self.optimum.parameters[len(variances) :]
         start = model.likelihood.parameters(variances, shapes)
         model.optimum = model.likelihood.maximise(start, model.working_sites(), 0.02)

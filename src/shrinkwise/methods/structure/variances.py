@@ -38,11 +38,17 @@ class Likelihood:
     """With `penalised`, each log variance has a prior that is flat from its scale up to a wide variance."""
 
     def __init__(
-        self, layout: Layout, scales: Array, ridge: Array, restricted: bool, penalised: bool
+        self,
+        layout: Layout,
+        scales: Array,
+        ridge: Array,
+        restricted: bool,
+        penalised: bool,
+        most_variance: float,
     ) -> None:
         self.layout, self.scales, self.ridge = layout, scales, ridge
         self.restricted, self.penalised = restricted, penalised
-        self.count = len(scales)
+        self.count, self.most_variance = len(scales), most_variance
         ends = self.count + np.cumsum([len(term.shape) for term in layout.terms], dtype=np.intp)
         self.shapes = [
             slice(end - len(term.shape), end) for term, end in zip(layout.terms, ends, strict=True)
@@ -75,7 +81,7 @@ class Likelihood:
 
     def maximise(self, start: Array, sites: Sites, tolerance: float) -> Optimum:
         low = self.parameters(self.scales * 0.02 * self.penalised, self.limits[0])
-        high = np.append(np.full(self.count, 30.0), self.limits[2])
+        high = np.append(np.log(self.most_variance + self.scales), self.limits[2])
         high[0] = high[0] if self.has_own_variance else low[0]
         path: list[tuple[Array, Array, Array]] = []
 

@@ -16,7 +16,7 @@ from shrinkwise.prior.predictor import Predictor
 FAR = 9
 """In variances. A row or a level that is further from what the others predict is given a wider prior."""
 # Three nodes of Gauss and Hermite can't follow a log or a logit over a greater variance.
-_WIDEST = 1
+_WIDEST = 3
 # The arrays of this many rows stay in a core's cache.
 _BLOCK = 2**13
 
@@ -48,7 +48,7 @@ class Sites:
 
     @staticmethod
     def under(predictor: Predictor, rows: Rows, linear: Array, variance: Array) -> "Sites":
-        """The sites that suit each row's prior, which has this mean and variance. Each row stops by itself."""
+        """The sites that suit each row's prior, which has this mean and variance. Each stops by itself."""
         found = Sites.raw(predictor, rows)
         if predictor.family.has_constant_variance:
             return found
@@ -106,7 +106,12 @@ class Sites:
         # Curvature changes exponentially on the link scale, so a step of more than 2 would overshoot.
         pull = np.abs(slope - (self.values - linear) / (variance + self.noise))
         noise = 1 / np.maximum(curvature, np.maximum(pull / 2 - 1 / variance, 1e-12))
-        return Sites(mean + slope * noise, noise)
+        # The wider the posterior, the more a site's width changes the next, and a full step would swing.
+        return self.toward(Sites(mean + slope * noise, noise), 1 / (1 + reach**4 / 27))
+
+    def toward(self, other: "Sites", pace: Values) -> "Sites":
+        noise = 1 / (pace / other.noise + (1 - pace) / self.noise)
+        return Sites(self.values + pace * noise / other.noise * (other.values - self.values), noise)
 
 
 def mean_moments(predictor: Predictor, linear: Array, variance: Array) -> tuple[Array, Array]:
