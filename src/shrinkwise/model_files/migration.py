@@ -22,6 +22,8 @@ _KINDS = {
 _INFINITY = NUMBER.write(math.inf)
 # A prior that is a single point is given this variance, which can be divided by.
 _POINT = 1e-200
+# Intervals that spanned those of two rules were about as wide as their average with this times the variance.
+_SPANNING = 1.5
 
 
 def from_version_1(layout: Saved, fitted: Saved) -> Saved:
@@ -195,6 +197,7 @@ def _steadied(old: Saved) -> Saved:
     return shaped | {
         "priors": [prior | {"noise": noise} for prior in (conjugate, shaped["priors"][0])],
         "weights": [0.5, 0.5],
+        "caution": _SPANNING * shaped["caution"],
         "spreads": [(shaped["spreads"][0] + linear["spread"]) / 2],
         "notes": [*shaped["notes"], "standard errors move with the estimates, so they were partly pooled"],
     }

@@ -66,7 +66,10 @@ PLAIN_FAMILY = Either(
     Record("gamma", families.GammaFamily, shape=NUMBER),
     Record("quadratic", families.QuadraticFamily, v0=NUMBER, v1=NUMBER, v2=NUMBER),
 )
-FAMILY = Either(PLAIN_FAMILY, Record("scaled", ScaledFamily, base=PLAIN_FAMILY, origin=NUMBER, unit=NUMBER, softening=NUMBER.or_else(0)))
+SCALED_FAMILY = Record(
+    "scaled", ScaledFamily, base=PLAIN_FAMILY, origin=NUMBER, unit=NUMBER, softening=NUMBER.or_else(0)
+)
+FAMILY = Either(PLAIN_FAMILY, SCALED_FAMILY)
 NOISE = Record(
     "noise", NoiseModel, variance=NUMBER, df=NUMBER, pooled_df=NUMBER,
     family=optional(FAMILY).kept_as("learnt"), typical_mean=NUMBER.kept_as("typical").or_else(0),
