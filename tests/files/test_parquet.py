@@ -1,5 +1,6 @@
 import datetime
 import decimal
+import os
 import uuid
 
 import pandas as pd
@@ -86,7 +87,6 @@ def test_sparks_timestamps_keep_their_dates(year, tmp_path, copied):
 @pytest.mark.parametrize(
     ("column", "text"),
     [
-        (pa.array([0], pa.timestamp("ms", "+05:30")), "1970-01-01 00:00:00.000+00:00"),
         (pa.array([decimal.Decimal("1.5")], pa.decimal256(20, 2)), "1.50"),
         (pa.array([uuid.UUID(int=255).bytes], pa.uuid()), str(uuid.UUID(int=255))),
         (pa.array(["[1]"], getattr(pa, "json_", pa.string)()), "[1]"),
@@ -99,6 +99,19 @@ def test_unusual_types_pass_through_and_serve_as_labels(column, text, tmp_path, 
     assert copied(path, "out.xlsx").exists()
     assert_frame_equal(pl.read_parquet(copied(path, "out.parquet")).drop("half"), pl.read_parquet(path))
     assert list(map(str, values(path, Columns(labels=["c"]))["c"])) == [text]
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "-03:30", "+02:00", "+00:00", "Asia/Kolkata"])
+def test_times_in_any_zone_keep_their_instants_and_the_environment_is_left_alone(zone, tmp_path, copied):
+    environment, folder = dict(os.environ), tmp_path / "in"
+    for part in (1, 2):
+        (folder / f"part={part}").mkdir(parents=True)
+        with_column(folder / f"part={part}" / "0.parquet", pa.array([part], pa.timestamp("ms", zone)))
+    output = pl.read_parquet(copied(folder, "out.parquet"))
+    assert output["c"].dt.epoch("ms").to_list() == output["part"].to_list() == [1, 2]
+    assert pl.read_csv(copied(folder), try_parse_dates=True)["c"].dt.epoch("ms").to_list() == [1, 2]
+    assert copied(folder, "out.xlsx").exists()
+    assert os.environ == environment
 
 
 @pytest.mark.parametrize("column", [pa.array([1], pa.decimal256(50, 2)), pa.array([b"\xff"])])

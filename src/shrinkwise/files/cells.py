@@ -43,8 +43,6 @@ def as_text(cells: pl.Series) -> pl.Series:
         if period := _PERIODS.get(json.loads(dtype.ext_metadata() or "{}").get("freq")):
             days = pl.date(1970, 1, 1).dt.offset_by(pl.lit(cells.ext.storage()).cast(pl.String) + period[0])
             return pl.select(days.dt.to_string(period[1]).alias(cells.name)).to_series()
-    elif has_offset(dtype):
-        return cells.dt.convert_time_zone("UTC").cast(pl.String)
     elif dtype == pl.Binary:
         # Polars forgets which bytes are a UUID, and which are text such as JSON.
         if (cells.bin.size() == 16).all():
@@ -64,13 +62,7 @@ def as_lines(cells: pl.DataFrame) -> list[list[str]]:
 
 def is_plain(dtype: pl.DataType) -> bool:
     """Whether a column can be compared, and put in a cell, without being made text."""
-    simple = dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.Boolean, pl.String)
-    return simple and not has_offset(dtype)
-
-
-def has_offset(dtype: pl.DataType) -> bool:
-    """Polars can carry a time zone such as +05:30, but not compute with it."""
-    return (getattr(dtype, "time_zone", None) or "").startswith(("+", "-"))
+    return dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.Boolean, pl.String)
 
 
 def is_missing(text: pl.Series, marks: Sequence[str] = ()) -> pl.Series:

@@ -1,11 +1,13 @@
 """Read a Parquet file, or a folder of them."""
 
-import os
 import re
+import shutil
+from base64 import b64decode, b64encode
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import unquote
 
 import polars as pl
@@ -19,21 +21,26 @@ BATCH_CELLS = 2**23
 _FILE, _NO_VALUE = "shrinkwise: file", "__HIVE_DEFAULT_PARTITION__"
 # These keep deleted and outdated rows in their files, and a log of which they are.
 _LOGS = {"_delta_log": "Delta Lake", "metadata/*.metadata.json*": "Iceberg", ".hoodie": "Hudi"}
+# A time zone such as +05:30 in a stored Arrow schema, after its length, and UTC in the same room.
+_OFFSET, _UTC = re.compile(rb"\x06\0\0\0[+-]\d\d:(?!00)\d\d\0"), b"\x03\0\0\0UTC\0\0\0\0"
 # Polars 1 would read a Period as a bare count.
 with suppress(pl.exceptions.PolarsError):
     pl.register_extension_type("pandas.period", pl.Extension)
 
 
 class Parquet:
-    separator, notes = "", ()
+    separator = ""
 
-    def __init__(self, path: Path, reading: Reading) -> None:
-        # Polars' only way to open a file with a time zone such as +05:30.
-        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
-        self.files = _parts(path) if path.is_dir() else [path]
+    def __init__(self, path: Path, reading: Reading, stack: ExitStack) -> None:
+        self.files = files = _parts(path) if path.is_dir() else [path]
+        self.notes = []
         with _readable():
-            scan = _scan(self.files)
-            own, paths = scan.collect_schema(), list(map(str, self.files))
+            if _OFFSET.search(b64decode(_arrow_schema(files[0]))):
+                folder = Path(stack.enter_context(TemporaryDirectory(prefix="shrinkwise-")))
+                files = [_copy_in_utc(file, folder / str(index)) for index, file in enumerate(files)]
+                self.notes.append("Times in a zone such as +05:30 come out as the same instants in UTC.")
+            scan = _scan(files)
+            own, paths = scan.collect_schema(), list(map(str, files))
             keys = (key for key in _partitions(path, self.files) if key.name not in own)
             scan = scan.with_columns(pl.col(_FILE).replace_strict(paths, key).alias(key.name) for key in keys)
             scan = scan.drop(_FILE)
@@ -50,6 +57,21 @@ class Parquet:
             with _readable():
                 cells = scan.slice(start, size).collect()
             yield cells.with_columns(pl.int_range(start + 1, start + 1 + len(cells)).alias(ROW))
+
+
+def _arrow_schema(file: Path) -> bytes:
+    return pl.read_parquet_metadata(file).get("ARROW:schema", "").encode()
+
+
+def _copy_in_utc(file: Path, copy: Path) -> Path:
+    """Polars can't open a zone that is not whole hours. Times are stored in UTC, so only its name changes."""
+    schema = _arrow_schema(file)
+    with shutil.copyfile(file, copy).open("r+b") as stream:
+        stream.seek(-8, 2)
+        start = stream.seek(-8 - int.from_bytes(stream.read(4), "little"), 2)
+        stream.seek(start + stream.read().index(schema))
+        stream.write(b64encode(_OFFSET.sub(_UTC, b64decode(schema))))
+    return copy
 
 
 def _scan(files: list[Path]) -> pl.LazyFrame:

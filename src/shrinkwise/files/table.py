@@ -154,7 +154,7 @@ def open_table(path: Path, columns: Columns, **options: Any) -> Iterator[Table]:
             path = Path(stack.enter_context(TemporaryDirectory(prefix="shrinkwise-")), "input")
             with path.open("wb") as spool:
                 shutil.copyfileobj(stream, spool)
-        yield Table(_source(path, reading), reading)
+        yield Table(_source(path, reading, stack), reading)
 
 
 def count_sheets(path: Path) -> int:
@@ -165,7 +165,7 @@ def count_sheets(path: Path) -> int:
         return sum(bool(re.fullmatch(r"xl/\w+sheets/[^/]+\.xml", name)) for name in archive.namelist())
 
 
-def _source(path: Path, reading: Reading) -> "Source":
+def _source(path: Path, reading: Reading, stack: ExitStack) -> "Source":
     """Go by the first bytes, since standard input has no extension and a file's may be wrong."""
     signature = b"PAR1"
     if not path.is_dir():
@@ -181,7 +181,7 @@ def _source(path: Path, reading: Reading) -> "Source":
     if signature == b"PAR1":
         from shrinkwise.files.parquet import Parquet
 
-        return Parquet(path, reading)
+        return Parquet(path, reading, stack)
     from shrinkwise.files.delimited import Delimited
 
     return Delimited(path, reading)
