@@ -3,6 +3,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import shrinkwise as sw
+
 COUNTS = "shrink in.csv --successes k --trials n --method ml"
 ESTIMATES = "shrink in.csv --estimate y --se se --method reml"
 
@@ -129,6 +131,43 @@ def test_a_doubtful_total_is_a_question(rows, units, refused, printed):
     assert all(words in refused(COUNTS) for words in ('row 5 ("d', "--skip-totals", "--keep-totals"))
     assert printed(f"{COUNTS} --skip-totals")["shrunk_status"][-1] == "total"
     assert printed(f"{COUNTS} --keep-totals")["shrunk_status"][-1] == "ok"
+
+
+@pytest.mark.parametrize("with_fixed_effect", [False, True])
+@pytest.mark.parametrize("method", ["dersimonian-laird", "reml"])
+def test_a_random_effects_pool_is_a_question(method, with_fixed_effect, units, refused, printed):
+    studies = units.select("id", "y", "se")
+    tau_squared = sw.shrink(sw.Normal("y", "se"), studies, method=method).model.spread
+    weight = 1 / (pl.col("se") ** 2 + tau_squared)
+    mean = studies.select(y=(pl.col("y") * weight).sum() / weight.sum(), se=weight.sum() ** -0.5)
+    table = stacked(
+        studies, pool(units).select("y", "se")[: int(with_fixed_effect)], mean.select(pl.all().round(3))
+    )
+    check(table, f"{ESTIMATES} --skip-totals", printed)
+    assert f"row {len(table) + 1}" in refused(ESTIMATES)
+
+
+@pytest.mark.parametrize("step", [5, 10])
+def test_a_total_is_found_though_every_count_was_rounded(step, units, printed):
+    table = stacked(units, pool(units)).with_columns((pl.col("n", "k") / step).round().cast(int) * step)
+    check(table, COUNTS, printed)
+
+
+def test_a_total_that_takes_in_unlisted_cases_is_a_question(units, refused):
+    stacked(units, pool(units).with_columns(pl.col("n") + 900, pl.col("k") + 130)).write_csv("in.csv")
+    assert "row 50" in refused(COUNTS)
+
+
+def test_one_run_of_counts_may_have_a_total_of_its_own(units, printed):
+    check(stacked(units[:5], pool(units[:5]), units[5:]).drop("region", "year"), COUNTS, printed)
+
+
+def test_a_total_is_not_among_the_top_rows_or_counted_as_shrunk(units, run):
+    stacked(units, pool(units)).write_csv("in.csv")
+    said = run(f"{COUNTS} --top 40 --mean-over top").stderr
+    units.write_csv("in.csv")
+    clean = run(f"{COUNTS} --top 40 --mean-over top").stderr
+    assert set(clean.splitlines()) <= set(said.splitlines())
 
 
 def test_a_row_that_sums_estimates_and_their_errors_is_a_question(units, refused):

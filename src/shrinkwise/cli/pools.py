@@ -15,6 +15,7 @@ from shrinkwise.files.numbers import read_numbers
 
 # Only so many of a table's first rows and columns are looked at for labels, rounding and weights.
 _ROWS, _COLUMNS, _LABELS = 5000, 50, 8
+_MANY_VALUES, _SLACK = 6, 0.1
 SUMS = ["size", "square", "rounding", "parts", "weight", "amount", "gaps"]
 _OBSERVED = {
     *("successes", "trials", "count", "exposure", "rate", "estimate", "ratio", "mean", "value", "weight"),
@@ -33,10 +34,13 @@ class Pooling:
     # What the sizes, and any counts behind the means, are multiples of.
     size_step: float = 0
     count_step: float = 0
-    # How far from the pool a row may be and still raise a question: as a share of the size, and in errors.
+    # By what share a row's size may differ from the pool's and still raise a question; or, if the pool
+    # has many parts, exceed it, as a nation's does by those of unknown address.
     slack: float = 0
-    mean_slack: float = 0
+    surplus: float = 0
     has_groups: bool = True
+    # If the size is a precision: what it is multiplied by to give 1 / se².
+    precision_unit: float = 0
     # A sum of estimates has less weight than its parts, as a large unit may have, so is never beyond doubt.
     can_be_sure: bool = True
 
@@ -111,7 +115,11 @@ def _poolings(sample: pl.DataFrame) -> Iterator[Pooling]:
     has = partial(_first_of, steps)
 
     def error(name: str, *, counted: bool = False) -> pl.Expr:
-        return pl.lit(0.0 if counted and digits[name] == 1 else digits[name] / 2)
+        # Agencies round counts to 5 or 100, which only many different ones can show.
+        is_coarse = steps[name] > digits[name] and sample[name].n_unique() > _MANY_VALUES
+        return pl.lit(
+            (steps[name] if is_coarse else 0.0 if counted and digits[name] == 1 else digits[name]) / 2
+        )
 
     def weighted(size: str, mean: pl.Expr, mean_error: pl.Expr) -> Pooling:
         return Pooling(
@@ -121,9 +129,9 @@ def _poolings(sample: pl.DataFrame) -> Iterator[Pooling]:
     count, size = has("successes", "count"), has("trials", "exposure")
     if count and size:
         rate = weighted(size, pl.col(count) / pl.col(size), 2 * error(count, counted=True) / pl.col(size))
-        yield replace(rate, count_step=steps[count])
+        yield replace(rate, count_step=steps[count], surplus=_SLACK)
     elif size and "rate" in steps:
-        yield weighted(size, pl.col("rate"), error("rate"))
+        yield replace(weighted(size, pl.col("rate"), error("rate")), surplus=_SLACK)
     if summed := (not size and count) or has("value"):
         alone = Pooling(pl.col(summed), error(summed, counted=True), pl.lit(0.0), pl.lit(0.0), steps[summed])
         yield replace(alone, has_groups=bool(count))
@@ -151,7 +159,10 @@ def _poolings(sample: pl.DataFrame) -> Iterator[Pooling]:
         return
     # A meta-analysis weights by precision, or nearly so.
     precision = spread**-2
-    yield Pooling(precision, 2 * relative * precision, mean, mean_error, slack=0.1, mean_slack=0.25)
+    errors = 3.92 if "lower" in steps else 1.96 if "margin" in steps else 100 if "relative_se" in steps else 1
+    yield Pooling(
+        precision, 2 * relative * precision, mean, mean_error, slack=_SLACK, precision_unit=errors**2
+    )
     if observed == "estimate":
         # A spreadsheet's last row sums every column, and a survey's amounts add up whatever their errors do.
         step = steps[has("se", "margin", "variance", "sd", "relative_se", "lower")]

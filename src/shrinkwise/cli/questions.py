@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import click
-import numpy as np
 
 import shrinkwise as sw
 from shrinkwise.cli.sections import Section, option
 from shrinkwise.present.answers import Asked
+from shrinkwise.present.selection import largest, ranked
 from shrinkwise.tables.columns import Column
 
 QUESTIONS = Section(
@@ -81,5 +81,5 @@ class Questions(Asked):
         if result._estimates.table.columns().has(rows):
             return rows
         if rows == "top":
-            return np.argsort(result.estimate if self.lowest else -result.estimate, kind="stable")[: self.top]
+            return largest(ranked(result._estimates) * (-1 if self.lowest else 1), self.top or 0)
         return None

@@ -19,6 +19,7 @@ _CERTAIN, _POSSIBLE = 1e-3, 0.02
 MAX_CANDIDATES = 2**17
 # A row that weighs as much as so many equal ones stands out by that alone.
 _MANY_PARTS = 5
+_MOST_STUDIES = 1000
 
 Array = NDArray[Any]
 Terms = dict[str, Array]
@@ -85,12 +86,14 @@ def _matches(table: pl.DataFrame, pooling: Pooling, ways: int) -> Iterator[tuple
         return
     rows = {name: table[name].to_numpy() for name in ("row", "mean", "error", *SUMS)}
     search = _Search(rows, pooling)
-    yield from search.inside(np.zeros(len(table), np.intp), ways)
-    groupings = [*_labelled(table), *_runs(rows)] if pooling.has_groups else []
-    for groups in groupings:
-        yield from search.inside(groups, ways * len(groupings))
-        if pooling.count_step:
-            yield from search.outside(groups, ways * len(groupings))
+    groupings = [*_labelled(table), *_runs(rows, pooling)] if pooling.has_groups else []
+    for index, groups in enumerate([np.zeros(len(table), np.intp), *groupings]):
+        tries = len(groupings) if index else 1
+        yield from search.inside(groups, ways * tries)
+        if pooling.count_step and index:
+            yield from search.outside(groups, ways * tries)
+        if pooling.precision_unit and len(table) <= _MOST_STUDIES:
+            yield from search.random_effects(groups, tries)
 
 
 def _labelled(rows: pl.DataFrame) -> Iterator[Array]:
@@ -105,7 +108,7 @@ def _labelled(rows: pl.DataFrame) -> Iterator[Array]:
         joint = finer
 
 
-def _runs(rows: Terms) -> Iterator[Array]:
+def _runs(rows: Terms, pooling: Pooling) -> Iterator[Array]:
     """Group the rows into runs that each end with their sum, going down the table and going up it."""
     largest = rows["size"].max()
     for step in (1, -1) if rows["row"].all() else ():
@@ -120,8 +123,8 @@ def _runs(rows: Terms) -> Iterator[Array]:
                 starts[index + 1], total, rounding = 1, 0.0, 0.0
             elif total > 2 * largest:
                 break
-        # A few runs come about by chance, but not runs that fill the table.
-        if starts[2:-1].any() and starts[len(starts) * 3 // 4 :].any():
+        # In one column a few runs come about by chance, but not runs that fill the table.
+        if starts[2:-1].any() and (pooling.count_step or starts[len(starts) * 3 // 4 :].any()):
             yield starts.cumsum()[:-1][::step]
 
 
@@ -193,6 +196,42 @@ class _Search:
         found, sure = _discoveries(exact, exact, chance * tries * rivals.sum())
         yield from zip(self._rows["row"][index[found]].tolist(), sure.tolist(), strict=True)
 
+    def random_effects(self, groups: Array, tries: int) -> Iterator[tuple[int, bool]]:
+        """Compare the rows at each group's ends with the pool that weights the rest by 1 / (se² + τ²).
+
+        τ² is whatever gives the pool that row's precision. Any estimator's leaves Q near its degrees of
+        freedom: Paule and Mandel (1982). With less weight than its parts, the row is never a sure total.
+        """
+        rows, at = self._rows, np.flatnonzero(self._rows["weight"] > 0)
+        if (np.diff(groups[at]) != 0).sum() >= len(np.unique(groups[at])):
+            return  # The groups are not blocks of rows, so have no ends.
+        at = at[np.argsort(groups[at], kind="stable")]
+        _, first, group, count = np.unique(groups[at], True, True, True)
+        precision, mean, last = (
+            rows["size"][at] * self._pooling.precision_unit,
+            rows["mean"][at],
+            first + count - 1,
+        )
+        # A fixed-effect pool may stand beside it.
+        for end, beside in ((first, first), (last, last), (last, np.maximum(last - 1, first))):
+            is_part = np.ones(len(at))
+            is_part[end] = is_part[beside] = 0
+            parts, tau_squared = np.bincount(group, is_part), np.zeros(len(count))
+            for halving in range(1, 25):
+                step = parts / precision[end] / 2**halving
+                weights = is_part / (1 / precision + (tau_squared + step)[group])
+                tau_squared += step * ((total := np.bincount(group, weights)) > precision[end])
+            pool = np.bincount(group, weights * mean) / total
+            q = np.bincount(group, weights * (mean - pool[group]) ** 2) / (parts - 1)
+            off, error = np.abs(mean[end] - pool), 2 * rows["error"][at][end] + 0.05 / np.sqrt(total)
+            near = (parts > 2) & (off <= error) & (np.abs(np.log(q)) < 0.5) & (precision[end] < 1.1 * total)
+            # A study lies about as far from the pool as the rest, and is seldom as precise as it.
+            chance = (off + rows["error"][at][end]) / np.sqrt(parts / total) * (np.abs(np.log(q)) + 0.1)
+            rivals = np.bincount(group, is_part * (precision > precision[end][group] / 2))
+            expected = chance * (rivals + 0.5) / parts * 12 * tries * np.count_nonzero(parts > 2)
+            found, _ = _discoveries(near, near, expected)
+            yield from ((row, False) for row in rows["row"][at][end[found]].tolist())
+
     def _compare(self, index: Array, pool: Terms) -> tuple[Array, Array, Array]:
         """Say whether rows are their pools, or nearly, and the chance that a unit comes as close."""
         pooling, row = self._pooling, {name: each[index] for name, each in self._rows.items()}
@@ -210,7 +249,15 @@ class _Search:
         # A total takes in the rows that are suppressed, and other weights give nearly the same pool.
         slack = np.maximum(rounding, pooling.slack * pool["size"])
         near = (-slack <= excess) & (excess <= slack + pool["gaps"] * pool["size"] / pool["parts"])
-        near &= agrees | (pool["gaps"] > 0) | ~(off > pooling.mean_slack * se)
+        near &= agrees | (pool["gaps"] > 0) | ~(off > (pooling.slack > 0) * se / 4)
+        if pooling.surplus:
+            has_many = pool["size"] ** 2 > _MANY_PARTS * pool["square"]
+            near |= (
+                has_many
+                & (-rounding <= excess)
+                & (excess <= pooling.surplus * pool["size"])
+                & (off <= se / 4)
+            )
         step = np.maximum(pooling.size_step, slack / 2)
         blur = np.maximum(2 * row["error"], pooling.count_step / row["size"])
         # Values that recur in the table are coarse, whatever their digits.

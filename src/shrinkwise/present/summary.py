@@ -33,7 +33,7 @@ _STATUS_NOTES = {
     Status.UNSEEN_GROUP: "estimated by the fit to all groups together",
     Status.NO_TARGET: "nothing to shrink toward, so returned unchanged",
     Status.NO_STANDARD_ERROR: "returned unchanged, with no interval",
-    Status.TOTAL: "the sum of other rows, so left out of the fit and returned unchanged",
+    Status.TOTAL: "the pool of other rows, so left out of the fit and returned unchanged",
     Status.BOUND: "known only to lie above or below a limit, so left out of the fit and given no estimate",
 }
 
@@ -86,7 +86,9 @@ def _what_was_done(facts: Facts) -> str:
         target += f", plus effects of {', '.join(terms)}"
     groups = f", separately in {counted(len(model.groups), 'group')}" if model.groups else ""
     kind = "ratios, on the log scale" if settings.scale.log else settings.family.name
-    rows, method = f"{counted(facts.review.tally.count, 'row')} ({kind})", f'method "{settings.method}"'
+    tally = facts.review.tally
+    count = tally.count - sum(tally.statuses.get(each, 0) for each in (Status.TOTAL, Status.BOUND))
+    rows, method = f"{counted(count, 'row')} ({kind})", f'method "{settings.method}"'
     if facts.all_predicted:
         return f"Predicted {rows} from {target}{groups}, by {method}."
     if facts.nothing_shrunk:
