@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -53,3 +54,22 @@ def test_a_series_is_drawn_for_the_unit_that_is_named(table, run, refused):
     assert run(f"{fit} --series west").exit_code == 0
     assert "region: west" in Path("series.svg").read_text()
     assert 'did you mean "west"' in refused(f"{fit} --series wesst")
+
+
+def test_a_report_numbers_rows_as_the_file_does_and_says_what_was_left_out(tmp_path, monkeypatch, run):
+    monkeypatch.chdir(tmp_path)
+    rows = ["a,411,7586", "a,93,2576", ",42,1250", "d,113,2896", "all,659,14308"]
+    Path("in.csv").write_text("Campaigns\n\nid,k,n\n" + "\n".join(rows))
+    assert run("shrink in.csv --successes k --trials n --label id --report report.html").exit_code == 0
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert all(words in page for words in ("a (row 4) has the highest", "<summary>row 6<", "rows: row 8"))
+    assert "0.04605" not in page  # The total is rounded as the other rows are.
+
+
+def test_a_report_names_the_rows_of_a_series_by_unit_and_time(table, run):
+    assert (
+        run("shrink in.csv --estimate y --se se --within region --over n --report report.html").exit_code == 0
+    )
+    assert re.search(
+        r"<p>[a-z]+, \d+ has the highest estimate", Path("report.html").read_text(encoding="utf-8")
+    )

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ from shrinkwise.present.summary import failed_checks, summary
 from shrinkwise.present.views import as_record, as_text, write_report
 from shrinkwise.results.effects import effect_columns
 from shrinkwise.results.review import Review
-from shrinkwise.tables.columns import Column, Columns
+from shrinkwise.tables.columns import Columns
 from shrinkwise.tables.frames import as_frame, new_frame, with_columns
 
 CHECK_FAILED = 3
@@ -51,12 +51,15 @@ class Delivery:
     def whole(self, result: sw.Result) -> None:
         result, outputs = self.questions.adjusted(result), self.outputs
         answers, sums = self.questions.answers(result._estimates), list(self.questions.sums(result))
-        label = self._label() if outputs.report or outputs.plots else None
-        subject = Subject(result._estimates, label, self.source.table.title)
+        subject = Subject(result._estimates, outputs.label, self.source.table.title)
+        if rows := self.source.output_rows:
+            subject = replace(subject, row_number=rows.row_number)
         files: dict[Path | None, Callable[[Path], None]] = {
             **self._model_files(result.model),
             outputs.summary: lambda path: _write_json(as_record(subject), path),
-            outputs.report: partial(write_report, subject, answers, outputs.title, remarks=sums),
+            outputs.report: partial(
+                write_report, subject, answers, outputs.title, remarks=sums, notes=self.source.notes
+            ),
             **{path: partial(self._draw, subject, kind) for kind, path in outputs.plots},
         }
         outputs.write(self._rows(result, answers), files)
@@ -67,9 +70,6 @@ class Delivery:
 
         unit = self.outputs.series if kind == "series" else None
         path.write_bytes(picture(subject, kind, path.suffix[1:].lower(), unit=unit))
-
-    def _label(self) -> Column:
-        return self.outputs.label or self.source.given.get("unit") or self.source.table.row_names()
 
     def _model_files(self, model: sw.Model) -> dict[Path | None, Callable[[Path], None]]:
         return {

@@ -98,11 +98,6 @@ class Table:
             index -= len(numbers)
         raise IndexError(index)
 
-    def row_names(self) -> pl.Series:
-        """Name every row that has been read by its number in the file."""
-        spans = [pl.Series(each, dtype=pl.Int64) for each in self._row_numbers.values()]
-        return "row " + pl.concat(spans).cast(pl.String)
-
     def layout(self, new_names: Sequence[str]) -> Layout:
         """Describe this table's cells with more columns after them."""
         untyped = self._source.header.positions if self._source.separator else []

@@ -49,9 +49,9 @@ class Measure:
             return Measure(name, plain, definition, size if size_kind else "records")
         if scale.log:
             name = "ratio" if value == "value" else f"{value} (ratio)"
-            return Measure(name, plain, f"its {name}, where 1 means no difference", size)
+            return Measure(name, plain, "the ratio that was given for it, where 1 means no difference", size)
         if kind not in ("successes", "count") or one_number(given[size_kind]) == 1:
-            return Measure(value + per, plain, f"its {value}{per}", size)
+            return Measure(value + per, plain, "the one that was given for it", size)
         unit = size if many or size != "trials" else "trial"
         definition = f"its {value} divided by its {size}{many and ', times ' + many}"
         return Measure(

@@ -1,6 +1,5 @@
 """What to call rows: by their labels, and by the groups and times that tell like labels apart."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -131,12 +130,3 @@ def _head(name: str, width: int) -> str:
     """A Chinese character is as wide as two letters."""
     widths = np.cumsum([1 + (east_asian_width(each) in "WF") for each in name[:width]])
     return name[: np.searchsorted(widths, width, "right")]
-
-
-def numbered(names: list[str], at: Codes) -> list[str]:
-    """Add the row's number to any name that is empty, or the same as another."""
-    counts = Counter(names)
-    return [
-        f"row {place + 1}" if not name else f"{name} (row {place + 1})" if counts[name] > 1 else name
-        for name, place in zip(names, at, strict=True)
-    ]

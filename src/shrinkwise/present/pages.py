@@ -60,8 +60,14 @@ def notebook_table(subject: Subject, text: str) -> str:
     return template.render(summary=text, fields=fields, more=len(subject.result) - len(at))
 
 
-def report_page(subject: Subject, answers: Answers, title: str | None, remarks: Sequence[str] = ()) -> str:
-    """`remarks` are answers about the table as a whole, such as a total."""
+def report_page(
+    subject: Subject,
+    answers: Answers,
+    title: str | None,
+    remarks: Sequence[str] = (),
+    notes: Sequence[str] = (),
+) -> str:
+    """`remarks` are answers about the table as a whole, such as a total; `notes` say how it was read."""
     result, facts, lowest = subject.result, subject.facts, answers.asked.lowest
     merit = -ranked(result) if lowest else ranked(result)
     best, worst = both_ends(merit, _LEADING_ROWS)
@@ -69,7 +75,7 @@ def report_page(subject: Subject, answers: Answers, title: str | None, remarks: 
     script = _templates().get_template("report.js").render()
     labels = ", ".join(each.heading for each in subject.labels if each.heading != "Name")
     name = subject.measure.name
-    heading = name if "estimate" in name.lower() else f"Estimates of {name}"
+    heading = name[0].upper() + name[1:] if "estimate" in name.lower() else f"Estimates of {name}"
     statuses = sorted(facts.review.tally.statuses.items())
     return (
         _templates()
@@ -81,6 +87,7 @@ def report_page(subject: Subject, answers: Answers, title: str | None, remarks: 
             level=f"{result.settings.level * 100:g}%",
             asked=answers.asked,
             remarks=remarks,
+            notes=notes,
             shrunk=not facts.nothing_shrunk,
             predicted=facts.all_predicted,
             warnings=[summary.explain(each, facts.model, subject.in_prose) for each in facts.failed],

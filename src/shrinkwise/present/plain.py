@@ -83,10 +83,9 @@ def gain(facts: Facts) -> str:
     if found.lower <= 0 or share < 0.005:
         return "The data don't show for certain that the estimates are better than the raw figures."
     whose = "For a typical row, the estimate has" if found.typical else "On average, an estimate has"
-    return (
-        f"{whose} about {percent(share)} less squared error than the raw figure. "
-        "Halving that error is worth as much as doubling the data."
-    )
+    more = "over ten times as much" if share > 0.9 else f"about {1 / (1 - share):.2g} times as much"
+    worth = f" That is like having {more} data." if share >= 0.1 else ""
+    return f"{whose} about {percent(share)} less squared error than the raw figure.{worth}"
 
 
 def comparison(subject: Subject) -> str:
@@ -114,8 +113,9 @@ def comparison(subject: Subject) -> str:
         sources.insert(0, f"a second estimate ({subject.called(layout.biased, 'which may be biased')})")
     if not settings.structure and _size_effect(result) > subject.typical_se / 10:
         sources.append("rows with about as much data")
-    sources = sources or ["all the other rows"]
-    separately = f", separately for each {subject.called(layout.by, 'group')}" if result.fitted.groups else ""
+    by = subject.called(layout.by, "group") if result.fitted.groups else ""
+    separately = f", separately for each {by}" if by and sources else ""
+    sources = sources or [f"the other rows of the same {by}" if by else "all the other rows"]
     figure = f"is {low} for every row" if low == high else f"differs from row to row, from {low} to {high}"
     drawn_from = _all_of(sources) + separately
     return (
@@ -191,7 +191,7 @@ def reasons(subject: Subject, figures: Figures) -> list[str]:
             f"Its raw figure is {figures.raw.texts[row]} ({figures.precision.short_heading}: "
             f"{figures.precision.texts[row]}), and it was compared with {figures.target.texts[row]}."
         )
-        if to == figures.raw.texts[row]:
+        if to == figures.raw.texts[row] or abs(shares[row]) < 0.005:
             move = "It hardly moved."
         elif 0 <= (share := shares[row]) < 1.005:
             why = (

@@ -1,6 +1,7 @@
 """A result, with the names that its rows and its numbers go by."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +17,6 @@ from shrinkwise.present.names import (
     category_columns,
     group_columns,
     label_columns,
-    numbered,
     shortened,
     unit_columns,
 )
@@ -36,6 +36,11 @@ class Subject:
     label: Column = None
     heading: Callable[[str], str] = str
     """What a column is called, if it was named in another way, as by its position in a file."""
+    row_number: Callable[[int], int] = lambda place: place + 1
+    """The number that the user knows a row by, which in a file counts the header and any titles."""
+
+    def row_names(self, at: Codes) -> list[str]:
+        return [f"row {self.row_number(place)}" for place in at.tolist()]
 
     @property
     def layout(self) -> Layout:
@@ -112,12 +117,16 @@ class Subject:
         """A name for each of these rows, unlike each other's and, in a short table, unlike any row's."""
         rivals = np.arange(len(self.result)) if len(self.result) <= _MOST_RIVALS else np.unique(at)
         labels, groups = (_joined(each, rivals) for each in (self.labels, self.groups))
-        if not self.labels:
-            labels = [f"row {place + 1}" for place in rivals]
+        numbers = self.row_names(rivals)
+        labels = labels if self.labels else numbers
         groups = shortened(groups, max(width // 2, width - 3 - max(map(len, labels), default=0)))
         labels = shortened(labels, max(width - max(map(len, groups), default=0), 2 * width // 3))
         both = [f"{a} ({b})" if a and b else a or b for a, b in zip(labels, groups, strict=True)]
-        names = numbered(both, rivals)
+        counts = Counter(both)
+        names = [
+            f"{name} ({number})" if name and counts[name] > 1 else name or number
+            for name, number in zip(both, numbers, strict=True)
+        ]
         return [names[place] for place in np.searchsorted(rivals, at)]
 
     def in_prose(self, at: Codes) -> list[str]:

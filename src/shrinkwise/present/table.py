@@ -47,7 +47,7 @@ class Figures:
     def of(subject: Subject, at: Codes) -> "Figures":
         result, shown = subject.result, some_rows(subject.result, at)
         # One rounding for the whole table keeps its columns aligned, unless a row needs more digits.
-        se = np.where(result.se[at] > 0, np.fmin(10 * result.se[at], subject.typical_se), 0)
+        se = np.where(result.se[at] == 0, 0, np.fmin(10 * result.se[at], subject.typical_se))
         return Figures(
             at,
             numbers("Raw figure", result.raw[at], se),
@@ -95,10 +95,11 @@ def name_fields(subject: Subject, at: Codes) -> list[Field]:
     ]
     if not subject.labels:
         fields.insert(0, Field("Row", [""] * len(at), role="name"))
-    first = [text or f"row {place + 1}" for text, place in zip(fields[0].texts, at, strict=True)]
+    rows = subject.row_names(at)
+    first = [text or row for text, row in zip(fields[0].texts, rows, strict=True)]
     fields[0] = Field(fields[0].heading, first, role="name")
-    if any(name.endswith(f"(row {place + 1})") for name, place in zip(subject.names(at), at, strict=True)):
-        fields.append(numbers("Row", at.astype(float) + 1, np.zeros(len(at))))
+    if any(name.endswith(f"({row})") for name, row in zip(subject.names(at), rows, strict=True)):
+        fields.append(Field("Row", [row.removeprefix("row ") for row in rows]))
     return fields
 
 

@@ -30,10 +30,10 @@ def as_html(subject: Subject) -> str:
 
 
 def write_report(
-    subject: Subject, answers: Answers, title: str | None, path: Path, remarks: Sequence[str] = ()
+    subject: Subject, answers: Answers, title: str | None, path: Path, **sentences: Sequence[str]
 ) -> None:
     from shrinkwise.present.pages import report_page
 
     with np.errstate(all="ignore"):
-        page = report_page(subject, answers, title, remarks)
+        page = report_page(subject, answers, title, **sentences)
     path.write_text(page, encoding="utf-8", newline="")

@@ -44,7 +44,7 @@ def _drawn_by(path: str, characters: set[str]) -> set[str]:
 
 
 def row_names(subject: Subject, at: Codes) -> tuple[list[str], dict[str, Any]]:
-    return lettered(subject.names(at, NAME_WIDTH), [f"row {place + 1}" for place in at])
+    return lettered(subject.names(at, NAME_WIDTH), subject.row_names(at))
 
 
 def caption(text: str, substitute: str) -> tuple[str, dict[str, Any]]:

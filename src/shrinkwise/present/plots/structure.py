@@ -8,9 +8,9 @@ from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.errors import InputError, unknown
-from shrinkwise.present.names import as_dates, as_text
+from shrinkwise.present.names import as_dates, as_text, shortened
 from shrinkwise.present.plots import style
-from shrinkwise.present.plots.lettering import caption
+from shrinkwise.present.plots.lettering import NAME_WIDTH, lettered
 from shrinkwise.present.plots.style import RAW, SHRUNK
 from shrinkwise.present.selection import sample
 from shrinkwise.present.subject import Subject
@@ -48,7 +48,7 @@ def series(subject: Subject, ax: Axes, unit: object = None) -> None:
     hidden = style.value_axis(subject, ax.yaxis, np.append(shown.lower, shown.upper), shown.raw)
     style.legend(ax)
     whose = f"{subject.called(structure.within or subject.layout.by, 'group')}: {name}"
-    return style.frame(ax, title, name and caption(whose, f"with row {at[0] + 1}")[0], hidden)
+    return style.frame(ax, title, name and lettered([whose], subject.row_names(at[:1]))[0][0], hidden)
 
 
 def _rows_of(result: Estimates, unit: object) -> tuple[Codes, str]:
@@ -65,7 +65,7 @@ def _rows_of(result: Estimates, unit: object) -> tuple[Codes, str]:
         code = found[0]
     else:
         raise unknown("unit", str(unit), units.names.tolist())
-    at, name = np.flatnonzero(units.codes == code), as_text(units.names[code])
+    at, name = np.flatnonzero(units.codes == code), shortened([*map(as_text, units.names)], NAME_WIDTH)[code]
     if rows.by is not None and np.ptp(groups := rows.by.codes[at]):
         # Each `by` group has a series of its own.
         return at[groups == groups.max()], f"{name} ({as_text(rows.by.names[groups.max()])})"
