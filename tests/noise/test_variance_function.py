@@ -84,3 +84,11 @@ def test_a_negative_value_in_new_rows_gets_a_finite_answer(rng):
     new = sw.shrink(sw.Normal(value, se=value / 3)).model.apply(sw.Normal([-0.2, 1.0], se=[0.3, 0.3]))
     assert np.isfinite([new.estimate, new.lower, new.upper]).all()
     assert new.estimate[0] < new.estimate[1]
+
+
+def test_the_origin_is_where_rows_without_error_gather(rng):
+    rates, ids = rng.beta(8, 150, 200), np.repeat(np.arange(200), rng.integers(10, 200, 200))
+    profit = 100 - (rng.random(len(ids)) < rates[ids]) * rng.exponential(1500, len(ids))
+    fit, truth = sw.shrink(sw.Grouped(profit, unit=ids)), 100 - 1500 * rates
+    assert fit.upper.max() <= 100
+    assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.9

@@ -18,10 +18,13 @@ class Family(ABC):
     """
 
     name: ClassVar[str]
-    is_quasi: ClassVar[bool] = False
-    """Whether the family was chosen for its variance alone, so that its likelihood is only a guide."""
     has_likelihood: ClassVar[bool] = True
     """If not, only the variance is known, and a normal likelihood of that variance stands in."""
+
+    @property
+    def is_quasi(self) -> bool:
+        """Whether the family was chosen for its variance alone, so that its likelihood is only a guide."""
+        return False
 
     @property
     def link(self) -> Link:

@@ -18,13 +18,16 @@ class ScaledFamily(Family):
     """
 
     name = "normal"
-    is_quasi = True
 
     base: Family
     origin: float
     unit: float
     softening: float = 0.0
     """Added to x before its link, so that effects are additive near the origin, and multiply far from it."""
+
+    @property
+    def is_quasi(self) -> bool:
+        return (self.origin, self.unit) != (0, 1)
 
     @property
     def coefficients(self) -> tuple[float, float, float]:
@@ -40,11 +43,13 @@ class ScaledFamily(Family):
     @property
     def link(self) -> Link:
         base, sign = self.base.link, np.sign(self.unit)
+        # A range with two ends is softened at both.
+        low, span = self.softening, 1 + 2 * self.softening * np.isfinite(self.base.range[1])
         return Link(
             base.name,
-            lambda mean: sign * base.forward(self._to_base(mean) + self.softening),
-            lambda linear: self._from_base(base.inverse(sign * linear) - self.softening),
-            lambda mean: abs(self.unit) * base.slope(self._to_base(mean) + self.softening),
+            lambda mean: sign * base.forward((self._to_base(mean) + low) / span),
+            lambda linear: self._from_base(span * base.inverse(sign * linear) - low),
+            lambda mean: abs(self.unit) * span * base.slope((self._to_base(mean) + low) / span),
         )
 
     def variance(self, mean: Values) -> Values:

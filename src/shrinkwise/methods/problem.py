@@ -26,9 +26,14 @@ class Problem:
     """If every row has one variance, which was estimated: its degrees of freedom."""
     sizes: Literal["fixed", "adaptive"] | None = None
     structure: Structure | None = None
+    least_margin: float = 0.0
 
     @property
     def margin(self) -> float:
+        return max(self._usual_margin, self.least_margin) if self.least_margin else self._usual_margin
+
+    @property
+    def _usual_margin(self) -> float:
         """How far targets stay from the ends of a bounded range: half an event in all the rows could hold."""
         family, overview = self.family, self.overview
         if family.is_quasi:

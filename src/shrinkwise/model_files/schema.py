@@ -187,7 +187,8 @@ SHRINKING_RULE = Either(
     Record(
         "bayes", BayesRule, priors=ListOf(PRIOR), weights=ListOf(NUMBER), estimating=optional(PRIOR),
         terms=optional(TERMS), plugged_in=FLAG.or_else(False), curves=optional(CURVED_REGRESSION),
-        spreads=NUMBERS, typical_mean=NUMBER.kept_as("typical"), caution=NUMBER.or_else(1),
+        spreads=NUMBERS, typical_mean=NUMBER.kept_as("typical"), hidden_variance=NUMBER.or_else(0),
+    caution=NUMBER.or_else(1),
         predicting=optional(PRIOR), table=optional(TABLE_AXES), notes=ListOf(TEXT),
     ),
     Record(

@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.rows import Rows
-from shrinkwise.families import Family
+from shrinkwise.families import Family, ScaledFamily
 
 # Even from very skewed data, the log of a sample variance is seldom off by more than this over √n.
 _MOST_ERROR = 6
@@ -33,7 +33,7 @@ class NoiseModel:
     """What `variance` is worth against a row's own, in degrees of freedom."""
     pooled_df: float
     """The degrees of freedom of all rows together, which no row can exceed."""
-    learnt: Family | None = None
+    learnt: ScaledFamily | None = None
     """The family of V, unless that is constant."""
     typical: float = 0.0
     from_samples: bool = False
@@ -72,10 +72,15 @@ class NoiseModel:
             )
         if self.learnt is not None and self.learnt.coefficients[2] >= 0 and size is None and df is None:
             df = _LEAST_DF + np.nan_to_num(
-                np.square(rows.value) / (2 * noise * self.learnt.variance(rows.value))
+                np.square(rows.value - self.learnt.origin) / (2 * noise * self.learnt.variance(rows.value))
             )
-        if self.pooling and (size is not None or self.learnt is not None):
-            noise = self._pooled(noise, np.ones(len(noise)) if size is None else size)
+        if self.pooling and size is not None:
+            noise = self._pooled(noise, size)
+        elif self.pooling and self.learnt is not None:
+            # A small relative error has little luck in it.
+            odds = self.pooling / (1 - self.pooling) * np.minimum(noise / self.pooled, 1)
+            moved = np.maximum(self.pooled / noise, 1 / self.most_lowered) ** (odds / (1 + odds))
+            noise = np.where((noise > 0) & (noise < np.inf), noise * moved, noise)
         if self.learnt is not None and self.learnt.coefficients[2] < 0:
             # Nothing is noisier than a single trial.
             noise = np.where(noise < np.inf, np.minimum(noise, 1), noise)
@@ -100,7 +105,7 @@ class NoiseModel:
         else:
             # A sample that rests on a few large amounts has usually missed larger ones.
             missed = np.interp(np.sign(self.learnt.coefficients[2]), [-1, 0, 1], [0, 0.4, 1])
-            noise = noise * (1 + missed * np.fmin(np.square(stated / rows.value), 1))
+            noise = noise * (1 + missed * np.fmin(np.square(stated / (rows.value - self.learnt.origin)), 1))
         if df is not None:
             df = np.where(np.isinf(df), df, df * np.nan_to_num(self.reliability(rows.value), nan=1))
         return replace(rows, noise=noise, df=df)
@@ -120,7 +125,11 @@ class NoiseModel:
 
     def _pooled(self, noise: Array, size: Array) -> Array:
         # A sample of rare amounts is worth only its events.
-        worth = size if self.learnt is None else size * min(self.typical**2 / self.variance, 1)
+        worth = (
+            size
+            if self.learnt is None
+            else size * min((self.typical - self.learnt.origin) ** 2 / self.variance, 1)
+        )
         limit = np.exp(_MOST_ERROR / np.sqrt(np.fmax(worth, 1)))
         moved = noise + self.pooling * (self.pooled / np.fmax(size, 1e-9) - noise)
         moved = moved.clip(noise / np.minimum(limit, self.most_lowered), noise * limit)

@@ -93,7 +93,7 @@ def _without_sizes(start: NoiseModel) -> Plan[NoiseModel]:
     def sums(rows: Rows) -> Array:
         noise = start.standardised(rows).noise
         noise = noise[(noise > 0) & (noise < np.inf)]
-        events = np.square(start.typical - family.range[start.typical < 0]) / (usual * noise)
+        events = np.square(start.typical - family.origin) / (usual * noise)
         odds = 1 / np.expm1(events.clip(0.3, 30))
         logs = np.log(noise)
         return np.array(
@@ -106,7 +106,7 @@ def _without_sizes(start: NoiseModel) -> Plan[NoiseModel]:
         return model
     # The relative errors of amounts are themselves noisy, the more so the larger they are.
     variance = (squares - total**2 / count) / (count - 1)
-    share = min(_LUCK_OF_AMOUNTS * min(relative / count, _LARGE_ERROR) / max(variance, 1e-9), 1)
+    share = min(_LUCK_OF_AMOUNTS * min(relative / count, _LARGE_ERROR) / max(variance, 1e-9), 0.9)
     return replace(model, pooling=share, pooled=math.exp(total / count + share * variance / 2))
 
 

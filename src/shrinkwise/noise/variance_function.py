@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Mask
-from shrinkwise.core.plan import Plan, gather
+from shrinkwise.core.plan import Plan, gather, prepared
 from shrinkwise.core.rows import Rows
 from shrinkwise.families import (
     BinomialFamily,
@@ -22,6 +22,7 @@ from shrinkwise.families import (
     ScaledFamily,
 )
 from shrinkwise.families.special import special
+from shrinkwise.noise.model import rounding
 from shrinkwise.summaries.histogram import MOST_GATHERED, Histogram
 
 _FEWEST_ROWS = 3
@@ -74,9 +75,37 @@ class _Stated:
         return float(np.average(np.maximum(self.value, 0), weights=self.count))
 
 
-def fit_variance_function(has_given_target: bool, has_biased: bool) -> Plan[tuple[Family, float] | None]:
+def fit_variance_function(
+    has_given_target: bool, has_biased: bool
+) -> Plan[tuple[ScaledFamily, float] | None]:
     """The family and a typical value in it; None if the variance doesn't follow the mean."""
-    rows, positive, negative, *targets = (yield partial(_signs, has_given_target)).tolist()
+    signs = yield partial(_signs, has_given_target)
+    origin = (yield from _origin()) if signs[-1] > 1 else 0.0
+    if not origin:
+        return (yield from _fit(signs, has_biased))
+
+    def moved(rows: Rows) -> Rows:
+        return replace(
+            rows, value=rows.value - origin, target=None if rows.target is None else rows.target - origin
+        )
+
+    signs = yield lambda rows: _signs(has_given_target, moved(rows))
+    found = yield from prepared(_fit(signs, has_biased), moved)
+    return found and (replace(found[0], origin=found[0].origin + origin), found[1] + origin)
+
+
+def _origin() -> Plan[float]:
+    """Where several rows with no error share the least or the greatest value, that is where V vanishes."""
+    ends = np.array((yield lambda rows: [_usable(rows).extremes[2:]] if len(_usable(rows)) else []))
+    ends = np.array([0, ends[:, 0].min(), ends[:, 1].max()])
+    counts = yield lambda rows: (np.equal.outer(ends, rows.value) & (rows.noise <= rounding(rows))).sum(
+        axis=1
+    )
+    return float(ends[counts.argmax()]) if counts.max() > 1 else 0.0
+
+
+def _fit(signs: Array, has_biased: bool) -> Plan[tuple[ScaledFamily, float] | None]:
+    rows, positive, negative, *targets, _ = signs.tolist()
     sign = 1 if positive >= negative else -1
     strays = min(positive, negative) + targets[sign < 0]
     if max(positive, negative) < _FEWEST_ROWS or strays > _MOST_STRAYS * rows:
@@ -93,7 +122,7 @@ def fit_variance_function(has_given_target: bool, has_biased: bool) -> Plan[tupl
     shift = stated.mean * max(1 + log_odds, 0) / (1 - log_odds)
     curvature = _posterior_median(curvatures, evidence, stated.mean)
     family = _family(stated, curvature, shift, sign)
-    if has_biased and family.base.coefficients[2] >= 0:
+    if has_biased:
         # A prediction of 0 is no more exact than any other, which it would be on a plain log scale.
         family = replace(family, softening=_SOFTENING * stated.mean / abs(family.unit))
     return family, sign * stated.mean
@@ -103,19 +132,20 @@ def _usable(rows: Rows) -> Rows:
     if rows.are_ordinary and rows.size is None:
         return rows
     known = np.isfinite(rows.value + rows.noise)
+    if rows.df is not None:
+        known &= rows.df > 0
     return rows[np.flatnonzero(known if rows.size is None else known & (rows.size > 0))]
 
 
 def _signs(has_given_target: bool, rows: Rows) -> Array:
-    """The rows, those above and below 0, and those whose given target rules out each side."""
+    """The rows, those above and below 0, those whose given target rules out each side, and the errorless."""
     rows = _usable(rows)
-    sides = [rows.value > 0, rows.value < 0]
     if rows.shared_noise is not None:
         # Errors that a biased estimate shares are stated as covariances, which only a constant V can use.
-        return np.zeros(5, int)
-    if has_given_target and rows.target is not None:
-        sides += [rows.target <= 0, rows.target >= 0]
-    return np.array([len(rows), *map(np.count_nonzero, sides), 0, 0][:5])
+        return np.zeros(6, int)
+    target = rows.target if has_given_target and rows.target is not None else np.zeros(0)
+    kinds = rows.value > 0, rows.value < 0, target <= 0, target >= 0, rows.noise == 0
+    return np.array([len(rows), *map(np.count_nonzero, kinds)])
 
 
 def _read(count: int, sign: int) -> Plan[_Stated]:
@@ -260,4 +290,5 @@ def _family(stated: _Stated, curvature: float, shift: float, sign: int) -> Scale
         base, unit = GammaFamily(1.0), stated.mean
     else:
         base, unit = NegativeBinomialFamily(1.0), max(1 / curvature, 1e-4 * stated.mean)
-    return ScaledFamily(base, float(-sign * shift) + 0.0, float(sign * unit))
+    # A unit of exactly 1 would say that the values are true counts.
+    return ScaledFamily(base, float(-sign * shift) + 0.0, sign * float(np.nextafter(unit, np.inf)))

@@ -118,7 +118,10 @@ class Prior:
 
     def _parts(self, value: Array, noise: Array, locations: list[Location]) -> Iterator[tuple[Parts, Array]]:
         for each, at in zip(self.components, locations, strict=True):
-            yield each.shape.parts(each.predictor, value, noise, at), np.log(each.shape.weights)[:, None]
+            yield (
+                each.shape.parts(each.predictor, value, noise, at),
+                np.log(each.shape.weights + 1e-300)[:, None],
+            )
             if each.tail is not None:
                 yield far_tail(each.predictor, each.tail, value, noise, at)
 

@@ -42,6 +42,8 @@ class BayesRule(Rule):
     """A typical true value."""
     caution: float = 1.0
     """Multiplies the variance of each part of a posterior, where the likelihood is only a sketch."""
+    hidden_variance: float = 0.0
+    """On the link scale, how much more the true values may vary than a wrong likelihood lets them seem to."""
     terms: Effects | None = None
     """Groups, time and place, with the covariates. Their prediction is added to each prior's predictor."""
     plugged_in: bool = False
@@ -103,7 +105,7 @@ class BayesRule(Rule):
             own_variances.append(exact.variance)
             # An error in the predictor reaches an estimate in proportion to its shrinkage (Morris 1983).
             variances += np.square(moved * family.link.slope(means)) * (
-                predictions[0].linear_variance + plugged
+                predictions[0].linear_variance + plugged + self.hidden_variance
             )
             parts.append((weight * weights, means, variances))
         # Luck and a real trend can act together, so the trend has not earned all of its precision.
@@ -133,7 +135,9 @@ class BayesRule(Rule):
                     at._replace(linear=np.where(rows.noise < np.inf, at.linear, offset)) for at in locations
                 ]
             weights, means, variances = prior.moments(len(rows), locations)
-            variances += self.family.link.slope(means) ** 2 * (predictions[0].linear_variance + plugged)
+            variances += self.family.link.slope(means) ** 2 * (
+                predictions[0].linear_variance + plugged + self.hidden_variance
+            )
             found.append((np.broadcast_to(weight * weights[:, None], means.shape), means, variances))
         return _posterior(self.family, *(np.vstack(each) for each in zip(*found, strict=True)))
 

@@ -61,3 +61,23 @@ def test_five_studies_give_a_range_for_the_true_sd(rng):
     fit = sw.shrink(sw.Normal(rng.normal(rng.normal(0, 0.05, 5), 0.2), se=0.2))
     low, median, high = np.sqrt(fit.model._fitted.overall.rule.spread_quantiles([0.025, 0.5, 0.975]))
     assert low < 0.05 < median < 0.25 < high
+
+
+def test_errors_that_are_a_tenth_too_large_do_not_hide_all_the_differences(rng):
+    truth, se = rng.normal(0, 0.7, 3000), np.exp(rng.uniform(0, 1.1, 3000))
+    fit = sw.shrink(sw.Normal(rng.normal(truth, se), 1.1 * se))
+    assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.8
+
+
+def test_precise_rows_keep_their_errors_when_all_are_relative(rng):
+    truth, relative = rng.lognormal(0, 0.15, 1000), rng.uniform(0.05, 0.6, 1000)
+    value = truth * rng.lognormal(0, relative)
+    fit = sw.shrink(sw.Normal(value, se=relative * value))
+    assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.9
+
+
+def test_a_target_of_zero_is_not_taken_as_exact(rng):
+    truth, exposure = rng.gamma(2, 1, 1000), rng.uniform(0.5, 10, 1000)
+    last_year = rng.poisson(2 * truth) / 2
+    fit = sw.shrink(sw.Poisson(rng.poisson(exposure * truth), exposure), toward=last_year)
+    assert np.mean(((fit.lower <= truth) & (truth <= fit.upper))[last_year == 0]) > 0.8

@@ -6,13 +6,15 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.plan import Plan, gather, prepared
+from shrinkwise.core.rows import Rows
+from shrinkwise.families import ScaledFamily
 from shrinkwise.methods.auto import shapes
 from shrinkwise.methods.auto.candidates import Candidate, average, fit_candidates, weigh
 from shrinkwise.methods.auto.centre import MEAN
 from shrinkwise.methods.auto.deviations import Deviations
 from shrinkwise.methods.auto.findings import findings
 from shrinkwise.methods.auto.sizes import Sizes
-from shrinkwise.methods.auto.spread import spread_quantiles
+from shrinkwise.methods.auto.spread import hidden_variance, spread_quantiles, unproven_variance
 from shrinkwise.methods.auto.survey import FirstLook, Survey, first_look, survey
 from shrinkwise.methods.curves import fit_curves
 from shrinkwise.methods.problem import Problem
@@ -44,10 +46,13 @@ class _Account:
     notes: tuple[str, ...]
     rough: float
     """The weight of skewed or heavy-tailed noise."""
+    unproven: float
+    """What is added to the true values' variance, for a shape that may be making up for the likelihood."""
 
 
 def auto(problem: Problem) -> Plan[BayesRule]:
     """Average the posteriors under a prior that follows a trend with size, and under one that doesn't."""
+    problem = yield from _off_the_ends(problem)
     look, curves = (yield from first_look(problem)), (yield from fit_curves(problem))
     look = replace(look, specification=replace(look.specification, term=curves))
     return replace((yield from _fit(problem, look)), curves=curves)
@@ -83,6 +88,36 @@ def npmle(problem: Problem) -> Plan[BayesRule]:
     return replace((yield from _fit(problem, look)), estimating=prior, notes=())
 
 
+def _off_the_ends(problem: Problem) -> Plan[Problem]:
+    """No prior has a mean at an end of the range, and on a log scale a target of 0 would be exact.
+
+    Given targets are kept as far from the ends as such rows' values are. A biased estimate has its bias
+    fitted, on a link that is plainer near the ends. Either matters only as far as such rows are common.
+    """
+    family = problem.family
+    if (
+        problem.overview.anchor.target is None
+        or family.is_quasi
+        or not family.margin_for(1)
+        or not family.has_likelihood
+    ):
+        return problem
+
+    def sums(rows: Rows) -> Array:
+        (low, high), target = family.range, np.asarray(rows.target)
+        at_end = (target <= low) | (target >= high)
+        room = np.minimum(target - low, high - target).clip(0)
+        return np.array([at_end.sum(), np.abs(rows.value - target.clip(low, high)) @ at_end, room.sum()])
+
+    at_ends, missed, room = ((yield sums) / problem.overview.count).tolist()
+    share = min(10 * at_ends, 1)
+    if not share:
+        return problem
+    if problem.toward == "given":
+        return replace(problem, least_margin=share * min(missed / at_ends, room / 2))
+    return replace(problem, family=ScaledFamily(family, 0.0, 1.0, share * room))
+
+
 def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:
     specification, far_rows = (
         look.specification,
@@ -116,6 +151,8 @@ def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:
         spreads=np.array(weights) @ [each.spreads for each in accounts.values()],
         typical=float(specification.predictor.to_mean(specification.origin)),
         caution=1 + _CAUTION_FOR_ROUGH_NOISE * first.rough + luck,
+        hidden_variance=hidden_variance(deviations)
+        + float(np.dot(weights, [each.unproven for each in accounts.values()])),
         notes=first.notes,
         table=None if look.count is None else TableAxes(),
     )
@@ -131,9 +168,12 @@ def _account(
     if problem.family.is_quasi and problem.overview.anchor.df is not None:
         candidates[0] = replace(candidates[0], log_odds=candidates[0].log_odds + _MISFIT * table.sample.size)
     weights = weigh(candidates, most_rough)
+    rough = float(weights[-1]) if candidates[-1].name == "rough noise" else 0.0
+    is_suspect = problem.family.is_quasi or (problem.family.has_constant_variance and sizes.matters)
     return _Account(
         average(table, candidates, weights),
         spread_quantiles(table, candidates, weights, conjugate.shape),
         tuple(findings(table.complete(deviations.centre), candidates, weights, sizes.weight)),
-        float(weights[-1]) if candidates[-1].name == "rough noise" else 0.0,
+        rough,
+        unproven_variance(candidates, weights) * (1 if is_suspect else rough),
     )

@@ -20,6 +20,8 @@ _MOST_CORRELATION, _MOST_LUCK = 0.7, 1.3
 _LEAST_LUCK = 0.2
 # Sizes that differ by less than this, on a log scale, are too alike to carry a real trend.
 _ALIKE = 0.15
+# The share of the true values' apparent variance that understated errors may account for.
+_MOST_TAKEN = 0.4
 _MOST_Z = 5
 # The centres of overlapping bands of size, in standard deviations, and their width.
 _BANDS, _BAND_WIDTH = np.array([-1.2, 0, 1.2]), 0.6
@@ -86,6 +88,10 @@ def _own_errors(deviations: Deviations, trend: Trend, rise: Array, matters: floa
     # Rows whose errors came out too small seem to vary more than the others, never less.
     luck = np.clip((kept * correlation) ** 2 + centre.growth / 2 + _LEAST_LUCK / trend.sd**2, 0, most**2)
     luck *= np.exp(2 * min(centre.growth, 0))
+    # The precise rows can't have hidden more error than they show variance.
+    weights = share * (deviations.residuals.total.min() / deviations.residuals.total) ** 2
+    added = weights @ (sample.noise * np.expm1(luck * trend.sd * (sample.position + min(trend.sd, 1) / 2)))
+    luck *= min(_MOST_TAKEN * np.sum(weights * deviations.location.variance) / max(added, 1e-300), 1)
     return OwnErrors(trend, kept * centre.coefficients[: trend.width], float(matters * luck))
 
 

@@ -4,9 +4,15 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.methods.auto.candidates import Candidate
+from shrinkwise.methods.auto.deviations import Deviations
 from shrinkwise.methods.auto.survey import Survey
+from shrinkwise.prior.mixture import Prior, part_variance
 from shrinkwise.prior.shape import Shape
 
+# Stated variances are seldom right to better than this share, however many the rows.
+_LEVEL_ERROR = 0.12
+# The share of its gain in precision that a shape is not given credit for, if the likelihood may be wrong.
+_UNPROVEN = 0.3
 _PROBABILITIES = (np.arange(41) + 0.5) / 41
 
 
@@ -23,3 +29,39 @@ def spread_quantiles(survey: Survey, candidates: list[Candidate], weights: Array
         other = best.deviations.centre.component(best.fitted.shape).true_variance(typical)
         variance *= (other / variance) ** (1 - weights[0])
     return variance * quantiles / median
+
+
+def hidden_variance(deviations: Deviations) -> float:
+    """What overstated errors could be hiding. It matters only where the true values seem hardly to vary."""
+    sample, at, family = deviations.sample, deviations.residuals, deviations.family
+    if not (family.has_constant_variance or family.is_quasi):
+        return 0.0
+    weights = sample.count * (at.total.min() / at.total) ** 2
+    weights /= weights.sum()
+    known = weights @ (sample.offset_variance + np.zeros(len(weights)))
+    noise, seen = weights @ at.noise - known, deviations.centre.variance + known
+    # Rows that vary less than their noise should show that it is overstated by at least that much.
+    shortfall = 1 - sample.count @ np.minimum(at.gap**2 / at.noise, 25) / sample.size
+    hidden = max(noise, 0) * (_LEVEL_ERROR + 2 * max(shortfall - 2 / sample.size**0.5, 0))
+    return float(hidden * (hidden / (hidden + 2 * seen)))
+
+
+def unproven_variance(candidates: list[Candidate], weights: Array) -> float:
+    """Some of what the best other shape claims to know beyond the conjugate prior, which rests on moments."""
+    if len(candidates) == 1 or weights[0] > 0.99:
+        return 0.0
+    plain = _posterior_variance(candidates[0])[0]
+    best, reach = _posterior_variance(candidates[1 + int(weights[1:].argmax())])
+    return float(_UNPROVEN * (1 - weights[0]) * max(plain - best, 0) / reach)
+
+
+def _posterior_variance(candidate: Candidate) -> tuple[float, float]:
+    """Its sum over the rows, and how much that grows for a unit of variance in the predictor."""
+    deviations = candidate.deviations
+    sample, prior = deviations.sample, Prior((deviations.centre.component(candidate.fitted.shape),))
+    weights, means, shrinkage, spreads = prior.update(sample.value, sample.noise, [deviations.location])
+    variances = part_variance(prior.family, means, spreads) + (means - (weights * means).sum(axis=0)) ** 2
+    reach = np.square(shrinkage * prior.family.link.slope(means))
+    return float((weights * variances).sum(axis=0) @ sample.count), float(
+        (weights * reach).sum(axis=0) @ sample.count
+    )
