@@ -126,3 +126,13 @@ def test_curves_go_with_factors(rng, bend):
     )
     assert error(bent, frame) < (0.45 if bend else 1.05) * error(straight, frame)
     assert bent.model.coefficients == pytest.approx(straight.model.coefficients, abs=0.15)
+
+
+def test_rows_with_one_count_and_covariate_keep_the_targets_of_their_own_categories(rng):
+    age, region = np.tile(np.linspace(-1.5, 1.5, 15), 20), np.repeat(np.arange(20), 15)
+    truth = np.exp(rng.normal(size=20)[region] - 1.5 * age**2)
+    frame = {"count": rng.poisson(3 * truth), "age": age, "region": region.astype(str)}
+    fit = sw.shrink(sw.Poisson("count", 3), frame, covariates=["age", "region"])
+    assert "bend with the covariates" in str(fit)
+    assert np.corrcoef(np.log(fit.target), np.log(truth))[0, 1] > 0.93
+    assert ((fit.lower < truth) & (truth < fit.upper)).mean() > 0.92

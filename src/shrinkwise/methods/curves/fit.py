@@ -16,7 +16,7 @@ from shrinkwise.methods.curves.sample import Sample
 from shrinkwise.methods.problem import Problem
 from shrinkwise.posterior.shared import Loadings
 from shrinkwise.prior.predictor import Predictor
-from shrinkwise.prior.terms.curves import ROUNDING, CurveEffects, Curves, fingerprints, standardised
+from shrinkwise.prior.terms.curves import CurveEffects, Curves, row_fingerprints, standardised
 from shrinkwise.prior.trend import Slopes
 
 # Bumps for weighing the evidence, which is in the smoothest of them, and for the fit.
@@ -50,21 +50,16 @@ def fit_curves(problem: Problem) -> Plan[CurveEffects | None]:
     predictor, curves = _average(line, bent, weight, straight, bends)
     # The default's own regression, on all the rows, makes up for what a sample leaves in doubt.
     predictor = replace(predictor, covariance=predictor.covariance * sample.copies.sum() / overview.count)
-    prints = fingerprints(np.vstack([numbers, rows.value / unit]))
-    _, first, same = np.unique(np.rint(prints / ROUNDING), return_index=True, return_inverse=True)
-    left_out = np.array([np.bincount(same, each) for each in _left_out(line, bent, weight)])
-    return CurveEffects(predictor, curves, weight, unit, prints[first], left_out / np.bincount(same))
+    prints = row_fingerprints(design, rows, unit)
+    order = np.argsort(prints)
+    return CurveEffects(
+        predictor, curves, weight, unit, prints[order], _left_out(line, bent, weight)[:, order]
+    )
 
 
 def _sample(problem: Problem, unit: float, rows: Rows) -> Sample:
-    assert rows.covariates is not None
-    design, overview = problem.design, problem.overview
-    others = [(rows.value - overview.least_value) / unit, np.log(rows.noise / overview.least_noise)]
-    levels = zip(rows.covariates.categories, design.categories, strict=True)
-    others += [labels.locate(category.levels) for labels, category in levels]
-    if rows.target is not None:
-        others.append((rows.target - overview.least_value) / unit)
-    return Sample.of(rows, fingerprints(np.vstack([standardised(design, rows), *others])))
+    origin, noise = problem.overview.least_value, problem.overview.least_noise
+    return Sample.of(rows, row_fingerprints(problem.design, rows, unit, origin, noise))
 
 
 def _predictor(problem: Problem, rows: Rows) -> Predictor:

@@ -34,6 +34,16 @@ def fingerprints(columns: Array) -> Array:
     return np.sin(np.arange(1, len(columns) + 1)) @ columns
 
 
+def row_fingerprints(design: Design, rows: Rows, unit: float, origin: float = 0, noise: float = 1) -> Array:
+    """Of all that tells rows apart. With a table's `origin` and `noise`, they are the same in any unit."""
+    assert rows.covariates is not None
+    levels = zip(rows.covariates.categories, design.categories, strict=True)
+    columns = [standardised(design, rows), (rows.value - origin) / unit, np.log(rows.noise / noise)]
+    columns += [labels.locate(category.levels) for labels, category in levels]
+    columns += [(each.T - origin) / unit for each in (rows.target, rows.biased) if each is not None]
+    return fingerprints(np.vstack(columns))
+
+
 @dataclass(frozen=True)
 class Basis:
     """Smooth functions of standardised covariates, each of which is first given a position from 0 to 1."""
@@ -141,7 +151,7 @@ class CurveEffects:
 
     def predict(self, rows: Rows) -> tuple[Array, Array]:
         numbers = standardised(self.curves.design, rows)
-        prints = fingerprints(np.vstack([numbers, rows.value / self.value_unit]))
+        prints = row_fingerprints(self.curves.design, rows, self.value_unit)
         found = np.searchsorted(self.seen, prints - ROUNDING).clip(max=len(self.seen) - 1)
         linear, variance = self.left_out[:, found]
         if len(new := np.flatnonzero(~(np.abs(self.seen[found] - prints) <= ROUNDING))):
