@@ -15,5 +15,6 @@ def place_terms(rows: Rows, structure: Structure, plain: bool) -> list[Term]:
     if rows.area is not None and structure.neighbours is not None and rows.area.codes.max() >= 0:
         from shrinkwise.prior.terms.neighbours import Areas, Map
 
-        return [Areas(structure.near, rows.area, Map(structure.neighbours, rows.area.compact().names))]
+        whole = Map(structure.neighbours, rows.area.compact().names)
+        return [Areas(f"neighbours of {structure.near}", rows.area, whole)]
     return []
