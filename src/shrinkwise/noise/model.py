@@ -78,8 +78,8 @@ class NoiseModel:
             noise = self._pooled(noise, size)
         elif self.pooling and self.learnt is not None:
             # A small relative error has little luck in it.
-            odds = self.pooling / (1 - self.pooling) * np.minimum(noise / self.pooled, 1)
-            moved = np.maximum(self.pooled / noise, 1 / self.most_lowered) ** (odds / (1 + odds))
+            odds = self.pooling / (1 - self.pooling) * np.minimum(noise / self.pooled, _MOST_LOWERED)
+            moved = np.maximum(self.pooled / noise, 1 / _MOST_LOWERED) ** (odds / (1 + odds))
             noise = np.where((noise > 0) & (noise < np.inf), noise * moved, noise)
         if self.learnt is not None and self.learnt.coefficients[2] < 0:
             # Nothing is noisier than a single trial.

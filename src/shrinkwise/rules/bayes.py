@@ -174,7 +174,7 @@ class BayesRule(Rule):
     def true_variance(self) -> float:
         return float(np.median(self.spreads))
 
-    def spread_quantiles(self, probabilities: Values) -> Array | None:
+    def spread_quantiles(self, probabilities: Array) -> Array | None:
         if len(self.spreads) == 1:
             return None
         return np.interp(

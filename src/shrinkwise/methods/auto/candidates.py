@@ -116,7 +116,7 @@ def average(survey: Survey, candidates: list[Candidate], weights: Array) -> Prio
     about: dict[Deviations, list[int]] = {}
     for i in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist():
         about.setdefault(candidates[i].deviations, []).append(i)
-    components = []
+    components: list[Component] = []
     for deviations, members in about.items():
         shape = Shape.mix([candidates[i].fitted.shape for i in members], weights[members])
         shape = shape[shape.weights > 1e-3 * shape.weights.sum() / deviations.sample.size]

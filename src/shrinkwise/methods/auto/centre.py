@@ -75,7 +75,9 @@ def move(centre: Centre, sums: Sums, typical: float, length: float = 1.0) -> Cen
     coefficients, covariance = regress(centre, sums, typical)
     step = coefficients - centre.coefficients
     # Far from the answer, a full step on a log scale overshoots.
-    step *= length / max(1.0, np.abs(step).max() / math.sqrt(natural_variance(centre.specification.family)))
+    step *= length / max(
+        1.0, float(np.abs(step).max()) / math.sqrt(natural_variance(centre.specification.family))
+    )
     return centre._replace(coefficients=centre.coefficients + step, covariance=covariance)
 
 

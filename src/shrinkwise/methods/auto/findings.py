@@ -48,7 +48,7 @@ def _of_trend(centre: Centre, trust: float) -> Iterator[str]:
     measure = "sample size" if trend.uses_size or is_count else "precision"
     own, contrast = slice(trend.width), trend.basis(np.array([-1.0, 1.0])) @ [-1, 1]
     rise, variance = contrast @ centre.coefficients[own], contrast @ centre.covariance[own, own] @ contrast
-    if rise**2 > max(0.1 * centre.variance, _SURE**2 * variance):
+    if rise**2 > max(0.1 * centre.variance, _SURE**2 * float(variance)):
         phrase = f"means {'rise' if rise > 0 else 'fall'} with {measure}"
         yield phrase if trust == 1 else f"{phrase}, which may be luck, so that has {trust:.0%} of the weight"
     if abs(centre.growth) > 0.4:

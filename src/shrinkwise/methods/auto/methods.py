@@ -21,7 +21,8 @@ from shrinkwise.methods.problem import Problem
 from shrinkwise.prior.mean_table import TableAxes
 from shrinkwise.prior.mixture import Prior
 from shrinkwise.prior.shape import Shape
-from shrinkwise.rules.bayes import BayesRule, Effects
+from shrinkwise.prior.terms.effects import Effects
+from shrinkwise.rules.bayes import BayesRule
 
 _NPMLE_POINTS = 150
 # How many rows of a table are expected to be beyond the reach of its prior.

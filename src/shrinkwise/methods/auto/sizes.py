@@ -57,7 +57,7 @@ class Sizes:
         if matters <= 0:
             return Sizes(0.0, selected_side=side)
         luck = _luck(deviations)
-        explained = min(luck / (share @ ((rise - level) ** 2 / at.noise) + 1e-300), 1)
+        explained = min(luck / float(share @ ((rise - level) ** 2 / at.noise) + 1e-300), 1)
         is_real = _REAL * (1 - explained) ** 2 * (1 - luck) ** 5 / (1 + (_ALIKE / trend.sd) ** 2)
         return Sizes(float(matters * is_real), True, side, _own_errors(deviations, trend, rise, matters))
 
@@ -80,9 +80,9 @@ def _own_errors(deviations: Deviations, trend: Trend, rise: Array, matters: floa
         return None
     share = sample.count / sample.size
     weights = share / (sample.noise + deviations.noise * centre.variance)
-    correlation = np.sqrt(weights @ rise**2 / (weights @ sample.noise))
+    correlation = float(np.sqrt(weights @ rise**2 / (weights @ sample.noise)))
     # Errors that take only two values were set by a design. For them alone this is 0 (Pearson 1916).
-    variety = share @ sample.position**4 - (share @ sample.position**3) ** 2 - 1
+    variety = float(share @ sample.position**4 - (share @ sample.position**3) ** 2 - 1)
     most = _MOST_CORRELATION * min(_MOST_LUCK / trend.sd, 1) * min(max(2 * variety, 0), 1)
     kept = min(most / (correlation + 1e-300), 1)
     # Rows whose errors came out too small seem to vary more than the others, never less.
