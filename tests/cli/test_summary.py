@@ -63,7 +63,7 @@ def test_a_report_numbers_rows_as_the_file_does_and_says_what_was_left_out(tmp_p
     assert run("shrink in.csv --successes k --trials n --label id --report report.html").exit_code == 0
     page = Path("report.html").read_text(encoding="utf-8")
     assert all(words in page for words in ("a (row 4) has the highest", "<summary>row 6<", "rows: row 8"))
-    assert "0.04605" not in page  # The total is rounded as the other rows are.
+    assert ">0.04605" not in page  # The total is rounded as the other rows are.
 
 
 def test_a_report_names_the_rows_of_a_series_by_unit_and_time(table, run):

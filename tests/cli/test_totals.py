@@ -170,6 +170,18 @@ def test_a_total_is_not_among_the_top_rows_or_counted_as_shrunk(units, run):
     assert set(clean.splitlines()) <= set(said.splitlines())
 
 
+def test_a_saved_model_of_ratios_finds_their_pool(units, printed):
+    stacked(units, pool(units)).with_columns(pl.col("y").exp().round(4)).write_csv("in.csv")
+    fitted = printed("shrink in.csv --ratio y --se se --method reml --save model.json")
+    assert fitted["shrunk_status"][-1] == "total"
+    assert_frame_equal(printed("apply model.json in.csv"), fitted)
+
+
+def test_raw_rows_that_are_left_out_are_reported_even_when_quiet(units, run):
+    stacked(units, pl.DataFrame({"y": [0.3, 0.4]})).write_csv("in.csv")
+    assert "no id: 2." in run("shrink in.csv --value y --unit region -q").stderr
+
+
 def test_a_row_that_sums_estimates_and_their_errors_is_a_question(units, refused):
     stacked(units, units.select(pl.col("y", "se").sum().round(3))).write_csv("in.csv")
     assert "row 50" in refused(ESTIMATES)

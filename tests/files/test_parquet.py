@@ -120,6 +120,13 @@ def test_a_column_that_cannot_pass_is_named(column, tmp_path, copied):
         copied(with_column(tmp_path / "in.parquet", column))
 
 
+def test_a_part_with_no_extension_is_read_too(tmp_path, values):
+    pl.DataFrame({"y": [1], "se": [1]}).write_parquet(tmp_path / "000000_0")
+    pl.DataFrame({"y": [2], "se": [1]}).write_parquet(tmp_path / "000001_0.parquet")
+    (tmp_path / "README").write_text("Notes")
+    assert values(tmp_path, Columns(numbers=["y"]))["y"] == [1, 2]
+
+
 def test_files_with_different_columns_are_refused(tmp_path, values):
     pl.DataFrame({"y": [1], "se": [1]}).write_parquet(tmp_path / "a.parquet")
     pl.DataFrame({"y": [1]}).write_parquet(tmp_path / "b.parquet")

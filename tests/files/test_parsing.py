@@ -118,6 +118,10 @@ def test_labels_keep_their_digits_and_lose_stray_spaces(column):
     assert labels == ["007", "7", "a", "é", "None", None, None]
 
 
+def test_names_that_are_spelt_like_a_mark_for_missing_are_labels(column):
+    assert column(["Nan", "Na", "NaN", "nan", "Tak"], "labels") == ["Nan", "Na", None, None, "Tak"]
+
+
 def test_among_country_codes_na_is_namibia(column):
     assert column(["ZA", "NA", ""], "labels") == ["ZA", "NA", None]
 

@@ -25,6 +25,7 @@ from shrinkwise.present.facts import MOST_STUDIES, Facts
 from shrinkwise.present.record import record
 from shrinkwise.present.subject import Subject
 from shrinkwise.present.summary import failed_checks, summary
+from shrinkwise.present.units import left_out
 from shrinkwise.present.views import as_record, as_text, write_report
 from shrinkwise.results.effects import effect_columns
 from shrinkwise.results.review import Review
@@ -63,7 +64,9 @@ class Delivery:
             **{path: partial(self._draw, subject, kind) for kind, path in outputs.plots},
         }
         outputs.write(self._rows(result, answers), files)
-        self._finish(subject.facts, as_text(subject), *sums)
+        units = result._estimates.table.units
+        omissions = left_out(units) if units and outputs.quiet else ()
+        self._finish(subject.facts, as_text(subject), *omissions, *sums)
 
     def _draw(self, subject: Subject, kind: str, path: Path) -> None:
         from shrinkwise.present.plots import picture
@@ -119,11 +122,11 @@ class Delivery:
                 _write_json(record(facts, summary(facts)), path)
         self._finish(facts, summary(facts))
 
-    def _finish(self, facts: Facts, text: str, *sums: str) -> None:
+    def _finish(self, facts: Facts, text: str, *always: str) -> None:
         rows, strict = self.source.output_rows, self.outputs.strict and facts.failed
         self.outputs.say(*self.source.notes, with_file_rows(text, rows))
         reasons = failed_checks(facts) if strict and self.outputs.quiet else ()
-        for line in (*sums, *(with_file_rows(each, rows) for each in reasons)):
+        for line in (*always, *(with_file_rows(each, rows) for each in reasons)):
             click.echo(line, err=True)
         if strict:
             raise click.exceptions.Exit(CHECK_FAILED)

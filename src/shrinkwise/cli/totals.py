@@ -227,7 +227,7 @@ class _Search:
             near = (parts > 2) & (off <= error) & (np.abs(np.log(q)) < 0.5) & (precision[end] < 1.1 * total)
             # A study lies about as far from the pool as the rest, and is seldom as precise as it.
             chance = (off + rows["error"][at][end]) / np.sqrt(parts / total) * (np.abs(np.log(q)) + 0.1)
-            rivals = np.bincount(group, is_part * (precision > precision[end][group] / 2))
+            rivals = np.bincount(group, is_part * (precision > precision[end][group]))
             expected = chance * (rivals + 0.5) / parts * 12 * tries * np.count_nonzero(parts > 2)
             found, _ = _discoveries(near, near, expected)
             yield from ((row, False) for row in rows["row"][at][end[found]].tolist())

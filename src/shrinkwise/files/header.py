@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from shrinkwise.errors import InputError, unknown
 
@@ -68,6 +69,11 @@ class Header:
         names = [*columns.required, *(name for name in columns.optional if likeness(self.cells, [name]))]
         self.places = {name: str(_position(self.cells, name)) for name in names}
         self.numbers = {self.places[name] for name in (*columns.measures, *columns.numbers) if name in names}
+
+
+def signature(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(4)
 
 
 def likeness(row: Sequence[str], names: Sequence[str]) -> int:

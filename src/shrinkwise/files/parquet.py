@@ -14,7 +14,7 @@ import polars as pl
 
 from shrinkwise.errors import InputError
 from shrinkwise.files.cells import ROW
-from shrinkwise.files.header import Header, Reading
+from shrinkwise.files.header import Header, Reading, signature
 
 BATCH_ROWS = 2**19
 BATCH_CELLS = 2**23
@@ -116,11 +116,12 @@ def _parts(folder: Path) -> list[Path]:
         file
         for file in folder.rglob("*")
         if file.is_file()
-        and file.suffix.lower() in (".parquet", ".parq", ".pq")
         and not any(re.match(r"\.|_[^=]*$", part) for part in file.relative_to(folder).parts)
+        # Hive and Athena give theirs no extension.
+        and (file.suffix.lower() in (".parquet", ".parq", ".pq") or signature(file) == b"PAR1")
     ]
     if not files:
-        raise InputError("the folder holds no .parquet files; give a file, or a folder of Parquet files")
+        raise InputError("the folder holds no Parquet files; give a file, or a folder of them")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
 
 

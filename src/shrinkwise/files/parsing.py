@@ -162,8 +162,8 @@ class Parser:
         text = as_text(cells)
         written = text.drop_nulls().unique()
         labels = written.str.strip_chars().str.normalize("NFC")
-        # "None" is a usual category, and among codes such as EU and US so is NA.
-        kept = (labels.str.to_lowercase() == "none") | ((labels == "NA") & (cells.name in self._codes))
+        # None is a usual category, Nan a province and Na a surname. Among codes such as EU, NA is one too.
+        kept = labels.is_in(["None", "none", "NONE", "Nan", "Na", *["NA"] * (cells.name in self._codes)])
         marked = labels.str.to_lowercase().is_in(self._marks)
         labels = labels.set((is_missing(labels) & ~kept) | marked, None)
         return text if labels.equals(written) else text.replace_strict(written, labels, default=None)

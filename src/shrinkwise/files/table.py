@@ -16,7 +16,7 @@ import polars as pl
 from shrinkwise.atomic import is_stream
 from shrinkwise.errors import InputError
 from shrinkwise.files.cells import ROW, Layout
-from shrinkwise.files.header import Columns, Reading
+from shrinkwise.files.header import Columns, Reading, signature
 from shrinkwise.files.parsing import Parser, twin_labels
 
 if TYPE_CHECKING:
@@ -162,18 +162,15 @@ def count_sheets(path: Path) -> int:
 
 def _source(path: Path, reading: Reading, stack: ExitStack) -> "Source":
     """Go by the first bytes, since standard input has no extension and a file's may be wrong."""
-    signature = b"PAR1"
-    if not path.is_dir():
-        with path.open("rb") as stream:
-            signature = stream.read(4)
+    start = b"PAR1" if path.is_dir() else signature(path)
     # Each reader's library is loaded only for its own format.
-    if signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         from shrinkwise.files.workbook import Workbook
 
         return Workbook(path, reading)
     if reading.sheet:
         raise InputError("--sheet is for workbooks, and this file is not one; leave it out")
-    if signature == b"PAR1":
+    if start == b"PAR1":
         from shrinkwise.files.parquet import Parquet
 
         return Parquet(path, reading, stack)

@@ -10,8 +10,8 @@ _MOST_IDS = 5
 
 
 def about_units(units: Units, within_variance: float) -> Iterator[str]:
-    census, unmatched = units.census, units.unmatched
-    yield f"Each row is a unit; together they hold {int(units.count.sum()):,} of {census.rows:,} raw rows."
+    held = f"{int(units.count.sum()):,} of {units.census.rows:,}"
+    yield f"Each row is a unit; together they hold {held} raw rows."
     if within_variance > 0 and units.count.max() > 1:
         sd, variance = (written(each, each / 1000) for each in (within_variance**0.5, within_variance))
         yield f"Within a unit, values have sd {sd} (variance {variance})."
@@ -22,6 +22,11 @@ def about_units(units: Units, within_variance: float) -> Iterator[str]:
             f'"{factor.name}" varies within units, so each unit is adjusted to the average of its '
             f"{len(factor.levels):,} levels."
         )
+    yield from left_out(units)
+
+
+def left_out(units: Units) -> Iterator[str]:
+    census, unmatched = units.census, units.unmatched
     if census.without_value:
         yield f"Raw rows left out for having no value or no weight: {census.without_value:,}."
     if census.without_unit:

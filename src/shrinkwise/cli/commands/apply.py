@@ -80,6 +80,8 @@ def _rows(model: sw.Model, observed: Given) -> Observed | None:
 def _columns_read(layout: Layout) -> Given:
     """Give a layout as options. Which covariates are numbers was settled by the fit."""
     given = vars(layout.observed) | vars(layout)
+    if layout.observed.is_ratio and "estimate" in given:
+        given["ratio"] = given.pop("estimate")
     if known := layout.known_total:
         given |= {"total_weights": known.weights, "total_by": known.by}
     covariates = given.pop("covariates") or ()
