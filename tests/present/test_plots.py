@@ -175,6 +175,14 @@ def test_a_series_follows_one_unit_in_order_of_time_and_on_to_its_forecast(rng):
         fit.plot("series", ax, unit=10)
 
 
+def test_rows_that_share_a_time_are_not_joined(rng):
+    fit = sw.shrink(sw.Normal(rng.normal(0, 3, 12), 1), over=np.arange(12) // 3)
+    ax = plotted(fit, "series")
+    assert ax.lines[0].get_linestyle() == "None"
+    limits = np.array(ax.collections[0].get_segments())[:, :, 1]
+    np.testing.assert_allclose(limits, np.column_stack([fit.lower, fit.upper]))
+
+
 def test_a_map_colours_each_place_and_is_not_split_by_the_date_line(rng):
     east, north = rng.uniform(175, 185, 40), rng.uniform(-20, -10, 40)
     table = {"lon": (east + 180) % 360 - 180, "east": east, "lat": north, "y": rng.normal(north)}

@@ -32,8 +32,13 @@ def series(subject: Subject, ax: Axes, unit: object = None) -> None:
     shown, x = some_rows(result, at), as_dates(time[at]) if structure.dates else time[at]
     size, ahead = np.clip(150 / len(at) ** 0.5, 4, 26), np.isnan(shown.raw)
     band = f"{result.settings.level * 100:g}% interval"
-    ax.fill_between(x, shown.lower, shown.upper, color=SHRUNK, alpha=0.18, linewidth=1, label=band)
-    ax.plot(x, shown.estimate, color=SHRUNK, linewidth=1.6, marker="o", markersize=size**0.5, label="Shrunk")
+    # Rows that share a time have no order to be joined in.
+    if is_joined := bool(np.diff(time[at]).all()):
+        ax.fill_between(x, shown.lower, shown.upper, color=SHRUNK, alpha=0.18, linewidth=1, label=band)
+    else:
+        ax.vlines(x, shown.lower, shown.upper, color=SHRUNK, alpha=0.18, linewidth=3, label=band)
+    marks = "o-" if is_joined else "o"
+    ax.plot(x, shown.estimate, marks, color=SHRUNK, linewidth=1.6, markersize=size**0.5, label="Shrunk")
     ax.scatter(x, shown.raw, size, marker="D", facecolor="white", edgecolor=RAW, zorder=3, label="Raw")
     if ahead.any():
         hollow = {"facecolor": "white", "edgecolor": SHRUNK, "zorder": 3, "label": "Not observed"}
@@ -76,7 +81,7 @@ def places(subject: Subject, ax: Axes) -> None:
     result, title = subject.result, "Estimates by place"
     place, time = result.rows.place, result.rows.time
     if place is None:
-        raise InputError('the plot "map" needs coordinates; fit with near')
+        raise InputError('the plot "map" needs coordinates; fit with near, as two columns or as LatLon')
     known = np.flatnonzero(np.isfinite(place[:, 0] + result.estimate))
     if not len(known):
         return style.nothing_to_show(ax, title)
