@@ -11,7 +11,7 @@ def place_terms(rows: Rows, structure: Structure, plain: bool) -> list[Term]:
     if rows.place is not None and not np.isnan(rows.place).all():
         from shrinkwise.prior.terms.place import Places
 
-        return [Places(structure.near, rows.place, plain)]
+        return [Places(f"place ({structure.near})", rows.place, plain)]
     if rows.area is not None and structure.neighbours is not None and rows.area.codes.max() >= 0:
         from shrinkwise.prior.terms.neighbours import Areas, Map
 
