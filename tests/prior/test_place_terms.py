@@ -40,11 +40,12 @@ def test_the_posterior_is_that_of_the_dense_matrices(rng, kind, weight):
     term = TERMS[kind](rng)
     correlation = term.correlation(np.array([term.shape[0][1]]))
     weights = weight * rng.lognormal(size=term.size) * (rng.random(term.size) > 0.1)
-    precision, right = correlation.precision(), rng.normal(size=(term.size, 3))
+    precision, right = correlation.precision(), rng.normal(size=(term.size, 30))
     covariance, given = np.linalg.inv(precision + np.diag(weights)), correlation.given(weights)
     rough = kind == "many points"
 
-    assert given.solve(right) == pytest.approx(covariance @ right, rel=1e-4, abs=1e-6)
+    for columns in right[:, :3], right:
+        assert given.solve(columns) == pytest.approx(covariance @ columns, rel=1e-4, abs=1e-6)
     assert correlation.times(right[:, 0]) == pytest.approx(np.linalg.solve(precision, right[:, 0]))
     expected = np.linalg.slogdet(precision + np.diag(weights))[1] - np.linalg.slogdet(precision)[1]
     assert given.log_determinant == pytest.approx(expected, abs=1 if rough else 1e-6)

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
-from scipy.sparse.linalg import splu, spsolve_triangular
+from scipy.sparse.linalg import spsolve_triangular
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Labels, Names
+from shrinkwise.core.matrix import sparse_factor
 from shrinkwise.prior.terms.base import Term
 from shrinkwise.prior.terms.place_effects import AreaEffects
 
@@ -91,11 +92,6 @@ class Areas(Term):
         return AreaEffects(self.name, variance * mean_variance, names, means[known], variances[known])
 
 
-def _factorise(matrix: sparse.csc_array) -> Any:
-    """With no pivoting, L and the diagonal of U are the LDLᵀ factors of the reordered matrix."""
-    return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-
-
 @dataclass(frozen=True)
 class _Sparse:
     matrix: sparse.csc_array
@@ -103,14 +99,14 @@ class _Sparse:
 
     @cached_property
     def _factor(self) -> Any:
-        return _factorise(self.matrix)
+        return sparse_factor(self.matrix)
 
     @cached_property
     def _pivots(self) -> Array:
         return self._factor.U.diagonal()
 
     def given(self, weights: Array) -> "_Posterior":
-        factor = _factorise(sparse.csc_array(self.matrix + sparse.diags_array(weights)))
+        factor = sparse_factor(self.matrix + sparse.diags_array(weights))
         return _Posterior(factor, float(np.log(factor.U.diagonal()).sum() - np.log(self._pivots).sum()))
 
     def times(self, vector: Array) -> Array:

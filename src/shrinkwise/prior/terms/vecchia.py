@@ -17,12 +17,15 @@ from scipy import sparse, spatial
 from scipy.sparse.linalg import LinearOperator, cg, spsolve_triangular
 
 from shrinkwise.core.arrays import Array, Codes, Mask
+from shrinkwise.core.matrix import sparse_factor
 from shrinkwise.core.newton import ConvergenceWarning
 from shrinkwise.prior.terms.kriging import BLOCK, blocks, kriging, likely_covariance, pair_distances
 
 # The effects themselves are free of noise, so a few screen off the others.
 PARENTS = 10
 _LATER, _EARLIER = np.tril_indices(PARENTS, -1)
+# A complete factorisation costs as much as iterating on about 2 columns for each 1,000 points, and 15 more.
+_COLUMNS_FOR_FACTOR, _POINTS_TO_A_COLUMN = 15, 500
 
 
 class Graph:
@@ -107,6 +110,10 @@ class _Regressions:
     def times(self, columns: Array) -> Array:
         return self._matrix.T @ (self._matrix @ columns * self.precisions[:, None])
 
+    @cached_property
+    def precision(self) -> sparse.csr_array:
+        return self._matrix.T @ sparse.diags_array(self.precisions) @ self._matrix
+
     def solve(self, columns: Array) -> Array:
         passed = spsolve_triangular(self._matrix.T, columns, lower=False, unit_diagonal=True)
         return self.accumulate(passed / self.precisions[:, None])
@@ -137,7 +144,7 @@ class Vecchia:
         return self.prior.solve(columns)[self.graph.rank].reshape(vector.shape)
 
     def precision(self) -> Array:
-        return self.prior.times(np.eye(self.graph.size))[np.ix_(self.graph.rank, self.graph.rank)]
+        return self.prior.precision.toarray()[np.ix_(self.graph.rank, self.graph.rank)]
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         innovations = rng.standard_normal((self.graph.size, count)) / np.sqrt(self.prior.precisions)[:, None]
@@ -167,9 +174,14 @@ class _Posterior:
         self.log_determinant = float(np.log1p(table[:-1, -1].clip(0) / prior.precisions).sum())
 
     def solve(self, right: Array) -> Array:
-        graph, shape = self.correlation.graph, right.shape
-        right = right[graph.order]
-        guess = self.factor.solve(right)
+        graph, prior = self.correlation.graph, self.correlation.prior
+        if right.shape[1] < _COLUMNS_FOR_FACTOR + graph.size / _POINTS_TO_A_COLUMN:
+            return self._iterate(right[graph.order])[graph.rank]
+        factor = sparse_factor(prior.precision + sparse.diags_array(self.weights))
+        return factor.solve(right[graph.order])[graph.rank]
+
+    def _iterate(self, right: Array) -> Array:
+        guess, shape = self.factor.solve(right), right.shape
         rest = right - self._times(guess)
         # The columns are solved as one system, so each must count alike.
         scale = np.abs(rest).max(axis=0) + np.finfo(float).tiny
@@ -180,7 +192,7 @@ class _Posterior:
         correction, failed = cg(system, (rest / scale).ravel(), rtol=1e-6, maxiter=500, M=preconditioner)
         if failed:
             warnings.warn("the effects of the places did not converge", ConvergenceWarning, stacklevel=2)
-        return (guess + correction.reshape(shape) * scale)[graph.rank]
+        return guess + correction.reshape(shape) * scale
 
     def _times(self, columns: Array) -> Array:
         return self.correlation.prior.times(columns) + self.weights[:, None] * columns
