@@ -25,6 +25,23 @@ def words(tmp_path, monkeypatch):
     return read
 
 
+def test_a_series_gives_the_standings_at_its_latest_observed_time(words):
+    table = {
+        "town": np.repeat(["a", "b", "c"], 4),
+        "year": np.tile([2020, 2021, 2022, 2023], 3),
+        "y": [9, 9, 1, None, 2, 2, 5, None, 0, 1, 3, None],
+    }
+    fit = sw.shrink(sw.Normal("y", 0.01), table, within="town", over="year")
+    standings = words(fit).partition("In the latest year: best first")[2].partition("How sure")[0]
+    assert re.findall(r"\b([abc]) Its [^/]*? (202\d)", standings) == [(each, "2022") for each in "bca"]
+
+
+def test_the_report_says_among_which_rows_one_is_best(words):
+    fit = sw.shrink(sw.Binomial("deaths", "people"), COUNTS)
+    assert "highest true figure in the table." in words(fit, chance_best=True)
+    assert "among the rows with the same town." in words(fit, chance_best=True, among="town")
+
+
 COUNTS = {
     "deaths": [3, 9, 20, 4],
     "people": [500, 700, 900, 1200],

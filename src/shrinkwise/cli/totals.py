@@ -133,6 +133,7 @@ class _Search:
         self._rows, self._pooling = rows, pooling
         self._size = np.where(rows["row"] > 0, rows["size"], 0)
         self._order = np.argsort(self._size)
+        self._ordered = self._size[self._order]
         self._means = means = np.sort(rows["mean"][np.isfinite(rows["mean"])])
         self._spread = 1.5 * np.median(np.abs(means - np.median(means))) if len(means) else 0.0
         self._typical_size = np.median(rows["size"])
@@ -180,10 +181,7 @@ class _Search:
 
     def outside(self, groups: Array, tries: int) -> Iterator[tuple[int, bool]]:
         """Compare each group with the few rows of its size that have another label."""
-        sums, ordered = (
-            {name: np.bincount(groups, self._rows[name]) for name in SUMS},
-            self._size[self._order],
-        )
+        sums, ordered = {name: np.bincount(groups, self._rows[name]) for name in SUMS}, self._ordered
         rivals = _between(ordered, sums["size"] / 2, 2 * sums["size"]) * (sums["parts"] > 1)
         group = np.repeat(np.flatnonzero(rivals), 3)
         place = (
@@ -207,11 +205,8 @@ class _Search:
             return  # The groups are not blocks of rows, so have no ends.
         at = at[np.argsort(groups[at], kind="stable")]
         _, first, group, count = np.unique(groups[at], True, True, True)
-        precision, mean, last = (
-            rows["size"][at] * self._pooling.precision_unit,
-            rows["mean"][at],
-            first + count - 1,
-        )
+        precision, mean = rows["size"][at] * self._pooling.precision_unit, rows["mean"][at]
+        last, rounding = first + count - 1, rows["error"][at]
         # A fixed-effect pool may stand beside it.
         for end, beside in ((first, first), (last, last), (last, np.maximum(last - 1, first))):
             is_part = np.ones(len(at))
@@ -223,11 +218,12 @@ class _Search:
                 tau_squared += step * ((total := np.bincount(group, weights)) > precision[end])
             pool = np.bincount(group, weights * mean) / total
             q = np.bincount(group, weights * (mean - pool[group]) ** 2) / (parts - 1)
-            off, error = np.abs(mean[end] - pool), 2 * rows["error"][at][end] + 0.05 / np.sqrt(total)
+            off, error = np.abs(mean[end] - pool), 2 * rounding[end] + 0.05 / np.sqrt(total)
             near = (parts > 2) & (off <= error) & (np.abs(np.log(q)) < 0.5) & (precision[end] < 1.1 * total)
             # A study lies about as far from the pool as the rest, and is seldom as precise as it.
-            chance = (off + rows["error"][at][end]) / np.sqrt(parts / total) * (np.abs(np.log(q)) + 0.1)
+            chance = (off + rounding[end]) / np.sqrt(parts / total) * (np.abs(np.log(q)) + 0.1)
             rivals = np.bincount(group, is_part * (precision > precision[end][group]))
+            # Three rows are tried, and that chance is rough, so it is taken four times over.
             expected = chance * (rivals + 0.5) / parts * 12 * tries * np.count_nonzero(parts > 2)
             found, _ = _discoveries(near, near, expected)
             yield from ((row, False) for row in rows["row"][at][end[found]].tolist())
@@ -236,10 +232,8 @@ class _Search:
         """Say whether rows are their pools, or nearly, and the chance that a unit comes as close."""
         pooling, row = self._pooling, {name: each[index] for name, each in self._rows.items()}
         excess, mean = row["size"] - pool["size"], pool["amount"] / pool["weight"]
-        off, se = (
-            np.abs(row["mean"] - mean),
-            self._spread * np.minimum(np.sqrt(self._typical_size / row["size"]), 1),
-        )
+        off = np.abs(row["mean"] - mean)
+        se = self._spread * np.minimum(np.sqrt(self._typical_size / row["size"]), 1)
         rounding = np.minimum(np.sqrt(3 * (pool["rounding"] + row["rounding"])), pool["size"] / 10)
         # Rounded sizes are the weights of a mean, but the denominator of a rate.
         error = 2 * row["error"] + rounding / pool["size"] * (
@@ -261,7 +255,7 @@ class _Search:
         step = np.maximum(pooling.size_step, slack / 2)
         blur = np.maximum(2 * row["error"], pooling.count_step / row["size"])
         # Values that recur in the table are coarse, whatever their digits.
-        sizes, means = self._size[self._order], self._means
+        sizes, means = self._ordered, self._means
         rivals = _between(sizes, row["size"] / 2, row["size"] * 2)
         by_size = (_between(sizes, row["size"], row["size"]) - 2) / np.maximum(rivals, 1)
         by_size = np.clip((2 * np.abs(excess) + step) / (1.5 * pool["size"]), np.maximum(by_size, 0), 1)

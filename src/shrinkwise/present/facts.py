@@ -80,16 +80,17 @@ class FitFacts:
         is_declared = family == settings.family
         mean = targets.total / targets.count if centre else None
         terms = rule.explained()
-        whole = sum(terms.values())
+        whole, (low, high) = (
+            sum(terms.values()),
+            scale.to_user(np.array([targets.low, targets.high])).tolist(),
+        )
         return FitFacts(
             group.count,
             tuple(rule.findings()),
             rule.true_variance() * scale.per**2,
             _sd(rule, settings.level, scale.per),
             centre,
-            (float(scale.to_user(targets.low)), float(scale.to_user(targets.high)))
-            if targets.count
-            else None,
+            (low, high) if targets.count else None,
             _prior(rule, family, mean) if is_declared else None,
             model.coefficients(group),
             {name: variance / whole for name, variance in terms.items() if name and whole > 0},
@@ -115,10 +116,8 @@ def _centre(rule: Rule, family: Family, scale: Scale, targets: Span) -> Centre |
     intercept = rule.coefficients()
     if intercept is None or not targets.count or len(intercept.names) != 1:
         return None
-    mean, link = (
-        targets.total / targets.count,
-        family.link if intercept.link == family.link.name else IDENTITY,
-    )
+    mean = targets.total / targets.count
+    link = family.link if intercept.link == family.link.name else IDENTITY
     centre = float(scale.to_user(mean))
     se = float(intercept.se[0] * link.slope(mean) * scale.slope(centre))
     width = scale.to_user(targets.high) - scale.to_user(targets.low)

@@ -32,10 +32,8 @@ class Measure:
     @staticmethod
     def of(observed: Observed, settings: Settings, heading: Callable[[str], str]) -> "Measure":
         observed = observed.like if isinstance(observed, Unobserved) else observed
-        given, scale = (
-            {name: each for name, each in vars(observed).items() if each is not None},
-            settings.scale,
-        )
+        given = {name: each for name, each in vars(observed).items() if each is not None}
+        scale = settings.scale
         kind, value = _named(given, _VALUES)
         size_kind, size = _named(given, _SIZES)
         value, size = heading(value), heading(size)

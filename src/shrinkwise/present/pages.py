@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.models.status import Status
@@ -46,18 +46,17 @@ class Listing:
 
 
 @cache
-def _templates() -> Environment:
+def _template(name: str) -> Template:
     loader = PackageLoader("shrinkwise.present")
     return Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
+    ).get_template(name)
 
 
 def notebook_table(subject: Subject, text: str) -> str:
     at = np.arange(min(len(subject.result), _NOTEBOOK_ROWS))
     fields = listing(subject, Figures.of(subject, at))
-    template = _templates().get_template("notebook.html")
-    return template.render(summary=text, fields=fields, more=len(subject.result) - len(at))
+    return _template("notebook.html").render(summary=text, fields=fields, more=len(subject.result) - len(at))
 
 
 def report_page(
@@ -72,45 +71,50 @@ def report_page(
     merit = -ranked(result) if lowest else ranked(result)
     best, worst = both_ends(merit, _LEADING_ROWS)
     ends = Figures.of(subject, np.append(best[:1], worst[:1])) if len(best) else None
-    script = _templates().get_template("report.js").render()
+    script = _template("report.js").render()
     labels = ", ".join(each.heading for each in subject.labels if each.heading != "Name")
     name = subject.measure.name
     heading = name[0].upper() + name[1:] if "estimate" in name.lower() else f"Estimates of {name}"
     statuses = sorted(facts.review.tally.statuses.items())
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            title=as_text(title) or heading + (labels and f", by {labels}"),
-            count=len(result),
-            measure=subject.measure,
-            level=f"{result.settings.level * 100:g}%",
-            asked=answers.asked,
-            remarks=remarks,
-            notes=notes,
-            shrunk=not facts.nothing_shrunk,
-            predicted=facts.all_predicted,
-            warnings=[summary.explain(each, facts.model, subject.in_prose) for each in facts.failed],
-            leaders=list(plain.leaders(subject, ends, lowest)) if ends else [],
-            ends=list(_ends(subject, answers, best, worst)),
-            winners=_winners(subject, answers, merit),
-            rivals=plain.rivals(subject, ends, lowest) if ends else "",
-            gain=plain.gain(facts),
-            strays=list(summary.rows_to_look_at(facts, subject.in_prose)),
-            comparison=plain.comparison(subject),
-            limits=list(summary.limits_applied(facts)),
-            moved=_moved(subject),
-            statuses=[
-                (each.label, n, plain.STATUS_MEANINGS[each]) for each, n in statuses if each != Status.OK
-            ],
-            pictures=[_picture(subject, kind) for kind in _kinds(subject)],
-            table=_listing("", subject, answers, Figures.of(subject, _selection(subject))),
-            each_end=_EACH_END,
-            technical="\n".join([*summary.about_the_fit(facts), *subject.notes]),
-            script=script,
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        )
+    return _template("report.html").render(
+        title=as_text(title) or heading + (labels and f", by {labels}"),
+        count=len(result),
+        measure=subject.measure,
+        level=f"{result.settings.level * 100:g}%",
+        asked=answers.asked,
+        remarks=remarks,
+        among=_among(subject, answers),
+        notes=notes,
+        shrunk=not facts.nothing_shrunk,
+        predicted=facts.all_predicted,
+        warnings=[summary.explain(each, facts.model, subject.in_prose) for each in facts.failed],
+        leaders=list(plain.leaders(subject, ends, lowest)) if ends else [],
+        listings=[
+            *_ends(subject, answers, best, worst),
+            _latest(subject, answers, merit) or _winners(subject, answers, merit),
+        ],
+        rivals=plain.rivals(subject, ends, lowest) if ends else "",
+        gain=plain.gain(facts),
+        strays=list(summary.rows_to_look_at(facts, subject.in_prose)),
+        comparison=plain.comparison(subject),
+        limits=list(summary.limits_applied(facts)),
+        moved=_moved(subject),
+        statuses=[(each.label, n, plain.STATUS_MEANINGS[each]) for each, n in statuses if each != Status.OK],
+        pictures=[_picture(subject, kind) for kind in _kinds(subject)],
+        table=_listing("", subject, answers, Figures.of(subject, _selection(subject))),
+        each_end=_EACH_END,
+        technical="\n".join([*summary.about_the_fit(facts), *subject.notes]),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _among(subject: Subject, answers: Answers) -> str:
+    """The columns whose groups each have a best row of their own."""
+    given = (
+        [subject.layout.by, subject.layout.within] if answers.asked.among is None else [answers.asked.among]
+    )
+    return " and ".join(subject.called(each, "group") for each in given if each is not None)
 
 
 def _listing(
@@ -138,11 +142,9 @@ def _ends(subject: Subject, answers: Answers, best: Codes, worst: Codes) -> Iter
 
 
 def _winners(subject: Subject, answers: Answers, merit: Array) -> Listing | None:
-    """The best row of each group, if the groups are few and are not units followed through time."""
+    """The best row of each group, if the groups are few."""
     rows, layout = subject.result.rows, subject.layout
-    groups, argument = (
-        (rows.by, layout.by) if rows.within is None or rows.time is not None else (rows.within, layout.within)
-    )
+    groups, argument = (rows.by, layout.by) if rows.within is None else (rows.within, layout.within)
     if groups is None or not 1 < len(groups.names) <= _MOST_GROUPS:
         return None
     members = sorted((name, at) for name, at in groups.groups() if name is not None)
@@ -151,13 +153,28 @@ def _winners(subject: Subject, answers: Answers, merit: Array) -> Listing | None
     return _listing(title, subject, answers, Figures.of(subject, at)) if len(at) else None
 
 
+def _latest(subject: Subject, answers: Answers, merit: Array) -> Listing | None:
+    """The standings when a series was last observed, as one unit's periods may fill either end."""
+    time, structure = subject.result.rows.time, subject.result.settings.structure
+    if time is None or structure is None:
+        return None
+    last = np.fmax.reduce(time[np.isfinite(subject.result.raw + merit)], initial=-np.inf)
+    best, worst = both_ends(np.where(time == last, merit, np.nan), _LEADING_ROWS)
+    ends = (
+        "the best and the worst" if len(best) + len(worst) < np.count_nonzero(time == last) else "best first"
+    )
+    title = f"In the latest {subject.called(structure.over, 'period')}: {ends}"
+    return (
+        _listing(title, subject, answers, Figures.of(subject, np.append(best, worst[::-1])))
+        if len(worst)
+        else None
+    )
+
+
 def _moved(subject: Subject) -> list[tuple[str, str]]:
     at = moved_most(subject.result, _MOVED_ROWS)
-    return (
-        list(zip(subject.in_prose(at), plain.reasons(subject, Figures.of(subject, at)), strict=True))
-        if len(at)
-        else []
-    )
+    reasons = plain.reasons(subject, Figures.of(subject, at)) if len(at) else []
+    return list(zip(subject.in_prose(at), reasons, strict=True))
 
 
 def _selection(subject: Subject) -> Codes:

@@ -34,10 +34,8 @@ def leaders(subject: Subject, ends: Figures, lowest: bool) -> Iterator[str]:
     result, names = subject.result, subject.in_prose(ends.at)
     words = ("lowest", "highest") if lowest else ("highest", "lowest")
     for row, (name, word) in enumerate(zip(names, words, strict=False)):
-        interval, ties = (
-            ends.interval.texts[row],
-            np.count_nonzero(result.estimate == result.estimate[ends.at[row]]),
-        )
+        interval = ends.interval.texts[row]
+        ties = np.count_nonzero(ranked(result) == result.estimate[ends.at[row]])
         likely = f" (likely {interval})" if " to " in interval else ""
         shared = f", level with {counted(int(ties) - 1, 'other row')}" if ties > 1 else ""
         yield f"{name} has the {word} estimate, {ends.estimate.texts[row]}{likely}{shared}."
@@ -103,12 +101,8 @@ def comparison(subject: Subject) -> str:
             0, f"rows that are like it in {_all_of([*map(subject.heading, covariates[:6]), *more])}"
         )
     if settings.toward == "given":
-        sources.insert(
-            0,
-            f"the target that was given in {subject.called(layout.toward)}"
-            if isinstance(layout.toward, str)
-            else "the target that was given",
-        )
+        where = f" in {subject.called(layout.toward)}" if isinstance(layout.toward, str) else ""
+        sources.insert(0, f"the target that was given{where}")
     elif settings.toward == "biased":
         sources.insert(0, f"a second estimate ({subject.called(layout.biased, 'which may be biased')})")
     if not settings.structure and _size_effect(result) > subject.typical_se / 10:
@@ -148,16 +142,12 @@ def _size_effect(result: Estimates) -> float:
 
 def _structure(subject: Subject) -> Iterator[str]:
     rows, structure = subject.result.rows, subject.result.settings.structure
+    over = subject.called(structure.over) if structure else ""
     if rows.within is not None:
         group = subject.called(structure.within) if structure else "group"
-        over = (
-            f", leaning most on those nearest in {subject.called(structure.over)}"
-            if structure and structure.over
-            else ""
-        )
-        yield f"the other rows of the same {group}{over}"
-    elif structure and structure.over:
-        yield f"the rows nearest to it in {subject.called(structure.over)}"
+        yield f"the other rows of the same {group}" + (over and f", leaning most on those nearest in {over}")
+    elif over:
+        yield f"the rows nearest to it in {over}"
     if rows.factors:
         yield f"rows with the same {' or '.join(map(subject.heading, rows.factors.names))}"
     if structure and structure.near:
@@ -194,13 +184,7 @@ def reasons(subject: Subject, figures: Figures) -> list[str]:
         if to == figures.raw.texts[row] or abs(shares[row]) < 0.005:
             move = "It hardly moved."
         elif 0 <= (share := shares[row]) < 1.005:
-            why = (
-                "Its own data say little"
-                if share > 2 / 3
-                else "Both count"
-                if share > 1 / 3
-                else "Its own data count most"
-            )
+            why = ("Its own data count most", "Both count", "Its own data say little")[min(int(3 * share), 2)]
             far = f"{share:.0%} of" if share < 0.995 else "nearly all" if share < 1 - 1e-9 else "all"
             move = f"{why}, so it moved {far} the way there, to {to}."
         else:

@@ -60,10 +60,8 @@ class Subject:
 
     @cached_property
     def measure(self) -> Measure:
-        measure, units = (
-            Measure.of(self.layout.observed, self.result.settings, self.heading),
-            self.result.table.units,
-        )
+        measure = Measure.of(self.layout.observed, self.result.settings, self.heading)
+        units = self.result.table.units
         if not (units and (adjustment := units.as_given.adjustment)):
             return measure
         factors = self.called([each.name for each in adjustment.factors])

@@ -7,11 +7,9 @@ from matplotlib import font_manager, rcParams
 from matplotlib.font_manager import FontProperties
 
 from shrinkwise.core.arrays import Codes
-from shrinkwise.present.names import shortened
 from shrinkwise.present.subject import Subject
 
 NAME_WIDTH = 28
-_TITLE_WIDTH = 48
 
 
 def lettered(texts: Sequence[str], substitutes: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
@@ -45,9 +43,3 @@ def _drawn_by(path: str, characters: set[str]) -> set[str]:
 
 def row_names(subject: Subject, at: Codes) -> tuple[list[str], dict[str, Any]]:
     return lettered(subject.names(at, NAME_WIDTH), subject.row_names(at))
-
-
-def caption(text: str, substitute: str) -> tuple[str, dict[str, Any]]:
-    """For an axis."""
-    (chosen,), properties = lettered(shortened([" ".join(text.split())], _TITLE_WIDTH), [substitute])
-    return chosen, properties

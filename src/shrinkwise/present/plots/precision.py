@@ -31,9 +31,7 @@ def funnel(subject: Subject, ax: Axes) -> None:
     ax.scatter(x, shown.estimate, color=SHRUNK, linewidth=0, label="Shrunk", zorder=3, **dots)
     neck = _draw_limits(shown, ax)
     hidden = style.value_axis(subject, ax.yaxis, np.append(shown.estimate, neck), shown.raw)
-    if subject.labels:
-        ends = np.unique([shown.estimate.argmax(), shown.estimate.argmin()])
-        _name_points(ax, x[ends], shown.estimate[ends], *row_names(subject, at[ends]))
+    _name_ends(subject, ax, at, x, shown.estimate)
     style.legend(ax)
     return style.frame(ax, title, style.some_of(len(at), len(result)), hidden)
 
@@ -50,9 +48,7 @@ def shrinkage(subject: Subject, ax: Axes) -> None:
     ax.set_ylim(min(shown.shrinkage.min(), 0) - 0.04, max(shown.shrinkage.max(), 1) + 0.04)
     ax.yaxis.set_major_formatter("{x:.0%}")
     ax.grid(axis="y", linewidth=0.4)
-    if subject.labels:
-        ends = np.unique([shown.shrinkage.argmax(), shown.shrinkage.argmin()])
-        _name_points(ax, x[ends], shown.shrinkage[ends], *row_names(subject, at[ends]))
+    _name_ends(subject, ax, at, x, shown.shrinkage)
     return style.frame(ax, title, style.some_of(len(at), len(result)))
 
 
@@ -101,7 +97,11 @@ def _draw_limits(result: Estimates, ax: Axes) -> list[float]:
     return [*found.noise_alone[:, 0], *found.with_true_spread[:, 0]]
 
 
-def _name_points(ax: Axes, x: Array, y: Array, names: list[str], font: dict[str, Any]) -> None:
+def _name_ends(subject: Subject, ax: Axes, at: Codes, x: Array, y: Array) -> None:
+    if not subject.labels:
+        return
+    ends = np.unique([y.argmax(), y.argmin()])
+    x, y, (names, font) = x[ends], y[ends], row_names(subject, at[ends])
     to_axes = ax.transData + ax.transAxes.inverted()
     backing = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
     for turn, (point, name) in enumerate(zip(zip(x, y, strict=True), names, strict=True)):

@@ -8,12 +8,14 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from matplotlib.transforms import ScaledTranslation
 
 from shrinkwise.core.arrays import Array, Codes
-from shrinkwise.present.plots.lettering import caption, lettered
+from shrinkwise.present.names import shortened
+from shrinkwise.present.plots.lettering import lettered
 from shrinkwise.present.subject import Subject
 from shrinkwise.results.estimates import Estimates
 
 # Okabe and Ito's colours, which every common kind of colour blindness tells apart.
 RAW, SHRUNK, INK = "#D55E00", "#0072B2", "#444444"
+_TITLE_WIDTH = 48
 
 
 def frame(ax: Axes, title: str, *notes: str) -> None:
@@ -58,7 +60,7 @@ def observed(result: Estimates) -> Codes:
 
 
 def name_axis(axis: Axis, name: str, plain: str) -> None:
-    text, font = caption(name, plain)
+    (text,), font = lettered(shortened([" ".join(name.split())], _TITLE_WIDTH), [plain])
     axis.set_label_text(text, **font)
 
 
