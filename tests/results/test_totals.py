@@ -47,6 +47,13 @@ def test_an_interval_allows_for_a_target_that_is_off_for_every_row(rng):
     assert covers(total, truth.sum())
 
 
+@pytest.mark.parametrize("mean", [0.5, 3])
+def test_the_default_allows_for_a_given_target_that_is_off(mean, rng):
+    truth, se = rng.normal(mean, 0.5, 400), rng.uniform(0.3, 3, 400)
+    total = sw.shrink(sw.Normal(rng.normal(truth, se), se), toward=0).total()
+    assert total.lower < truth.sum() < total.upper
+
+
 def test_rows_of_one_group_share_its_error(rng):
     group, hits = np.repeat(np.arange(40), 8), []
     for _ in range(60):

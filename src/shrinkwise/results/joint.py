@@ -119,9 +119,9 @@ class Joint:
         if own is not None and is_flexible:
             noise = rows.noise * model.family(result.settings.family).variance(self.mean[at])
             errors += _opposing_error(own, relying, np.fmax(self.variance[at] - noise, 0), noise)
-        if own is None or not is_flexible:
+        if own is None or not is_flexible or result.settings.toward == "given":
             sampling, bias = centre_errors(model.design.matrix(rows), relying, counts)
-            # A plain prior's centre may be off, and only the rows that it was fitted to can show that.
+            # A plain or given centre may be off, and only the rows that it was fitted to can show that.
             errors += [sampling] * (own is None) + [bias] * (result.in_sample and rows.move is None)
         room = MOST_SHARED_BY_PART * self.core_variance[at] if is_flexible else self.variance[at]
         centre, taken = _capped(Summed(tuple(errors)), room)
