@@ -86,3 +86,18 @@ def test_coarsening_keeps_the_moments_and_nearly_the_interval(rng):
     assert len(coarse.weights) < 12
     assert_allclose([coarse.mean, coarse.variance], [whole.mean, whole.variance])
     assert_allclose(whole.cdf(coarse.quantiles(0.975)[0]), 0.975, atol=0.01)
+
+
+def test_students_tails_stay_within_what_a_bounded_range_allows():
+    rate = Posterior.single(families.BinomialFamily(), np.array([0.9]), np.array([0.003]))
+    widened = rate.with_student_tails(np.array([1.0]))
+    assert 0.003 < widened.variance[0] < 0.9 * 0.1
+    assert_allclose(np.diff([widened.cdf(each)[0] for each in widened.interval(0.95)]), 0.95, atol=0.005)
+
+
+@pytest.mark.parametrize("mean", [0.003, 99.997])
+def test_an_interval_holds_the_probability_that_rounding_puts_at_an_end(mean):
+    percent = families.ScaledFamily(families.BinomialFamily(), 0, 100)
+    pressed = Posterior(percent, np.array([[0.5, 0.5]]), np.full((1, 2), mean), np.array([[0.05, 0.2]]))
+    lower, upper = pressed.interval(0.95)
+    assert pressed.cdf(upper) - pressed.cdf(lower) >= 0.945

@@ -103,6 +103,10 @@ class Posterior:
         if len(at := np.flatnonzero((high - self.mean < sd / 2) & (self.mean - reach < lower))):
             lower[at] = np.maximum(self.mean - reach, low)[at]
             upper[at] = np.maximum(self[at].quantile(self[at].cdf(lower[at]) + level), self.mean[at])
+        # Much of such a row's probability may be nearer to the end than any other number is.
+        for limit, end in (lower, low), (upper, high):
+            if np.isfinite(end):
+                limit[np.abs(limit - end) < 1e-15 * abs(end) + 1e-300] = end
         return lower, upper
 
     def draw(self, rng: np.random.Generator, count: int, shared: tuple[Array, Array] | None = None) -> Array:
@@ -177,12 +181,15 @@ class Posterior:
     def with_student_tails(self, df: Array) -> "Posterior":
         """Average over the error of a variance with `df` degrees of freedom: a normal part becomes a t."""
         (weight, core, wide), (weights, means, variances) = student_parts(df), self._by_part
-        within = self._average(self.variances)
+        widest, (low, high) = self.variance + self._average(self.variances) * (wide - 1), self.family.range
+        if np.isfinite(high - low):
+            # Between two ends, the wide part may go only halfway to one that sits on them.
+            widest = np.minimum(widest, np.maximum((self.mean - low) * (high - self.mean) / 2, self.variance))
         return Posterior(
             self.family,
             np.vstack([weights * (1 - weight), weight]).T,
             np.vstack([means, self.mean]).T,
-            np.vstack([variances * core, self.variance + within * (wide - 1)]).T,
+            np.vstack([variances * core, widest]).T,
         )
 
     def _needs_copula(self, shared_variance: Array) -> Mask:
