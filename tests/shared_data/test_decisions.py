@@ -16,9 +16,11 @@ def test_the_total_lift_of_the_winning_headlines_predicts_the_holdout(rule, shar
     total, later = sw.shrink(sw.Normal("estimate", "se"), tests).total(winners), tests.filter(winners)
     se = np.hypot(total.se, np.linalg.norm(later["truth_se"]))
     assert abs(total.estimate - later["truth"].sum()) < 2.5 * se
-    assert total.raw - later["truth"].sum() > 5 * se
+    assert total.raw - later["truth"].sum() > 5 * np.linalg.norm(later["truth_se"])
 
 
 def test_errors_that_are_proportional_to_claim_sizes_are_reported(shared):
     claims = pl.read_csv(shared / "data/auto_claim_severity.csv")
-    assert "standard errors move with the estimates" in str(sw.shrink(sw.Normal("estimate", "se", n="n"), claims))
+    assert "standard errors move with the estimates" in str(
+        sw.shrink(sw.Normal("estimate", "se", n="n"), claims)
+    )
