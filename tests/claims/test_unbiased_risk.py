@@ -47,7 +47,7 @@ def family_problem(name):
 
 def terms(draw):
     """Each row's value, noise and error, and the estimate of its variance that the methods use."""
-    rows = sw.shrink(draw.observed, method="naive").rows
+    rows = sw.shrink(draw.observed, method="naive")._estimates.rows
     variance = draw.observed.distribution.unbiased_variance(rows.value, rows.noise)
     return rows.value, rows.noise, rows.value - draw.truth, variance
 

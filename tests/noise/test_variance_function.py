@@ -92,3 +92,22 @@ def test_the_origin_is_where_rows_without_error_gather(rng):
     fit, truth = sw.shrink(sw.Grouped(profit, unit=ids)), 100 - 1500 * rates
     assert fit.upper.max() <= 100
     assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.9
+
+
+def test_ratings_that_are_nearly_all_the_best_get_intervals():
+    fit = sw.shrink(sw.Grouped([5] * 39 + [1], unit=np.arange(40) % 10))
+    assert np.isfinite([fit.lower, fit.upper]).all()
+    assert fit.upper.max() <= 5
+
+
+def test_a_single_sale_leaves_no_negative_limit():
+    assert sw.shrink(sw.Grouped([0] * 79 + [30], unit=np.arange(80) % 10)).lower.min() >= 0
+
+
+def test_degrees_of_freedom_change_little_for_rates(rng):
+    trials = rng.integers(15, 300, 200)
+    rate = rng.binomial(trials, rng.beta(2, 18, 200)) / trials
+    se = np.sqrt(rate * (1 - rate) / trials)
+    given, plain = (sw.shrink(sw.Normal(rate, se, df=df)) for df in (trials - 1, None))
+    np.testing.assert_allclose(given.estimate, plain.estimate)
+    np.testing.assert_allclose(given.se, plain.se, rtol=0.15)

@@ -55,6 +55,9 @@ class NoiseModel:
         rows = self.standardised(rows)
         noise, df, size = rows.noise, rows.df, rows.size
         pooled = self.dispersion / (1.0 if size is None else size)
+        if self.learnt is not None and size is None:
+            # With no sample sizes, rows have no common φ to be pooled toward.
+            df = None
         if df is not None:
             own = np.where(np.isinf(df), 1, df / (df + self.df))
             noise = np.where(np.isnan(pooled) | np.isinf(noise), noise, own * noise + (1 - own) * pooled)
@@ -70,10 +73,7 @@ class NoiseModel:
                 pooled,
                 noise,
             )
-        if self.learnt is not None and self.learnt.coefficients[2] >= 0 and size is None and df is None:
-            df = _LEAST_DF + np.nan_to_num(
-                np.square(rows.value - self.learnt.origin) / (2 * noise * self.learnt.variance(rows.value))
-            )
+            df = self._unsized_df(replace(rows, noise=noise))
         if self.pooling and size is not None:
             noise = self._pooled(noise, size)
         elif self.pooling and self.learnt is not None:
@@ -106,7 +106,7 @@ class NoiseModel:
             # A sample that rests on a few large amounts has usually missed larger ones.
             missed = np.interp(np.sign(self.learnt.coefficients[2]), [-1, 0, 1], [0, 0.4, 1])
             noise = noise * (1 + missed * np.fmin(np.square(stated / (rows.value - self.learnt.origin)), 1))
-        if df is not None:
+        if df is not None and rows.size is not None:
             df = np.where(np.isinf(df), df, df * np.nan_to_num(self.reliability(rows.value), nan=1))
         return replace(rows, noise=noise, df=df)
 
@@ -122,6 +122,13 @@ class NoiseModel:
     @property
     def most_lowered(self) -> float:
         return _MOST_LOWERED if self.learnt is None else _MOST_LOWERED_COUNT
+
+    def _unsized_df(self, rows: Rows) -> Array | None:
+        assert self.learnt is not None
+        if rows.df is not None or self.learnt.coefficients[2] < 0:
+            return None if rows.df is None else np.maximum(rows.df, _LEAST_DF)
+        count = np.square(rows.value - self.learnt.origin) / (rows.noise * self.learnt.variance(rows.value))
+        return _LEAST_DF + np.nan_to_num(count) / 2
 
     def _pooled(self, noise: Array, size: Array) -> Array:
         # A sample of rare amounts is worth only its events.

@@ -105,10 +105,14 @@ def _origin() -> Plan[float]:
 
 
 def _fit(signs: Array, has_biased: bool) -> Plan[tuple[ScaledFamily, float] | None]:
-    rows, positive, negative, *targets, _ = signs.tolist()
+    rows, positive, negative, *targets, errorless = signs.tolist()
     sign = 1 if positive >= negative else -1
     strays = min(positive, negative) + targets[sign < 0]
-    if max(positive, negative) < _FEWEST_ROWS or strays > _MOST_STRAYS * rows:
+    if (
+        not max(positive, negative)
+        or max(positive, negative) + errorless < _FEWEST_ROWS
+        or strays > _MOST_STRAYS * rows
+    ):
         return None
     stated = yield from _read(rows, sign)
     if not stated.variance[stated.value > 0].any():
@@ -117,7 +121,7 @@ def _fit(signs: Array, has_biased: bool) -> Plan[tuple[ScaledFamily, float] | No
     evidence, of_constant = _evidence(stated, curvatures)
     evidence += log_prior + _of_proportions(stated, curvatures)
     log_odds = (of_constant + _LOG_ODDS_OF_CONSTANT - np.logaddexp.reduce(evidence)) / _UNDECIDED
-    if log_odds > 0.9:
+    if not log_odds <= 0.9:
         return None
     shift = stated.mean * max(1 + log_odds, 0) / (1 - log_odds)
     curvature = _posterior_median(curvatures, evidence, stated.mean)
@@ -201,11 +205,10 @@ def _evidence(stated: _Stated, curvatures: Array) -> tuple[Array, float]:
     level = logs @ count[used] / total
     miss = np.hypot(logs - level[..., None], _ROUNDING) @ count[used] / total
     most = _MOST_ROWS_WITHOUT_SIZES if stated.size is None else _MOST_ROWS
+    scores = -np.log(miss) * (total - 1) / (1 + total / most) - _SKEW_EXCESS[:, None]
     # Values with a ceiling are never that skewed.
-    miss[1:, :-1][:, curvatures < 0] = np.inf
-    fit = np.logaddexp.reduce(
-        -np.log(miss) * (total - 1) / (1 + total / most) - _SKEW_EXCESS[:, None], axis=0
-    )
+    scores[1:, :-1][:, curvatures < 0] = -np.inf
+    fit = np.logaddexp.reduce(scores, axis=0)
     # Where errors are small beside the values, it hardly matters if they follow them a little, and the plain
     # scale is the one that the user chose.
     relative = np.exp(count[used] @ np.log(stated.variance[used] / value[used] ** 2) / total)

@@ -63,7 +63,8 @@ def _of_shape(candidates: list[Candidate], best: Candidate) -> Iterator[str]:
     if best.name == "rough noise" and beats("conjugate", "peaked", "free"):
         kind = "skewed" if shape.noise_means.any() else "heavy-tailed"
         yield f"the noise is {kind}, so extreme values count for less"
-    features = []
+    fitted, share = deviations.residuals.linear, deviations.sample.count / deviations.sample.size
+    features, explained = [], share @ (fitted - share @ fitted) ** 2 / deviations.centre.variance
     if best.name in ("peaked", "free") and beats("conjugate"):
         features = list(_features(shape, deviations.sample.size, beats("peaked")))
     if not features and (deviations.tail_fit > best.fitted.held_out - 0.1).any():
@@ -71,7 +72,7 @@ def _of_shape(candidates: list[Candidate], best: Candidate) -> Iterator[str]:
     if (
         not features
         and deviations.centre.specification.term is None
-        and shape.variance + shape.mean**2 < 0.1 * deviations.noise
+        and shape.variance + shape.mean**2 + explained < 0.1 * deviations.noise
     ):
         features = ["most of the differences between the rows are noise"]
     yield from features
