@@ -6,8 +6,10 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
 
-# From here on, Stirling's series to x⁻⁵ is good to 10⁻¹³.
-_STIRLING_FROM = 30
+# From here on, Stirling's series to x⁻⁷ is good to 10⁻¹¹.
+_STIRLING_FROM = 8
+# Under this, a plain difference of log Γ is as good; and on this few numbers it is the quicker.
+_PLAIN_UNDER, _PLAIN_SIZE = 1000, 2000
 
 
 def special() -> ModuleType:
@@ -18,21 +20,42 @@ def special() -> ModuleType:
 
 def log_rising(start: Values, steps: Values) -> Array:
     """log Γ(start + steps) − log Γ(start), without the cancellation that a narrow prior would cause."""
-    small = np.less(start, _STIRLING_FROM)
-    if small.all():
-        return special().gammaln(start + steps) - special().gammaln(start)
-    if small.any():
-        start, steps, small = np.broadcast_arrays(start, steps, small)
-        result = np.empty(start.shape)
-        for part in (small, ~small):
-            result[part] = log_rising(start[part], steps[part])
-        return result
-    end = start + steps
-    leading = (start - 0.5) * np.log1p(steps / start) + steps * (np.log(end) - 1)
-    return leading + (_stirling_remainder(end) - _stirling_remainder(start))
+    end = np.add(start, steps)
+    if end.size < _PLAIN_SIZE and np.less(start, _PLAIN_UNDER).all():
+        return special().gammaln(end) - special().gammaln(start)
+    if not np.less(start, _STIRLING_FROM).any():
+        return _by_stirling(start, steps, end)
+    rising = _by_stirling(start + _STIRLING_FROM, steps, end + _STIRLING_FROM)
+    rising -= _log_eight_factors(end) - _log_eight_factors(start)
+    return rising
+
+
+def _by_stirling(start: Values, steps: Values, end: Values) -> Array:
+    rising: Array = np.log1p(steps / start) * (start - 0.5)
+    rising += steps * (np.log(end) - 1)
+    rising += _stirling_remainder(end)
+    rising -= _stirling_remainder(start)
+    return rising
 
 
 def _stirling_remainder(x: Values) -> Values:
     inverse = 1 / x
     square = inverse * inverse
-    return inverse * (1 / 12 - square * (1 / 360 - square / 1260))
+    series = square * (-1 / 1680)
+    for coefficient in 1 / 1260, -1 / 360:
+        series += coefficient
+        series *= square
+    series += 1 / 12
+    series *= inverse
+    return series
+
+
+def _log_eight_factors(x: Values) -> Array:
+    """log x(x + 1)…(x + 7). Factors are paired from the two ends. Past the cap, a step is lost in rounding."""
+    x = np.minimum(x, 1e36)
+    pair = x * (x + 7)
+    product = pair + 6
+    for factor in pair, pair + 10, pair + 12:
+        product *= factor
+    logs: Array = np.log(product)
+    return logs
