@@ -171,3 +171,18 @@ def test_skipped_rows_change_no_other(table):
     fit = sw.shrink(Y, pl.concat([table, extra], how="diagonal"), skip="why")
     np.testing.assert_allclose(fit.estimate, [*sw.shrink(Y, table).estimate, 50, np.nan])
     assert list(fit.status[-2:]) == ["total", "bound"]
+
+
+@pytest.mark.parametrize("pieces", [1, 2, 8])
+def test_a_unit_that_straddles_the_date_line_is_placed_on_it(pieces):
+    lon = [179.0, 357.0, 200.0, 10.0, -178.0, 1.0, 210.0, np.nan]
+    rows = pl.DataFrame({"y": np.arange(8.0), "site": list("abcd") * 2, "lat": 5.0, "lon": lon})
+    data = rows if pieces == 1 else sw.Batches(lambda: rows.iter_slices(8 // pieces))
+    result = sw.shrink(sw.Grouped("y", unit="site"), data, near=sw.LatLon("lat", "lon"))
+    assert list(result.to_frame()["lon"]) == [-179.5, -1, 205, 10]
+
+
+def test_a_raw_longitude_out_of_range_is_refused_though_its_mean_is_not():
+    rows = {"y": np.arange(6.0), "site": list("abc") * 2, "lat": [5] * 6, "lon": [1, 2, 3, 400, 5, 6]}
+    with pytest.raises(sw.InputError, match="400 is not a longitude"):
+        sw.shrink(sw.Grouped("y", unit="site"), rows, near=sw.LatLon("lat", "lon"))

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkwise.errors import unknown
 from shrinkwise.observations.layout import PARTS, Layout
-from shrinkwise.observations.places import Neighbours
+from shrinkwise.observations.places import LatLon, Neighbours
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.frames import as_frame
 
@@ -31,6 +31,8 @@ class Carried:
     """The raw rows' times, if they have any."""
     skip: Column = None
     """Why raw rows are left out, if any are."""
+    longitude: str | None = None
+    """Which of `numbers` is one, if any is."""
 
     def find(self, layout: Layout) -> None:
         self._find_structure(layout)
@@ -50,7 +52,9 @@ class Carried:
             self.period[name], self.renamed["over"] = layout.over, name
         if layout.near:
             part = "area" if isinstance(layout.near, Neighbours) else "near"
-            self.renamed["near"] = layout.near.with_columns(partial(self._array, part))
+            near = self.renamed["near"] = layout.near.with_columns(partial(self._array, part))
+            if isinstance(near, LatLon) and isinstance(near.lon, str):
+                self.longitude = near.lon
         if layout.factors is not None:
             given = layout.factor_columns(self.raw)
             for name, column in given.items():

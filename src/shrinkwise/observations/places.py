@@ -69,14 +69,17 @@ class LatLon(Place):
         lat = columns.numbers(self.lat, "lat").within(
             -90, 90, "is not a latitude, from -90 to 90 degrees; are latitude and longitude swapped?"
         )
-        lon = columns.numbers(self.lon, "lon").within(
-            -180, 360, "is not a longitude, from -180 to 360 degrees; for a projection, use near=[x, y]"
-        )
-        lat, lon = np.radians(lat), np.radians(lon)
+        lat, lon = np.radians(lat), np.radians(longitudes(columns, self.lon))
         from_axis = _EARTH_RADIUS_KM * np.cos(lat)
         return _points(
             columns, from_axis * np.cos(lon), from_axis * np.sin(lon), _EARTH_RADIUS_KM * np.sin(lat)
         )
+
+
+def longitudes(columns: Columns, column: Column) -> Array:
+    return columns.numbers(column, "lon").within(
+        -180, 360, "is not a longitude, from -180 to 360 degrees; for a projection, use near=[x, y]"
+    )
 
 
 @dataclass(frozen=True, eq=False)

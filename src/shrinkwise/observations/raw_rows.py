@@ -12,7 +12,8 @@ from shrinkwise.errors import InputError
 from shrinkwise.observations.base import full
 from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.layout import skip_codes
-from shrinkwise.observations.unit_sums import Census, Moments, Pile, UnitSums, id_codes
+from shrinkwise.observations.places import longitudes
+from shrinkwise.observations.unit_sums import Census, Longitudes, Moments, Pile, UnitSums, id_codes
 from shrinkwise.observations.unit_table import locate
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.frames import Frame
@@ -34,6 +35,7 @@ class RawRows:
     period: tuple[str, ...]
     """The key that is the time, if one is."""
     skip: Column
+    longitude: str | None
 
     def __getstate__(self) -> dict[str, Any]:
         """A result may be pickled, though the connection or the reader that its rows came from can't."""
@@ -44,7 +46,9 @@ class RawRows:
     ) -> Pile:
         """Sum the rows that share their keys and all of `factors`."""
         ids, optional = {**self.keys, **factors}, (*self.period, *factors)
-        summarise = partial(_summarise, self.grouped, self.skip, ids, optional, labels, numbers)
+        summarise = partial(
+            _summarise, self.grouped, self.skip, ids, optional, labels, numbers, self.longitude
+        )
         pile = summarise(self.columns) if self.source is None else self.source.scan(summarise)
         if pile is None or not pile.census.rows:
             raise InputError("the table has no rows")
@@ -74,6 +78,7 @@ def _summarise(
     optional: tuple[str, ...],
     labels: Mapping[str, Column],
     numbers: Mapping[str, Column],
+    longitude: str | None,
     raw: Columns,
 ) -> Pile:
     ids = {name: raw.native(column, name) for name, column in keys.items()}
@@ -89,6 +94,10 @@ def _summarise(
             name: _moments(say, full(raw.numbers(column, name).finite("a number"), raw))
             for name, column in numbers.items()
         }
+        if longitude is not None and longitude in numbers:
+            means[longitude] = Longitudes(
+                means[longitude].weight, full(longitudes(raw, numbers[longitude]), raw)
+            )
         native = {name: raw.native(column, name) for name, column in labels.items()}
         sums = UnitSums(ids, native, count, value, means, optional).pooled(codes, size)
     nameless = codes < 0

@@ -21,7 +21,7 @@ class Moments:
     squares: Array | None = None
 
     def __getitem__(self, at: Codes) -> "Moments":
-        return Moments(self.weight[at], self.mean[at], None if self.squares is None else self.squares[at])
+        return type(self)(self.weight[at], self.mean[at], None if self.squares is None else self.squares[at])
 
     @property
     def sum_of_squares(self) -> Array:
@@ -44,7 +44,20 @@ class Moments:
 
     @staticmethod
     def concatenate(parts: Sequence["Moments"]) -> "Moments":
-        return Moments(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return type(parts[0])(*map(np.concatenate, columns))
+
+
+class Longitudes(Moments):
+    """Degrees, averaged the short way round: 179 and −179 meet at the date line, not at Greenwich."""
+
+    def pooled(self, codes: Codes, size: int) -> Moments:
+        used, anchor = self.weight > 0, np.zeros(size)
+        anchor[codes[used]] = self.mean[used]
+        turns = np.where(used, np.round((self.mean - anchor[codes]) / 360), 0)
+        plain = Moments(self.weight, self.mean - 360 * turns, self.squares).pooled(codes, size)
+        mean = np.where(sum_by(codes, np.abs(turns), size) > 0, (plain.mean + 180) % 360 - 180, plain.mean)
+        return Longitudes(plain.weight, mean, plain.squares)
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,9 @@ def find_units(layout: Layout, grouped: Grouped, data: Any, *, fitting: bool) ->
     carried = Carried(columns, table)
     carried.find(layout)
     keys, period = unit | carried.period, tuple(carried.period)
-    raw = RawRows(columns, source, replace(grouped, units=None), keys, period, carried.skip)
+    raw = RawRows(
+        columns, source, replace(grouped, units=None), keys, period, carried.skip, carried.longitude
+    )
     labels, numbers, factors = (
         {name: column for name, column in each.items() if name not in keys}
         for each in (carried.labels, carried.numbers, carried.factors)
