@@ -25,7 +25,10 @@ class NormalFamily(Family):
 
     def log_marginal(self, value: Values, noise: Values, mean: Values, spread: Values) -> Array:
         total = noise + spread
-        return -0.5 * ((value - mean) ** 2 / total + np.log(total))
+        logs: Array = np.square(value - mean) / total
+        logs += np.log(total)
+        logs *= -0.5
+        return logs
 
     def cdf(self, x: Values, mean: Values, variance: Values) -> Array:
         return special().ndtr((x - mean) / np.sqrt(variance))

@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
 
-# From here on, Stirling's series to x⁻⁷ is good to 10⁻¹¹.
+# From here on, Stirling's series to x⁻⁹ is good to 10⁻¹².
 _STIRLING_FROM = 8
 # Under this, a plain difference of log Γ is as good; and on this few numbers it is the quicker.
 _PLAIN_UNDER, _PLAIN_SIZE = 1000, 2000
@@ -41,8 +41,8 @@ def _by_stirling(start: Values, steps: Values, end: Values) -> Array:
 def _stirling_remainder(x: Values) -> Values:
     inverse = 1 / x
     square = inverse * inverse
-    series = square * (-1 / 1680)
-    for coefficient in 1 / 1260, -1 / 360:
+    series = square * (1 / 1188)
+    for coefficient in -1 / 1680, 1 / 1260, -1 / 360:
         series += coefficient
         series *= square
     series += 1 / 12
@@ -51,7 +51,7 @@ def _stirling_remainder(x: Values) -> Values:
 
 
 def _log_eight_factors(x: Values) -> Array:
-    """log x(x + 1)…(x + 7). Factors are paired from the two ends. Past the cap, a step is lost in rounding."""
+    """log x(x + 1)…(x + 7). Factors are paired from the ends. Past the cap, steps are lost in rounding."""
     x = np.minimum(x, 1e36)
     pair = x * (x + 7)
     product = pair + 6

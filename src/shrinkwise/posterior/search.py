@@ -21,7 +21,7 @@ Score: TypeAlias = Callable[..., tuple[Cells, Cells]]
 
 LEAST_TAIL = 2e-4
 """The approximation to Φ is good to 1% of any tail beyond this."""
-_DENSITY_AT_CLIP = np.exp(np.float32(-18))
+_DENSITY_AT_CLIP, _TAIL_AT_CLIP = np.exp(np.float32(-18)), 2.5e-9
 
 
 def single(cells: Values) -> Cells:
@@ -32,12 +32,18 @@ def add_up(weights: Cells, cells: Cells) -> Any:
     return np.einsum("ij,ij->j", weights, cells)
 
 
-def quick_cdf(weights: Cells, scores: Cells) -> Array:
-    return (1 + add_up(weights, _signed_cdf(scores)[0]).astype(float)) / 2
+def quick_survival(weights: Cells, scores: Cells) -> Array:
+    """1 − Φ, summed over the parts. It keeps its relative precision where it is small."""
+    odds = _half_log_odds(scores)[0]
+    odds *= 2
+    np.exp(odds, out=odds)
+    odds += 1
+    tails = add_up(weights, np.reciprocal(odds, out=odds)).astype(float)
+    return np.clip(tails - _TAIL_AT_CLIP, 0, 1)
 
 
-def _signed_cdf(scores: Cells) -> tuple[Cells, Cells]:
-    """2Φ(z) − 1 as the tanh of a polynomial fitted by least squares, to 10⁻⁴; and the clipped z²."""
+def _half_log_odds(scores: Cells) -> tuple[Cells, Cells]:
+    """Half the log odds of Φ(z), as a polynomial fitted to give Φ to 10⁻⁴; and the clipped z²."""
     z = np.clip(scores, -6, 6, dtype=np.float32)
     squares = z * z
     inner = squares * -0.000371891
@@ -45,7 +51,7 @@ def _signed_cdf(scores: Cells) -> tuple[Cells, Cells]:
     inner *= squares
     inner += 0.797447
     inner *= z
-    return np.tanh(inner, out=inner), squares
+    return inner, squares
 
 
 def first_guess(weights: Cells, offsets: Cells, variances: Cells, probability: Values) -> Array:
@@ -65,7 +71,8 @@ def quick_quantile(
         every = len(which) == len(guess)
         weight, *rest = (each if every else each.take(which, axis=1) for each in (weights, *parameters))
         scores, slopes = score(x, *rest)
-        signed, density = _signed_cdf(scores)
+        signed, density = _half_log_odds(scores)
+        np.tanh(signed, out=signed)
         density *= -0.5
         np.exp(density, out=density)
         density -= _DENSITY_AT_CLIP

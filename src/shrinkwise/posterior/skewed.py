@@ -13,7 +13,15 @@ from shrinkwise.core.arrays import Array, Selection, Values
 from shrinkwise.families import Family
 from shrinkwise.families.special import special
 from shrinkwise.posterior.quantiles import standardised
-from shrinkwise.posterior.search import LEAST_TAIL, Cells, add_up, first_guess, quick_quantile, single
+from shrinkwise.posterior.search import (
+    LEAST_TAIL,
+    Cells,
+    add_up,
+    first_guess,
+    quick_quantile,
+    quick_survival,
+    single,
+)
 
 # Beyond this the cube no longer has the moments asked of it.
 MOST_SKEWNESS = 3
@@ -36,6 +44,11 @@ def to_normal(x: Values, skewness: Values) -> tuple[Cells, Cells]:
     root = np.cbrt(1 + skewness / 2 * x)
     squared = root * root
     return 3 * x / (squared + root + 1) + skewness / 6, 1 / (squared + 1e-6)
+
+
+def _score(x: Array, offset: Cells, slope: Cells, skewness: Cells) -> tuple[Cells, Cells]:
+    scores, bend = to_normal((single(x) - offset) * slope, skewness)
+    return scores, bend * slope
 
 
 def conjugate_skewness(family: Family, means: Array, variances: Array) -> Array:
@@ -88,6 +101,13 @@ class SkewedMixture:
     def cdf(self, x: Values) -> Array:
         return add_up(self.weights, special().ndtr(self.scores(x)))
 
+    def survival(self, x: Values) -> Array:
+        """1 − `cdf`, several times as quickly: to 10⁻⁴, and to 3% of a tail as small as 10⁻⁶."""
+        if len(self.weights) == 1:
+            return special().ndtr(-self.scores(x)[0])
+        mean, sd, weights, _, parameters = self._standardised
+        return quick_survival(weights, _score(np.clip((x - mean) / sd, -1e9, 1e9), *parameters)[0])
+
     def scores(self, x: Values) -> Cells:
         distance = np.clip((x - self.means) / np.sqrt(self.variances + _TINY), -1e9, 1e9)
         return to_normal(distance, self.skewness)[0] if self._is_skewed else distance
@@ -96,16 +116,11 @@ class SkewedMixture:
         if len(self.weights) == 1:
             steps = (from_normal(special().ndtri(each), self.skewness[0]) for each in probabilities)
             return [self.mean + np.sqrt(self.variance) * step for step in steps]
-        mean, sd, offsets, shares = standardised(self.weights, self.means, self.variances + _TINY)
-        weights, parameters = single(self.weights), (offsets, 1 / np.sqrt(shares), single(self.skewness))
-
-        def score(x: Array, offset: Cells, slope: Cells, skewness: Cells) -> tuple[Cells, Cells]:
-            scores, bend = to_normal((single(x) - offset) * slope, skewness)
-            return scores, bend * slope
+        mean, sd, weights, shares, parameters = self._standardised
 
         def quantile(probability: float) -> Array:
-            guess = first_guess(weights, offsets, shares, probability)
-            return mean + sd * quick_quantile(score, weights, parameters, probability, guess)
+            guess = first_guess(weights, parameters[0], shares, probability)
+            return mean + sd * quick_quantile(_score, weights, parameters, probability, guess)
 
         return [quantile(np.clip(each, LEAST_TAIL / 100, 1 - LEAST_TAIL / 100)) for each in probabilities]
 
@@ -116,14 +131,14 @@ class SkewedMixture:
     def plus(self, other: "SkewedMixture", covariance: Values = 0) -> "SkewedMixture":
         """Row by row. Each pair of parts has the `covariance`, as far as their variances allow."""
         one, two = self.variances[:, None], other.variances
-        most = np.sqrt(one) * np.sqrt(two)
-        common = np.clip(covariance, -most, most)
-        variances = np.maximum(one + two + 2 * common, 1e-9 * (one + two)) + _TINY
+        most, apart = np.sqrt(one) * np.sqrt(two), one + two
+        common = np.maximum(np.minimum(covariance, most), -most)
+        variances = np.maximum(apart + 2 * common, 1e-9 * apart) + _TINY
         # Each term's skewness counts by the cube of its correlation with the sum.
-        skewness = sum(
-            skew * ((own + common) / np.sqrt(own + _TINY) / np.sqrt(variances)).clip(-1, 1) ** 3
-            for skew, own in ((self.skewness[:, None], one), (other.skewness, two))
-        )
+        sd, skewness = np.sqrt(variances), np.zeros(variances.shape)
+        for skew, own in (self.skewness[:, None], one), (other.skewness, two):
+            correlation = ((own + common) / np.sqrt(own + _TINY) / sd).clip(-1, 1)
+            skewness += skew * correlation * correlation * correlation
         pairs = self.weights[:, None] * other.weights, self.means[:, None] + other.means, variances, skewness
         return SkewedMixture(*(np.reshape(each, (-1, len(self.mean))) for each in pairs))
 
@@ -168,6 +183,12 @@ class SkewedMixture:
         offsets, variances, skewness = from_sums(*(each / (weights + _TINY) for each in sums))
         variances = np.where(weights > 0, variances, 1)
         return SkewedMixture(weights, self.mean + sd * offsets, variances * sd**2, skewness)
+
+    @cached_property
+    def _standardised(self) -> tuple[Array, Array, Cells, Cells, tuple[Cells, ...]]:
+        """Each row's mean and sd; then its parts' weights, their shares of its variance, and `_score`'s."""
+        mean, sd, offsets, shares = standardised(self.weights, self.means, self.variances + _TINY)
+        return mean, sd, single(self.weights), shares, (offsets, 1 / np.sqrt(shares), single(self.skewness))
 
     @cached_property
     def _is_skewed(self) -> bool:

@@ -105,15 +105,17 @@ class Prior:
             rows = slice(start, start + len(part.spread))
             logs, means, shrinkage, spreads = found[:, rows]
             np.add(family.log_marginal(*part), log_weights, out=logs)
-            total = part.noise + part.spread
-            np.divide(part.noise, total, out=shrinkage)
+            np.add(part.noise, part.spread, out=shrinkage)
+            np.divide(part.spread, shrinkage, out=means)
+            means *= part.value - part.mean
+            means += part.mean
+            np.divide(part.noise, shrinkage, out=shrinkage)
             np.multiply(part.spread, shrinkage, out=spreads)
-            np.add(part.mean, part.spread / total * (part.value - part.mean), out=means)
             start = rows.stop
         weights = found[0]
         weights -= weights.max(axis=0)
         np.exp(np.maximum(weights, -200, out=weights), out=weights)
-        weights /= weights.sum(axis=0)
+        weights *= 1 / weights.sum(axis=0)
         return Update(*found)
 
     def _parts(self, value: Array, noise: Array, locations: list[Location]) -> Iterator[tuple[Parts, Array]]:

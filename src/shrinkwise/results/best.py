@@ -93,7 +93,7 @@ def _by_quadrature(
         return np.ravel(scale.slope(scale.to_user(sign * x)) * np.ones(x.shape))
 
     def log_cdf(x: Array) -> Array:
-        return np.fmax(np.log(parts.cdf(np.repeat(x, shape[1]))), _LOG_ZERO).reshape(shape)
+        return np.fmax(np.log1p(-parts.survival(np.repeat(x, shape[1]))), _LOG_ZERO).reshape(shape)
 
     chance, shortfall = np.zeros(shape), np.zeros(shape[0])
     # The grid starts where the maximum has no mass yet, and ends where it has it all.
@@ -111,7 +111,7 @@ def _by_quadrature(
     leaders, depth = parts[leader], low[:, 0] - lows.ravel()[leader]
     for step in _STEPS[1:]:
         x = low[:, 0] - step**2 * depth
-        shortfall += leaders.cdf(x) * slope(x) * 2 * step * _STEPS[1] * depth
+        shortfall += (1 - leaders.survival(x)) * slope(x) * 2 * step * _STEPS[1] * depth
     return chance, shortfall[:, None] + (means.max(axis=1, keepdims=True) - means)
 
 

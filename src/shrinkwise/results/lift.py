@@ -205,7 +205,7 @@ class _Pairs:
 
     @staticmethod
     def _ahead(gap: SkewedMixture) -> Array:
-        return np.where(gap.variance > 1e-300, np.clip(gap.times(-1).cdf(0), 0, 1), gap.mean > 0)
+        return np.where(gap.variance > 1e-300, gap.survival(0), gap.mean > 0)
 
 
 def _controls(result: Estimates, groups: Labels, control: Column) -> Codes:
