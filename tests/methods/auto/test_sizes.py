@@ -81,3 +81,13 @@ def test_a_target_of_zero_is_not_taken_as_exact(rng):
     last_year = rng.poisson(2 * truth) / 2
     fit = sw.shrink(sw.Poisson(rng.poisson(exposure * truth), exposure), toward=last_year)
     assert np.mean(((fit.lower <= truth) & (truth <= fit.upper))[last_year == 0]) > 0.7
+
+
+def test_single_trials_in_groups_do_as_well_as_the_plain_mixed_model(rng):
+    group = np.repeat(np.arange(100), 20)
+    truth, tables = rng.beta(4, 4, 100)[group], {"within": group}
+    observed = sw.Binomial(rng.binomial(1, truth), 1)
+    auto, ml = (
+        np.mean((sw.shrink(observed, method=m, **tables).estimate - truth) ** 2) for m in ("auto", "ml")
+    )
+    assert auto < 1.1 * ml

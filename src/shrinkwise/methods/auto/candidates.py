@@ -62,8 +62,9 @@ def fit_candidates(survey: Survey, about_mean: Deviations, barred_skew: float) -
     found = [Candidate("conjugate", about_mean, shapes.conjugate(about_mean), 0)]
     if not can_learn_shape(specification.family):
         return found
-    # Most tables show no misfit at all, and the other shapes would cost them most of their time for nothing.
-    misfit = np.inf if survey.whole or barred_skew else shapes.misfit(about_mean, found[0].fitted)
+    # Most plain normal tables show no misfit at all, and the other shapes would cost them most of their time.
+    is_plain = specification.family.has_constant_variance and specification.term is None and not barred_skew
+    misfit = shapes.misfit(about_mean, found[0].fitted) if is_plain and survey.whole is None else np.inf
     log_openness = np.log(min(2 * (misfit - _LEAST_MISFIT), 1)) if misfit > _LEAST_MISFIT else -np.inf
     if misfit > _LEAST_MISFIT:
         found += [

@@ -19,7 +19,8 @@ from shrinkwise.methods.auto.survey import FirstLook, Survey, first_look, survey
 from shrinkwise.methods.curves import fit_curves
 from shrinkwise.methods.problem import Problem
 from shrinkwise.prior.mean_table import TableAxes
-from shrinkwise.prior.mixture import Prior
+from shrinkwise.prior.mixture import Component, Prior
+from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.shape import Shape
 from shrinkwise.prior.terms.effects import Effects
 from shrinkwise.rules.bayes import BayesRule
@@ -61,7 +62,13 @@ def auto(problem: Problem) -> Plan[BayesRule]:
 
 def about(problem: Problem, effects: Effects) -> Plan[BayesRule]:
     """The same, about each row's prediction from its groups, past and neighbours, which holds any target."""
-    problem = replace(problem, toward="fitted")
+    problem, family = replace(problem, toward="fitted"), problem.family
+    if not family.can_estimate_variance(problem.overview.least_noise):
+        # Single trials say nothing of how far rows are from their prediction, so there is no shape to learn.
+        predictor, typical = Predictor(family, problem.margin, linked=True), 0.5
+        component = Component(predictor, effects.variance, Shape.of(1, 0, 1))
+        spreads = np.array([component.true_variance(0.0)])
+        return BayesRule((Prior((component,)),), (1.0,), spreads, typical, terms=effects)
     untargeted = replace(problem.overview.anchor, target=None, biased=None)
     plan = first_look(replace(problem, overview=replace(problem.overview, anchor=untargeted)))
     look = yield from prepared(plan, lambda rows: replace(rows, target=None, biased=None))

@@ -19,8 +19,13 @@ _NULL_ROWS = 2
 _PLAIN_SHARE = 0.5
 _NORMAL_NOISE = Shape.of(1, 0, 1)
 # Four narrow parts, a spike and a wide part; then noise that is quiet, wild, and to either side.
-_PROBES = Shape.of(1, [-1.8, -0.9, 0.9, 1.8, 0, 0], [0.1, 0.1, 0.1, 0.1, 0.005, 9])
-_NOISE_PROBES = Shape.mix([_PROBES, Shape.of(1, 0, 1, [0, 0, -0.4, 0.4], [0.5, 6, 0.4, 0.4])], [1, 1])
+_PROBES = Shape.of(
+    1,
+    [-1.8, -0.9, 0.9, 1.8, 0, 0, 0, 0, 0, 0],
+    [0.1, 0.1, 0.1, 0.1, 0.005, 9, 1, 1, 1, 1],
+    [0, 0, 0, 0, 0, 0, 0, 0, -0.4, 0.4],
+    [1, 1, 1, 1, 1, 1, 0.5, 6, 0.4, 0.4],
+)
 # The first six are also tried in pairs.
 _PAIRS = np.array(
     [[0, 0.5, 0.5, 0, 0, 0], [0, 0.7, 0, 0.3, 0, 0], [0.3, 0, 0.7, 0, 0, 0], [0, 0, 0, 0, 0.85, 0.15]]
@@ -64,9 +69,7 @@ def conjugate(deviations: Deviations, noise: Shape = _NORMAL_NOISE) -> FittedSha
 
 def misfit(deviations: Deviations, fitted: FittedShape) -> float:
     """How many standard errors speak for mixing one more part into this shape (Lindsay's gradient, 1995)."""
-    likelihood, scale = deviations.likelihood(
-        _NOISE_PROBES if deviations.family.has_constant_variance else _PROBES
-    )
+    likelihood, scale = deviations.likelihood(_PROBES)
     ratios = likelihood * np.exp(np.minimum(scale - fitted.held_out, 30))
     scores = np.minimum(np.vstack([ratios, _PAIRS @ ratios[:6]]), 6) - 1
     z = scores @ deviations.count / np.sqrt(scores**2 @ deviations.count + 1)
