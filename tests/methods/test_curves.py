@@ -136,3 +136,11 @@ def test_rows_with_one_count_and_covariate_keep_the_targets_of_their_own_categor
     assert "bend with the covariates" in str(fit)
     assert np.corrcoef(np.log(fit.target), np.log(truth))[0, 1] > 0.93
     assert ((fit.lower < truth) & (truth < fit.upper)).mean() > 0.92
+
+
+def test_a_missing_covariate_may_be_anywhere_along_its_bend(rng):
+    frame = table(rng, SHAPES["parabola"], p=600)
+    gaps, truth = np.arange(600) < 200, frame["truth"].to_numpy()
+    fit = shrink(frame.with_columns(a=np.where(gaps, np.nan, frame["a"])))
+    assert ((fit.lower < truth) & (truth < fit.upper))[gaps].mean() > 0.9
+    assert np.mean((fit.estimate - truth)[gaps] ** 2) < 0.85

@@ -1,5 +1,6 @@
 """The rule for rows with a covariate that is missing, or a category that the fit never saw."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,9 @@ from shrinkwise.rules.base import Inference, Rule
 
 # A missing category is averaged over this many of its commonest levels.
 _MOST_LEVELS = 20
+# A missing number is averaged over a binomial distribution, which has the covariate's mean and variance and
+# enough points to follow a bend.
+_TRIALS = 8
 
 
 @dataclass(frozen=True)
@@ -85,8 +89,10 @@ class Incomplete(Rule):
         """Copies of `rows` with one covariate set to each of its typical values, and their shares."""
         covariates, numeric = _covariates(rows), len(self.design.mean)
         if column < numeric:
-            shares, step = np.ones(2), self.design.sd * (np.arange(numeric) == column)
-            options = [replace(covariates, numbers=covariates.numbers + sign * step) for sign in (-1, 1)]
+            scores = np.linspace(-1, 1, _TRIALS + 1) * _TRIALS**0.5
+            shares = np.array([math.comb(_TRIALS, k) for k in range(_TRIALS + 1)])
+            step = self.design.sd * (np.arange(numeric) == column)
+            options = [replace(covariates, numbers=covariates.numbers + score * step) for score in scores]
         else:
             place, category, options = column - numeric, self.design.categories[column - numeric], []
             commonest = np.argsort(-category.shares, kind="stable")[:_MOST_LEVELS]
