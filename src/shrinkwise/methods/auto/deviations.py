@@ -13,6 +13,8 @@ from shrinkwise.prior.shape import Location, Shape, Tail, far_tail
 
 # In units of a typical row's total variance.
 _TAIL_WIDTH = 30
+# This many parts × rows fit in a core's cache.
+_BLOCK = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,11 @@ class Deviations:
     def likelihood(self, shape: Shape) -> tuple[Array, Array]:
         """Parts × rows: the likelihood under each part plus the tail, and the log of each row's scale."""
         predictor, sample = self.centre.specification.predictor, self.sample
-        logs = self.family.log_marginal(*shape.parts(predictor, sample.value, sample.noise, self.location))
+        logs, step = np.empty((len(shape.weights), len(sample.value))), _BLOCK // len(sample.value) + 1
+        for start in range(0, len(logs), step):
+            some = shape if step >= len(logs) else shape[start : start + step]
+            parts = some.parts(predictor, sample.value, sample.noise, self.location)
+            logs[start : start + step] = self.family.log_marginal(*parts)
         scale = np.maximum(logs.max(axis=0), self.tail_fit)
         logs -= scale
         likelihood = np.exp(np.maximum(logs, -200, out=logs), out=logs)

@@ -5,10 +5,11 @@ The few other columns (the trend, the biased estimates, the intercept) are each 
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.design import Design
 from shrinkwise.methods.auto.sample import Centre, Specification
 from shrinkwise.methods.auto.weights import from_logs
@@ -106,19 +107,26 @@ def regress(centre: Centre, sums: Sums, typical: float) -> tuple[Array, Array]:
 
 def _structures(specification: Specification, now: Array) -> _Structures:
     """Adding a coefficient's current square to its prior variance gives that prior a heavy tail."""
-    trend, width = specification.trend_width, specification.predictor.intercept + 1
-    included = now[:width] ** 2 + np.where(np.arange(width) < trend, _TREND, _BIAS)
+    width = specification.predictor.intercept + 1
+    chosen, variances, probabilities = _choices(specification.trend_width, width, specification.trusts_target)
+    return _Structures(np.where(chosen, now[:width] ** 2 + variances, _OUT), probabilities)
+
+
+@cache
+def _choices(trend: int, width: int, trusts_target: bool) -> tuple[Mask, Array, Array]:
+    """Which columns each structure has, their prior variances if it has them, and its prior probability."""
+    variances = np.where(np.arange(width) < trend, _TREND, _BIAS)
     trends = dict(zip((0, 1, trend)[: trend + 1], _TREND_PROBABILITIES, strict=False))
-    if specification.trusts_target:
+    if trusts_target:
         ends = dict(zip((0, 1, width - trend), _BIAS_PROBABILITIES, strict=True))
     else:
-        ends, included[-1] = {1: 1.0}, _FREE
+        ends, variances[-1] = {1: 1.0}, _FREE
     # A structure is some of the first columns and some of the last. A trend needs the intercept.
     first, last, probabilities = np.array(
         [(a, b, trends[a] * ends[b]) for a in trends for b in ends if b or not a]
     ).T
     chosen = (np.arange(width) < first[:, None]) | (np.arange(width) >= width - last[:, None])
-    return _Structures(np.where(chosen, included, _OUT), probabilities)
+    return chosen, variances, probabilities
 
 
 def _eliminate_covariates(specification: Specification, now: Array, gram: Array, right: Array) -> _Eliminated:

@@ -186,8 +186,7 @@ def with_half_event(family: Family, value: Values, noise: Values) -> Values:
 
 def quantile(values: Array, count: Array, probability: Values) -> Values:
     """Weighted quantiles that depend neither on the order of ties nor, continuously, on rounding."""
-    order = np.argsort(values)
-    ends = np.cumsum(count[order])
-    ranks = np.add.outer([-1e-6, 1e-6], np.asarray(probability) * ends[-1])
-    below, above = values[order[np.searchsorted(ends[:-1], ranks)]]
-    return (below + above) / 2
+    order = values.argsort()
+    ends = count[order].cumsum()
+    rank, find = np.multiply(probability, ends[-1]), ends[:-1].searchsorted
+    return (values[order[find(rank - 1e-6)]] + values[order[find(rank + 1e-6)]]) / 2

@@ -32,10 +32,11 @@ def mixture_weights(likelihood: Array, count: Array, pseudo_counts: Array) -> tu
     for _ in range(3):
         weights = (weights * (likelihood @ (count / (weights @ likelihood))) + pseudo_counts) / total
     slack, mean_pseudo_count = np.full(parts, 0.1 * total), pseudo_counts.mean()
+    scaled = np.empty(likelihood.shape)
     for _ in iterations(200, "the weights of the prior's parts"):
         density, products = weights @ likelihood, slack * weights
         barrier = np.maximum(pseudo_counts, 0.1 * products.sum() / parts - mean_pseudo_count)
-        scaled = likelihood * (root_count / density)
+        np.multiply(likelihood, root_count / density, out=scaled)
         curvature = scaled @ scaled.T * weights * weights[:, None]
         curvature.flat[:: parts + 1] += products
         gradient = weights * (scaled @ root_count - total) + barrier
@@ -47,5 +48,5 @@ def mixture_weights(likelihood: Array, count: Array, pseudo_counts: Array) -> tu
         slack = slack * (1 + slack_step / max(1, -slack_step.min() / 0.95))
     # By one Newton step, leaving a row out multiplies its density by 1 − influence.
     inverse = np.linalg.inv(curvature) * weights * weights[:, None]
-    influence = (np.einsum("ji,ji->i", inverse @ likelihood, likelihood) / density**2).clip(0, 1 - 1e-6)
-    return weights / weights.sum(), density / weights.sum(), influence
+    influence = np.einsum("ji,ji->i", np.matmul(inverse, likelihood, out=scaled), likelihood) / density**2
+    return weights / weights.sum(), density / weights.sum(), influence.clip(0, 1 - 1e-6)
