@@ -125,3 +125,18 @@ def test_combine_finds_the_slope_of_a_biased_estimate_beside_the_factors(rng):
     )
     assert error(auto, table) < 0.5 * error(plain, table)
     assert auto.draws(2000).sum(axis=1).std() == pytest.approx(auto.total().se, rel=0.1)
+
+
+def test_a_row_is_recognised_whatever_its_last_digits(rng):
+    table = crossed(rng, 150).with_columns(pl.col("y").round(1), x=rng.normal(size=150))
+    fit = sw.shrink(NORMAL, table, factors=["a", "b"], covariates=["x"], method="reml")
+    assert_array_equal(
+        fit.model.apply(None, table.with_columns(pl.col("y", "x") * (1 - 1e-15))).target, fit.target
+    )
+
+
+def test_a_column_may_be_both_a_factor_and_the_time(rng):
+    table = crossed(rng, 300).with_columns(again=pl.col("b"))
+    same, apart = (sw.shrink(NORMAL, table, factors=["b"], over=each) for each in ("b", "again"))
+    assert set(same.effects()["term"]) == {"b", "b (series)"}
+    assert same.total(table["b"] < 5).se == pytest.approx(apart.total(table["b"] < 5).se)

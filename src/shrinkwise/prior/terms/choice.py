@@ -40,9 +40,21 @@ def choose_terms(
 def _candidates(
     rows: Rows, structure: Structure, plain: bool, are_pools: bool
 ) -> Iterator[tuple[Term, bool]]:
+    places = place_terms(rows, structure, plain)
+    taken = {"", "covariates", "curves", "biased estimates", *(each.name for each in places)}
+
+    def unique(name: str, kind: str) -> str:
+        """One column may serve twice, and a fit knows its terms by name."""
+        while name in taken:
+            name += f" ({kind})"
+        taken.add(name)
+        return name
+
     sources = {} if rows.within is None else {WITHIN: structure.within or "within"}
     sources |= dict(enumerate(rows.factors.names if rows.factors else ()))
-    factors = [Factor.of(name, *Levels.of(rows, source)) for source, name in sources.items()]
+    factors = [
+        Factor.of(unique(name, "factor"), *Levels.of(rows, source)) for source, name in sources.items()
+    ]
     units = None if rows.within is None else factors[0]
     yield from ((each, True) for each in factors)
 
@@ -52,14 +64,14 @@ def _candidates(
         over = structure.over or "over"
         for owner in [units] if plain else [units, *(each for each in [None, *factors] if each is not units)]:
             name = over if owner is None else f"{owner.name} × {over}"
-            series = Series.of(name, owner, times, period, structure.dates)
+            series = Series.of(unique(name, "series"), owner, times, period, structure.dates)
             if len(series.empty.cells):
                 yield series, owner is units
-    yield from ((each, True) for each in place_terms(rows, structure, plain))
+    yield from ((each, True) for each in places)
     if not plain:
         for first, second in combinations(factors, 2):
             if are_pools or _may_repeat(first, second):
-                yield first.crossed(second), False
+                yield first.crossed(unique(f"{first.name} × {second.name}", "pairs"), second), False
 
 
 def _may_repeat(first: Factor, second: Factor) -> bool:

@@ -198,7 +198,7 @@ class Effects:
     def explained(self) -> dict[str, float]:
         """The variance that each term accounts for. The rows' own is under ""."""
         terms = {each.term.name: each.term.variance for each in self.components}
-        regression = {"covariates": self.regression_variance} if self.predictor.width > 1 else {}
+        regression = {"covariates": self.regression_variance} if self.regression_variance else {}
         return regression | dict(sorted(terms.items(), key=lambda each: -each[1])) | {"": self.variance}
 
     def table(self) -> dict[str, Any]:

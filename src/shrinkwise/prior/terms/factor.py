@@ -140,11 +140,11 @@ class Factor(Term):
         count = len(self.levels[0])
         return self.codes if self.size == count else np.where(self.codes < count, self.codes, -1)
 
-    def crossed(self, other: "Factor") -> "Factor":
+    def crossed(self, name: str, other: "Factor") -> "Factor":
         levels = (self.levels[0], other.levels[0])
         keys = pair_keys(self.labelled(), other.labelled(), len(levels[1]))
         pairs, codes = number_keys(keys, len(levels[0]) * len(levels[1]))
-        return Factor(f"{self.name} × {other.name}", int(codes.max()) + 1, codes, levels, pairs)
+        return Factor(name, int(codes.max()) + 1, codes, levels, pairs)
 
     def components(self) -> Codes:
         return np.arange(self.size)

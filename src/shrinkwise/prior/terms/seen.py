@@ -82,18 +82,21 @@ def cell_keys(rows: Rows) -> Codes:
 
 
 def _hashes(rows: Rows) -> tuple[Codes, Codes]:
-    occasions = _hash(cell_keys(rows).view(np.uint64), rows.target)
+    occasions = cell_keys(rows).view(np.uint64)
     if rows.place is not None:
-        # Places on a globe were computed, and their last digits needn't be the same on another machine.
-        is_globe = rows.place.shape[1] == 3
-        occasions = _hash(
-            occasions, *(rows.place.astype(np.float32).astype(float) if is_globe else rows.place).T
-        )
+        occasions = _hash(occasions, *(_rounded(rows.place) if rows.place.shape[1] == 3 else rows.place).T)
+    if rows.target is not None:
+        occasions = _hash(occasions, _rounded(rows.target))
     if rows.covariates is not None:
-        occasions = _hash(occasions, *rows.covariates.numbers.T, *rows.covariates.categories)
-    # So may the noise have been.
-    keys = _hash(occasions, rows.value) + (_bits(rows.noise) >> np.uint64(24))
+        occasions = _hash(occasions, *_rounded(rows.covariates.numbers).T, *rows.covariates.categories)
+    keys = _hash(occasions, _rounded(rows.value)) + _bits(_rounded(rows.noise))
     return keys.view(np.intp), occasions.view(np.intp)
+
+
+def _rounded(numbers: Array) -> Array:
+    """To ten digits. The rest may differ with the machine, the order of a sum, or a file's format."""
+    bits = numbers.astype(float, copy=False).view(np.uint64) + np.uint64(2**17)
+    return (bits & ~np.uint64(2**18 - 1)).view(float)
 
 
 def _hash(bits: Bits, *columns: Labels | Array | None) -> Bits:
