@@ -144,3 +144,11 @@ def test_a_missing_covariate_may_be_anywhere_along_its_bend(rng):
     fit = shrink(frame.with_columns(a=np.where(gaps, np.nan, frame["a"])))
     assert ((fit.lower < truth) & (truth < fit.upper))[gaps].mean() > 0.9
     assert np.mean((fit.estimate - truth)[gaps] ** 2) < 0.85
+
+
+def test_the_effects_list_the_bend_and_are_empty_for_a_straight_line(rng):
+    frame = table(rng, SHAPES["parabola"])
+    along = shrink(frame).effects().filter(pl.col("level").str.starts_with("a = "))
+    a = along["level"].str.slice(4).cast(float).to_numpy()
+    assert np.polyfit(a, along["estimate"].to_numpy(), 2)[0] == pytest.approx(1, abs=0.3)
+    assert shrink(frame, "reml").effects().is_empty()

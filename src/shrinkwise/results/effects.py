@@ -11,8 +11,9 @@ from shrinkwise.observations.adjustment import Adjustment
 
 def effect_columns(fitted: TableModel, adjustment: Adjustment | None) -> dict[str, Any]:
     """With `by`, each group's own effects. Those that raw rows were adjusted for belong to no group."""
-    if fitted.settings.structure is None and adjustment is None:
-        raise InputError("this fit has no effects; they come from within, factors, over or near")
+    may_bend = len(fitted.overall.design.mean) > 0
+    if fitted.settings.structure is None and adjustment is None and not may_bend:
+        raise InputError("this fit has no effects; they come from within, factors, over, near or curves")
     tables: list[tuple[str | None, dict[str, Any]]] = [
         (
             None,
