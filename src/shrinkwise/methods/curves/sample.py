@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
 from shrinkwise.prior.terms.curves import ROUNDING
+from shrinkwise.prior.terms.seen import scramble
 
 # A hundred degrees of freedom fitted to this many rows add under 1% to the variance about the fit.
 MOST_ROWS = 2**14
@@ -23,9 +24,7 @@ class Sample:
 
     @staticmethod
     def of(rows: Rows, fingerprints: Array) -> "Sample":
-        hashes = np.rint(fingerprints / ROUNDING).view(np.uint64)
-        for _ in range(2):
-            hashes = (hashes ^ hashes >> 32) * 0x9E3779B97F4A7C15
+        hashes = scramble(np.rint(fingerprints / ROUNDING).view(np.uint64))
         return Sample(rows, hashes, np.ones(len(rows)))._lowest()
 
     def __add__(self, other: "Sample") -> "Sample":
