@@ -130,7 +130,7 @@ class Effects:
         return Summed((self._error_of_levels(rows), *columns))
 
     def _error_of_levels(self, rows: Rows) -> SharedError:
-        """New rows teach the terms nothing, so their errors are given the prior's correlation."""
+        """New rows teach the terms nothing: each term keeps its correlation, at the size of its error."""
         linear, variance = self.left_out(rows)
         at = np.flatnonzero(np.isfinite(rows.value + rows.noise))
         observed, noise, excess = rows[at], np.full(len(rows), np.inf), np.zeros(len(rows))
@@ -143,13 +143,14 @@ class Effects:
 
         known = {each.term.name: each for each in self.components}
         terms = choose_terms(rows, self.structure, self.predictor, self.plain, known)
-        covariances = [
-            Covariance(known[term.name].term.variance / unit, term.correlation(known[term.name].shape))
-            for term in terms
-        ]
+        were_fitted, covariances = self._were_fitted(observed), []
+        for term in terms:
+            fitted, shape = known[term.name].term, known[term.name].shape
+            size = fitted.variance if were_fitted else float(np.mean(fitted.predict(rows)[1]))
+            covariances.append(Covariance(size / unit, term.correlation(shape)))
         layout = Layout(terms, self.predictor.matrix(rows))
         precision = unit / self.predictor.covariance.diagonal()
-        if self._were_fitted(observed):
+        if were_fitted:
             error = JointError(System(layout, covariances, (noise + excess) / unit, 1e-6 * precision))
             return Scaled(error, unit**0.5 / (1 + excess / noise))
         error, every = (
