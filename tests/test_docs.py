@@ -60,7 +60,8 @@ def test_the_reference_names_everything_public():
     assert [name for name in shrinkwise.__all__ if not re.search(rf"\b{name}\b", reference)] == []
 
 
-def test_examples_in_docstrings_run():
+def test_examples_in_docstrings_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     names = [module.name for module in pkgutil.walk_packages(shrinkwise.__path__, "shrinkwise.")]
     sources = {name: Path(find_spec(name).origin) for name in names}
     outcomes = [

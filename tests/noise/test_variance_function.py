@@ -94,6 +94,17 @@ def test_the_origin_is_where_rows_without_error_gather(rng):
     assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.9
 
 
+def test_a_row_plainly_below_zero_is_not_overruled(rng):
+    value = rng.gamma(10, rng.lognormal(3, 0.5, 200) / 10)
+    new = sw.shrink(sw.Normal(value, se=value / 3)).model.apply(sw.Normal([20, -50], se=[6, 3]))
+    assert list(new.status) == ["ok", "out of range"]
+    assert (new.estimate[1], new.lower[1], new.upper[1]) == pytest.approx((-50, -55.9, -44.1), abs=0.1)
+    assert "out of range" in str(new)
+    assert new.draws(50)[:, 1].max() < -35
+    fit = sw.shrink(sw.Normal(np.append(value, -20), se=np.append(value / 3, 2)))
+    assert fit.estimate[-1] == pytest.approx(-20, abs=2)
+
+
 def test_ratings_that_are_nearly_all_the_best_get_intervals():
     fit = sw.shrink(sw.Grouped([5] * 39 + [1], unit=np.arange(40) % 10))
     assert np.isfinite([fit.lower, fit.upper]).all()

@@ -31,6 +31,16 @@ class GroupModel:
         return self.variances.family(declared) if self.variances else declared
 
     def parts(self, family: Family, rows: Rows) -> Iterator[Part]:
+        """A learnt range was only inferred, so a new row that is plainly beyond it keeps its own value."""
+        if self.variances is None or not (is_beyond := self.variances.refutes(rows)).any():
+            yield from self._parts(family, rows)
+            return
+        beyond, inside = np.flatnonzero(is_beyond), np.flatnonzero(~is_beyond)
+        yield Part(beyond, Status.OUT_OF_RANGE, RawRule(family), rows[beyond], family)
+        for part in self._parts(family, rows[inside]) if len(inside) else ():
+            yield replace(part, at=inside[part.at])
+
+    def _parts(self, family: Family, rows: Rows) -> Iterator[Part]:
         rows, family = moderated(self.variances, rows), self.family(family)
         known = self._knows_categories(rows)
         nested = self.rule.knows(rows) if self.rule else np.ones(len(rows), bool)

@@ -15,11 +15,12 @@ class Status(IntEnum):
     NO_STANDARD_ERROR = 8
     TOTAL = 9
     BOUND = 10
+    OUT_OF_RANGE = 11
 
     @property
     def is_left_alone(self) -> bool:
         """Whether the row keeps its value, with no error or interval."""
-        return self >= Status.NO_STANDARD_ERROR
+        return Status.NO_STANDARD_ERROR <= self <= Status.BOUND
 
     @property
     def label(self) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.arrays import Array, Mask, Values
 from shrinkwise.core.rows import Rows
 from shrinkwise.families import Family, ScaledFamily
 
@@ -73,18 +73,27 @@ class NoiseModel:
                 pooled,
                 noise,
             )
-            df = self._unsized_df(replace(rows, noise=noise))
         if self.pooling and size is not None:
             noise = self._pooled(noise, size)
         elif self.pooling and self.learnt is not None:
-            # A small relative error has little luck in it.
-            odds = self.pooling / (1 - self.pooling) * np.minimum(noise / self.pooled, _MOST_LOWERED)
-            moved = np.maximum(self.pooled / noise, 1 / _MOST_LOWERED) ** (odds / (1 + odds))
+            # On the log scale, so that a row that is precise by design stays so.
+            odds = self.pooling / (1 - self.pooling) * np.clip(noise / self.pooled, 0.7, _MOST_LOWERED)
+            moved = np.maximum((self.pooled / noise) ** (odds / (1 + odds)), 1 / self.most_lowered)
             noise = np.where((noise > 0) & (noise < np.inf), noise * moved, noise)
+        if self.learnt is not None and size is None:
+            df = self._unsized_df(replace(rows, noise=np.maximum(noise, self.pooled)))
         if self.learnt is not None and self.learnt.coefficients[2] < 0:
             # Nothing is noisier than a single trial.
             noise = np.where(noise < np.inf, np.minimum(noise, 1), noise)
         return replace(rows, noise=noise, df=df, size=size)
+
+    def refutes(self, rows: Rows) -> Mask:
+        """Which rows are over two of their stated errors beyond the learnt family's range."""
+        if self.learnt is None:
+            return np.zeros(1, bool)
+        return np.square(
+            rows.value - np.clip(rows.value, *self.learnt.range)
+        ) > 4 * rows.noise + 1e4 * rounding(rows)
 
     def standardised(self, rows: Rows) -> Rows:
         """Each row's own estimate of its noise, with the degrees of freedom that it deserves."""

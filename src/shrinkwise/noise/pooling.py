@@ -22,6 +22,8 @@ _MOST_RAISE = 20
 _LUCK_OF_AMOUNTS, _LARGE_ERROR = 4, 0.15
 # The log variance of a skewed sample is up to this many times as noisy as that of a normal one.
 _MOST_LUCK = 6
+# A sample with no event is smaller still than one with a single event, by about this factor.
+_EMPTIER = 1.6
 # When means explain this share of the differences between variances, those are pooled by the second share.
 _ALL_LUCK, _MOST_POOLING = 0.25, 1.0
 
@@ -86,22 +88,20 @@ def _dispersion(start: NoiseModel) -> Plan[NoiseModel]:
 
 
 def _without_sizes(start: NoiseModel) -> Plan[NoiseModel]:
-    """With no sample sizes, a row of 0 takes the noise of the rows that were likeliest to be 0 too."""
+    """With no sample sizes, a row of 0 takes the noise of the rows with the fewest events."""
     assert start.learnt is not None
     family, usual = start.learnt, start.learnt.variance(start.typical)
 
     def sums(rows: Rows) -> Array:
         noise = start.standardised(rows).noise
-        noise = noise[(noise > 0) & (noise < np.inf)]
-        events = np.square(start.typical - family.origin) / (usual * noise)
-        odds = 1 / np.expm1(events.clip(0.3, 30))
-        logs = np.log(noise)
-        return np.array(
-            [odds.sum(), odds @ (1 / noise), len(logs), logs.sum(), logs @ logs, (1 / events).sum()]
-        )
+        is_known = (noise > 0) & (noise < np.inf)
+        logs, counts = np.log(noise[is_known]), (np.square(rows.value - family.origin) / rows.noise)[is_known]
+        likeness = np.exp(-np.minimum(counts, 30))
+        relative = noise[is_known] * (usual / (start.typical - family.origin) ** 2)
+        return np.array([likeness.sum(), likeness @ logs, len(logs), logs.sum(), logs @ logs, relative.sum()])
 
-    weight, precision, count, total, squares, relative = (yield sums).tolist()
-    model = replace(start, variance=usual * weight / precision)
+    weight, of_zeros, count, total, squares, relative = (yield sums).tolist()
+    model = replace(start, variance=usual * math.exp(of_zeros / weight) * _EMPTIER)
     if family.coefficients[2] <= 0 or count < 2:
         return model
     # The relative errors of amounts are themselves noisy, the more so the larger they are.

@@ -125,6 +125,8 @@ def _fit(signs: Array, has_biased: bool) -> Plan[tuple[ScaledFamily, float] | No
         return None
     shift = stated.mean * max(1 + log_odds, 0) / (1 - log_odds)
     curvature = _posterior_median(curvatures, evidence, stated.mean)
+    # A row that is plainly below the origin refutes it, whatever the others say.
+    shift = max(shift, -2 * float((stated.value + 2 * np.sqrt(stated.variance)).min()))
     family = _family(stated, curvature, shift, sign)
     if has_biased:
         # A prediction of 0 is no more exact than any other, which it would be on a plain log scale.

@@ -22,6 +22,7 @@ STATUS_MEANINGS = {
     Status.MISSING_COVARIATE: "A column that says which rows are like it is empty, so it leans on them less.",
     Status.UNSEEN_CATEGORY: "It is of a kind that was not seen before, so it leans on other rows less.",
     Status.UNSEEN_GROUP: "Its group is missing or new, so it was compared with all groups together.",
+    Status.OUT_OF_RANGE: "It is beyond any figure that the fit allowed for, so its raw figure was kept.",
     Status.NO_TARGET: "There was nothing to compare it with, so its raw figure was kept.",
     Status.NO_STANDARD_ERROR: "Its error was not given, so its raw figure was kept, with no range.",
     Status.TOTAL: "It is the total of other rows, so its raw figure was kept.",

@@ -31,6 +31,7 @@ _STATUS_NOTES = {
     Status.MISSING_COVARIATE: "estimated from the other columns",
     Status.UNSEEN_CATEGORY: "estimated from the other columns",
     Status.UNSEEN_GROUP: "estimated by the fit to all groups together",
+    Status.OUT_OF_RANGE: "beyond the range that the fit learnt, so returned unchanged",
     Status.NO_TARGET: "nothing to shrink toward, so returned unchanged",
     Status.NO_STANDARD_ERROR: "returned unchanged, with no interval",
     Status.TOTAL: "the pool of other rows, so left out of the fit and returned unchanged",

@@ -74,7 +74,10 @@ class OwnErrors:
         trend = self.trend
         position = np.clip((-np.log(noise) - trend.middle) / trend.sd, trend.low, trend.high)
         factor = np.exp(self.luck * trend.sd * (position + min(trend.sd, 1) / 2))
-        return value - self.coefficients @ trend.basis(position), noise * factor
+        noise = noise * factor
+        # No luck puts a mean much more than its error off.
+        reach = 1.5 * np.sqrt(noise)
+        return value - np.clip(self.coefficients @ trend.basis(position), -reach, reach), noise
 
 
 @dataclass(frozen=True)

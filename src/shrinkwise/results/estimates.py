@@ -64,7 +64,10 @@ class Estimates:
     def range(self) -> tuple[float, float]:
         """The least and greatest possible true value, on the scale that is shrunk."""
         models = self.fitted.overall, *self.fitted.groups.values()
-        lows, highs = zip(*(each.family(self.settings.family).range for each in models), strict=True)
+        ranges = [each.family(self.settings.family).range for each in models]
+        if any(each.variances and each.variances.refutes(self.rows).any() for each in models):
+            ranges.append(self.settings.family.range)
+        lows, highs = zip(*ranges, strict=True)
         low, high = np.clip([min(lows), max(highs)], *self.settings.bounds)
         return low, high
 

@@ -35,6 +35,8 @@ _LINEAR, _FAR_FROM_PREDICTION = 20, 1e-4
 # The quasi-likelihood of amounts misses their real one by about this much a row. A shape that gains less over
 # the conjugate prior may only be making up for that.
 _MISFIT = 0.02
+# Errors that go with their values were probably estimated, from samples whose sizes we were not told.
+_CAUTION_FOR_OWN_ERRORS = 0.35
 # Rough noise is only a sketch of the real noise, so it adds this share to posterior variances.
 _CAUTION_FOR_ROUGH_NOISE = 0.2
 
@@ -152,13 +154,15 @@ def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:
         found = _account(problem, table, deviations, sizes, most_rough)
         accounts["none"] = replace(found, prior=replace(found.prior, own_errors=sizes.own_errors))
     weights = tuple(each for each in (sizes.weight, 1 - sizes.weight) if each > 0)
-    first, luck = next(iter(accounts.values())), sizes.own_errors.luck if sizes.own_errors else 0
+    first, own = next(iter(accounts.values())), sizes.own_errors
     return BayesRule(
         tuple(each.prior for each in accounts.values()),
         weights,
         spreads=np.array(weights) @ [each.spreads for each in accounts.values()],
         typical=float(specification.predictor.to_mean(specification.origin)),
-        caution=1 + _CAUTION_FOR_ROUGH_NOISE * first.rough + luck,
+        caution=1
+        + _CAUTION_FOR_ROUGH_NOISE * first.rough
+        + (max(own.luck, _CAUTION_FOR_OWN_ERRORS * sizes.suspicion) if own else 0),
         hidden_variance=hidden_variance(deviations)
         + float(np.dot(weights, [each.unproven for each in accounts.values()])),
         notes=first.notes,

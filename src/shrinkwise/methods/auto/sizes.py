@@ -40,6 +40,8 @@ class Sizes:
     selected_side: float = 0.0
     """If the noisy rows clearly lie to one side, its sign. Their skew toward it may be selection's doing."""
     own_errors: OwnErrors | None = None
+    suspicion: float = 0.0
+    """From 0 to 1, how far the stated errors look like the samples' own."""
 
     @staticmethod
     def of(deviations: Deviations, is_fixed: bool) -> "Sizes":
@@ -59,7 +61,12 @@ class Sizes:
         luck = _luck(deviations)
         explained = min(luck / float(share @ ((rise - level) ** 2 / at.noise) + 1e-300), 1)
         is_real = _REAL * (1 - explained) ** 2 * (1 - luck) ** 5 / (1 + (_ALIKE / trend.sd) ** 2)
-        return Sizes(float(matters * is_real), True, side, _own_errors(deviations, trend, rise, matters))
+        # Errors that take only two values were set by a design. For them alone this is 0 (Pearson 1916).
+        variety = float(share @ sample.position**4 - (share @ sample.position**3) ** 2 - 1)
+        suspicion = float(matters) * min(max(2 * variety, 0), 1)
+        return Sizes(
+            float(matters * is_real), True, side, _own_errors(deviations, trend, rise, suspicion), suspicion
+        )
 
 
 def _selected_side(deviations: Deviations, rise: Values) -> float:
@@ -73,7 +80,7 @@ def _selected_side(deviations: Deviations, rise: Values) -> float:
     return float(np.sign(score)) if score**2 > 3**2 * (weights @ logs**2) else 0.0
 
 
-def _own_errors(deviations: Deviations, trend: Trend, rise: Array, matters: float) -> OwnErrors | None:
+def _own_errors(deviations: Deviations, trend: Trend, rise: Array, suspicion: float) -> OwnErrors | None:
     """The account of a trend with precision as the luck of skewed samples, as far as that can go."""
     centre, sample = deviations.centre, deviations.sample
     if trend.uses_size or not deviations.family.has_constant_variance:
@@ -81,9 +88,7 @@ def _own_errors(deviations: Deviations, trend: Trend, rise: Array, matters: floa
     share = sample.count / sample.size
     weights = share / (sample.noise + deviations.noise * centre.variance)
     correlation = float(np.sqrt(weights @ rise**2 / (weights @ sample.noise)))
-    # Errors that take only two values were set by a design. For them alone this is 0 (Pearson 1916).
-    variety = float(share @ sample.position**4 - (share @ sample.position**3) ** 2 - 1)
-    most = _MOST_CORRELATION * min(_MOST_LUCK / trend.sd, 1) * min(max(2 * variety, 0), 1)
+    most = _MOST_CORRELATION * min(_MOST_LUCK / trend.sd, 1) * suspicion
     kept = min(most / (correlation + 1e-300), 1)
     # Rows whose errors came out too small seem to vary more than the others, never less.
     luck = np.clip((kept * correlation) ** 2 + centre.growth / 2 + _LEAST_LUCK / trend.sd**2, 0, most**2)
@@ -92,7 +97,7 @@ def _own_errors(deviations: Deviations, trend: Trend, rise: Array, matters: floa
     weights = share * (deviations.residuals.total.min() / deviations.residuals.total) ** 2
     added = weights @ (sample.noise * np.expm1(luck * trend.sd * (sample.position + min(trend.sd, 1) / 2)))
     luck *= min(_MOST_TAKEN * np.sum(weights * deviations.location.variance) / max(added, 1e-300), 1)
-    return OwnErrors(trend, kept * centre.coefficients[: trend.width], float(matters * luck))
+    return OwnErrors(trend, kept * centre.coefficients[: trend.width], float(luck))
 
 
 def _luck(deviations: Deviations) -> float:
