@@ -19,8 +19,8 @@ from shrinkwise.prior.terms.curves import CurveEffects
 from shrinkwise.prior.terms.effects import Effects
 from shrinkwise.rules.base import Inference, Rule
 
-# This many rows × parts fit in a core's cache.
-_BLOCK = 2**14
+# Rows × parts at a time. NumPy broadcasts slowly along rows shorter than a few thousand.
+_BLOCK = 2**17
 # A row this many standard deviations beyond the fitted sizes is unlike them.
 _UNLIKE = 0.25
 # The share of its gain in precision that a trend with size is not given credit for.
