@@ -1,5 +1,6 @@
 """Clocks and scales."""
 
+import os
 import resource
 import subprocess
 import time
@@ -52,6 +53,8 @@ def process(*command, capped=False):
         capture_output=True,
         text=True,
         timeout=600,
+        # Installed packages have their bytecode, so a checkout must be let keep its own.
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""},
         preexec_fn=cap if capped else None,
     )
     if done.returncode:
