@@ -66,5 +66,8 @@ class Labels:
         """The result's names are sorted."""
         if all(part.names is parts[0].names for part in parts):
             parts = [Labels(np.concatenate([part.codes for part in parts]), parts[0].names)]
-        names = np.unique(np.concatenate([part.compact().names for part in parts]))
-        return Labels(np.concatenate([part.locate(names) for part in parts]), names)
+        parts = [part.compact() for part in parts]
+        names, places = np.unique(np.concatenate([part.names for part in parts]), return_inverse=True)
+        each = np.split(places, np.cumsum([len(part.names) for part in parts[:-1]], dtype=int))
+        codes = [np.append(own, -1)[part.codes] for own, part in zip(each, parts, strict=True)]
+        return Labels(np.concatenate(codes), names)

@@ -132,13 +132,22 @@ class SkewedMixture:
         """Row by row. Each pair of parts has the `covariance`, as far as their variances allow."""
         one, two = self.variances[:, None], other.variances
         most, apart = np.sqrt(one) * np.sqrt(two), one + two
-        common = np.maximum(np.minimum(covariance, most), -most)
-        variances = np.maximum(apart + 2 * common, 1e-9 * apart) + _TINY
+        common = np.copysign(np.minimum(np.abs(covariance), most, out=most), covariance, out=most)
+        variances = 2 * common
+        variances += apart
+        apart *= 1e-9
+        np.maximum(variances, apart, out=variances)
+        variances += _TINY
         # Each term's skewness counts by the cube of its correlation with the sum.
-        sd, skewness = np.sqrt(variances), np.zeros(variances.shape)
+        per_sd, skewness = 1 / np.sqrt(variances), np.zeros(variances.shape)
         for skew, own in (self.skewness[:, None], one), (other.skewness, two):
-            correlation = ((own + common) / np.sqrt(own + _TINY) / sd).clip(-1, 1)
-            skewness += skew * correlation * correlation * correlation
+            correlation = own + common
+            correlation *= 1 / np.sqrt(own + _TINY)
+            correlation *= per_sd
+            cube = correlation * skew
+            cube *= correlation
+            cube *= correlation
+            skewness += cube
         pairs = self.weights[:, None] * other.weights, self.means[:, None] + other.means, variances, skewness
         return SkewedMixture(*(np.reshape(each, (-1, len(self.mean))) for each in pairs))
 

@@ -185,7 +185,11 @@ class _Pairs:
         pairs = _Pairs(self.arms.times(one), self.controls.times(two), self.covariance * one * two)
 
         def gap(angle: Array, which: Codes) -> tuple[Array, Array]:
-            some, cos, sin = pairs[which], np.cos(angle), np.sin(angle)
+            some, cos, sin = (
+                pairs if len(which) == len(middle) else pairs[which],
+                np.cos(angle),
+                np.sin(angle),
+            )
             contrast = some.contrast(cos, sin)
             (end,), sd = contrast.quantiles(probability), np.sqrt(contrast.variance)
             widening = sin * cos * (some.controls.variance - some.arms.variance) - some.covariance * np.cos(
