@@ -43,7 +43,7 @@ def print_goals(groups, only):
     # Each group gets a new process: what earlier work left with the allocator changes times by a third.
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for name, ratio, limit in chain.from_iterable(pool.map(measure, chosen)):
-            verdict = "no R" if ratio is None else "met" if ratio <= limit else "**missed**"
+            verdict = "no lme4" if ratio is None else "met" if ratio <= limit else "**missed**"
             row(name, "" if ratio is None else f"{ratio:.3g}", f"{limit:g}", verdict)
 
 
@@ -68,6 +68,8 @@ def print_peers(only, folder):
             cells = feature.name, size, show(ours), name, show(theirs), two_digits(theirs / ours)
             row(*cells)
             losses += [cells] if theirs < 2 * ours else []
+        else:
+            row(feature.name, size, "", name, "not installed", "")
     print_whole_process(only, folder)
     header("less than twice as fast", "rows", "shrinkwise", "peer", "its time", "times as fast")
     for cells in losses:

@@ -1,9 +1,10 @@
-"""The same jobs in other tools. Each takes a table and returns the work to be timed."""
+"""The same jobs in other tools. Each takes a table and returns the work to be timed, or None if it is missing."""
 
 import os
 import shutil
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -104,9 +105,14 @@ def _in_r(library, call):
                     cat(system.time({{{call}}})[["elapsed"]])"""
                 return Reported(float(process(RSCRIPT, "-e", script, path, capped=True).split()[-1]))
 
-        return work if RSCRIPT else None
+        return work if _has_library(library) else None
 
     return prepare
+
+
+@cache
+def _has_library(name):
+    return bool(RSCRIPT) and process(RSCRIPT, "-e", f'cat(system.file(package = "{name}"))') != ""
 
 
 ashr = _in_r("ashr", 'ash(d$y, d$se, mode = "estimate", mixcompdist = "normal")')
