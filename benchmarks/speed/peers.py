@@ -1,4 +1,4 @@
-"""The same jobs in other tools. Each takes a table and returns the work to be timed, or None if it is missing."""
+"""The same jobs in other tools. Each takes a table and returns the work to time; None if not installed."""
 
 import os
 import shutil
