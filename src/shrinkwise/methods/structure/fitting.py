@@ -96,7 +96,7 @@ def _fit_by_samples(model: MixedModel) -> None:
     goes_on = not (model.criterion.penalised or is_slow or model.layout.nests[1:])
     parameters, is_known = model.first_guess(), False
     while 2 * size < len(model.rows) and not is_known:
-        sample, size = model.at(_sample(model.terms, len(model.rows), size)), 5 * size
+        sample, size = model.at(_sample(model, size)), 5 * size
         sample.fit(sample.likelihood.parameters(model.likelihood.variances(parameters), parameters[count:]))
         found = sample.optimum.parameters
         variances = sample.likelihood.variances(found)
@@ -132,17 +132,26 @@ def _regret(sample: MixedModel, model: MixedModel) -> float:
     )
 
 
-def _sample(terms: Sequence[Term], count: int, size: int) -> Codes:
+def _sample(model: MixedModel, size: int) -> Codes:
     """About `size` rows, in whole clusters of the finest term if it has effects to spare."""
-
-    def uniform(count: int) -> Array:
-        return scramble(np.arange(1, count + 1, dtype=np.uint64)) / 2.0**64
-
-    positions, finest = np.arange(count), _finest(terms)
+    count, finest = len(model.rows), _finest(model.terms)
+    positions = np.arange(count)
     if finest is not None and (share := max(size / count, _ENOUGH_EFFECTS / finest.size)) < 1:
         clusters = finest.clusters()
-        turns = uniform(int(clusters.max()) + 1)[clusters]
+        turns = scramble(np.arange(1, clusters.max() + 2, dtype=np.uint64))[clusters] / 2.0**64
         positions = np.flatnonzero((turns <= np.quantile(turns, share))[finest.codes])
     if len(positions) < 1.5 * size:
         return positions
-    return positions[uniform(len(positions)) < size / len(positions)]
+    return np.sort(_by_content(model, positions)[:: round(len(positions) / size)])
+
+
+def _by_content(model: MixedModel, positions: Codes) -> Codes:
+    """In an order that depends neither on the table's nor on its units."""
+    regression, keys = model.layout.regression, np.zeros(len(positions), np.uint64)
+    numbers = [model.values, np.log(model.noise), *regression.numbers[1:]]
+    codes = [*regression.slots, *(term.codes for term in model.terms if term.codes is not None)]
+    for column in *numbers, *codes:
+        keys = scramble(keys + (np.rint(column[positions] * 2.0**16) + 0.0).view(np.uint64))
+    # With the positions in their low bits, the keys need only a sort, which is far quicker than an argsort.
+    low = np.uint64(2 ** len(model.rows).bit_length() - 1)
+    return (np.sort(keys & ~low | positions.view(np.uint64)) & low).view(np.intp)

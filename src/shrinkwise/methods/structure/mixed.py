@@ -45,7 +45,6 @@ class Units:
 
     @staticmethod
     def of(predictor: Predictor, rows: Rows) -> "Units":
-        rows = rows[:: 1 + len(rows) // 10_000]
         sites = Sites.raw(predictor, rows)
         values = sites.values - predictor.offset_of(rows)
         origin = float(np.median(values)) if predictor.design else 0.0
