@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.matrix import Matrix
+from shrinkwise.core.parallel import one_blas_thread
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.methods.curves.basis import Bends, choose_basis
@@ -22,6 +23,9 @@ from shrinkwise.prior.trend import Slopes
 # Bumps for weighing the evidence, which is in the smoothest of them, and for the fit.
 _FEW_BUMPS, _BUMPS = 48, 160
 _LOADINGS = 24
+# Curves with this share of the true values' variance about them can cut the squared error by at most that
+# share, and would make a long table take several times as long.
+_NEGLIGIBLE = 0.002
 
 
 def fit_curves(problem: Problem) -> Plan[CurveEffects | None]:
@@ -30,7 +34,12 @@ def fit_curves(problem: Problem) -> Plan[CurveEffects | None]:
     unit = overview.most_value - overview.least_value
     if not len(design.kept) or not unit or overview.count < design.width + 5 or problem.toward == "given":
         return None
-    sample = yield partial(_sample, problem, unit)
+    return _fit_sample(problem, (yield partial(_sample, problem, unit)), unit)
+
+
+@one_blas_thread()
+def _fit_sample(problem: Problem, sample: Sample, unit: float) -> CurveEffects | None:
+    design, overview = problem.design, problem.overview
     rows, numbers = sample.rows, standardised(design, sample.rows)
     state = start(_predictor(problem, rows), rows, sample.worth(overview.count))
     straight = _Straight.of(state)
@@ -48,6 +57,8 @@ def fit_curves(problem: Problem) -> Plan[CurveEffects | None]:
         bent = straight.fit_with(bends, bent.state)
 
     predictor, curves = _average(line, bent, weight, straight, bends)
+    if sample.copies.sum() < overview.count and curves.variance < _NEGLIGIBLE * bent.state.own_variance:
+        return None
     # The default's own regression, on all the rows, makes up for what a sample leaves in doubt.
     predictor = replace(predictor, covariance=predictor.covariance * sample.copies.sum() / overview.count)
     prints = row_fingerprints(design, rows, unit)

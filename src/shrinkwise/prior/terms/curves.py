@@ -9,6 +9,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.design import Coefficients, Design
 from shrinkwise.core.labels import Names
+from shrinkwise.core.parallel import one_blas_thread
 from shrinkwise.core.rows import Rows
 from shrinkwise.posterior.shared import Loadings, RegressionError, Summed
 from shrinkwise.prior.predictor import Predictor
@@ -65,23 +66,23 @@ class Basis:
 
     def with_line(self, numbers: Array) -> Array:
         """The columns, after those of the intercept and the covariates."""
-        return np.vstack([np.ones(numbers.shape[1]), numbers, self.columns(self.place(numbers))])
+        return self.columns(self.place(numbers), np.ones(numbers.shape[1]), numbers)
 
     def place(self, numbers: Array) -> Array:
         return np.array(list(map(np.interp, numbers, self.knots, self.positions)))
 
-    def columns(self, positions: Array) -> Array:
+    def columns(self, positions: Array, *leading: Array) -> Array:
         """Every covariate's first cosine, every second one and so on, then the bumps; as columns × rows."""
         cosines = [np.ones_like(positions), np.cos(np.pi * positions)]
         while len(cosines) <= self.waves:
             cosines.append(2 * cosines[1] * cosines[-1] - cosines[-2])
-        return np.vstack([*cosines[1 : self.waves + 1], self.bumps(positions)])
+        return np.vstack([*leading, *cosines[1 : self.waves + 1], self.bumps(positions)])
 
     def bumps(self, positions: Array) -> Array:
         points, centres = positions * self.stretch[:, None], self.centres * self.stretch
-        exponent = centres @ points
-        exponent -= np.square(points).sum(axis=0) / 2
-        exponent -= np.square(centres).sum(axis=1, keepdims=True) / 2
+        # One product gives −|centre − point|²/2.
+        left = np.column_stack([centres, np.square(centres).sum(axis=1) / -2, np.ones(len(centres))])
+        exponent = left @ np.vstack([points, np.ones(points.shape[1]), np.square(points).sum(axis=0) / -2])
         return np.exp(exponent, out=exponent)
 
 
@@ -105,6 +106,7 @@ class Curves:
     def predict(self, rows: Rows) -> tuple[Array, Array]:
         return self.at(standardised(self.design, rows))
 
+    @one_blas_thread()
     def at(self, numbers: Array) -> tuple[Array, Array]:
         effect, variance = np.empty((2, numbers.shape[1]))
         for at in blocks(numbers):
