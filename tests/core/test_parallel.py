@@ -1,10 +1,12 @@
+import importlib
 import threading
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from shrinkwise.core.parallel import in_parallel
+import shrinkwise as sw
+from shrinkwise.core.parallel import in_parallel, one_blas_thread
 
 
 def test_threads_keep_the_order_and_the_error_state_and_leave_blas_as_it_was(monkeypatch):
@@ -21,3 +23,19 @@ def test_threads_keep_the_order_and_the_error_state_and_leave_blas_as_it_was(mon
 def test_no_thread_starts_under_a_limit_of_one_or_for_small_work(monkeypatch, limit, chunks, rows):
     monkeypatch.setenv("OMP_NUM_THREADS", limit)
     assert set(in_parallel(lambda _: threading.get_ident(), range(chunks), rows)) == {threading.get_ident()}
+
+
+def test_limits_on_blas_nest_and_a_fit_lifts_its_own():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    importlib.import_module("scipy.linalg")
+    values = np.random.default_rng(0).normal(size=600)
+    with threadpool_limits(2, user_api="blas"):
+        before = threads()
+        with one_blas_thread():
+            with one_blas_thread():
+                pass
+            assert threads() <= {1}
+        assert np.isfinite(sw.shrink(sw.Normal(values, 0.5), within=np.arange(600) % 30).lower).all()
+        assert threads() == before

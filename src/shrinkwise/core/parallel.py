@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache, partial
-from threading import Lock
+from threading import Lock, RLock
 from typing import Any, TypeVar
 
 from shrinkwise.core.rows import CHUNK_ROWS
@@ -21,10 +21,13 @@ _MOST_THREADS = 4
 _LEAST_CHUNK_ROWS = 2**14
 # Enough that even the lightest pass outlasts the cost of handing it to a thread.
 _TASK_ROWS = 2**19
+# Products over fewer rows seldom wake BLAS's threads.
+_LEAST_BLAS_ROWS = 500
 # A second caller, such as another Dask task, finds the cores taken and stays on its own thread.
 _IN_USE = Lock()
-# Only one caller limits BLAS at a time, so that what it restores is the user's own setting.
-_LIMITING = Lock()
+# Only one thread limits BLAS at a time, so that what it restores is the user's own setting.
+# It may do so again meanwhile, as SciPy may have been loaded since.
+_LIMITING = RLock()
 
 
 def thread_count() -> int:
@@ -56,9 +59,9 @@ def in_parallel(function: Callable[[T], U], chunks: Iterable[T], rows: int | Non
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """For many small products, each of which would take longer to wake BLAS's threads than to do."""
-    if not _LIMITING.acquire(blocking=False):
+def one_blas_thread(rows: int = _LEAST_BLAS_ROWS) -> Iterator[None]:
+    """For many thin products over so many rows, which take longer to wake BLAS's threads than to do."""
+    if rows < _LEAST_BLAS_ROWS or not _LIMITING.acquire(blocking=False):
         yield
         return
     try:

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Selection
 from shrinkwise.core.design import Coefficients
-from shrinkwise.core.parallel import in_parallel
+from shrinkwise.core.parallel import in_parallel, one_blas_thread
 from shrinkwise.core.plan import run, scan_rows
 from shrinkwise.core.rows import CHUNK_ROWS, Rows
 from shrinkwise.methods.problem import Fit
@@ -46,8 +46,9 @@ class TableModel:
 
         def on_chunk(chunk: _Chunk) -> list[T]:
             group, at, piece = chunk
-            with np.errstate(all="ignore"):
-                return [function(part) for part in self._parts(group, at, piece or rows[at])]
+            piece = piece or rows[at]
+            with np.errstate(all="ignore"), one_blas_thread(len(piece)):
+                return [function(part) for part in self._parts(group, at, piece)]
 
         return (result for results in in_parallel(on_chunk, _chunks(rows), len(rows)) for result in results)
 
@@ -76,7 +77,8 @@ def _within(chunk: Selection, part: Selection) -> Selection:
 
 
 def fit_in_memory(settings: Settings, fit: Fit, rows: Rows) -> TableModel:
-    overall = run(fit_group(settings, fit, whole_table=True), partial(scan_rows, rows))
+    with one_blas_thread(len(rows)):
+        overall = run(fit_group(settings, fit, whole_table=True), partial(scan_rows, rows))
     # A fit that learnt from no rows holds at most a bound on the variance, which is no estimate to lend.
     variances = overall.variances if overall.count else None
     return TableModel(settings, overall, fit_groups(settings, fit, variances, rows))
