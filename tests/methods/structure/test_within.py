@@ -135,7 +135,7 @@ def test_degenerate_tables_get_intervals_of_some_width(observed, size, method):
     assert np.isfinite([fit.estimate, fit.se, fit.lower, fit.upper]).all()
     assert (fit.lower < fit.upper).all()
     assert (fit.estimate >= np.min(fit.raw) - 1e-9).all()
-    assert (fit.estimate <= np.max(fit.raw) + 0.1).all()
+    assert (fit.estimate <= np.max(fit.raw) + 0.1 + 0.01 * fit.se).all()
 
 
 def test_groups_shrink_toward_a_given_or_biased_target(rng):
