@@ -14,6 +14,11 @@ Values: TypeAlias = Any
 """An array or a number, in a formula that broadcasts over either."""
 
 
+def slices(size: int, step: int) -> list[slice]:
+    """Cut `size` positions into runs of `step`."""
+    return [slice(start, start + step) for start in range(0, size, step)]
+
+
 def sum_by(codes: Codes, values: Values, size: int) -> Array:
     """Sum `values` over the rows that share a code. Unlike `bincount`, `add.at` reads the codes once."""
     sums = np.zeros(size)

@@ -30,6 +30,12 @@ class Matrix:
             product += np.append(coefficients, 0)[slot]
         return product
 
+    def after(self, *columns: Array) -> "Matrix":
+        """With more numeric columns in front."""
+        numbers = np.vstack([*columns, self.numbers])
+        more = len(numbers) - len(self.numbers)
+        return Matrix(numbers, tuple(slot + more for slot in self.slots), self.width + more)
+
     def dense(self) -> Array:
         """Spell the matrix out, as rows × columns."""
         columns = np.zeros((self.width + 1, self.numbers.shape[1]))

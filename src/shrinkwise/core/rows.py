@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkwise.core.arrays import Array, Codes, Mask, Selection
+from shrinkwise.core.arrays import Array, Codes, Mask, Selection, slices
 from shrinkwise.core.labels import Labels, Names
 
 # A handful of arrays this long fit in a core's cache. At exactly a power of two, the columns of a wide
@@ -151,10 +151,7 @@ class Rows:
     @cached_property
     def chunks(self) -> list[tuple[slice, "Rows"]]:
         """The same pieces for every pass, so that what one pass learns of a piece is kept."""
-        return [(at, self[at]) for at in self.slices(CHUNK_ROWS)]
-
-    def slices(self, size: int) -> list[slice]:
-        return [slice(start, start + size) for start in range(0, len(self), size)]
+        return [(at, self[at]) for at in slices(len(self), CHUNK_ROWS)]
 
     @staticmethod
     def concatenate(parts: Sequence["Rows"]) -> "Rows":

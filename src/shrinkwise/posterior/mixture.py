@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Mask, Selection, Values
+from shrinkwise.core.arrays import Array, Mask, Selection, Values, slices
 from shrinkwise.families import (
     BinomialFamily,
     Family,
@@ -117,7 +117,7 @@ class Posterior:
         size = len(self.means)
         errors, variance = shared or (np.broadcast_to(0.0, (count, size)), np.zeros(size))
         drawn, step = np.empty((count, size)), max(_DRAWN_AT_ONCE // max(size, 1), 1)
-        for some in (slice(start, start + step) for start in range(0, count, step)):
+        for some in slices(count, step):
             drawn[some] = by_parts(self.family, self._by_part, rng, errors[some], variance)
         if len(at := np.flatnonzero(self._needs_copula(variance))):
             drawn[:, at] = by_quantiles(

@@ -102,7 +102,7 @@ class SkewedMixture:
         return add_up(self.weights, special().ndtr(self.scores(x)))
 
     def survival(self, x: Values) -> Array:
-        """1 − `cdf`, several times as quickly: to 10⁻⁴, and to 3% of a tail as small as 10⁻⁶."""
+        """1 − `cdf`, several times as quickly: to 10⁻⁴, and to 3% of a tail as small as 10⁻⁵."""
         if len(self.weights) == 1:
             return special().ndtr(-self.scores(x)[0])
         mean, sd, weights, _, parameters = self._standardised

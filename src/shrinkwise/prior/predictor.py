@@ -89,10 +89,7 @@ class Predictor:
 
     def matrix(self, rows: Rows) -> Matrix:
         design = self.design.matrix(rows) if self.design else Matrix(np.empty((0, len(rows))), (), 0)
-        if not self.leading:
-            return design
-        numbers = np.vstack([*(each.columns(rows, self) for each in self.leading), design.numbers])
-        return Matrix(numbers, tuple(slot + self.intercept for slot in design.slots), self.width)
+        return design.after(*(each.columns(rows, self) for each in self.leading)) if self.leading else design
 
     def at(self, rows: Rows) -> "Prediction":
         return Prediction(self, rows)

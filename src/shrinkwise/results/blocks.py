@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.arrays import Array, Codes, slices
 from shrinkwise.core.rows import CHUNK_ROWS, Rows
 from shrinkwise.models.part import Part
 
@@ -18,7 +18,7 @@ def blocks(part: Part) -> list[Part]:
     if len(part.rows) <= size:
         return [part]
     positioned = part[:]
-    return [positioned[at] for at in part.rows.slices(size)]
+    return [positioned[at] for at in slices(len(part.rows), size)]
 
 
 def by_blocks(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.arrays import Array, Codes, slices
 from shrinkwise.core.labels import Labels
 from shrinkwise.core.newton import find_roots
 from shrinkwise.errors import InputError
@@ -115,10 +115,10 @@ def _compare(joint: Joint, arms: Codes, controls: Codes, is_share: bool) -> Arra
     """For each pair: a mean, an sd, two limits, and the probability that the arm is ahead."""
     level, is_positive = joint.result.settings.level, joint.result.range[0] >= 0
     found, covariance = np.empty((5, len(arms))), joint.shared.covariance(arms, controls)
-    for block in _slices(len(arms), _BLOCK_ROWS):
+    for block in slices(len(arms), _BLOCK_ROWS):
         distinct, which = np.unique(controls[block], return_inverse=True)
         pairs = _Pairs(joint.parts(arms[block]), joint.parts(distinct)[which], covariance[block])
-        for some in _slices(
+        for some in slices(
             len(which), _PAIRS_AT_ONCE // (len(pairs.arms.weights) * len(pairs.controls.weights))
         ):
             found[:, block][:, some] = pairs[some].share(level) if is_share else pairs[some].difference(level)
@@ -135,10 +135,6 @@ def _compare(joint: Joint, arms: Codes, controls: Codes, is_share: bool) -> Arra
         found[2:4, is_hard] = np.quantile(gaps, [(1 - level) / 2, (1 + level) / 2], axis=0, method="nearest")
         found[4, is_hard] = (1 + np.sign(gaps).mean(axis=0)) / 2
     return found
-
-
-def _slices(size: int, step: int) -> list[slice]:
-    return [slice(start, start + step) for start in range(0, size, step)]
 
 
 @dataclass(frozen=True)

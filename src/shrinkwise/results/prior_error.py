@@ -83,9 +83,7 @@ def _with_trend(design: Matrix, log_noise: Array) -> Matrix:
     trend = np.zeros((1, len(seen)))
     low, middle, high = np.quantile(level, [0.02, 0.5, 0.98])
     trend[0, seen] = (np.clip(level, low, high) - middle) / level.std()
-    return Matrix(
-        np.vstack([trend, design.numbers]), tuple(slot + 1 for slot in design.slots), design.width + 1
-    )
+    return design.after(trend)
 
 
 def shape_error(rows: Reliance, counts: Array, cumulants: int) -> SharedError:

@@ -84,7 +84,7 @@ def move(centre: Centre, sums: Sums, typical: float, length: float = 1.0) -> Cen
 def change(before: Centre, after: Centre, sums: Sums, typical: float) -> float:
     """How far a step moved the mean and the variance, in a typical row's total standard deviations."""
     step = (after.coefficients - before.coefficients) / math.sqrt(typical)
-    moved = math.sqrt(max(step @ sums.gram @ step, 0) / sums.count)
+    moved = math.sqrt(max(float(step @ sums.gram @ step), 0) / sums.count)
     widened = abs(after.variance - before.variance) / typical + abs(after.growth - before.growth) / 2
     return moved + widened / 2
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, slices
 from shrinkwise.families import Family
 from shrinkwise.methods.auto.centre import Loss, fit_centre, leverage, typical_noise
 from shrinkwise.methods.auto.sample import Centre, Residuals, Sample, natural_variance
@@ -66,10 +66,10 @@ class Deviations:
         """Parts × rows: the likelihood under each part plus the tail, and the log of each row's scale."""
         predictor, sample = self.centre.specification.predictor, self.sample
         logs, step = np.empty((len(shape.weights), len(sample.value))), _BLOCK // len(sample.value) + 1
-        for start in range(0, len(logs), step):
-            some = shape if step >= len(logs) else shape[start : start + step]
+        for block in slices(len(logs), step):
+            some = shape if step >= len(logs) else shape[block]
             parts = some.parts(predictor, sample.value, sample.noise, self.location)
-            logs[start : start + step] = self.family.log_marginal(*parts)
+            logs[block] = self.family.log_marginal(*parts)
         scale = np.maximum(logs.max(axis=0), self.tail_fit)
         logs -= scale
         likelihood = np.exp(np.maximum(logs, -200, out=logs), out=logs)

@@ -107,10 +107,8 @@ class _Straight:
 
     def fit_with(self, bends: Bends, state: State) -> Ridge:
         """The columns of `bends` come first."""
-        own, more = self.matrix, len(bends.columns)
-        numbers, slots = np.vstack([bends.columns, own.numbers]), tuple(slot + more for slot in own.slots)
         blocks = np.append(bends.blocks + self.blocks.max() + 1, self.blocks)
-        return fit_ridge(state, Matrix(numbers, slots, own.width + more), blocks, self.variance)
+        return fit_ridge(state, self.matrix.after(bends.columns), blocks, self.variance)
 
 
 def _relevance(fit: Ridge, straight: _Straight, bends: Bends, positions: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, slices
 from shrinkwise.core.design import Coefficients, Design
 from shrinkwise.core.labels import Names
 from shrinkwise.core.parallel import one_blas_thread
@@ -27,7 +27,7 @@ def standardised(design: Design, rows: Rows) -> Array:
 
 
 def blocks(numbers: Array) -> list[slice]:
-    return [slice(start, start + _BLOCK_ROWS) for start in range(0, numbers.shape[1], _BLOCK_ROWS)]
+    return slices(numbers.shape[1], _BLOCK_ROWS)
 
 
 def fingerprints(columns: Array) -> Array:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.arrays import Array, Codes, slices
 from shrinkwise.core.labels import Labels, Names
 from shrinkwise.core.rows import Rows
 from shrinkwise.prior.terms.factor import find_keys
@@ -33,7 +33,7 @@ class Seen:
 
     @staticmethod
     def of(rows: Rows, linear: Array, variance: Array) -> "Seen":
-        hashes = [_hashes(rows[at]) for at in rows.slices(2**15) or [slice(0)]]
+        hashes = [_hashes(rows[at]) for at in slices(len(rows), 2**15) or [slice(0)]]
         keys, occasions = map(np.concatenate, zip(*hashes, strict=True))
         return Seen(keys, None if rows.time is None else occasions, linear, variance)
 

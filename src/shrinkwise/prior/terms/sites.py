@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Selection, Values
+from shrinkwise.core.arrays import Array, Selection, Values, slices
 from shrinkwise.core.newton import iterations
 from shrinkwise.core.rows import Rows
 from shrinkwise.prior.predictor import Predictor
@@ -80,7 +80,7 @@ class Sites:
         """One step toward the sites that suit each row's prior, which has this mean and variance."""
         if len(rows) > _BLOCK:
             rows, found = Rows(rows.value, rows.noise), Sites(np.empty(len(rows)), np.empty(len(rows)))
-            for at in rows.slices(_BLOCK):
+            for at in slices(len(rows), _BLOCK):
                 block = self[at].refined(predictor, rows[at], linear[at], variance[at])
                 found.values[at], found.noise[at] = block.values, block.noise
             return found
