@@ -44,7 +44,9 @@ class Case:
         within = None if units is None else labels(units)
         rows = Rows(self.values, self.noise, within=within, factors=factors, time=time)
         terms = choose_terms(rows, Structure(), Predictor(NormalFamily(), 0), plain)
-        regression = Matrix(np.vstack([np.ones(COUNT), rng.normal(size=COUNT)]), (rng.integers(2, 5, COUNT),), 4)
+        regression = Matrix(
+            np.vstack([np.ones(COUNT), rng.normal(size=COUNT)]), (rng.integers(2, 5, COUNT),), 4
+        )
         variances, ridge = rng.uniform(0.1, 1, len(terms)), np.full(4, 0.01)
         covariances = [
             Covariance(variance, term.correlation(np.log([3.0])))
@@ -57,7 +59,9 @@ class Case:
         for term, variance in zip(terms, variances, strict=True):
             correlation = np.eye(term.size)
             if isinstance(term, Series):
-                correlation = np.exp(-np.abs(term.time - term.time[:, None]) / 3) * (term.unit == term.unit[:, None])
+                correlation = np.exp(-np.abs(term.time - term.time[:, None]) / 3) * (
+                    term.unit == term.unit[:, None]
+                )
             self.shares.append(variance * correlation[:, term.codes])
             self.prior += self.shares[-1][term.codes]
         self.precision = np.linalg.inv(self.prior + np.diag(self.noise))
@@ -67,7 +71,9 @@ class Case:
         self.log_determinant = np.log(ridge).sum() - np.linalg.slogdet(self.precision)[1]
 
 
-KINDS = pytest.mark.parametrize("kind", ["one factor", "nested", "crossed", "missing labels", "panel", "one series"])
+KINDS = pytest.mark.parametrize(
+    "kind", ["one factor", "nested", "crossed", "missing labels", "panel", "one series"]
+)
 
 
 @pytest.fixture

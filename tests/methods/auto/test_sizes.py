@@ -83,6 +83,21 @@ def test_a_target_of_zero_is_not_taken_as_exact(rng):
     assert np.mean(((fit.lower <= truth) & (truth <= fit.upper))[last_year == 0]) > 0.7
 
 
+def test_a_few_targets_that_were_rounded_to_zero_are_not_taken_as_exact(rng):
+    expected = rng.beta(2, 30, 3000)
+    truth, trials = expected * rng.lognormal(0, 0.2, 3000), rng.integers(5, 300, 3000)
+    fit = sw.shrink(sw.Binomial(rng.binomial(trials, truth), trials), toward=expected.round(2))
+    zeros = expected < 0.005
+    assert fit.estimate[zeros].mean() == pytest.approx(truth[zeros].mean(), rel=0.5)
+
+
+def test_rates_may_stray_further_from_their_targets_where_the_trials_are_few(rng):
+    truth, trials = rng.beta(5, 10, 1000), np.geomspace(3, 100, 1000).astype(int)
+    last_year, this_year = rng.binomial(trials, truth, (2, 1000))
+    fit = sw.shrink(sw.Binomial(this_year, trials), toward=last_year / trials)
+    assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.88
+
+
 def test_single_trials_in_groups_do_as_well_as_the_plain_mixed_model(rng):
     group = np.repeat(np.arange(100), 20)
     truth, tables = rng.beta(4, 4, 100)[group], {"within": group}

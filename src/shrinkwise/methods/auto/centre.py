@@ -108,8 +108,9 @@ def _rescale(centre: Centre, sample: Sample, loss: Loss, noise: float, length: f
     factor = min(max((likeliest + math.sqrt(likeliest**2 + 4 * push)) / 2, 1e-3), 1e3)
     variance = min(centre.variance * factor**length, 9 * natural_variance(centre.specification.family))
     # On a log scale, growth would multiply a long tail until the prior had no sensible mean.
-    specification = centre.specification
-    if specification.trend is None or not loss.most_growth or specification.family.link is not IDENTITY:
+    family = centre.specification.family
+    is_logarithmic = family.link is not IDENTITY and not np.isfinite(family.range).all()
+    if centre.specification.trend is None or not loss.most_growth or is_logarithmic:
         return centre._replace(variance=variance, growth=0.0)
 
     middle = float(weights @ sample.position) / (2 * information)

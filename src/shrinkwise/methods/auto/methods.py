@@ -117,14 +117,17 @@ def _off_the_ends(problem: Problem) -> Plan[Problem]:
         (low, high), target = family.range, np.asarray(rows.target)
         at_end = (target <= low) | (target >= high)
         room = np.minimum(target - low, high - target).clip(0)
-        return np.array([at_end.sum(), np.abs(rows.value - target.clip(low, high)) @ at_end, room.sum()])
+        missed = np.abs(rows.value - target.clip(low, high)) @ at_end
+        return np.array([at_end.sum(), missed, room.sum(), (room[~at_end].clip(1e-30) ** -8).sum()])
 
-    at_ends, missed, room = ((yield sums) / problem.overview.count).tolist()
+    at_ends, missed, room, closeness = ((yield sums) / problem.overview.count).tolist()
     share = min(10 * at_ends, 1)
     if not share:
         return problem
     if problem.toward == "given":
-        return replace(problem, least_margin=share * min(missed / at_ends, room / 2))
+        # However rare they are, half the least room of the other targets costs those nothing.
+        free = (closeness * problem.overview.count) ** (-1 / 8) / 2 if closeness else 0.0
+        return replace(problem, least_margin=max(share * min(missed / at_ends, room / 2), free))
     return replace(problem, family=ScaledFamily(family, 0.0, 1.0, share * room))
 
 
