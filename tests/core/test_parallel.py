@@ -30,12 +30,12 @@ def test_limits_on_blas_nest_and_a_fit_lifts_its_own():
         return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
 
     importlib.import_module("scipy.linalg")
-    values = np.random.default_rng(0).normal(size=600)
+    values = np.random.default_rng(0).normal(size=2000)
     with threadpool_limits(2, user_api="blas"):
         before = threads()
         with one_blas_thread():
             with one_blas_thread():
                 pass
             assert threads() <= {1}
-        assert np.isfinite(sw.shrink(sw.Normal(values, 0.5), within=np.arange(600) % 30).lower).all()
+        assert np.isfinite(sw.shrink(sw.Normal(values, 0.5), within=np.arange(2000) % 30).lower).all()
         assert threads() == before

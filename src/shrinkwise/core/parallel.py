@@ -21,8 +21,8 @@ _MOST_THREADS = 4
 _LEAST_CHUNK_ROWS = 2**14
 # Enough that even the lightest pass outlasts the cost of handing it to a thread.
 _TASK_ROWS = 2**19
-# Products over fewer rows seldom wake BLAS's threads.
-_LEAST_BLAS_ROWS = 500
+# Thin products over fewer rows seldom wake BLAS's threads.
+_LEAST_BLAS_ROWS = 2000
 # A second caller, such as another Dask task, finds the cores taken and stays on its own thread.
 _IN_USE = Lock()
 # Only one thread limits BLAS at a time, so that what it restores is the user's own setting.

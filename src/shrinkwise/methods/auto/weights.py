@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.newton import iterations
+from shrinkwise.core.parallel import one_blas_thread
 
 
 def from_logs(logs: Array) -> Array:
@@ -21,6 +22,7 @@ def column_weights(likelihood: Array, count: Array, log_prior: Array) -> tuple[A
     return probabilities, 1 / (probabilities @ (1 / likelihood))
 
 
+@one_blas_thread()
 def mixture_weights(likelihood: Array, count: Array, pseudo_counts: Array) -> tuple[Array, Array, Array]:
     """Each row comes from its own part: the mixture's weights, and each row's density and influence.
 
