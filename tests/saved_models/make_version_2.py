@@ -35,6 +35,7 @@ KINDS = {
     "factors": (BINOMIAL, {"within": "unit", "factors": ["kind", "part"], "covariates": ["x"]}),
     "factors-reml": (NORMAL, {"method": "reml", "factors": ["unit", "kind"]}),
     "time": (NORMAL, {"within": "unit", "over": "time"}),
+    "drift": (BINOMIAL, {"within": "unit", "over": "date"}),
     "dates-ml": (sw.Poisson("hits", "n"), {"method": "ml", "within": "unit", "over": "date"}),
     "plane": (NORMAL, {"near": ["east", "north"]}),
     "globe": (BINOMIAL, {"near": sw.LatLon("north", "east")}),

@@ -130,8 +130,10 @@ SLOPES = Record(
     "slopes", slopes.SlopeEffects, name=TEXT, variance=NUMBER, predictor=PREDICTOR, centre=NUMBERS,
     scale=NUMBER, means=NUMBERS, covariance=MATRIX,
 )
+DRIFT = Record("drift", slopes.DriftEffects, **SLOPES.fields)
 TERM = Record(
-    "term", effects.Component, effects=Either(FACTOR, SERIES, FIELD, AREAS, SLOPES, CURVES).kept_as("term"),
+    "term", effects.Component,
+    effects=Either(FACTOR, SERIES, FIELD, AREAS, SLOPES, DRIFT, CURVES).kept_as("term"),
     shape=NUMBERS.or_else([]), finer=INTEGERS.or_else([]),
 )
 LEFT_OUT = Record(

@@ -83,3 +83,12 @@ def test_the_unit_of_time_does_not_matter(rng):
     table = panel(rng)
     stretched = sw.shrink(NORMAL, table.with_columns(pl.col("time") * 86_400 + 1.7e9), **PANEL)
     assert_allclose(stretched.estimate, sw.shrink(NORMAL, table, **PANEL).estimate, atol=1e-4)
+
+
+def test_a_steady_rise_is_forecast_to_go_on(rng):
+    unit, time = np.indices((40, 9)).reshape(2, -1)
+    truth = rng.normal(size=40)[unit] + 0.5 * time
+    values = np.where(time < 8, rng.normal(truth, 0.5), np.nan)
+    fit, last = sw.shrink(sw.Normal(values, 0.5), within=unit, over=time), time == 8
+    assert fit.estimate[last].mean() == pytest.approx(truth[last].mean(), abs=0.2)
+    assert fit.effects().filter(term="drift")["estimate"].item() == pytest.approx(0.5, abs=0.1)

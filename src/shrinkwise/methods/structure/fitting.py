@@ -17,7 +17,8 @@ from shrinkwise.prior.terms.choice import choose_terms
 from shrinkwise.prior.terms.factor import Factor
 from shrinkwise.prior.terms.layout import sums_for
 from shrinkwise.prior.terms.seen import scramble
-from shrinkwise.prior.terms.slopes import Slopes
+from shrinkwise.prior.terms.series import Series
+from shrinkwise.prior.terms.slopes import DriftEffects, SlopeEffects, Slopes
 
 # Levels × columns. The fit holds a few arrays of this size.
 _MOST_CELLS = 30_000_000
@@ -39,7 +40,9 @@ def fit_rows(
     _require_room(terms, predictor.width)
     if criterion.resistant:
         terms += curve_terms(rows, predictor.design) if predictor.design else []
-        terms += [] if rows.biased is None else [Slopes.of(predictor, rows)]
+        terms += [] if rows.biased is None else [Slopes.of(SlopeEffects, "biased estimates", predictor, rows)]
+        if any(isinstance(term, Series) and term.has_gaps for term in terms):
+            terms.append(Slopes.of(DriftEffects, "drift", predictor, rows))
     units = Units.of(predictor, rows)
     # Single trials can't show a variance of their own, and one would only stretch every effect.
     has_own_variance = pooled is None and predictor.family.can_estimate_variance(rows.noise.min())

@@ -41,7 +41,7 @@ def _candidates(
     rows: Rows, structure: Structure, plain: bool, are_pools: bool
 ) -> Iterator[tuple[Term, bool]]:
     places = place_terms(rows, structure, plain)
-    taken = {"", "covariates", "curves", "biased estimates", *(each.name for each in places)}
+    taken = {"", "covariates", "curves", "biased estimates", "drift", *(each.name for each in places)}
 
     def unique(name: str, kind: str) -> str:
         """One column may serve twice, and a fit knows its terms by name."""

@@ -1,4 +1,4 @@
-"""For `combine`: a slope on each biased estimate, shrunk toward taking their mean as it is."""
+"""Slopes that are shrunk toward 0: on time, and on each biased estimate beyond taking it as it is."""
 
 from dataclasses import dataclass, field, replace
 
@@ -22,9 +22,13 @@ class SlopeEffects:
     means: Array
     covariance: Array
 
+    def values(self, rows: Rows) -> Array:
+        """What has the slopes, as columns × rows."""
+        return self.predictor.biased(rows)
+
     def columns(self, rows: Rows) -> Array:
-        """A missing estimate is at its centre."""
-        return np.nan_to_num((self.predictor.biased(rows) - self.centre[:, None]) / self.scale)
+        """A missing value is at its centre."""
+        return np.nan_to_num((self.values(rows) - self.centre[:, None]) / self.scale)
 
     def predict(self, rows: Rows) -> tuple[Array, Array]:
         columns = self.columns(rows)
@@ -38,6 +42,14 @@ class SlopeEffects:
         return names, self.means / self.scale, self.covariance.diagonal() / self.scale**2
 
 
+class DriftEffects(SlopeEffects):
+    """A series fades toward its level, so a steady rise needs a term of its own."""
+
+    def values(self, rows: Rows) -> Array:
+        assert rows.time is not None
+        return rows.time[None]
+
+
 @dataclass(frozen=True)
 class Slopes(Term):
     name: str
@@ -46,12 +58,14 @@ class Slopes(Term):
     empty: SlopeEffects
 
     @staticmethod
-    def of(predictor: Predictor, rows: Rows) -> "Slopes":
-        biased, nothing = predictor.biased(rows), np.zeros(0)
-        centre = np.nanmean(biased, axis=1)
-        scale = float(np.nanmean(np.abs(biased - centre[:, None])) * len(biased) ** 0.5) or 1.0
-        empty = SlopeEffects("biased estimates", 0, predictor, centre, scale, nothing, nothing)
-        return Slopes(empty.name, len(biased), empty.columns(rows), empty)
+    def of(kind: type[SlopeEffects], name: str, predictor: Predictor, rows: Rows) -> "Slopes":
+        nothing = np.zeros(0)
+        empty = kind(name, 0, predictor, nothing, 1.0, nothing, nothing)
+        values = empty.values(rows)
+        centre = np.nanmean(values, axis=1)
+        scale = float(np.nanmean(np.abs(values - centre[:, None])) * len(values) ** 0.5) or 1.0
+        empty = replace(empty, centre=centre, scale=scale)
+        return Slopes(name, len(values), empty.columns(rows), empty)
 
     def at(self, positions: Codes) -> "Slopes":
         return replace(self, columns=self.columns[:, positions])
