@@ -63,9 +63,9 @@ def _gpboost(table: pl.DataFrame) -> tuple[float, np.ndarray, float]:
 
 
 def _glmmtmb(table: pl.DataFrame) -> tuple[float, np.ndarray, float]:
-    rscript = os.environ.get("SHRINKWISE_RSCRIPT") or shutil.which("Rscript")
+    rscript = os.environ.get("RSCRIPT") or shutil.which("Rscript")
     if not rscript:
-        raise FileNotFoundError("put Rscript on the PATH, or its path in SHRINKWISE_RSCRIPT")
+        raise FileNotFoundError("put Rscript on the PATH, or its path in RSCRIPT")
     with tempfile.TemporaryDirectory() as folder:
         file, script = Path(folder, "table.csv"), Path(folder, "fit.R")
         table.write_csv(file)

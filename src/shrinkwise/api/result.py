@@ -102,7 +102,10 @@ class Result:
 
     @property
     def shrinkage(self) -> Array:
-        """How far each row moved toward its target, from 0 to 1; for a mixture, its posterior mean."""
+        """How far each row moved toward its target, from 0 to 1.
+
+        Under a mixture, it is how far the estimate would follow a move in its prior.
+        """
         return self._estimates.shrinkage
 
     @property
