@@ -107,8 +107,10 @@ def test_a_plot_that_runs_out_of_room_is_one_message(name, table, run):
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
-def test_a_signal_while_writing_leaves_nothing_behind(name, table, run, monkeypatch):
-    before = files()
-    monkeypatch.setattr("os.fsync", lambda _: signal.raise_signal(getattr(signal, name)))
+def test_a_signal_while_writing_leaves_nothing_behind(name, table, run, monkeypatch, request):
+    before, number = files(), getattr(signal, name)
+    inherited = signal.signal(number, signal.SIG_DFL)  # The tests may be running under nohup.
+    request.addfinalizer(lambda: signal.signal(number, inherited))
+    monkeypatch.setattr("os.fsync", lambda _: signal.raise_signal(number))
     assert run(f"{SHRINK} -o out.csv").exit_code == 130
     assert files() == before
