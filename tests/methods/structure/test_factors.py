@@ -138,5 +138,5 @@ def test_a_row_is_recognised_whatever_its_last_digits(rng):
 def test_a_column_may_be_both_a_factor_and_the_time(rng):
     table = crossed(rng, 300).with_columns(again=pl.col("b"))
     same, apart = (sw.shrink(NORMAL, table, factors=["b"], over=each) for each in ("b", "again"))
-    assert set(same.effects()["term"]) == {"b", "b (series)"}
+    assert set(same.effects()["term"]) == {"b", "b (series)", "drift"}
     assert same.total(table["b"] < 5).se == pytest.approx(apart.total(table["b"] < 5).se)
