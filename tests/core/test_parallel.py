@@ -7,13 +7,16 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import shrinkwise as sw
 from shrinkwise.core.parallel import in_parallel, one_blas_thread
+from shrinkwise.core.rows import CHUNK_ROWS
 
 
 def test_threads_keep_the_order_and_the_error_state_and_leave_blas_as_it_was(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     before = threadpool_info()
     with np.errstate(divide="ignore"):
-        found = list(in_parallel(lambda i: (np.log(float(i % 5)), threading.get_ident()), range(50)))
+        found = list(
+            in_parallel(lambda i: (np.log(float(i % 5)), threading.get_ident()), range(50), 50 * CHUNK_ROWS)
+        )
         assert [value for value, _ in found] == list(np.log(np.arange(50) % 5))
     assert threading.get_ident() not in {thread for _, thread in found}
     assert threadpool_info() == before

@@ -10,8 +10,6 @@ from functools import cache, partial
 from threading import Lock, RLock
 from typing import Any, TypeVar
 
-from shrinkwise.core.rows import CHUNK_ROWS
-
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -37,13 +35,13 @@ def thread_count() -> int:
     return max(min(int(given) if given.isdecimal() else cores, _MOST_THREADS), 1)
 
 
-def in_parallel(function: Callable[[T], U], chunks: Iterable[T], rows: int | None = None) -> Iterator[U]:
+def in_parallel(function: Callable[[T], U], chunks: Iterable[T], rows: int) -> Iterator[U]:
     """Map `function` over `chunks` in order, on several threads if they are many and long.
 
-    `rows` is how many they hold in all. By default each is taken to be of full length.
+    `rows` is how many they hold in all.
     """
     chunks = list(chunks)
-    chunk_rows = CHUNK_ROWS if rows is None else rows // max(len(chunks), 1)
+    chunk_rows = rows // max(len(chunks), 1)
     each = max(_TASK_ROWS // max(chunk_rows, 1), 1)
     is_large = chunk_rows >= _LEAST_CHUNK_ROWS and len(chunks) > each
     if not (is_large and (threads := thread_count()) > 1 and _IN_USE.acquire(blocking=False)):
