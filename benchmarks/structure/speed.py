@@ -1,7 +1,5 @@
 """Fit and estimates on large simulated tables, side by side with GPBoost and glmmTMB."""
 
-import os
-import shutil
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,6 +10,7 @@ import numpy as np
 import polars as pl
 
 import shrinkwise as sw
+from benchmarks.speed.peers import RSCRIPT
 from benchmarks.speed.timing import process
 from benchmarks.structure.problems import Pattern, panel, points
 
@@ -63,14 +62,13 @@ def _gpboost(table: pl.DataFrame) -> tuple[float, np.ndarray, float]:
 
 
 def _glmmtmb(table: pl.DataFrame) -> tuple[float, np.ndarray, float]:
-    rscript = os.environ.get("RSCRIPT") or shutil.which("Rscript")
-    if not rscript:
+    if not RSCRIPT:
         raise FileNotFoundError("put Rscript on the PATH, or its path in RSCRIPT")
     with tempfile.TemporaryDirectory() as folder:
         file, script = Path(folder, "table.csv"), Path(folder, "fit.R")
         table.write_csv(file)
         script.write_text(_GLMMTMB)
-        process(rscript, script, file, capped=True)
+        process(RSCRIPT, script, file, capped=True)
         found = pl.read_csv(file)
     return found["seconds"][0], found["effect"].to_numpy(), found["variance"][0]
 
