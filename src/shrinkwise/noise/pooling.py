@@ -24,8 +24,8 @@ _LUCK_OF_AMOUNTS, _LARGE_ERROR = 4, 0.15
 _MOST_LUCK = 6
 # A sample with no event is smaller still than one with a single event, by about this factor.
 _EMPTIER = 1.6
-# When means explain this share of the differences between variances, those are pooled by the second share.
-_ALL_LUCK, _MOST_POOLING = 0.25, 1.0
+# When means explain this share of the differences between variances, those are pooled completely.
+_ALL_LUCK = 0.25
 
 
 def pool(start: NoiseModel, pooling: Pooling) -> Plan[NoiseModel]:
@@ -128,7 +128,7 @@ def _prior_of_variances(pooling: Pooling) -> Plan[tuple[float, float, float, flo
     share = min(_MOST_LUCK * luck, 1)
     variance, df = variance * raised, max(df, worth) ** share * (df / max(raised, 1)) ** (1 - share)
     explained = (yield from _explained_by_means(variance)) if variance and df < math.inf else 0.0
-    return variance, df, pooled_df, min(explained / _ALL_LUCK, 1) * _MOST_POOLING
+    return variance, df, pooled_df, min(explained / _ALL_LUCK, 1)
 
 
 def _squeeze() -> Plan[tuple[float, float, float, float]]:

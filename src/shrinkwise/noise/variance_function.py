@@ -96,7 +96,7 @@ def fit_variance_function(
 
 def _origin() -> Plan[float]:
     """Where several rows with no error share the least or the greatest value, that is where V vanishes."""
-    ends = np.array((yield lambda rows: [_usable(rows).extremes[2:]] if len(_usable(rows)) else []))
+    ends = np.array((yield lambda rows: [usable.extremes[2:]] if len(usable := _usable(rows)) else []))
     ends = np.array([0, ends[:, 0].min(), ends[:, 1].max()])
     counts = yield lambda rows: (np.equal.outer(ends, rows.value) & (rows.noise <= rounding(rows))).sum(
         axis=1
