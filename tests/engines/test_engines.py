@@ -55,7 +55,8 @@ def test_duckdb_keeps_its_own_types_and_the_order(duckdb_engine):
             """*, md5(id::text)::uuid, 'b'::enum('a', 'b'), 170141183460469231731687303715884105727,
             '101'::bit, interval 14 month, timestamptz '2020-03-29 01:30:00.5+02', 'infinity'::date,
             timestamp_ns '2020-01-01 00:00:00.123456789', {'a b': 'x, ''y''}', 'c': [1, null]},
-            map {'k=': 'NULL'}, [1.5, 2]::float[2], '{"a":  1}'::json"""
+            map {'k=': 'NULL'}, [1.5, 2]::float[2], '{"a":  1}'::json,
+            [union_value(n := 1)::union(n int, t text)]"""
         )
     )
     transformed = FIT.model.transform(NORMAL, relation)
@@ -81,10 +82,14 @@ def test_duckdb_types_serve_as_groups_and_units(duckdb_engine, key):
     assert units.types[0] == relation.types[-1]
 
 
-def test_duckdb_refuses_a_type_that_it_could_not_restore(duckdb_engine):
-    relation = duckdb_engine.lazy(TABLE).select("*, [union_value(n := 1)::union(n int, t text)] as either")
-    with pytest.raises(sw.InputError, match='column "either"'):
-        FIT.model.transform(NORMAL, relation)
+def test_duckdb_computes_only_what_is_asked_for_and_reads_the_table_afresh():
+    with pytest.importorskip("duckdb").connect() as connection:
+        connection.execute("create temporary table t as select 1.5 as y, 1 as se, null as nothing")
+        relation = connection.table("t").select("*, error('read ' || y) as other")
+        transformed = FIT.model.transform(NORMAL, relation).select("shrunk, shrunk_status")
+        connection.execute("insert into t values (null, null, null)")
+        expected = FIT.model.apply(sw.Normal([1.5, np.nan], [1, np.nan]))
+        assert transformed.fetchall() == list(zip(expected.estimate, expected.status, strict=True))
 
 
 def test_a_duckdb_result_stays_on_its_connection(duckdb_engine):
