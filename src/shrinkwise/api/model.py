@@ -10,7 +10,7 @@ from typing import Any
 from shrinkwise.api.options import AS_FITTED
 from shrinkwise.api.result import Result
 from shrinkwise.errors import InputError
-from shrinkwise.model_files import read_model, write_model
+from shrinkwise.model_files.file import read_model, write_model
 from shrinkwise.models.group import GroupModel
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.arguments import columns_of

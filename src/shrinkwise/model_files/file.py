@@ -11,7 +11,7 @@ from shrinkwise.atomic import replacing
 from shrinkwise.errors import InputError
 from shrinkwise.model_files.migration import from_version_1
 from shrinkwise.model_files.schema import COLUMNS, MODEL
-from shrinkwise.model_files.types import SchemaError
+from shrinkwise.model_files.types import SchemaError, as_saved
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.layout import Layout
 
@@ -21,26 +21,37 @@ _PARTS = {1: ("layout", "fitted"), 2: ("columns", "model")}
 
 
 def write_model(path: str | os.PathLike[str], fitted: TableModel, layout: Layout) -> None:
-    content = {"columns": COLUMNS.write(layout, "columns"), "model": MODEL.write(fitted, "model")}
+    content = {"columns": as_saved(layout), "model": as_saved(fitted)}
+    # Never write a file that would not open.
+    _read(content)
     text = json.dumps({"format": _FORMAT, "version": _VERSION, "sha256": _checksum(content), **content})
-    if len(text) > limits.MODEL_FILE_BYTES:
-        raise InputError(f"this model is over the limit for a model file, {limits.MODEL_FILE_BYTES >> 20} MB")
+    _require_within_limit("this model", len(text))
     with replacing(Path(path)) as temporary:
         temporary.write_text(text + "\n", encoding="utf-8")
 
 
 def read_model(path: str | os.PathLike[str]) -> tuple[TableModel, Layout]:
-    saved = _read_json(Path(path))
+    try:
+        _require_within_limit(path, os.path.getsize(path))
+        saved = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"can't read the model {path}: {error.strerror}") from error
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is damaged, or is not a shrinkwise model file: it is not valid JSON"
+        ) from error
     if not isinstance(saved, dict) or saved.get("format") != _FORMAT:
         raise InputError(f"{path} is not a shrinkwise model file")
-    if isinstance(saved.get("version"), int) and saved["version"] > _VERSION:
+    if isinstance(version := saved.get("version", 0), int) and version > _VERSION:
         raise InputError(
-            f"{path} has format version {saved['version']}, but this release reads only up to {_VERSION}; "
+            f"{path} has format version {version}, but this release reads only up to {_VERSION}; "
             "upgrade shrinkwise"
         )
     try:
-        content = _content(saved)
-        return MODEL.read(content["model"], "model"), COLUMNS.read(content["columns"], "columns")
+        content = {part: saved.get(part) for part in _PARTS[version]}
+        if saved.get("sha256") != _checksum(content):
+            raise SchemaError("its checksum is wrong")
+        return _read(from_version_1(saved["layout"], saved["fitted"]) if version == 1 else content)
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         cause = error if isinstance(error, SchemaError) else "it is not laid out as its version says"
         raise InputError(
@@ -48,29 +59,13 @@ def read_model(path: str | os.PathLike[str]) -> tuple[TableModel, Layout]:
         ) from error
 
 
-def _content(saved: dict[str, Any]) -> dict[str, Any]:
-    """The parts of a file of any version, as the present version has them."""
-    content = {part: saved.get(part) for part in _PARTS[saved["version"]]}
-    if saved.get("sha256") != _checksum(content):
-        raise SchemaError("its checksum is wrong")
-    return from_version_1(saved["layout"], saved["fitted"]) if saved["version"] == 1 else content
+def _read(content: dict[str, Any]) -> tuple[TableModel, Layout]:
+    return MODEL.read(content["model"], "model"), COLUMNS.read(content["columns"], "columns")
 
 
-def _read_json(path: Path) -> Any:
-    try:
-        if path.stat().st_size > limits.MODEL_FILE_BYTES:
-            raise InputError(
-                f"{path} is larger than the limit for a model file, {limits.MODEL_FILE_BYTES >> 20} MB"
-            )
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"can't read the model {path}: {error.strerror}") from error
-    try:
-        return json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} is damaged, or is not a shrinkwise model file: it is not valid JSON"
-        ) from error
+def _require_within_limit(what: object, size: int) -> None:
+    if size > limits.MODEL_FILE_BYTES:
+        raise InputError(f"{what} is over the limit for a model file, {limits.MODEL_FILE_BYTES >> 20} MB")
 
 
 def _checksum(content: dict[str, Any]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkwise.estimators.spread_posterior import WEIGHTS
 from shrinkwise.model_files.schema import COMPONENT, FAMILY, PREDICTOR
-from shrinkwise.model_files.types import NUMBER, NUMBERS
+from shrinkwise.model_files.types import as_saved
 from shrinkwise.prior.shape import Location
 
 Saved = dict[str, Any]
@@ -19,7 +19,6 @@ _KINDS = {
     "variance-prior": "noise",
     "raw-rule": "raw",
 }
-_INFINITY = NUMBER.write(math.inf)
 # A prior that is a single point is given this variance, which can be divided by.
 _POINT = 1e-200
 # Intervals that spanned those of two rules were about as wide as their average with this times the variance.
@@ -61,7 +60,7 @@ def _add_structure(model: Saved, within: Any, has_target: bool) -> None:
 
 def _array(old: Saved) -> Any:
     """If any number in an array was not finite, all were written as text."""
-    values = NUMBERS.write(np.array(old["values"], float)) if old["type"] == "float64" else old["values"]
+    values = as_saved(np.array(old["values"], float)) if old["type"] == "float64" else old["values"]
     return values if len(old["shape"]) == 1 else {"shape": old["shape"], "values": values}
 
 
@@ -223,7 +222,7 @@ def _nested(old: Saved) -> Saved:
         terms["centre"] = (absorbed / absorbed[0]).tolist()
 
     share = nesting.get("outlying", 0)
-    tail = _record("tail", weight=share, variance=_INFINITY) if share else None
+    tail = _record("tail", weight=share, variance=as_saved(math.inf)) if share else None
     ratios = np.exp(np.sqrt(3 * old["variance_doubt"]) * np.array([-1, 0, 1])).tolist()
     prior = _centred(nothing, believed["unit_variance"], ((1 - share) * WEIGHTS).tolist(), ratios, tail=tail)
     estimating = _centred(nothing, fitted["unit_variance"], [1 - share], [1], tail=tail)
