@@ -1,1 +1,1 @@
-"""What every layer shares: rows of observations, plans that scan them, and the saved form of objects."""
+"""What every layer shares: rows of observations, plans that scan them, design matrices and solvers."""

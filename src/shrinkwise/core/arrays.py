@@ -36,9 +36,10 @@ def sum_down(codes: Codes, values: Array, size: int) -> Array:
 
 
 def summing_by(codes: Codes, size: int) -> Callable[[Values], Array]:
-    """`sum_by` for many columns. Repeated adding to one bin stalls, so runs of a code are summed first."""
-    glimpse = codes[:256]
-    if len(codes) < 4096 or np.count_nonzero(glimpse[1:] != glimpse[:-1]) > 8:
+    """`sum_down` for many arrays. Repeated adding to one bin stalls, so runs of a code are summed first."""
+    if codes.ndim == 2:
+        return lambda values: sum_down(codes, np.broadcast_to(values, codes.shape), size)
+    if len(codes) < 4096 or np.count_nonzero(codes[-256:] != codes[-257:-1]) > 32:
         return lambda values: sum_by(codes, values, size)
     starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)
     lengths, run_codes = np.diff(starts, append=len(codes)), codes[starts]

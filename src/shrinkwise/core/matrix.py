@@ -1,6 +1,7 @@
 """A design matrix that keeps its categories as codes, so that its cost doesn't grow with their number."""
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -55,8 +56,6 @@ class Matrix:
 
     def cross(self, values: Array) -> Array:
         """Xᵀ·values."""
-        if self.width == len(self.numbers):
-            return self.numbers @ values
         sums = np.zeros(self.width + 1)
         sums[: len(self.numbers)] = self.numbers @ values
         for slot in self.slots:
@@ -103,20 +102,14 @@ def _numeric_grams(columns: Array, weights: Array | None, bins: Codes, size: int
         # On a few long columns, it is quicker at one product at a time.
         is_thin = len(columns) <= _FEW_COLUMNS and columns.shape[1] > 4096
         return (np.vecdot(columns[:, None], columns) if is_thin else columns @ columns.T)[None]
-    grams = np.zeros((size, len(columns), len(columns)))
     if len(columns) <= _FEW_COLUMNS:
-        add, product = summing_by(bins, size), np.empty(len(bins))
-        for i in range(len(columns)):
-            for j in range(i + 1):
-                grams[:, i, j] = grams[:, j, i] = add(np.multiply(columns[i], columns[j], out=product))
-        return grams
+        add, grams = summing_by(bins, size), np.empty((len(columns), len(columns), size))
+        for i, j in combinations_with_replacement(range(len(columns)), 2):
+            grams[i, j] = grams[j, i] = add(columns[i] * columns[j])
+        return grams.T
     columns = columns.take(np.argsort(bins.astype(np.min_scalar_type(size)), kind="stable"), axis=1)
-    ends = np.cumsum(np.bincount(bins, minlength=size)).tolist()
-    for gram, start, end in zip(grams, [0, *ends], ends, strict=False):
-        if end > start:
-            part = columns[:, start:end]
-            np.matmul(part, part.T, out=gram)
-    return grams
+    parts = np.split(columns, np.cumsum(np.bincount(bins, minlength=size))[:-1], axis=1)
+    return np.array([part @ part.T for part in parts])
 
 
 def solve(gram: Array, right: Array) -> Array:

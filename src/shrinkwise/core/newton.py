@@ -55,9 +55,7 @@ def find_roots(
     stride that starts at `scale` and doubles. A function with no root in the bracket gets the nearer end.
     """
     found = np.array(start, float, ndmin=1)
-    low, high, tolerance, stride = (
-        np.broadcast_to(each, len(found)) for each in (low, high, tolerance, scale)
-    )
+    _, low, high, tolerance, stride = np.broadcast_arrays(found, low, high, tolerance, scale)
     which: Values = np.arange(len(found))
     x: Values = np.clip(found, low, high)
     last_step: Values = np.full(len(found), np.inf)
@@ -117,18 +115,13 @@ class Newton:
         height, gradient, information = yield ask(best)
         step = self._step(best, gradient, information)
         for _ in iterations(self.most_steps, self.what):
-            trial, going = (
-                np.clip(best + step, self.low, self.high),
-                np.vecdot(gradient, step) >= self.tolerance,
-            )
+            trial = np.clip(best + step, self.low, self.high)
+            going = np.vecdot(gradient, step) >= self.tolerance
             if not going.any():
                 return Optimum(trial, height, information)
             new_height, new_gradient, new_information = yield ask(trial)
             gained = np.asarray(going & (new_height >= height))
-            best, height = (
-                np.where(gained[..., None], trial, best),
-                np.asarray(np.where(gained, new_height, height))[()],
-            )
+            best, height = np.where(gained[..., None], trial, best), np.where(gained, new_height, height)[()]
             gradient = np.where(gained[..., None], new_gradient, gradient)
             information = np.where(gained[..., None, None], new_information, information)
             shorter = np.where(going[..., None], step / 3, step)

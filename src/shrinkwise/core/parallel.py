@@ -2,13 +2,14 @@
 
 import os
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
-from functools import cache, partial
+from functools import cache
 from threading import Lock, RLock
 from typing import Any, TypeVar
+
+from shrinkwise.core.arrays import slices
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -47,11 +48,16 @@ def in_parallel(function: Callable[[T], U], chunks: Iterable[T], rows: int) -> I
     if not (is_large and (threads := thread_count()) > 1 and _IN_USE.acquire(blocking=False)):
         yield from map(function, chunks)
         return
+    from concurrent.futures import ThreadPoolExecutor
+
+    tasks = [map(function, chunks[at]) for at in slices(len(chunks), each)]
+    # The context carries NumPy's error state.
+    context = copy_context()
     try:
         # BLAS has threads of its own, which would fight these for the cores.
-        with one_blas_thread():
-            tasks = (map(function, chunks[i : i + each]) for i in range(0, len(chunks), each))
-            yield from _on_threads(tasks, threads)
+        with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+            for results in pool.map(lambda task: context.copy().run(list, task), tasks):
+                yield from results
     finally:
         _IN_USE.release()
 
@@ -75,18 +81,3 @@ def _thread_pools(with_scipy: bool) -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
-
-
-def _on_threads(tasks: Iterable[Iterator[U]], threads: int) -> Iterator[U]:
-    """Only a few tasks' results wait at any time."""
-    from concurrent.futures import Future, ThreadPoolExecutor
-
-    with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[list[U]]] = deque()
-        for task in tasks:
-            # The context carries NumPy's error state.
-            waiting.append(pool.submit(copy_context().run, partial(list, task)))
-            if len(waiting) > threads:
-                yield from waiting.popleft().result()
-        for future in waiting:
-            yield from future.result()

@@ -30,10 +30,8 @@ class Covariates:
         return Covariates(self.names, self.numbers[rows], tuple(each[rows] for each in self.categories))
 
     def complete(self) -> Mask:
-        gaps = np.isnan(self.numbers)
-        complete = np.ones(len(gaps), bool)
-        if gaps.any():
-            complete &= ~gaps.any(axis=1)
+        has_gaps = np.isnan(self.numbers.max(initial=0))
+        complete = ~np.isnan(self.numbers).any(axis=1) if has_gaps else np.ones(len(self.numbers), bool)
         for labels in self.categories:
             complete &= labels.codes >= 0
         return complete

@@ -11,7 +11,6 @@ from typing import TypeAlias
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Values, pick
-from shrinkwise.core.newton import iterations
 
 Criterion: TypeAlias = Callable[[Array], Array]
 
@@ -32,25 +31,20 @@ def minimise(criterion: Criterion, least: Values, most: Values, sketch: Criterio
     `sketch` is a cheap approximation of the criterion, good enough to find its basins.
     """
     floor, grid = _grid(least, most)
-
-    def height(u: Array) -> Array:
-        return criterion(floor * np.sinh(u))
-
-    def rough_height(u: Array) -> Array:
-        return (sketch or criterion)(floor * np.sinh(u))
-
-    heights = rough_height(grid)
+    rough = sketch or criterion
+    heights = rough(floor * np.sinh(grid))
     falls = heights[1:] < heights[:-1]
     heights[1:][~falls] = heights[:-1][falls] = np.inf
-    basins = np.argsort(heights, axis=0, kind="stable")[
-        : min(np.isfinite(heights).sum(0).max(), _MOST_BASINS)
-    ]
-    lowest, best = np.inf, 0 * floor
-    for basin in basins:
+    basins = np.argsort(heights, axis=0, kind="stable")
+    lowest, best, is_astray = np.inf, 0 * floor, np.False_
+    for basin in basins[: min(np.isfinite(heights).sum(axis=0).max(), _MOST_BASINS)]:
         start = pick(grid, np.where(np.isfinite(pick(heights, basin)), basin, basins[0]))
-        low, place = _descend(height, _polish(rough_height, start, _STEP)[1], grid[-1])
+        near = _polish(rough, floor, start, _STEP)[1]
+        low, place = _polish(criterion, floor, near, _FINE_STEP)
+        is_astray = np.where(low < lowest, np.abs(place - near) > 0.99 * _FINE_STEP, is_astray)
         lowest, best = np.minimum(low, lowest), np.where(low < lowest, place, best)
-    return floor * np.sinh(best)
+    # Where the criterion is nearly flat, the sketch's minimum may be far from its own.
+    return minimise(criterion, least, most) if sketch and is_astray.any() else floor * np.sinh(best)
 
 
 def first_root(function: Criterion, least: Values, most: Values) -> Values:
@@ -91,26 +85,11 @@ def _first_past_zero(values: Array) -> Values:
     return np.minimum(np.logical_and.accumulate(values[1:] > 0).sum(axis=0) + 1, len(values) - 1)
 
 
-def _descend(height: Criterion, start: Values, end: Values) -> tuple[Values, Values]:
-    """Polish near `start`, and follow the slope as far as `end` if the minimum turns out to lie farther."""
-    lowest, place = _polish(height, start, _FINE_STEP)
-    going = np.abs(place - start) > 0.99 * _FINE_STEP
-    for _ in iterations(100, "the search for the spread"):
-        if not going.any():
-            break
-        start = _polish(height, place, _STEP)[1]
-        low, nearer = _polish(height, start, _FINE_STEP)
-        going &= low < lowest
-        lowest, place = np.where(going, low, lowest), np.where(going, nearer, place)
-        going &= (np.abs(place - start) > 0.99 * _FINE_STEP) & (place < end)
-    return lowest, place
-
-
-def _polish(height: Criterion, centre: Values, reach: float) -> tuple[Values, Values]:
+def _polish(criterion: Criterion, floor: Values, centre: Values, reach: float) -> tuple[Values, Values]:
     """The least height within `reach` of `centre`, and where it is, by polynomial interpolation."""
     low = np.maximum(centre - reach, 0)
     width = centre + reach - low
-    heights = height(low + np.multiply.outer(_NODES, width))
+    heights = criterion(floor * np.sinh(low + np.multiply.outer(_NODES, width)))
     dense = ((heights - heights[0]).T @ _INTERPOLATE).T
     best = dense.argmin(axis=0)
     middle = np.minimum(np.maximum(best, 1), len(dense) - 2)

@@ -1,12 +1,9 @@
 """The distributions that observations can have. A family knows no method."""
 
 from shrinkwise.families.base import Family
-from shrinkwise.families.binomial import BinomialFamily
+from shrinkwise.families.counts import BinomialFamily, NegativeBinomialFamily, PoissonFamily
 from shrinkwise.families.gamma import GammaFamily
-from shrinkwise.families.negative_binomial import NegativeBinomialFamily
-from shrinkwise.families.normal import LocationScaleFamily, NormalFamily
-from shrinkwise.families.poisson import PoissonFamily
-from shrinkwise.families.quadratic import QuadraticFamily
+from shrinkwise.families.normal import LocationScaleFamily, NormalFamily, QuadraticFamily
 from shrinkwise.families.scaled import ScaledFamily
 
 __all__ = [

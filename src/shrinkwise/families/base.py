@@ -1,6 +1,8 @@
 """What a family is: a range, a quadratic variance function, and a conjugate prior (Morris 1982)."""
 
+import math
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -35,10 +37,17 @@ class Family(ABC):
     def coefficients(self) -> tuple[float, float, float]:
         """v₀, v₁ and v₂."""
 
-    @property
-    @abstractmethod
+    @cached_property
     def range(self) -> tuple[float, float]:
-        """The least and greatest possible mean."""
+        """The possible means: where V is positive; if that is on both sides of its roots, the upper side."""
+        v0, v1, v2 = self.coefficients
+        discriminant = v1**2 - 4 * v0 * v2
+        if v1 == v2 == 0 or discriminant < 0:
+            return -math.inf, math.inf
+        if v2 == 0:
+            return (-v0 / v1 + 0.0, math.inf) if v1 > 0 else (-math.inf, -v0 / v1)
+        low, high = sorted((sign * math.sqrt(discriminant) - v1) / (2 * v2) + 0.0 for sign in (-1, 1))
+        return (low, high) if v2 < 0 else (high, math.inf)
 
     @abstractmethod
     def log_marginal(self, value: Values, noise: Values, mean: Values, spread: Values) -> Array:
@@ -64,7 +73,12 @@ class Family(ABC):
     def variance(self, mean: Values) -> Values:
         """V(mean)."""
         v0, v1, v2 = self.coefficients
-        return v0 if v1 == v2 == 0 else v0 + mean * (v1 + v2 * mean)
+        if v1 == v2 == 0:
+            return v0
+        variance = v2 * mean
+        variance += v1
+        variance *= mean
+        return variance + v0 if v0 else variance
 
     def skewness(self, mean: Values, noise: Values) -> Array:
         """Of a value with this mean."""
@@ -80,8 +94,8 @@ class Family(ABC):
         """Estimate each value's variance without bias; see `can_estimate_variance`."""
         if self.has_constant_variance:
             return noise
-        v2 = self.coefficients[2]
-        return self.variance(value) * (noise / np.maximum(1 + v2 * noise, 1e-9) if v2 else noise)
+        size = self.coefficients[2] + 1 / noise
+        return self.variance(value) / (size if size.min(initial=1) > 1e-9 else np.maximum(size, 1e-9 / noise))
 
     def can_estimate_variance(self, noise: Values) -> Values:
         """A single binomial trial says nothing about its own variance."""

@@ -1,13 +1,12 @@
 """Means of gamma observations, with an inverse gamma prior."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.families.base import Family
-from shrinkwise.families.links import LOG, Link
+from shrinkwise.families.links import LOG
 from shrinkwise.families.quantiles import gamma_quantile
 from shrinkwise.families.special import log_rising, special
 
@@ -15,27 +14,19 @@ from shrinkwise.families.special import log_rising, special
 @dataclass(frozen=True)
 class GammaFamily(Family):
     name = "gamma"
+    link = LOG
 
     shape: float
-
-    @property
-    def link(self) -> Link:
-        return LOG
 
     @property
     def coefficients(self) -> tuple[float, float, float]:
         return 0, 0, 1 / self.shape
 
-    @property
-    def range(self) -> tuple[float, float]:
-        return 0, math.inf
-
     def log_marginal(self, value: Values, noise: Values, mean: Values, spread: Values) -> Array:
         prior, data = self.shape / spread, self.shape / noise
         ratio = data * value / (prior * mean)
-        return (
-            log_rising(prior + 1, data) - (prior + 1 + data) * np.log1p(ratio) - data * np.log(prior * mean)
-        )
+        tail = (prior + 1 + data) * np.log1p(ratio)
+        return log_rising(prior + 1, data) - tail - data * np.log(prior * mean)
 
     def cdf(self, x: Values, mean: Values, variance: Values) -> Array:
         shape, scale = _inverse_gamma(mean, variance)

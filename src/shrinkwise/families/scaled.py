@@ -1,6 +1,7 @@
 """Another family, moved and stretched: for estimates whose standard errors show how variance follows mean."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class ScaledFamily(Family):
         origin, unit = self.origin, self.unit
         return v0 * unit**2 - origin * (v1 * unit - v2 * origin), v1 * unit - 2 * v2 * origin, v2
 
-    @property
+    @cached_property
     def range(self) -> tuple[float, float]:
         low, high = sorted(self.origin + self.unit * end for end in self.base.range)
         return low, high

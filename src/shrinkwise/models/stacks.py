@@ -57,7 +57,7 @@ def fit_stacks(settings: Settings, fit: Fit, rows: Rows) -> dict[str, GroupModel
 
 def _fit_stack(settings: Settings, fit: Fit, stack: Rows, fewest_rows: int) -> LinearRule:
     values = np.nanmin(stack.value, axis=0), np.nanmax(stack.value, axis=0)
-    overview = Overview(fewest_rows, stack.noise[0], stack.noise[-1], *values, stack[:1], None, None, ())
+    overview = Overview(fewest_rows, stack.noise[0], stack.noise[-1], *values, stack[:1])
     plan = fit(Problem(settings.family, settings.toward, overview, Design(), settings.common_df))
     rule = run(plan, lambda summarise: summarise(stack))
     assert isinstance(rule, LinearRule)

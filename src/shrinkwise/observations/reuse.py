@@ -1,7 +1,7 @@
 """Which columns a fitted model reads in new rows, and whether they mean what those of the fit did."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from shrinkwise.errors import InputError, quoted
@@ -75,7 +75,7 @@ def _matching(fitted: Observed, settings: Settings, given: Observed | None) -> O
     if any(isinstance(each, Unsaved) for each in vars(observed).values()):
         raise InputError("the model was fitted on arrays, so say what was observed in the new rows")
     if (observed.distribution, observed.is_ratio) != (fitted.distribution, settings.scale.log):
-        own = "".join(f", {name} {value:g}" for name, value in vars(settings.family).items())
+        own = "".join(f", {name} {value:g}" for name, value in asdict(settings.family).items())
         fitted_on = "ratios" if settings.scale.log else f"{settings.family.name} data{own}"
         raise InputError(
             f"the model was fitted on {fitted_on}; these {type(observed).__name__} rows don't match it"

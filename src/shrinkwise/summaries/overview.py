@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkwise import limits
-from shrinkwise.core.arrays import Array, Mask, copy_columns
+from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.design import Category, Design
 from shrinkwise.core.plan import Plan, merge
 from shrinkwise.core.rows import Covariates, Rows
@@ -24,36 +24,42 @@ class Overview:
     most_value: float
     anchor: Rows
     """The most precise row. Sums of squares are taken about it, so that they don't cancel."""
-    least_number: Array | None
-    most_number: Array | None
-    levels: tuple[dict[str, int], ...]
+    magnitudes: Array | None = None
+    """The largest absolute value of each numeric covariate."""
+    levels: tuple[dict[str, int], ...] = ()
+    """The count of each level of each categorical one."""
+
+    def __post_init__(self) -> None:
+        if self.anchor.covariates is not None:
+            _check_width(self.anchor.covariates, self.levels)
 
     @staticmethod
     def of(rows: Rows) -> "Overview":
-        least = most = None
-        levels: tuple[dict[str, int], ...] = ()
-        if rows.covariates is not None:
-            columns = copy_columns(rows.covariates.numbers, np.empty(rows.covariates.numbers.shape[::-1]))
-            least, most = columns.min(axis=1), columns.max(axis=1)
-            levels = tuple(labels.counts() for labels in rows.covariates.categories)
-            _check_width(rows.covariates, levels)
-        return Overview(len(rows), *rows.extremes, rows[rows.most_precise], least, most, levels)
+        overview = Overview(len(rows), *rows.extremes, rows[rows.most_precise])
+        if rows.covariates is None:
+            return overview
+        levels = tuple(labels.counts() for labels in rows.covariates.categories)
+        return replace(overview, magnitudes=_magnitudes(rows.covariates.numbers), levels=levels)
 
     def __add__(self, other: "Overview") -> "Overview":
-        merged = replace(
+        return replace(
             self if self.least_noise <= other.least_noise else other,
             count=self.count + other.count,
             most_noise=max(self.most_noise, other.most_noise),
             least_value=min(self.least_value, other.least_value),
             most_value=max(self.most_value, other.most_value),
+            magnitudes=None if self.magnitudes is None else np.maximum(self.magnitudes, other.magnitudes),
+            levels=merge(self.levels, other.levels),
         )
-        if self.anchor.covariates is None:
-            return merged
-        levels = merge(self.levels, other.levels)
-        _check_width(self.anchor.covariates, levels)
-        least = np.min(np.array([self.least_number, other.least_number]), axis=0)
-        most = np.max(np.array([self.most_number, other.most_number]), axis=0)
-        return replace(merged, least_number=least, most_number=most, levels=levels)
+
+
+def _magnitudes(numbers: Array) -> Array:
+    """NumPy is slow to reduce a tall table row by row, so its two halves are laid together first."""
+    sizes = np.abs(numbers)
+    while len(sizes) > 256 and sizes.flags.c_contiguous:
+        half = (len(sizes) + 1) // 2
+        sizes = np.maximum(sizes[:half], sizes[-half:])
+    return sizes.max(axis=0)
 
 
 def _check_width(covariates: Covariates, levels: tuple[dict[str, int], ...]) -> None:
@@ -72,24 +78,23 @@ def _check_width(covariates: Covariates, levels: tuple[dict[str, int], ...]) -> 
 
 def find_design(overview: Overview) -> Plan[Design]:
     """Standardise the covariates, and drop the columns that are constant or that earlier ones determine."""
-    covariates, least, most = overview.anchor.covariates, overview.least_number, overview.most_number
-    if covariates is None or least is None or most is None:
+    covariates, magnitudes = overview.anchor.covariates, overview.magnitudes
+    if covariates is None or magnitudes is None:
         return Design()
     categories = tuple(_category(counts, overview.count) for counts in overview.levels)
-    # A column that varies only in its last few bits is constant but for rounding.
-    varied = np.flatnonzero(most - least > 1e-14 * np.maximum(np.abs(least), np.abs(most)))
-    rough = Design(covariates.names, least, most - least, covariates.numbers[0], varied, categories)
+    origin, unit, numeric = covariates.numbers[0], np.maximum(magnitudes, 1e-300), len(magnitudes)
+    rough = Design(covariates.names, origin, unit, origin, np.arange(numeric), categories)
     gram = yield lambda rows: rough.matrix(rows).gram()
 
-    means = gram[0] / overview.count
-    scatter = (gram - np.outer(gram[0], means))[1:, 1:]
-    mean, sd = least.copy(), np.zeros(len(least))
-    mean[varied] = rough.origin[varied] + means[1 : 1 + len(varied)] * rough.sd[varied]
-    sd[varied] = np.sqrt(scatter.diagonal()[: len(varied)] / overview.count) * rough.sd[varied]
-    sizes = [len(varied), *(len(category.levels) - 1 for category in categories)]
-    numbers, *levels = np.split(_independent(scatter), np.cumsum(sizes)[:-1])
+    means = gram[0, 1:] / overview.count
+    covariance = gram[1:, 1:] / overview.count - np.outer(means, means)
+    # A column that varies only in its last few bits is constant but for rounding.
+    covariance[np.flatnonzero(covariance.diagonal() < 2e-15**2)] = 0
+    mean, sd = origin + means[:numeric] * unit, np.sqrt(covariance.diagonal()[:numeric]) * unit
+    sizes = [numeric, *(len(category.levels) - 1 for category in categories)]
+    numbers, *levels = np.split(_independent(covariance), np.cumsum(sizes)[:-1])
     kept = (replace(each, kept=np.append(False, free)) for each, free in zip(categories, levels, strict=True))
-    return Design(covariates.names, mean, sd, mean, varied[numbers], tuple(kept))
+    return Design(covariates.names, mean, sd, mean, np.flatnonzero(numbers), tuple(kept))
 
 
 def _category(counts: dict[str, int], total: int) -> Category:

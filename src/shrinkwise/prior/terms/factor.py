@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask
-from shrinkwise.core.labels import Labels, Names
-from shrinkwise.core.lookup import Lookup
+from shrinkwise.core.labels import Labels, Lookup, Names
 from shrinkwise.core.rows import Rows
 from shrinkwise.prior.terms.base import Term
 
