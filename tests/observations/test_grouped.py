@@ -227,3 +227,9 @@ def test_buhlmann_straub_follows_the_textbook_formulas(pupils):
     collective = np.average(mean, weights=credibility)
     assert_allclose([fit.model.within_variance, fit.model.spread], [within, between])
     assert_allclose(fit.estimate, collective + credibility * (mean - collective))
+
+
+def test_a_list_may_mix_numbers_with_columns_of_the_raw_rows(pupils):
+    options = {"biased": ["funding", "age"], "data": pupils.assign(one=1), "method": "inverse-variance"}
+    mixed, named = (sw.combine(SCORES, biased_se=[first, "hours"], **options) for first in (1, "one"))
+    assert_allclose(mixed.estimate, named.estimate)

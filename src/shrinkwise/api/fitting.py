@@ -21,8 +21,7 @@ from shrinkwise.models.table import fit_in_memory
 from shrinkwise.observations.arguments import columns_of, one_time, savable
 from shrinkwise.observations.base import Observed, number
 from shrinkwise.observations.grouped import Grouped
-from shrinkwise.observations.known_total import KnownTotal
-from shrinkwise.observations.layout import PARTS, Layout
+from shrinkwise.observations.layout import PARTS, KnownTotal, Layout
 from shrinkwise.observations.places import as_place
 from shrinkwise.observations.table import gather, read_table
 from shrinkwise.observations.units import Units, find_units

@@ -170,8 +170,8 @@ class Result:
         columns: dict[str, Any] = {f"{name}_n": units.count.astype(int)} if units else {}
         if units or estimates.settings.scale.per != 1:
             columns[f"{name}_raw"] = self.raw
-        if units and units.unadjusted is not None:
-            columns[f"{name}_unadjusted"] = estimates.settings.scale.to_user(units.unadjusted)
+        if units and units.layout.adjustment:
+            columns[f"{name}_unadjusted"] = estimates.settings.scale.to_user(units.mean)
         columns[name] = self.estimate
         columns |= {
             f"{name}_{part}": getattr(self, part) for part in ("se", "lower", "upper", "target", "shrinkage")

@@ -36,8 +36,7 @@ from shrinkwise.observations.adjustment import Adjustment, Standard, VaryingFact
 from shrinkwise.observations.arguments import Unsaved
 from shrinkwise.observations.counts import Binomial, NegativeBinomial, Poisson
 from shrinkwise.observations.grouped import Grouped
-from shrinkwise.observations.known_total import KnownTotal
-from shrinkwise.observations.layout import Layout
+from shrinkwise.observations.layout import KnownTotal, Layout
 from shrinkwise.observations.means import Gamma, LocationScale, Quadratic
 from shrinkwise.observations.normal import Normal, Ratio
 from shrinkwise.observations.places import LatLon, Neighbours, Plane

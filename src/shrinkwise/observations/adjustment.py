@@ -79,7 +79,6 @@ class Ratings:
 
     family: Family
     value: Moments
-    count: Array
     unit: Labels
     factors: Mapping[str, Labels]
 
@@ -92,8 +91,7 @@ def fit_adjustment(ratings: Ratings) -> Adjustment:
     order = np.lexsort([*levels, unit])
     value = ratings.value[np.flatnonzero(used)[order]]
     cells = Cells(ratings.family, value.mean, value.weight, unit[order], [each[order] for each in levels])
-    count = ratings.count[used][order]
-    fit = fit_crossed(cells, value.sum_of_squares.sum(), count.sum())
+    fit = fit_crossed(cells, value.squares.sum(), value.count.sum())
     offsets = without_own_unit(cells, fit)
     standard = Standard(*_typical(cells, offsets.effect), fit.centre, fit.variances[0], fit.dispersion)
     if cells.family == PoissonFamily():
@@ -109,7 +107,7 @@ def fit_adjustment(ratings: Ratings) -> Adjustment:
         standard,
         units,
         np.array([before.weight, before.mean]),
-        _standardised(standard, cells, value, count, offsets),
+        _standardised(standard, cells, value, offsets),
     )
 
 
@@ -120,12 +118,12 @@ def adjusted(adjustment: Adjustment, ratings: Ratings, plain: Moments) -> Moment
     weight, mean = adjustment.before[:, place]
     tolerance = 1e-9 * (np.abs(mean) + adjustment.standard.dispersion**0.5 / np.sqrt(weight))
     is_seen = (place >= 0) & (abs(plain.weight / weight - 1) < 1e-9) & (abs(plain.mean - mean) <= tolerance)
-    sums = np.where(is_seen, adjustment.after[:, place], [plain.weight, plain.mean, plain.sum_of_squares])
+    sums = np.where(is_seen, adjustment.after[:, place], [plain.weight, plain.mean, plain.squares])
     new = np.flatnonzero(~is_seen[ratings.unit.codes] & (ratings.value.weight > 0))
     if len(new):
         units, unit = np.unique(ratings.unit.codes[new], return_inverse=True)
         sums[:, units] = _adjusted_afresh(adjustment, ratings, new, unit)
-    return Moments(*sums)
+    return Moments(plain.count, *sums)
 
 
 def _adjusted_afresh(adjustment: Adjustment, ratings: Ratings, at: Codes, unit: Codes) -> Array:
@@ -142,7 +140,7 @@ def _adjusted_afresh(adjustment: Adjustment, ratings: Ratings, at: Codes, unit: 
     of_cells = np.sum([each[codes] for each, codes in zip(variances, levels, strict=True)], axis=0)
     offsets = Offsets(effect, of_cells, cells.effect_variance(precision, variances))
     offsets = offsets.averaged(ratings.family, adjustment.standard.centre)
-    return _standardised(adjustment.standard, cells, value, ratings.count[at], offsets)
+    return _standardised(adjustment.standard, cells, value, offsets)
 
 
 def _typical(cells: Cells, effect: Array) -> tuple[Array, Array]:
@@ -156,7 +154,7 @@ def _typical(cells: Cells, effect: Array) -> tuple[Array, Array]:
     return sums[shares > 0] / shares[shares > 0], shares[shares > 0] / shares.sum()
 
 
-def _standardised(standard: Standard, cells: Cells, value: Moments, count: Array, offsets: Offsets) -> Array:
+def _standardised(standard: Standard, cells: Cells, value: Moments, offsets: Offsets) -> Array:
     """Each unit's weight, mean and sum of squares, as if it had been observed under the standard conditions.
 
     Its mean is the rate expected there, plus its surplus over what its own conditions lead one to expect.
@@ -166,8 +164,8 @@ def _standardised(standard: Standard, cells: Cells, value: Moments, count: Array
     working, precision = cells.linearised(linear[unit] + offsets.effect, dispersion)
     expected, slope = standard.rate(family, linear)
     mean = expected + slope * (cells.unit_means(precision, working - offsets.effect) - linear)
-    squares = replace(value, mean=value.mean - offsets.effect).pooled(unit, len(linear)).sum_of_squares
-    inflation = 1 + np.bincount(unit, precision * offsets.variance) / np.bincount(unit, count)
+    squares = replace(value, mean=value.mean - offsets.effect).pooled(unit, len(linear)).squares
+    inflation = 1 + np.bincount(unit, precision * offsets.variance) / np.bincount(unit, value.count)
     # The weight is that of a typical unit under these conditions. One that followed the unit's own luck would
     # bias every method that weighs by it.
     expected, slope = standard.rate(family, standard.centre)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -28,9 +27,11 @@ def savable(argument: Any, columns: Columns) -> Any:
         return argument
     if (value := one_number(argument)) is not None:
         return value
-    if lists_names(argument) and all(map(columns.has, argument)):
-        return tuple(map(str, argument))
-    return Unsaved()
+    if lists_names(argument):
+        return tuple(map(str, argument)) if all(map(columns.has, argument)) else Unsaved()
+    named = named_columns(argument) or {}
+    are_names = named and all(isinstance(column, str) and column == name for name, column in named.items())
+    return tuple(named) if are_names else Unsaved(tuple(named))
 
 
 def named_columns(argument: Any) -> dict[str, Column] | None:
@@ -72,26 +73,9 @@ def names_in(argument: Any) -> tuple[str, ...]:
     return argument.names if isinstance(argument, Unsaved) else tuple(named_columns(argument) or ())
 
 
-def refuse_numbered_columns(option: str, argument: Any, columns: Columns) -> None:
-    """A list of numbers is a value for each row, though pandas may name columns by numbers."""
-    is_short = isinstance(argument, list | tuple) and 0 < len(argument) != len(columns)
-    for each in argument if is_short else ():
-        if isinstance(each, Integral) and columns.has(str(each)):
-            raise InputError(
-                f'one of {option} is {each}, which is also the name of a column; give "{each}" in quotes'
-            )
-
-
 def one_time(over: Column) -> Column:
     """`over` may be a list of one name, as the options beside it may."""
     return over[0] if isinstance(over, list | tuple) and len(over) == 1 and isinstance(over[0], str) else over
-
-
-def title(argument: Column, otherwise: str) -> str:
-    """What to call an argument in a summary: its columns' names, if it has any."""
-    if isinstance(argument, str):
-        return argument
-    return ", ".join(argument) if isinstance(argument, tuple) else otherwise
 
 
 def columns_of(data: Any) -> Columns:

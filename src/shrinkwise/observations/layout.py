@@ -1,13 +1,15 @@
 """Which column plays which part."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shrinkwise.core.arrays import Array
+from shrinkwise.core.labels import Labels, Names
 from shrinkwise.core.rows import SKIPS, Covariates, Factors, Rows, Structure
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.models.settings import Scale
@@ -18,15 +20,34 @@ from shrinkwise.observations.arguments import (
     lists_names,
     named_columns,
     names_in,
-    refuse_numbered_columns,
     savable,
     split_columns,
-    title,
 )
 from shrinkwise.observations.base import Observed, full, one_number
-from shrinkwise.observations.known_total import KnownTotal
 from shrinkwise.observations.places import Neighbours, Place
 from shrinkwise.tables.columns import Column, Columns
+
+
+@dataclass(frozen=True, eq=False)
+class KnownTotal:
+    """What is kept of a total that the estimates were made to add up to.
+
+    A row moves by its weight, times its squared error, times its group's Lagrange multiplier.
+    """
+
+    weights: Column
+    by: Column
+    groups: Names = field(default_factory=lambda: np.zeros(0, str))
+    """Sorted."""
+    multipliers: Array = field(default_factory=lambda: np.zeros(0))
+    unit: float = 1
+    """What errors are measured in, which keeps their squares finite."""
+
+    def read(self, columns: Columns) -> tuple[Labels, Array]:
+        """Each row's group and weight."""
+        one_group = Labels(np.zeros(len(columns), np.intp), np.array([""]))
+        groups = one_group if self.by is None else columns.labels(self.by, "by")
+        return groups, _weights(columns, 1.0 if self.weights is None else self.weights, "weights")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,64 +86,57 @@ class Layout:
     def resolved(self, columns: Columns) -> "Layout":
         """Settle what the columns' types decide, so that all pieces of a table and later tables agree."""
         for name in PARTS:
-            refuse_numbered_columns(name, getattr(self, name), columns)
+            _refuse_numbered_columns(name, getattr(self, name), columns)
+        if self.categories is not None and not (
+            isinstance(self.categories, str) or lists_names(self.categories)
+        ):
+            raise InputError("categories must be column names")
         text = [
             name for name, each in (named_columns(self.covariates) or {}).items() if columns.is_text(each)
         ]
-        layout = replace(
-            self, categories=tuple(dict.fromkeys([*text, *_names(self.categories, "categories")]))
-        )
-        if self.over is None:
-            return layout
-        times, dates = self._times(columns)
-        return replace(layout, dates=None if np.isnan(times).all() and columns.is_text(self.over) else dates)
+        categories, dates = tuple(dict.fromkeys([*text, *names_in(self.categories)])), self.dates
+        if self.over is not None:
+            times, dates = self._times(columns)
+            dates = None if np.isnan(times).all() and columns.is_text(self.over) else dates
+        return replace(self, categories=categories, factors=self.named_factors(columns), dates=dates)
+
+    def named_factors(self, columns: Columns) -> dict[str, Column] | None:
+        factors = self.factors
+        is_one = holds_labels(factors) and (columns.frame is None or len(factors) == len(columns))
+        if is_one and not (lists_names(factors) and all(map(columns.has, factors))):
+            return {"factor": factors}
+        return None if factors is None else split_columns(factors, "factor")
 
     def structure(self, columns: Columns) -> Structure | None:
+        def title(argument: Column, otherwise: str) -> str:
+            return "" if argument is None else ", ".join(names_in(savable(argument, columns))) or otherwise
+
         if not self.has_structure:
             return None
-        near = self.near.columns() if self.near else {}
         return Structure(
-            "" if self.within is None else title(savable(self.within, columns), "group"),
-            "" if self.over is None else title(savable(self.over, columns), "time"),
-            ", ".join(title(savable(column, columns), name) for name, column in near.items()),
+            title(self.within, "group"),
+            title(self.over, "time"),
+            ", ".join(title(each, name) for name, each in self.near.columns().items()) if self.near else "",
             self.over is not None and self.dates is not False,
             self.near.names(columns) if isinstance(self.near, Neighbours) else None,
         )
 
     def without_arrays(self, columns: Columns) -> "Layout":
         """The layout as a model keeps it."""
-        saved = {name: savable(getattr(self, name), columns) for name in PARTS}
-        for name in ("biased", "covariates"):
-            if isinstance(saved[name], Unsaved):
-                saved[name] = Unsaved(names_in(getattr(self, name)))
+        saved = {name: savable(getattr(self, name), columns) for name in PARTS if name != "near"}
         if isinstance(saved["biased"], tuple) and self.biased_se is not None:
             each_se = tuple(savable(each, columns) for each in self._each_se(dict.fromkeys(saved["biased"])))
             saved["biased_se"] = Unsaved() if Unsaved() in each_se else each_se
         saved["categories"], saved["skip"] = self.categories, None
-        saved["factors"] = self.saved_factors(columns)
-        near = Neighbours(self.near.id) if isinstance(self.near, Neighbours) else self.near
         own = {
             name: savable(each, columns)
             for name, each in vars(self.observed).items()
-            if name not in ("coefficients", "like")
+            if name not in ("coefficients", "like", "family")
         }
         saved["observed"] = replace(self.observed, **own)  # type: ignore[type-var]
+        near = Neighbours(self.near.id) if isinstance(self.near, Neighbours) else self.near
         saved["near"] = near and near.with_columns(lambda _, column: savable(column, columns))
         return replace(self, **saved)
-
-    def saved_factors(self, columns: Columns) -> tuple[str, ...] | Unsaved | None:
-        factors = self.factor_columns(columns)
-        are_names = all(isinstance(column, str) and column == name for name, column in factors.items())
-        return (tuple(factors) or None) if are_names else Unsaved(tuple(factors))
-
-    def factor_columns(self, columns: Columns) -> dict[str, Column]:
-        """Each factor by its name."""
-        if self.factors is None:
-            return {}
-        if holds_labels(self.factors) and (columns.frame is None or len(self.factors) == len(columns)):
-            are_names = all(isinstance(each, str) and columns.has(each) for each in self.factors)
-            return split_columns(self.factors, "factor") if are_names else {"factor": self.factors}
-        return split_columns(self.factors, "factor")
 
     def read(self, columns: Columns, scale: Scale) -> Rows:
         with np.errstate(all="ignore"):
@@ -132,7 +146,9 @@ class Layout:
                 "covariates": self._covariates(columns),
                 "within": None if self.within is None else columns.labels(self.within, "within"),
                 "by": None if self.by is None else columns.labels(self.by, "by"),
-                "loss_weight": self._loss_weights(columns),
+                "loss_weight": None
+                if self.loss_weights is None
+                else _weights(columns, self.loss_weights, "loss_weights"),
                 "truth": None if self.truth is None else self._means(columns, scale, self.truth, "truth"),
                 "factors": self._factors(columns),
                 "time": None if self.over is None else self._times(columns)[0],
@@ -140,10 +156,16 @@ class Layout:
             }
         # Observations that were all single values are spread over the rows that later arguments brought.
         rows = replace(rows if len(rows) == len(columns) else rows[np.zeros(len(columns), np.intp)], **more)
-        return rows if self.skip is None else _skipping(rows, skip_codes(columns, self.skip))
+        if self.skip is None:
+            return rows
+        # A row that is skipped has no precision, and so no fit can learn from it.
+        skip = skip_codes(columns, self.skip)
+        size = None if rows.size is None else np.where(skip, np.nan, rows.size)
+        df = None if rows.df is None else np.where(skip, 0, rows.df)
+        return replace(rows, noise=np.where(skip, np.nan, rows.noise), size=size, df=df, skip=skip)
 
     def _factors(self, columns: Columns) -> Factors | None:
-        given = self.factor_columns(columns)
+        given = named_columns(self.factors) or {}
         labels = tuple(columns.labels(column, f'factor "{name}"') for name, column in given.items())
         return Factors(tuple(given), labels) if given else None
 
@@ -166,10 +188,10 @@ class Layout:
         return full(scale.from_user(values), columns)
 
     def _targets(self, columns: Columns, scale: Scale) -> dict[str, Any]:
-        if self.biased is None and self.toward is None:
-            return {}
         if self.biased is None:
-            return {"target": self._means(columns, scale, self.toward, "toward")}
+            return (
+                {} if self.toward is None else {"target": self._means(columns, scale, self.toward, "toward")}
+            )
         several = named_columns(self.biased)
         if several == {}:
             raise InputError("biased is empty; give at least one biased estimate")
@@ -179,7 +201,10 @@ class Layout:
         found = {"target": biased[0], "biased": biased.T}
         weights = np.ones((len(biased), 1))
         if self.biased_se is not None:
-            noise = np.array([self._biased_noise(columns, scale, each) for each in self._each_se(several)])
+            each_se = (columns.numbers(each, "biased_se") for each in self._each_se(several))
+            noise = np.square(
+                [full(se.not_negative("a standard error") / scale.per, columns) for se in each_se]
+            )
             weights = np.where(np.isnan(biased + noise), 0, 1 / np.maximum(noise, 1e-300))
             found["target_noise"] = np.minimum(1 / weights.sum(axis=0), 1e300)
             weights = np.maximum(weights / np.maximum(weights.max(axis=0), 1e-300), 1e-30)
@@ -202,20 +227,6 @@ class Layout:
         if len(several) == 1 or isinstance(given, str) or one_number(given) is not None:
             return [given] * len(several)
         raise InputError(f"biased_se must have an entry for each of the {len(several)} biased estimates")
-
-    def _biased_noise(self, columns: Columns, scale: Scale, se: Column) -> Array:
-        return full(
-            np.square(columns.numbers(se, "biased_se").not_negative("a standard error") / scale.per), columns
-        )
-
-    def _loss_weights(self, columns: Columns) -> Array | None:
-        if self.loss_weights is None:
-            return None
-        weights = columns.numbers(self.loss_weights, "loss_weights")
-        weights.refuse(
-            np.isnan(weights.amount("a weight")), "is missing; give a row that doesn't matter the weight 0"
-        )
-        return full(weights.values, columns)
 
     def _covariates(self, columns: Columns) -> Covariates | None:
         given, categories = named_columns(self.covariates), self.categories or ()
@@ -240,11 +251,22 @@ PARTS: tuple[str, ...] = tuple(
 """The options that name columns."""
 
 
-def _names(argument: Any, name: str) -> tuple[str, ...]:
-    names = () if argument is None else (argument,) if isinstance(argument, str) else argument
-    if not lists_names(names):
-        raise InputError(f"{name} must be column names")
-    return tuple(map(str, names))
+def _refuse_numbered_columns(option: str, argument: Any, columns: Columns) -> None:
+    """A list of numbers is a value for each row, though pandas may name columns by numbers."""
+    is_short = isinstance(argument, list | tuple) and len(argument) != len(columns)
+    for each in argument if is_short else ():
+        if isinstance(each, Integral) and columns.has(str(each)):
+            raise InputError(
+                f'one of {option} is {each}, which is also the name of a column; give "{each}" in quotes'
+            )
+
+
+def _weights(columns: Columns, column: Column, argument: str) -> Array:
+    weights = columns.numbers(column, argument)
+    weights.refuse(
+        np.isnan(weights.amount("a weight")), "is missing; give a row that doesn't count the weight 0"
+    )
+    return full(weights.values, columns)
 
 
 def skip_codes(columns: Columns, skip: Column) -> NDArray[np.int8]:
@@ -253,13 +275,3 @@ def skip_codes(columns: Columns, skip: Column) -> NDArray[np.int8]:
         raise unknown("reason to skip a row", reason, SKIPS)
     codes = [SKIPS.index(name) + 1 if name in SKIPS else 0 for name in reasons.names]
     return np.array([*codes, 0], np.int8)[reasons.codes]
-
-
-def _skipping(rows: Rows, skipped: NDArray[np.int8]) -> Rows:
-    """A row that is skipped has no precision, and so no fit can learn from it."""
-
-    def blanked(values: Array | None, blank: float) -> Any:
-        return None if values is None else np.where(skipped, blank, values)
-
-    noise, size, df = blanked(rows.noise, np.nan), blanked(rows.size, np.nan), blanked(rows.df, 0)
-    return replace(rows, noise=noise, size=size, df=df, skip=skipped)

@@ -9,7 +9,7 @@ from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
 from shrinkwise.models.settings import Scale
 from shrinkwise.observations.layout import Layout
-from shrinkwise.observations.raw_rows import UnitColumns
+from shrinkwise.observations.unit_table import UnitColumns
 from shrinkwise.observations.units import Units
 from shrinkwise.tables.columns import Columns
 from shrinkwise.tables.frames import Frame

@@ -10,7 +10,7 @@ _MOST_IDS = 5
 
 
 def about_units(units: Units, within_variance: float) -> Iterator[str]:
-    held = f"{int(units.count.sum()):,} of {units.census.rows:,}"
+    held = f"{int(units.count.sum()):,} of {units.census['rows']:,}"
     yield f"Each row is a unit; together they hold {held} raw rows."
     if within_variance > 0 and units.count.max() > 1:
         sd, variance = (written(each, each / 1000) for each in (within_variance**0.5, within_variance))
@@ -27,10 +27,10 @@ def about_units(units: Units, within_variance: float) -> Iterator[str]:
 
 def left_out(units: Units) -> Iterator[str]:
     census, unmatched = units.census, units.unmatched
-    if census.without_value:
-        yield f"Raw rows left out for having no value or no weight: {census.without_value:,}."
-    if census.without_unit:
-        yield f"Raw rows left out for having no id: {census.without_unit:,}."
+    if census["without value"]:
+        yield f"Raw rows left out for having no value or no weight: {census['without value']:,}."
+    if census["without unit"]:
+        yield f"Raw rows left out for having no id: {census['without unit']:,}."
     if len(unmatched):
         ids = quoted(", ".join(map(str, row)) for row in unmatched.head(_MOST_IDS).iter_rows())
         more = ", ..." if len(unmatched) > _MOST_IDS else ""

@@ -18,7 +18,7 @@ from shrinkwise.errors import InputError, unknown
 from shrinkwise.families import Family
 from shrinkwise.models.part import Part
 from shrinkwise.observations.base import full
-from shrinkwise.observations.known_total import KnownTotal
+from shrinkwise.observations.layout import KnownTotal
 from shrinkwise.observations.table import Table
 from shrinkwise.posterior.mixture import stepped
 from shrinkwise.results.estimates import Estimates
