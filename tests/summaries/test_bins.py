@@ -19,7 +19,7 @@ def binned_and_exact(monkeypatch):
     def fit_both(*arguments, **options):
         binned = sw.shrink(*arguments, **options)
         with monkeypatch.context() as patch:
-            patch.setattr(fitting, "grid_bins", lambda overview, terms, width: exact_bins(terms, width))
+            patch.setattr(fitting, "grid_bins", lambda overview, terms, width, *_: exact_bins(terms, width))
             return binned, sw.shrink(*arguments, **options)
 
     return fit_both
@@ -98,3 +98,12 @@ def test_binning_is_as_close_when_the_variances_span_many_orders(
     y = rng.normal(x.sum(axis=1) + spread * rng.standard_t(4, p), np.sqrt(noise))
     binned, exact = binned_and_exact(sw.Normal(y, variance=noise), method=method, toward=toward, covariates=x)
     assert np.abs((binned.estimate - exact.estimate) / np.minimum(exact.se, np.sqrt(noise))).max() < 1e-3
+
+
+@pytest.mark.parametrize(("orders", "covariates"), [(1, 3), (5, 0), (7, 3)])
+def test_binning_is_as_close_when_a_pooled_target_fits_badly(rng, binned_and_exact, orders, covariates):
+    p = 11_000
+    noise, x = 10 ** rng.uniform(0, orders, p), rng.normal(size=(p, covariates))
+    observed = sw.Normal(rng.normal(0, np.sqrt(noise + 1e7)), variance=noise)
+    binned, exact = binned_and_exact(observed, method="pooled", toward="wls", covariates=x)
+    assert np.abs((binned.estimate - exact.estimate) / np.sqrt(noise)).max() < 1e-3

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.arrays import Array, Codes, Values
 
 _MANTISSA_BITS = 52
 _BITS_OF_ONE = int(np.float64(1).view(np.int64))
@@ -30,8 +30,13 @@ class Grid:
 
     def locate(self, noise: Array) -> Codes:
         """Each row's bin. A noise beyond the grid's span gets a number beyond its ends."""
-        bits = (noise * (_NUDGE / self.least)).view(np.int64)
-        bits -= _BITS_OF_ONE
+        return self.cells(self.relative(noise))
+
+    def relative(self, noise: Values) -> Values:
+        return noise * (_NUDGE / self.least)
+
+    def cells(self, relative: Array) -> Codes:
+        bits = relative.view(np.int64) - _BITS_OF_ONE
         bits >>= self.shift
         return bits
 

@@ -17,7 +17,8 @@ class Conjugate:
     spread: float
 
     def at(self, rows: Rows) -> Values:
-        return rows.noise / (rows.noise + self.spread)
+        total = rows.noise + self.spread
+        return np.divide(rows.noise, total, out=total)
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,8 @@ class Solution:
         factors = bins.noise / (bins.noise + spread)
         influence = factors * (1 - factors) * bins.weight
         tuned = influence / np.maximum(influence.sum(axis=0), np.finfo(float).tiny)
-        return Solution(
-            Conjugate(spread), factors, weigh(bins, np.minimum(spread, 1e20 * bins.noise[-1])), tuned
-        )
+        weights = weigh(bins, np.minimum(spread, 1e20 * bins.noise[-1]))
+        return Solution(Conjugate(spread), factors, weights, tuned)
 
 
 Estimator: TypeAlias = Callable[[Bins], Solution]

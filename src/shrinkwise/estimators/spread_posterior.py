@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Values, dot, pick, sum_down
+from shrinkwise.core.arrays import Array, Values, dot, pick, summing_by
 from shrinkwise.core.newton import iterations
 from shrinkwise.core.search import in_batches
 from shrinkwise.families import Family
@@ -44,10 +44,9 @@ class Residuals:
     def of(bins: Bins, family: Family, typical: Values, coefficients: float) -> "Residuals":
         """Merge the bins to about four an octave. So many `coefficients` were fitted to them."""
         cell = ((np.log(bins.noise) - np.log(bins.noise[0])) * 5.77).astype(np.intp)
-        size = cell.max() + 1
-        noise, count, total, squares = (
-            sum_down(cell, each, size)
-            for each in (bins.noise * bins.count, bins.count, bins.total, bins.squares)
+        add = summing_by(cell, cell.max() + 1)
+        noise, count, total, squares = map(
+            add, (bins.noise * bins.count, bins.count, bins.total, bins.squares)
         )
         noise = np.maximum.accumulate(noise / np.maximum(count, 1))
         free_share = np.maximum(bins.rows - coefficients, 1) / bins.rows
@@ -157,13 +156,9 @@ def extra_spreads(residuals: Residuals, spread: Values) -> tuple[Array, Array]:
     family, count, variance = residuals.family, residuals.count, residuals.variances(spread[None])[0]
     third = ((count.cumsum(axis=0) - count / 2) * (2.9999 / count.sum(axis=0))).astype(np.intp)
     weights = np.equal.outer(np.arange(3), third) * (variance[0] / variance)
-    weight, noises, totals = (
-        dot(weights, each) for each in (count, count * residuals.noise, residuals.total)
-    )
+    weight, noises, totals = (dot(weights, x) for x in (count, count * residuals.noise, residuals.total))
     # A miss that all rows share is already in the spread, unless they are single trials, which show none.
-    is_new = ((weight > 0).sum(axis=0) > 1) | np.logical_not(
-        family.can_estimate_variance(residuals.median_noise)
-    )
+    is_new = ((weight > 0).sum(axis=0) > 1) | ~family.can_estimate_variance(residuals.median_noise)
     # An empty third repeats the heaviest.
     held = np.sort(np.where(weight.T > 0, np.arange(3), weight.argmax(axis=0)[..., None])).T
     weight, noises, totals = pick(weight, held), pick(noises, held), pick(totals, held)

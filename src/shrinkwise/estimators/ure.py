@@ -18,8 +18,7 @@ def unbiased_risk(bins: Bins, spreads: Array) -> Array:
 
 def ure(bins: Bins) -> Solution:
     """Search all of [0, ∞], as the risk can have several minima. At ∞ nothing is shrunk, which scores 0."""
-    unit_variance = np.abs(bins.variance).sum(axis=0) / dot(bins.weight, bins.noise)
-    spread = bins.minimise(unbiased_risk, bins.widest_spread(unit_variance))
+    spread = bins.minimise(unbiased_risk, bins.widest_spread(bins.unit_variance))
     if not bins.width and np.any(is_tiny := spread < 1e-6 * bins.noise[-1]):
         spread = np.where(is_tiny, bins.minimise(_risk_less_pooled, 1e-4 * bins.noise[-1]), spread)
     spread = np.where(unbiased_risk(bins, spread[None])[0] <= 0, spread, np.inf)[()]

@@ -46,6 +46,10 @@ class Problem:
             return 1e-3 * (overview.least_value or 1e-3 * overview.most_value or 1)
         return 0.5 * overview.least_noise / (overview.count + overview.least_noise * (family.range[1] == 1))
 
+    def require_rows(self, needed: int) -> None:
+        if self.overview.count < max(needed, 2):
+            raise TooFewRows
+
 
 class TooFewRows(Exception):
     """The method can't be fitted to so few rows. They keep their raw values."""

@@ -10,11 +10,11 @@ a fit finds, such as its spread, has an entry for each. Sums over the bins are w
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Selection, Values, dot, sum_by, sum_down, summing_by
+from shrinkwise.core.arrays import Array, Codes, Selection, Values, dot, sum_by, summing_by
 from shrinkwise.core.grid import Edges, Grid
 from shrinkwise.core.matrix import Matrix, solve
 from shrinkwise.core.plan import Plan, gather
@@ -25,9 +25,8 @@ from shrinkwise.summaries.overview import Overview
 
 EXACT_ROWS = 10_000
 _FINE_BINS = 2**15
-_COARSE_BINS = 32
+_FEW_RUNS, _MANY_RUNS = 32, 1024
 _GRAM_CELLS = 2**20
-_STIFF = 1e8
 # Noises within this ratio differ only by rounding.
 _TIE = 1 + 1e-12
 
@@ -47,7 +46,8 @@ class Terms:
 
 
 FindTerms: TypeAlias = Callable[[Rows], Terms]
-_Sums: TypeAlias = dict[str, Array]
+Weigh: TypeAlias = Callable[[Array], Array]
+"""A row's weight in a regression, from its noise."""
 
 
 class Regression(NamedTuple):
@@ -85,15 +85,19 @@ class Bins:
     def rows(self) -> Values:
         return self.count.sum(axis=0)
 
+    @property
+    def unit_variance(self) -> Values:
+        """About V(θ): a row's variance over its noise."""
+        return np.abs(self.variance).sum(axis=0) / dot(self.weight, self.noise)
+
     def regress(self, weights: Array) -> Regression:
         """Regress the residuals with a weight for each bin, or with each of several sets of weights."""
         is_stack = self.noise.ndim == 2
         cross = np.einsum("...bg,bgi->...gi", weights, self.cross) if is_stack else weights @ self.cross
         gram = self.grams.weighted(weights)
         coefficients = solve(gram, cross[..., None])[..., 0]
-        return Regression(
-            coefficients, dot(weights, self.squares) - (coefficients * cross).sum(axis=-1), gram
-        )
+        squares = dot(weights, self.squares) - (coefficients * cross).sum(axis=-1)
+        return Regression(coefficients, squares, gram)
 
     def squares_after(self, coefficients: Array) -> Array:
         """Each bin's sum of squares once X·coefficients is taken from the residuals."""
@@ -114,42 +118,29 @@ class Bins:
 
     def minimise(self, criterion: Callable[["Bins", Array], Array], most: Values) -> Values:
         """The spread, up to `most`, at which a criterion of the bins and some spreads is least."""
-        exact, sketch = (
-            in_batches(partial(criterion, each), each.noise.size) for each in (self, self._sketch())
-        )
+        exact, sketch = in_batches(partial(criterion, self), self.noise.size), None
+        if len(self.noise) >= 500 and self.noise.ndim == 1:
+            # Neighbouring bins, merged to about 32 an octave, show the basins.
+            cells = np.floor(46 * (np.log(self.noise) - np.log(self.noise[0])))
+            rough = self.merged(np.flatnonzero(np.append(True, cells[1:] > cells[:-1])), len(cells))
+            sketch = in_batches(partial(criterion, rough), len(rough.noise))
         return minimise(exact, self.noise[0], most, sketch)
 
     def first_root(self, function: Criterion, most: Values) -> Values:
         """The least spread, up to `most`, at which a function of some spreads is no longer positive."""
         return first_root(in_batches(function, self.noise.size), self.noise[0], most)
 
+    def merged(self, starts: Codes, end: int) -> "Bins":
+        """One bin for those from each of `starts` up to the next, or to `end`."""
+        sums = self.count, self.weight, self.variance, self.total, self.squares, self.cross
+        count, weight, variance, total, squares, cross = (np.add.reduceat(x[:end], starts) for x in sums)
+        noise = np.add.reduceat((self.noise * self.count)[:end], starts) / count
+        grams, cells = self.grams.merged(starts, end), None if self.cells is None else self.cells[starts]
+        return Bins(noise, count, weight, variance, total, squares, cross, grams, self.grid, cells)
+
     def first(self, size: int) -> "Bins":
         """Only the `size` most precise bins."""
-        arrays: dict[str, Any] = {
-            name: each[:size] for name, each in vars(self).items() if isinstance(each, np.ndarray)
-        }
-        return replace(self, **arrays, grams=self.grams.first(size))
-
-    def _sketch(self) -> "Bins":
-        """Neighbouring bins merged to about 32 an octave, if there are enough for that to save time."""
-        if len(self.noise) < 500 or self.noise.ndim == 2 or not isinstance(self.grams, BinGrams):
-            return self
-        cell = np.floor(46 * (np.log(self.noise) - np.log(self.noise[0])))
-        starts = np.flatnonzero(np.append(True, cell[1:] > cell[:-1]))
-        sums = (
-            self.noise * self.count,
-            self.count,
-            self.weight,
-            self.variance,
-            self.total,
-            self.squares,
-            self.cross,
-        )
-        noise, count, weight, variance, total, squares, cross = (
-            np.add.reduceat(each, starts) for each in sums
-        )
-        grams = BinGrams(np.add.reduceat(self.grams.stack, starts))
-        return Bins(noise / count, count, weight, variance, total, squares, cross, grams)
+        return self if size == len(self.noise) else self.merged(np.arange(size), size)
 
     def without_columns(self) -> "Bins":
         """The same residuals, with nothing left to regress them on."""
@@ -165,85 +156,76 @@ class Bins:
         nearest = np.searchsorted((self.cells[1:] + self.cells[:-1]) / 2, np.arange(self.grid.size))
         return self.grid, values[nearest]
 
+    def power_law(self, weights: Array) -> Weigh:
+        """Turn a weight for each bin into one for any noise, by a power law within the bin."""
+        logs, (grid, index) = np.log(np.maximum(weights, 1e-300)), self.lookup(np.arange(len(weights)))
+        # No weight changes faster than the square of the noise, save at a step of the monotone rule.
+        powers = np.gradient(logs, np.log(self.noise)).clip(-2, 2) if len(logs) > 1 else 0 * logs
 
-def fine_grid(overview: Overview) -> Grid:
-    return Grid.spanning(overview.least_noise, overview.most_noise, _FINE_BINS)
+        def weigh(noise: Array) -> Array:
+            own = index.take(grid.locate(noise), mode="clip")
+            return np.exp(logs[own] + powers[own] * np.log(noise / self.noise[own]))
+
+        return weigh
+
+
+def exact_bins(find_terms: FindTerms, width: int) -> Plan[Bins]:
+    """A bin for each distinct noise."""
+    rows = yield from gather()
+    terms = find_terms(rows)
+    noise, bins = _distinct(rows.noise) if rows.noise.ndim == 1 else _distinct_in_stack(rows)
+    size = len(noise)
+    sums = _sums(rows, terms, bins, size + 1)
+    if terms.matrix is not None and size * width**2 > _GRAM_CELLS:
+        weight = np.ones(len(rows)) if terms.weight is None else terms.weight
+        return _as_bins(sums, slice(size), noise, width, RowGrams(terms.matrix, bins, weight, size))
+    grams = terms.matrix and BinGrams(terms.matrix.gram_by(bins, size, terms.weight))
+    return _as_bins(sums, slice(size), noise, width, grams)
+
+
+def grid_bins(
+    overview: Overview, find_terms: FindTerms, width: int, expected: Weigh | None = None
+) -> Plan[Bins]:
+    """Bin finely; or if a Gram matrix for each fine bin is too much to keep, coarsely, for a first fit.
+
+    Given the weights that a regression is `expected` to have, the bins are fine whatever the width, and at
+    those weights the regression is that of the rows themselves.
+    """
+    span, is_coarse = (overview.least_noise, overview.most_noise), is_wide(overview, width)
+    grid = runs = Grid.spanning(*span, _FINE_BINS)
+    if is_coarse or expected:
+        wanted = _FEW_RUNS if is_coarse and not overview.is_stiff else _MANY_RUNS
+        runs = Grid.spanning(*span, max(4, min(wanted, 4 * _GRAM_CELLS // width**2)))
+        grid = grid if expected else runs
+
+    def summarise(rows: Rows) -> tuple[dict[str, Array], Array | None]:
+        terms, relative = find_terms(rows), grid.relative(rows.noise)
+        bins = grid.cells(relative)
+        if expected is None:
+            grams = terms.matrix and terms.matrix.gram_by(bins, grid.size, terms.weight)
+            return _sums(rows, terms, bins, grid.size, relative), grams
+        matrix = terms.matrix or Matrix(np.ones((1, len(rows))), (), 1)
+        weights = expected(rows.noise) * (1 if terms.weight is None else terms.weight)
+        sums = _sums(rows, replace(terms, matrix=None), bins, grid.size, relative)
+        sums["cross"] = matrix.cross_by(bins, grid.size, weights * terms.residual)
+        return sums, matrix.gram_by(bins >> (runs.shift - grid.shift), runs.size, weights)
+
+    sums, stack = yield summarise
+    cells = np.flatnonzero(sums["count"])
+    noise = sums["noise"][cells] / sums["squares"][cells] / grid.relative(1.0)
+    grams = None if stack is None or expected else BinGrams(stack[cells])
+    bins = replace(_as_bins(sums, cells, noise, width, grams), grid=grid, cells=cells)
+    if expected is None:
+        return bins
+    run, weights = cells >> (runs.shift - grid.shift), expected(noise)
+    run_weights = sum_by(run, bins.weight * weights, runs.size)[run]
+    shared = SharedGrams(BinGrams(stack), run, bins.weight / np.where(run_weights > 0, run_weights, 1))
+    return replace(bins, cross=bins.cross / weights[:, None], grams=shared)
 
 
 def is_wide(overview: Overview, width: int) -> bool:
     """Whether a Gram matrix for each fine bin is too much to keep."""
-    return fine_grid(overview).size * width**2 > _GRAM_CELLS and width > 1
-
-
-def is_stiff(overview: Overview) -> bool:
-    """Whether the noises span so many orders that an error too small for most rows is large for some."""
-    return bool(overview.most_noise > _STIFF * overview.least_noise)
-
-
-def exact_bins(find_terms: FindTerms, width: int) -> Plan[Bins]:
-    rows = yield from gather()
-    terms = find_terms(rows)
-    if rows.noise.ndim == 2:
-        return _stacked_bins(rows, terms, width)
-    noise, bins = _distinct(rows.noise)
-    sums = _sums(rows, terms, bins, len(noise), noise[0])
-    grams: Grams
-    if terms.matrix is not None and len(noise) * width**2 > _GRAM_CELLS:
-        weight = np.ones(len(rows)) if terms.weight is None else terms.weight
-        grams = RowGrams(terms.matrix, bins, weight, len(noise))
-    else:
-        grams = _bin_grams(sums, _stack(terms, bins, len(noise)), width, slice(None))
-    return _as_bins(sums, noise, width, grams)
-
-
-def _stacked_bins(rows: Rows, terms: Terms, width: int) -> Bins:
-    """A stack's rows are in order of noise. Those that pad a group have no value, and leave empty bins."""
-    count = 1.0 - np.isnan(rows.value)
-    weight, residual = count if terms.weight is None else count * terms.weight, np.nan_to_num(terms.residual)
-    sums = {"count": count, "weight": weight, "total": weight * residual, "variance": weight * terms.variance}
-    sums["squares"] = sums["total"] * residual
-    # Rows that tie share the bin of the first of them.
-    first = np.arange(len(rows))[:, None] * (rows.noise > np.roll(rows.noise, 1, axis=0) * _TIE)
-    bins = np.maximum.accumulate(first)
-    sums = {name: sum_down(bins, each, len(rows)) for name, each in sums.items()}
-    return _as_bins(sums, rows.noise, width, _bin_grams(sums, None, width, slice(None)))
-
-
-def grid_bins(overview: Overview, find_terms: FindTerms, width: int) -> Plan[Bins]:
-    """Bin finely, or for a wide design coarsely: a first fit, for `refined_bins` to improve on."""
-    grid = _coarse_grid(overview, width) if is_wide(overview, width) else fine_grid(overview)
-
-    def summarise(rows: Rows) -> tuple[_Sums, Array | None]:
-        terms, bins = find_terms(rows), grid.locate(rows.noise)
-        return _sums(rows, terms, bins, grid.size, grid.least), _stack(terms, bins, grid.size)
-
-    sums, stack = yield summarise
-    cells = np.flatnonzero(sums["count"])
-    return _occupied(sums, width, _bin_grams(sums, stack, width, cells), grid, cells)
-
-
-def refined_bins(overview: Overview, find_terms: FindTerms, width: int, expected: Array) -> Plan[Bins]:
-    """Bin a wide design finely. `expected` is the regression weight that each fine cell is likely to get."""
-    grid, coarse = fine_grid(overview), _coarse_grid(overview, width)
-    run = np.arange(grid.size) >> (coarse.shift - grid.shift)
-
-    def summarise(rows: Rows) -> tuple[_Sums, Array]:
-        terms, bins = find_terms(rows), grid.locate(rows.noise)
-        assert terms.matrix is not None
-        weights = expected[bins] if terms.weight is None else expected[bins] * terms.weight
-        stack = terms.matrix.gram_by(run[bins], coarse.size, weights)
-        return _sums(rows, terms, bins, grid.size, grid.least), stack
-
-    sums, stack = yield summarise
-    cells, weight = np.flatnonzero(sums["count"]), sums.get("weight", sums["count"])
-    run_weights = sum_by(run, weight * expected, coarse.size)[run[cells]]
-    shares = weight[cells] / np.where(run_weights > 0, run_weights, 1)
-    return _occupied(sums, width, SharedGrams(BinGrams(stack), run[cells], shares), grid, cells)
-
-
-def _coarse_grid(overview: Overview, width: int) -> Grid:
-    size = max(4, min(_COARSE_BINS ** (1 + is_stiff(overview)), 4 * _GRAM_CELLS // width**2))
-    return Grid.spanning(overview.least_noise, overview.most_noise, size)
+    return Grid.spanning(overview.least_noise, overview.most_noise, _FINE_BINS).size * width**2 > _GRAM_CELLS
 
 
 def _distinct(noise: Array) -> tuple[Array, Codes]:
@@ -256,17 +238,22 @@ def _distinct(noise: Array) -> tuple[Array, Codes]:
     return ordered[np.append(rises, True)], bins
 
 
-def _sums(rows: Rows, terms: Terms, bins: Codes, size: int, least: float) -> _Sums:
-    """Sum only what can't be had from the other sums. `least` noise keeps a product from overflowing."""
+def _distinct_in_stack(rows: Rows) -> tuple[Array, Codes]:
+    """The rows are in order, and ties share the first one's bin. Padding goes to a bin beyond the last."""
+    first = np.arange(len(rows))[:, None] * (rows.noise > np.roll(rows.noise, 1, axis=0) * _TIE)
+    return rows.noise, np.where(np.isnan(rows.value), len(rows), np.maximum.accumulate(first))
+
+
+def _sums(rows: Rows, terms: Terms, bins: Codes, size: int, noise: Array | None = None) -> dict[str, Array]:
+    """Sum only what can't be had from the other sums. Given `noise`, that is weighted by the squares."""
     add = summing_by(bins, size)
     weighted = terms.residual if terms.weight is None else terms.weight * terms.residual
     squares = weighted * terms.residual
     # Rows that sit right on the target must still give their bin a noise.
     squares += 1e-300
-    sums = {"count": add(1.0), "total": add(weighted)}
-    sums["squares"] = add(squares)
-    squares *= rows.noise * (1 / least)
-    sums["noise"] = add(squares)
+    sums = {"count": add(1.0), "total": add(weighted), "squares": add(squares)}
+    if noise is not None:
+        sums["noise"] = add(np.multiply(squares, noise, out=squares))
     if terms.weight is not None:
         sums["weight"] = add(terms.weight)
     if terms.variance is not rows.noise:
@@ -276,23 +263,10 @@ def _sums(rows: Rows, terms: Terms, bins: Codes, size: int, least: float) -> _Su
     return sums
 
 
-def _stack(terms: Terms, bins: Codes, size: int) -> Array | None:
-    return None if terms.matrix is None else terms.matrix.gram_by(bins, size, terms.weight)
-
-
-def _bin_grams(sums: _Sums, stack: Array | None, width: int, cells: Selection) -> BinGrams:
-    if stack is None:
-        stack = sums.get("weight", sums["count"])[..., None, None][..., :width, :width]
-    return BinGrams(stack[cells])
-
-
-def _occupied(sums: _Sums, width: int, grams: Grams, grid: Grid, cells: Codes) -> Bins:
+def _as_bins(sums: dict[str, Array], cells: Selection, noise: Array, width: int, grams: Grams | None) -> Bins:
+    """With no `grams`, the only column is the intercept, if `width` has room for it."""
     sums = {name: each[cells] for name, each in sums.items()}
-    bins = _as_bins(sums, sums["noise"] / sums["squares"] * grid.least, width, grams)
-    return replace(bins, grid=grid, cells=cells)
-
-
-def _as_bins(sums: _Sums, noise: Array, width: int, grams: Grams) -> Bins:
     weight, total = sums.get("weight", sums["count"]), sums["total"]
     variance, cross = sums.get("variance", weight * noise), sums.get("cross", total[..., None][..., :width])
+    grams = grams or BinGrams(weight[..., None, None][..., :width, :width])
     return Bins(noise, sums["count"], weight, variance, total, sums["squares"], cross, grams)

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, sum_by
+from shrinkwise.core.arrays import Array, Codes, sum_by, summing_by
 from shrinkwise.core.matrix import Matrix
 
 
@@ -32,8 +32,9 @@ class BinGrams:
         """XᵀX·coefficients for each bin."""
         return np.einsum("...ij,...j->...i", self.stack, coefficients)
 
-    def first(self, size: int) -> "BinGrams":
-        return BinGrams(self.stack[:size])
+    def merged(self, starts: Codes, end: int) -> "BinGrams":
+        """As for `Bins.merged`."""
+        return BinGrams(np.add.reduceat(self.stack[:end], starts))
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,7 @@ class RowGrams:
     size: int
 
     def weighted(self, weights: Array) -> Array:
-        if weights.ndim == 2:
-            return np.array([self.weighted(each) for each in weights])
-        return self.matrix.gram(self.row_weights * weights[self.bins])
+        return np.apply_along_axis(self.matrix.gram, -1, self.row_weights * weights[..., self.bins])
 
     def traces(self, inner: Array) -> Array:
         return sum_by(self.bins, self.row_weights * self.matrix.quadratic(inner), self.size)
@@ -56,15 +55,14 @@ class RowGrams:
     def times(self, coefficients: Array) -> Array:
         return self.matrix.cross_by(self.bins, self.size, self.row_weights * (self.matrix @ coefficients))
 
-    def first(self, size: int) -> "RowGrams":
-        return RowGrams(
-            self.matrix, np.minimum(self.bins, size - 1), self.row_weights * (self.bins < size), size
-        )
+    def merged(self, starts: Codes, end: int) -> "RowGrams":
+        bins = np.searchsorted(starts, self.bins, side="right") - 1
+        return RowGrams(self.matrix, bins, self.row_weights * (self.bins < end), len(starts))
 
 
 @dataclass(frozen=True)
 class SharedGrams:
-    """One matrix for each run of neighbouring bins, when the rows are many and the design is wide.
+    """One matrix for each run of neighbouring bins, when there are too many for one each.
 
     The rows were weighted as the fit expects to weight them, and at those weights the sum is exact.
     """
@@ -75,9 +73,8 @@ class SharedGrams:
     """Each bin's rows, over its run's expected weight."""
 
     def weighted(self, weights: Array) -> Array:
-        if weights.ndim == 2:
-            return self.runs.weighted(np.array([self._run_weights(each) for each in weights]))
-        return self.runs.weighted(self._run_weights(weights))
+        size = len(self.runs.stack)
+        return self.runs.weighted(np.apply_along_axis(summing_by(self.run, size), -1, weights * self.shares))
 
     def traces(self, inner: Array) -> Array:
         return self.runs.traces(inner)[self.run] * self.shares
@@ -85,11 +82,8 @@ class SharedGrams:
     def times(self, coefficients: Array) -> Array:
         return self.runs.times(coefficients)[self.run] * self.shares[:, None]
 
-    def first(self, size: int) -> "SharedGrams":
-        return SharedGrams(self.runs, self.run[:size], self.shares[:size])
-
-    def _run_weights(self, weights: Array) -> Array:
-        return sum_by(self.run, weights * self.shares, len(self.runs.stack))
+    def merged(self, starts: Codes, end: int) -> "SharedGrams":
+        return SharedGrams(self.runs, self.run[starts], np.add.reduceat(self.shares[:end], starts))
 
 
 Grams: TypeAlias = BinGrams | RowGrams | SharedGrams

@@ -33,6 +33,11 @@ class Overview:
         if self.anchor.covariates is not None:
             _check_width(self.anchor.covariates, self.levels)
 
+    @property
+    def is_stiff(self) -> bool:
+        """Whether the noises span so many orders that an error too small for most rows is large for some."""
+        return bool(self.most_noise > 1e8 * self.least_noise)
+
     @staticmethod
     def of(rows: Rows) -> "Overview":
         overview = Overview(len(rows), *rows.extremes, rows[rows.most_precise])

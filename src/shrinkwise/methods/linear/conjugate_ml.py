@@ -16,7 +16,7 @@ from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.estimators.pooled import wls
 from shrinkwise.estimators.shrinkage import Solution, precisions
-from shrinkwise.methods.linear.fitting import Fitted, assemble, bin_rows, fit_on_bins, typical_mean
+from shrinkwise.methods.linear.fitting import Fitted, assemble, fit_on_bins, residual_bins, typical_mean
 from shrinkwise.methods.linear.working_prior import working_prior
 from shrinkwise.methods.problem import Problem
 from shrinkwise.prior.predictor import Predictor
@@ -31,14 +31,10 @@ def conjugate_ml(problem: Problem) -> Plan[LinearRule]:
     overview, rough = problem.overview, (yield from fit_on_bins(problem, wls))
     if overview.least_value == overview.most_value and problem.toward == "fitted":
         # With no events at all, or nothing else, the likelihood has no maximum.
-        return (
-            yield from assemble(
-                problem, replace(rough, solution=Solution.conjugate(rough.bins, 0, precisions))
-            )
-        )
-    target = replace(
-        rough.target, linked=bool(rough.target.width), design=rough.target.design and problem.design
-    )
+        pooled = Solution.conjugate(rough.bins, 0, precisions)
+        return (yield from assemble(problem, replace(rough, solution=pooled)))
+    design = rough.target.design and problem.design
+    target = replace(rough.target, linked=bool(rough.target.width), design=design)
     rough_spread = (yield from working_prior(problem, rough.target, rough.bins, target.width)).spreads[1]
 
     unit, unbounded = overview.least_noise / 2, np.full(target.width, np.inf)
@@ -49,11 +45,10 @@ def conjugate_ml(problem: Problem) -> Plan[LinearRule]:
     newton = Newton("maximum likelihood", np.append(-unbounded, _LEAST), np.append(unbounded, most))
     best = yield from newton.maximise_sum(partial(_expand, target, unit), start)
 
-    target = replace(
-        target, coefficients=best.parameters[:-1], covariance=inverse(best.information[:-1, :-1])
-    )
-    spread = float(unit * np.expm1(best.parameters[-1])) if best.parameters[-1] > _LEAST else 0.0
-    bins = yield from bin_rows(problem, target)
+    coefficients, u = best.parameters[:-1], best.parameters[-1]
+    target = replace(target, coefficients=coefficients, covariance=inverse(best.information[:-1, :-1]))
+    spread = float(unit * np.expm1(u)) if u > _LEAST else 0.0
+    bins = yield from residual_bins(problem, target)
     solution = Solution.conjugate(bins, spread, precisions)
     tuned = solution.tuned + target.width / 2 * bins.count / bins.rows
     return (yield from assemble(problem, Fitted(target, bins, replace(solution, tuned=tuned))))

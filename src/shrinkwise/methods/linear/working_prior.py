@@ -4,19 +4,24 @@ from functools import partial
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.plan import Plan, gather
 from shrinkwise.core.rows import Rows
 from shrinkwise.estimators.spread_posterior import Residuals, conjugate_spreads, extra_spreads, normal_spreads
+from shrinkwise.families import Family
 from shrinkwise.methods.problem import Problem
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.working import WorkingPrior
 from shrinkwise.summaries.bins import EXACT_ROWS, Bins
-from shrinkwise.summaries.ratios import RatioCells
+from shrinkwise.summaries.histogram import Histogram
 
 # That of a Poisson count whose mean is 2.
 _MILD_SKEWNESS = 0.7
 _FEW_ROWS = 1000
+# Cells to a unit of each coordinate. Averaging in a cell hides under 0.1% of the residuals' variance.
+_PER_SCORE, _PER_LOG_NOISE, _PER_LOG_MEAN = 12, 3, 4
+# Below this share of its mean, a value is as good as 0.
+_LEAST_RATIO = 1e-9
 
 
 def working_prior(problem: Problem, target: Predictor, bins: Bins, coefficients: float) -> Plan[WorkingPrior]:
@@ -57,8 +62,32 @@ def _cells(problem: Problem, target: Predictor) -> Plan[tuple[Array, Array, Arra
     if problem.overview.count <= EXACT_ROWS:
         rows = yield from gather()
         return rows.value, rows.noise, target.at(rows).mean, np.ones(len(rows))
-    return (yield partial(_ratio_cells, target)).unpacked(problem.family)
+    histogram = yield partial(_histogram, target)
+    score, noise, *means = histogram.means
+    mean = means[0] if means else target.at(problem.overview.anchor).mean
+    shift, sd = _shift_and_sd(problem.family, noise, mean)
+    return np.maximum((mean + shift) * np.exp(score * sd) - shift, 0), noise, mean, histogram.counts
 
 
-def _ratio_cells(target: Predictor, rows: Rows) -> RatioCells:
-    return RatioCells.of(target.family, rows, target.at(rows).mean)
+def _histogram(target: Predictor, rows: Rows) -> Histogram:
+    """Rows by their noise, their mean, and a score: the log of value/mean over its standard deviation."""
+    mean = target.at(rows).mean
+    shift, sd = _shift_and_sd(target.family, rows.noise, mean)
+    score = rows.value + shift
+    score /= mean + shift
+    np.log(score, out=score)
+    score /= sd
+    # Single precision is ample for finding a row's cell, and twice as quick.
+    log_noise = np.log(rows.noise, dtype=np.float32)
+    coordinates = [_PER_SCORE * np.arcsinh(score, dtype=np.float32), _PER_LOG_NOISE * log_noise]
+    # Where the variance is in proportion to the square of the mean, only the ratio matters.
+    if np.ndim(mean) and target.family.coefficients[1]:
+        coordinates.append(_PER_LOG_MEAN * np.log(mean))
+    return Histogram.of(coordinates, [score, rows.noise, mean] if np.ndim(mean) else [score, rows.noise])
+
+
+def _shift_and_sd(family: Family, noise: Array, mean: Values) -> tuple[Values, Array]:
+    """Half an event, which gives a count of 0 a log; and about the standard deviation of that log."""
+    v1 = family.coefficients[1]
+    shift = v1 / 2 * noise if v1 else _LEAST_RATIO * mean
+    return shift, np.sqrt(np.minimum(noise * (family.variance(mean) / mean / mean), 1))

@@ -10,7 +10,7 @@ from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.estimators.shrinkage import Constant
 from shrinkwise.estimators.ure_coefficients import Choose
-from shrinkwise.methods.linear.fitting import bin_rows, require_rows, typical_mean
+from shrinkwise.methods.linear.fitting import residual_bins, typical_mean
 from shrinkwise.methods.linear.working_prior import working_prior
 from shrinkwise.methods.problem import Problem
 from shrinkwise.methods.regression.covariance import coefficient_covariance
@@ -43,7 +43,7 @@ def fit_regression(choose: Choose, options: PriorOptions, problem: Problem) -> P
     """
     family, count = problem.family, problem.overview.count
     prior = options.resolve(problem.design.centred_on(problem.overview.anchor), count)
-    require_rows(problem, 2)
+    problem.require_rows(2)
     rotation = yield from rotate(problem, prior)
     target = Predictor(family, problem.margin, design=prior.design, coefficients=rotation.fit)
     sums = yield from _gather(problem, rotation, target, options.is_fitted)
@@ -62,7 +62,9 @@ def fit_regression(choose: Choose, options: PriorOptions, problem: Problem) -> P
         leak, notes = shared.sum() - shrinkage @ shared[free:], _describe(shrinkage)
     target = replace(target, coefficients=rotation.fit - step)
 
-    working = yield from working_prior(problem, target, (yield from bin_rows(problem, target)), fitted_df)
+    working = yield from working_prior(
+        problem, target, (yield from residual_bins(problem, target)), fitted_df
+    )
     misfit = float(family.prior_variance((yield from typical_mean(problem)), working.spreads[1]))
     meat = sums.from_noise + misfit * sums.from_misfit
     covariance = (

@@ -10,7 +10,6 @@ from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.methods.problem import Problem
 from shrinkwise.methods.regression.prior import Prior
-from shrinkwise.summaries.bins import is_stiff
 
 _BLOCK_ROWS = 4096
 
@@ -47,7 +46,7 @@ def rotate(problem: Problem, prior: Prior) -> Plan[Rotation]:
     overview, names = problem.overview, prior.design.column_names()
     basis = np.array([0, *(names.index(name, 1) for name in problem.design.column_names()[1:])])
     # Sums of squares would lose a stiff table's noisy rows to rounding.
-    factorise = _by_qr if is_stiff(overview) else _by_cholesky
+    factorise = _by_qr if overview.is_stiff else _by_cholesky
     gram, factor, projected = yield from factorise(problem, prior, basis)
 
     # Every column of the design, as a blend of the independent ones, in coordinates where the noise is white.

@@ -10,7 +10,6 @@ from shrinkwise.core.plan import Plan, gather
 from shrinkwise.core.rows import Structure
 from shrinkwise.errors import InputError, quoted
 from shrinkwise.methods.auto import about
-from shrinkwise.methods.linear.fitting import require_rows
 from shrinkwise.methods.problem import Problem
 from shrinkwise.methods.registry import METHODS, Method
 from shrinkwise.methods.structure.fitting import fit_rows
@@ -76,7 +75,7 @@ def _fit(problem: Problem, criterion: Criterion) -> Plan[tuple[MixedModel, Effec
     design = None if problem.toward == "given" else problem.design
     offset = "none" if anchor.target is None else "target"
     predictor = Predictor(problem.family, problem.margin, offset, design, linked=True)  # type: ignore[arg-type]
-    require_rows(problem, predictor.width + 2)
+    problem.require_rows(predictor.width + 2)
     if pooled := (yield from fit_pooled(problem.overview, structure, predictor, criterion)):
         return pooled
     model = fit_rows((yield from gather()), structure, predictor, criterion)
