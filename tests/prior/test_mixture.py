@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -13,10 +15,10 @@ from shrinkwise.rules.bayes import BayesRule
 SHAPE = Shape.of([0.6, 0.3, 0.1], [0, 1, -2], [0.05, 0.5, 1])
 
 
-def rule_of(family, mean, tail=None, **more):
+def rule_of(family, mean, tail=None, shape=SHAPE, **more):
     intercept = np.array([family.link.forward(mean)])
     predictor = Predictor(family, 1e-9, "none", Design(), (), True, intercept, np.zeros((1, 1)))
-    prior = Prior((Component(predictor, 0.1, SHAPE, tail=tail),))
+    prior = Prior((Component(predictor, 0.1, shape, tail=tail),))
     return BayesRule((prior,), (1.0,), np.ones(1), mean, **more)
 
 
@@ -42,15 +44,23 @@ def test_the_posterior_is_bayes_rule_by_brute_force(rng, family, mean, log_likel
     np.testing.assert_allclose(np.sqrt(rule.infer(rows).posterior.variance), sd, rtol=0.03)
 
 
-def test_the_table_of_means_agrees_with_the_sum_over_parts(rng):
-    noise = rng.lognormal(-2, 3, 20_000)
-    rows = Rows(rng.normal(0.3 * rng.standard_t(2, 20_000), np.sqrt(noise)), noise)
-    exact, tabulated = (
-        rule_of(NormalFamily(), 0.0, Tail(1e-4, 10), table=each) for each in (None, TableAxes())
-    )
-    error = (tabulated.estimate(rows) - exact.estimate(rows)) / np.sqrt(exact.infer(rows).posterior.variance)
-    assert np.abs(error).max() < 0.05
-    assert np.abs(error).mean() < 0.001
+ATOMS = Shape.of([0.5, 0.3, 0.19, 0.01], [0, 0.3, -2, 30], 1e-6)
+COMB = Shape.of(np.full(20, 0.05), np.linspace(-3, 3, 20), 0.002)
+
+
+@pytest.mark.parametrize("shape", [SHAPE, ATOMS, COMB], ids=["smooth", "atoms", "comb"])
+@pytest.mark.parametrize("family", [NormalFamily(), PoissonFamily(), GammaFamily(2.0)], ids=repr)
+def test_the_table_of_means_is_within_a_hundredth_of_an_sd_under_any_prior(family, shape, rng):
+    noise = rng.lognormal(-6, 4, 30_000)
+    values = rng.normal(1 + 0.3 * rng.standard_t(2, len(noise)), np.sqrt(noise))
+    rows = Rows(np.clip(values, family.range[0] + 1e-6, None), noise)
+    exact, tabled = (rule_of(family, 1.0, Tail(1e-4, 10), shape, table=each) for each in (None, TableAxes()))
+    estimate = tabled.estimate(rows)
+    error = (estimate - exact.estimate(rows)) / np.sqrt(exact.infer(rows).posterior.variance)
+    assert np.abs(error).max() < 0.01
+    assert (error != 0).mean() > 0.1
+    # A table that starts empty gives each row the same answer.
+    np.testing.assert_allclose(replace(tabled).estimate(rows[:50]), estimate[:50], rtol=1e-12)
 
 
 def test_the_far_tail_frees_a_row_that_is_plainly_apart_but_no_merely_noisy_one():

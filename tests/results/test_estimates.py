@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkwise as sw
-from shrinkwise.results import lattice
+from shrinkwise.results import blocks
 from shrinkwise.rules.bayes import BayesRule
 
 
@@ -69,5 +69,5 @@ def test_a_large_table_is_interpolated_without_loss(family, rng, monkeypatch):
     se = fit.se
     assert sum(calls) < 40_000
     assert_allclose(fit.probability(above=fit.lower, below=fit.upper), 0.95, atol=0.003)
-    monkeypatch.setattr(lattice, "_FEWEST_ROWS", 10**6)
+    monkeypatch.setattr(blocks, "_INTERPOLATED_ROWS", 10**6)
     assert_allclose(se, fit.model.apply(observed).se, rtol=0.01)

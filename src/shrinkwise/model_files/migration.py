@@ -145,7 +145,8 @@ def _lookup(old: Saved) -> Saved:
         return _record("axis", start=ends[0] - step, step=step, size=size + 2)
 
     axes = _record("table-axes", ratio=axis(old["ratios"], 0.15), residual=axis(old["residuals"], 0.015))
-    return _mixture(old) | {"table": axes}
+    # Its table was never checked, and its estimates must stay as they were.
+    return _mixture(old) | {"table": axes | {"tolerance": _INFINITY}}
 
 
 def _bayes(prior: Saved, spread: float, typical: float) -> Saved:

@@ -8,6 +8,7 @@ without it still open. Any other change needs a new version, and a migration.
 from shrinkwise import families
 from shrinkwise.core.design import Category, Design
 from shrinkwise.core.grid import Edges, Grid
+from shrinkwise.core.lattice import Axis
 from shrinkwise.core.rows import Structure
 from shrinkwise.estimators.shrinkage import Conjugate, Constant, InverseVariance, Minimax, Monotone
 from shrinkwise.families.scaled import ScaledFamily
@@ -40,7 +41,7 @@ from shrinkwise.observations.layout import KnownTotal, Layout
 from shrinkwise.observations.means import Gamma, LocationScale, Quadratic
 from shrinkwise.observations.normal import Normal, Ratio
 from shrinkwise.observations.places import LatLon, Neighbours, Plane
-from shrinkwise.prior.mean_table import Axis, TableAxes
+from shrinkwise.prior.mean_table import TableAxes
 from shrinkwise.prior.mixture import Component, Prior
 from shrinkwise.prior.predictor import Blend, Predictor
 from shrinkwise.prior.shape import Shape, Tail
@@ -185,7 +186,7 @@ SHRINKAGE = either(
     record("inverse-variance", InverseVariance),
 )
 AXIS = record("axis", Axis, start=NUMBER, step=NUMBER, size=INTEGER)
-TABLE_AXES = record("table-axes", TableAxes, ratio=AXIS, residual=AXIS)
+TABLE_AXES = record("table-axes", TableAxes, ratio=AXIS, residual=AXIS, tolerance=NUMBER)
 SHRINKING_RULE = either(
     record(
         "bayes", BayesRule, priors=list_of(PRIOR), weights=list_of(NUMBER), estimating=optional(PRIOR),

@@ -1,11 +1,14 @@
-"""Posterior means of many normal rows, read from a table instead of summed over a prior's parts."""
+"""Posterior means of many rows, read from a table instead of summed over a prior's parts."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
-from shrinkwise.prior.mixture import Prior
+from shrinkwise.core.lattice import Axis, Lattice
+from shrinkwise.core.rows import Rows
+from shrinkwise.prior.mixture import Prior, part_variance
+from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.shape import Location
 
 # In standard errors. A row that is further from the prior's mean is measured from its own value.
@@ -13,92 +16,76 @@ _FAR = 6
 
 
 @dataclass(frozen=True)
-class Axis:
-    """Evenly spaced nodes. Only the cells between the inner ones are used."""
-
-    start: float
-    step: float
-    size: int
-
-    @property
-    def nodes(self) -> Array:
-        return self.start + self.step * np.arange(self.size)
-
-    def locate(self, position: Array) -> tuple[Codes, Array]:
-        """The node before each position, and the share of the way to the next. Overwrites `position`."""
-        position -= self.start
-        position *= 1 / self.step
-        node = position.clip(0, self.size - 2).astype(np.intp)
-        position -= node
-        return node, position
-
-
-@dataclass(frozen=True)
 class TableAxes:
-    """A model keeps them: under a prior with sharp peaks, its estimates depend on where the nodes are."""
+    """A model keeps them, so that its estimates stay as they were."""
 
-    ratio: Axis = Axis(-25, 0.125, 401)
+    ratio: Axis = Axis(-25, 0.0625, 801)
     """log(noise/variance)."""
     residual: Axis = Axis(-7.5, 0.0125, 1201)
     """arsinh(z/2), for a residual of z standard errors."""
+    tolerance: float = 0.01
+    """The greatest error, in posterior standard deviations."""
 
 
 class MeanTable:
-    """About one predictor, a normal row's posterior mean depends on two numbers alone.
+    """For a prior under which a row's posterior mean depends on two numbers alone.
 
     The table holds its departure from that under a normal prior, or for a far row from the value itself, in
-    standard errors. That is small and smooth at any precision. Each line is worked out when a row needs it.
+    standard errors. That is small and smooth at any precision.
     """
 
     def __init__(self, prior: Prior, axes: TableAxes) -> None:
-        (component,) = prior.components
-        if (tail := component.tail) is not None:
-            component = replace(component, tail=replace(tail, variance=tail.variance / component.variance))
-        self.prior = Prior((component,))
-        """In units of its own variance."""
-        self.axes = axes
-        self._lines: Array = np.empty((axes.ratio.size, axes.residual.size, 2))
-        """For near rows and for far ones."""
-        self._is_filled = np.zeros(axes.ratio.size, bool)
+        family, first = prior.family, prior.components[0]
+        self._mean, self._variance = 0.0, 1.0
+        if family.has_constant_variance:
+            # One normal prior serves all rows, once each is standardised.
+            tail = first.tail and replace(first.tail, variance=first.tail.variance / first.variance)
+            prior = Prior((replace(first, predictor=Predictor(family, 0), variance=1, tail=tail),))
+        else:
+            self._mean = first.predictor.to_mean(first.predictor.coefficients[-1])
+            self._variance = first.variance * family.link.slope(self._mean) ** 2
+        self._prior, self._tolerance, self._unit = prior, axes.tolerance, family.variance(self._mean)
+        self._lattice = Lattice(self._departures, (axes.ratio, axes.residual), 2)
 
     @staticmethod
-    def suits(prior: Prior) -> bool:
-        return len(prior.components) == 1 and prior.parts > 1 and prior.family.has_constant_variance
+    def suits(prior: Prior, has_term: bool) -> bool:
+        first = prior.components[0]
+        if len(prior.components) > 1 or prior.parts == 1:
+            return False
+        if prior.family.has_constant_variance:
+            return not (has_term and first.shape.has_rough_noise)
+        trend_width = first.trend.width if first.trend and not first.trend.uses_size else 0
+        return not has_term and first.predictor.offset == "none" and first.predictor.width == trend_width + 1
 
-    def read(self, value: Array, own_noise: Array, at: Location) -> Array:
-        """NaN for a row that is beyond the table."""
-        offset_variance = at.offset_variance
-        if np.ndim(offset_variance) and self.prior.components[0].shape.has_rough_noise:
-            return np.full(len(value), np.nan)
-        gap, noise = value - at.linear, own_noise + offset_variance
-        se, ratio = np.sqrt(noise), noise / at.variance
-        half_z, width = 0.5 * gap / se, self.axes.residual.size
-        line, down = self.axes.ratio.locate(np.log(ratio))
-        column, across = self.axes.residual.locate(np.arcsinh(half_z))
-        self._fill(line.min(), line.max() + 2)
+    def read(self, value: Array, own_noise: Array, at: Location) -> tuple[Array, Codes]:
+        """The means, and the rows for which they are not to be trusted."""
+        if not self._prior.family.has_constant_variance:
+            at, own_noise = Location(self._mean, self._variance), own_noise * self._unit
+        noise = own_noise + at.offset_variance if np.any(at.offset_variance) else own_noise
+        gap, se, ratio = value - at.linear, np.sqrt(noise), noise / at.variance
+        half_z = 0.5 * gap / se
         is_far = np.abs(half_z) > _FAR / 2
-        corner, table = 2 * (line * width + column) + is_far, self._lines.ravel()
-        above, below = (
-            _between(table[i:].take(corner), table[i + 2 :].take(corner), across) for i in (0, 2 * width)
+        (move,), missed = self._lattice.read((np.log(ratio), np.arcsinh(half_z, out=half_z)), [is_far])
+        ratio[is_far] = 0
+        total = 1 + ratio
+        move *= se
+        move *= np.sqrt(total)
+        gap *= ratio
+        move -= gap
+        move /= total if noise is own_noise else total * noise / own_noise
+        move += value
+        return move, missed
+
+    def _departures(self, log_ratio: Array, residual: Array) -> tuple[Array, Array]:
+        """For near rows and for far ones."""
+        ratio, prior = np.exp(log_ratio), self._prior
+        se, kept = np.sqrt(ratio * self._variance), np.array([1 / (1 + ratio), np.ones(len(ratio))])
+        gap = 2 * np.sinh(residual) * se
+        rows = Rows(self._mean + gap, se * se / self._unit)
+        weights, means, _, spreads = prior.update(rows.value, rows.noise, prior.predict(rows, 0.0, 0.0)[1])
+        mean = (weights * means).sum(axis=0)
+        sd = np.sqrt(
+            (weights * (part_variance(prior.family, means, spreads) + (means - mean) ** 2)).sum(axis=0)
         )
-        ratio *= ~is_far
-        kept = 1 / (1 + ratio)
-        error = gap * (1 - kept) - se * np.sqrt(kept) * _between(above, below, down)
-        return value - (error * (own_noise / noise) if np.ndim(offset_variance) else error)
-
-    def _fill(self, start: int, stop: int) -> None:
-        for line in start + np.flatnonzero(~self._is_filled[start:stop]):
-            ratio = np.exp(self.axes.ratio.nodes[line])
-            gap = np.sqrt(ratio) * 2 * np.sinh(self.axes.residual.nodes)
-            update = self.prior.update(gap, np.full(len(gap), ratio), [Location(0.0, 1.0)])
-            mean, kept = (update.weights * update.means).sum(axis=0), np.array([[1 / (1 + ratio)], [1]])
-            departures = (mean - kept * gap) / np.sqrt(kept * ratio)
-            departures[:, [0, -1] if 0 < line < len(self._lines) - 1 else slice(None)] = np.nan
-            self._lines[line], self._is_filled[line] = departures.T, True
-
-
-def _between(first: Array, second: Array, share: Array) -> Array:
-    second -= first
-    second *= share
-    second += first
-    return second
+        unit = np.sqrt(kept) * se
+        return (mean - self._mean - kept * gap) / unit, self._tolerance / 2 * sd / unit

@@ -17,8 +17,7 @@ from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.table import Table
-from shrinkwise.results.blocks import by_blocks
-from shrinkwise.results.lattice import interpolated
+from shrinkwise.results.blocks import Interpolated, by_blocks
 from shrinkwise.results.risk import RiskSums
 from shrinkwise.results.tally import Tally
 
@@ -115,18 +114,20 @@ class Estimates:
             mean, sd = (
                 (posterior.mean, np.sqrt(posterior.variance)) if found.se is None else (np.nan, found.se)
             )
-            ends, finest = (
-                part.interval(posterior, level),
-                posterior.resolution if part.rule.parts > 1 else sd,
-            )
-            return *ends, mean, sd, found.target, found.shrinkage, slope, finest
+            return *part.interval(posterior, level), mean, sd, found.target, found.shrinkage, slope
 
-        def tolerance(columns: Array) -> Array:
-            sd, finest, ones = columns[3], columns[7], np.ones(columns.shape[1])
-            return 0.008 * np.array([finest, finest, 5 * sd, sd / 2, sd, ones / 4, ones, np.inf * ones])
+        def tolerance(part: Part, columns: Array) -> Array:
+            # Where a posterior is dense, a limit must be close in probability as well.
+            sd, ones = columns[3], np.ones(len(part.rows))
+            inner = part.interval(part.infer().posterior, level * 0.995)
+            ends = np.minimum(np.abs(columns[:2] - inner), 0.02 * sd)
+            allowed = np.array([*ends, 0.1 * sd, 0.015 * sd, 0.02 * sd, 0.015 * ones, ones])
+            return np.where(np.isnan(columns) & np.isfinite(sd), np.inf, allowed)
+
+        interpolated = Interpolated(read, tolerance, self.fitted, self.rows)
 
         def infer(part: Part) -> tuple[Any, ...]:
-            lower, upper, mean, sd, target, shrinkage, slope, _ = interpolated(read, part, tolerance)
+            lower, upper, mean, sd, target, shrinkage, slope = interpolated(part)
             estimate = self.estimate[part.at]
             return (
                 np.sqrt(sd * sd + np.fmax(np.square(mean - scale.from_user(estimate)), 0))

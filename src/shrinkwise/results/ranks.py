@@ -21,10 +21,9 @@ from shrinkwise.models.status import Status
 from shrinkwise.posterior import Posterior
 from shrinkwise.posterior.search import single
 from shrinkwise.posterior.skewed import SkewedMixture, from_normal, normal_nodes
-from shrinkwise.results.blocks import blocks
+from shrinkwise.results.blocks import Interpolated, blocks
 from shrinkwise.results.estimates import Estimates, some_rows
 from shrinkwise.results.joint import Joint
-from shrinkwise.results.lattice import interpolated
 from shrinkwise.results.rivals import equal_groups, one_group, simulated
 from shrinkwise.tables.columns import Column
 
@@ -165,12 +164,12 @@ def _by_curve(result: Estimates, top: int, sign: int) -> tuple[Array, ...]:
             return curve.at(posterior.mean), _chance_past(posterior, thresholds, sign)
         return curve.expected(posterior.skewed()), _chance_past(posterior, thresholds, sign)
 
-    def tolerance(columns: Array) -> Array:
-        return 0.01 * np.array(
+    def tolerance(_: Part, columns: Array) -> Array:
+        return 0.03 * np.array(
             [np.minimum(columns[0], size - columns[0]).clip(10, size / 10), columns[1] + 1e-4]
         )
 
-    ahead, chance = result.collect(lambda part: interpolated(read_off, part, tolerance), 2)
+    ahead, chance = result.collect(Interpolated(read_off, tolerance, result.fitted, result.rows), 2)
     settings = result.settings
     low, high = (settings.scale.from_user(end) for end in (result.lower, result.upper))
     # An end that a bound cut short may tie with every row beyond it.

@@ -43,6 +43,11 @@ class Rule(ABC):
         """About how many parts a posterior has. The more, the fewer rows `infer` is given at a time."""
         return 1
 
+    @property
+    def reads_size(self) -> bool:
+        """Whether a row's sample size may matter, beside its noise."""
+        return True
+
     @abstractmethod
     def estimate(self, rows: Rows) -> Array: ...
 

@@ -66,6 +66,11 @@ class BayesRule(Rule):
     def parts(self) -> int:
         return sum(prior.parts for prior in self.priors)
 
+    @property
+    def reads_size(self) -> bool:
+        trends = (each.trend for prior in self.priors for each in prior.components)
+        return any(trend and trend.uses_size for trend in trends) or any(prior.noise for prior in self.priors)
+
     def estimate(self, rows: Rows) -> Array:
         offset, estimate = self._offset(rows), np.zeros(len(rows))
         for prior, weight, table in self._estimators:
@@ -73,8 +78,8 @@ class BayesRule(Rule):
             if table is None:
                 mean = _mean(prior, value, noise, locations)
             else:
-                mean = table.read(value, noise, locations[0])
-                if len(at := np.flatnonzero(np.isnan(mean))):
+                mean, at = table.read(value, noise, locations[0])
+                if len(at):
                     mean[at] = _mean(prior, value[at], noise[at], [locations[0].of_rows(at)])
             mean *= weight
             estimate += mean
@@ -239,7 +244,13 @@ class BayesRule(Rule):
         if self.estimating is not None:
             pairs = iter([(self.estimating, 1.0)])
         return [
-            (prior, weight, MeanTable(prior, self.table) if self.table and MeanTable.suits(prior) else None)
+            (
+                prior,
+                weight,
+                MeanTable(prior, self.table)
+                if self.table and MeanTable.suits(prior, self._term is not None)
+                else None,
+            )
             for prior, weight in pairs
         ]
 

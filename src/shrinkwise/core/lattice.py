@@ -1,0 +1,117 @@
+"""Read a costly function of a few numbers from a grid, wherever that is shown to be accurate."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from shrinkwise.core.arrays import Array, Codes, Mask, Values
+
+_UNCHECKED, _SOUND, _UNSOUND = range(3)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Evenly spaced knots. The outer cell at each end takes in all that is beyond it, and is never sound."""
+
+    start: float
+    step: float
+    size: int
+
+    @staticmethod
+    def spanning(low: float, high: float, steps: int) -> "Axis":
+        margin = 1e-9 * max(high - low, abs(low), 1)
+        step = (high - low + 2 * margin) / steps
+        return Axis(low - margin - step, step, steps + 3)
+
+    @cached_property
+    def knots(self) -> Array:
+        return self.start + self.step * np.arange(self.size)
+
+    def locate(self, x: Array) -> tuple[Codes, Array]:
+        """The knot before each point, and the share of the way to the next."""
+        position = x - self.start
+        position *= 1 / self.step
+        knot = np.floor(position)
+        position -= knot
+        return np.fmin(np.fmax(knot, 0, out=knot), self.size - 2, out=knot).astype(np.intp), position
+
+
+class Lattice:
+    """Multilinear interpolation of a function with several columns. Nodes are worked out when first needed.
+
+    Given a coordinate for each axis, `function` returns its columns, then a tolerance for each. A cell is
+    sound if no corner is farther than that from the chords between its neighbours, summed over the axes.
+    The error is then about a quarter of the tolerance if the function is smooth, and at most twice it at a
+    kink or a step. An answer doesn't depend on what was read before, so threads need no lock.
+    """
+
+    def __init__(self, function: Callable[..., Sequence[Values]], axes: Sequence[Axis], columns: int):
+        self._function, self._axes, self._shape = function, axes, tuple(axis.size for axis in axes)
+        self.columns = columns
+        self._strides = [math.prod(self._shape[i + 1 :]) for i in range(len(axes))]
+        self._values, self._tolerances = np.empty((2, math.prod(self._shape), columns))
+        self._is_known = np.zeros(len(self._values), bool)
+        self._verdicts = np.zeros(self._values.shape, np.int8)
+
+    def read(self, points: Sequence[Array], columns: Iterable[Values]) -> tuple[list[Array], Codes]:
+        """Each of `columns`, which may differ by point; and the points that the caller must work out."""
+        knots, shares = zip(
+            *(axis.locate(x) for axis, x in zip(self._axes, points, strict=True)), strict=True
+        )
+        cell = knots[0]
+        for knot, size in zip(knots[1:], self._shape[1:], strict=True):
+            cell *= size
+            cell += knot
+        entries = [cell * self.columns + column for column in columns]
+        if not (verdicts := self._verdicts.take(entries[0])).all():
+            self._check(np.unique(cell[verdicts == _UNCHECKED]))
+        is_missed = np.any([self._verdicts.take(each) == _UNSOUND for each in entries], axis=0)
+        return [self._blend(each, shares) for each in entries], np.flatnonzero(is_missed)
+
+    def _blend(self, entries: Codes, shares: Sequence[Array], corner: int = 0) -> Array:
+        if not shares:
+            return self._values[corner:].take(entries, mode="clip")
+        stride = self._strides[-len(shares)]
+        near, far = (self._blend(entries, shares[1:], corner + step) for step in (0, stride))
+        far -= near
+        far *= shares[0]
+        far += near
+        return far
+
+    def _check(self, cells: Codes) -> None:
+        knots = np.transpose(np.unravel_index(cells, self._shape))
+        is_inner = ((knots > 0) & (knots < np.subtract(self._shape, 2))).all(axis=1)
+        self._verdicts[cells[~is_inner]] = _UNSOUND
+        if is_inner.any():
+            corners = cells[is_inner, None] + np.dot(
+                list(product((0, 1), repeat=knots.shape[1])), self._strides
+            )
+            nodes, where = np.unique(corners, return_inverse=True)
+            is_sound = self._is_straight(nodes)[where.reshape(corners.shape)].all(axis=1)
+            self._verdicts[cells[is_inner]] = np.where(is_sound, _SOUND, _UNSOUND)
+
+    def _is_straight(self, nodes: Codes) -> Mask:
+        chords = []
+        for axis, stride, knot in zip(
+            self._axes, self._strides, np.unravel_index(nodes, self._shape), strict=True
+        ):
+            back, on, x = knot > 1, knot < axis.size - 2, axis.knots
+            share = (x[knot] - x[knot - back]) / (x[knot + on] - x[knot - back])
+            chords.append((nodes - stride * back, nodes + stride * on, share[:, None]))
+        self._work_out(np.ravel([nodes, *(end for chord in chords for end in chord[:2])]))
+        values, tolerances = self._values, self._tolerances[nodes]
+        bend = sum(
+            np.abs(values[a] - values[nodes] + share * (values[b] - values[a])) for a, b, share in chords
+        )
+        return (bend <= tolerances) | (tolerances == np.inf)
+
+    def _work_out(self, nodes: Codes) -> None:
+        if len(new := np.unique(nodes[~self._is_known[nodes]])):
+            knots = zip(self._axes, np.unravel_index(new, self._shape), strict=True)
+            found = self._function(*(axis.knots[knot] for axis, knot in knots))
+            self._values[new], self._tolerances[new] = map(np.transpose, found)
+            self._is_known[new] = True
