@@ -146,7 +146,7 @@ def _lookup(old: Saved) -> Saved:
 
     axes = _record("table-axes", ratio=axis(old["ratios"], 0.15), residual=axis(old["residuals"], 0.015))
     # Its table was never checked, and its estimates must stay as they were.
-    return _mixture(old) | {"table": axes | {"tolerance": _INFINITY}}
+    return _mixture(old) | {"table": axes | {"tolerance": as_saved(math.inf)}}
 
 
 def _bayes(prior: Saved, spread: float, typical: float) -> Saved:

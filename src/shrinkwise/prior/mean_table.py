@@ -13,15 +13,16 @@ from shrinkwise.prior.shape import Location
 
 # In standard errors. A row that is further from the prior's mean is measured from its own value.
 _FAR = 6
+_RATIOS, _RESIDUALS = Axis(-25, 0.0625, 801), Axis(-7.5, 0.0125, 1201)
 
 
 @dataclass(frozen=True)
 class TableAxes:
     """A model keeps them, so that its estimates stay as they were."""
 
-    ratio: Axis = Axis(-25, 0.0625, 801)
+    ratio: Axis = _RATIOS
     """log(noise/variance)."""
-    residual: Axis = Axis(-7.5, 0.0125, 1201)
+    residual: Axis = _RESIDUALS
     """arsinh(z/2), for a residual of z standard errors."""
     tolerance: float = 0.01
     """The greatest error, in posterior standard deviations."""

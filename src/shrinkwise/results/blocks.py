@@ -36,7 +36,7 @@ def blocks(part: Part) -> list[Part]:
 
 
 def by_blocks(function: Reader, part: Part, reads: Sequence[Array] = ()) -> Sequence[Any]:
-    """What `function(part)` gives. `reads` lists any other columns of the table that it tells rows apart by."""
+    """What `function(part)` gives. `reads` lists any other columns that it tells rows apart by."""
     if len(part.rows) <= _LEAST_BLOCK:
         return function(part)
     kind = None
