@@ -2,9 +2,10 @@ import openpyxl
 import polars as pl
 import pytest
 
-from shrinkwise.files import Columns, open_table, write_table
+from shrinkwise.files import open_table, write_table
+from tests.files.roles import named
 
-NORMAL = Columns(measures=["y", "se"])
+NORMAL = named(measures=["y", "se"])
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ import io
 import pytest
 
 from shrinkwise.errors import InputError
-from shrinkwise.files import Columns
+from tests.files.roles import named
 
 CLEAN = "town,y,se\nZürich,1234.5,0.25\nGenève,-2,1\n"
-TOWNS = Columns(measures=["y", "se"], labels=["town"])
+TOWNS = named(measures=["y", "se"], labels=["town"])
 
 FORMS = {
     "clean": CLEAN,
@@ -75,13 +75,13 @@ def test_a_first_cell_is_text_whatever_its_bytes(name, saved, values):
 
 def test_a_column_can_be_named_by_its_position(saved, values):
     path = saved(",Smoking,\ny,low,low,@1\n1,2,3,4\n")
-    assert values(path, Columns(numbers=["y", "@3", "@1"])) == {"y": [1], "@3": [3], "@1": [4]}
+    assert values(path, named(numbers=["y", "@3", "@1"])) == {"y": [1], "@3": [3], "@1": [4]}
     with pytest.raises(InputError, match="@1 to @4"):
-        values(path, Columns(numbers=["y", "@5"]))
+        values(path, named(numbers=["y", "@5"]))
 
 
 def test_a_row_of_numbers_is_never_taken_for_the_header(saved, values):
-    columns = Columns(numbers=["@2"])
+    columns = named(numbers=["@2"])
     assert values(saved(",,se\na,1,2\nb,3,4\n"), columns) == {"@2": [1, 3]}
     assert values(saved("id,2020,2020\na,1,2\n"), columns) == {"@2": [1]}
     with pytest.raises(InputError, match="add a header"):

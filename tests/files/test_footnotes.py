@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 from shrinkwise.errors import InputError
-from shrinkwise.files import Columns, open_table
+from shrinkwise.files import open_table
+from tests.files.roles import named
 
 HEADER, BODY = "town,y,se,people\n", "Bern,1,2,30\nBasel,4,3,50\nChur,2,1,10\n"
 CLEAN = {"y": [1, 4, 2], "se": [2, 3, 1]}
@@ -34,7 +35,7 @@ SHORT = [
 
 
 def left_out(path):
-    with open_table(path, Columns(measures=["y", "se"])) as table:
+    with open_table(path, named(measures=["y", "se"])) as table:
         list(table.batches())
         return sorted(table.left_out)
 
@@ -83,7 +84,7 @@ def test_a_row_with_a_value_is_kept_whatever_it_looks_like(line, saved, values):
 
 def test_a_row_with_only_a_covariate_or_a_group_is_kept(saved, values):
     path = saved("town,region,x,y\nBern,west,1,2\nZug,east\n\nUri,,3,\n")
-    assert values(path, Columns(numbers=["y"], labels=["region"], covariates=["x"]))["x"] == [1, None, 3]
+    assert values(path, named(numbers=["y"], labels=["region"], covariates=["x"]))["x"] == [1, None, 3]
 
 
 @pytest.mark.parametrize("labels", ["Place,Code,Income in 2020,Its error", "Name of town,,Income,Its error"])
@@ -119,5 +120,5 @@ def test_a_comment_that_lists_the_columns_is_not_the_header(saved, values):
 
 def test_a_footnote_does_not_change_the_type_of_the_column_above_it(workbook):
     rows = [["day", "y", "se"], [datetime.date(2024, 5, 1), 1, 2], [], ["Source: the till"]]
-    with open_table(workbook(data=rows), Columns(measures=["y"])) as table:
+    with open_table(workbook(data=rows), named(measures=["y"])) as table:
         assert next(table.batches()).cells.dtypes[0] == pl.Date

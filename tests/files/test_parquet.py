@@ -11,7 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from shrinkwise.errors import InputError
-from shrinkwise.files import Columns
+from tests.files.roles import named
 
 
 def test_every_type_passes_through_in_batches(tmp_path, copied, small_batches):
@@ -33,7 +33,7 @@ def test_a_folder_is_read_in_order_with_its_partition_columns(tmp_path, values):
         (tmp_path / f"year={year}").mkdir(exist_ok=True)
         pl.DataFrame({"y": [part]}).write_parquet(tmp_path / f"year={year}" / f"part-{part}.parquet")
     (tmp_path / "_SUCCESS").touch()
-    read = values(tmp_path, Columns(numbers=["y"], labels=["year"]))
+    read = values(tmp_path, named(numbers=["y"], labels=["year"]))
     assert read == {"y": [2, 10, 1], "year": [2023, 2023, 2024]}
 
 
@@ -46,9 +46,9 @@ def test_partitions_keep_their_text_and_only_those_inside_the_input_count(tmp_pa
     folder = tmp_path / "id=7" / "table"
     for index, code in enumerate(["007", "7", "a%2Fb", "__HIVE_DEFAULT_PARTITION__"]):
         save(folder / f"code={code}" / "part.parquet", id=[index])
-    read = values(folder, Columns(numbers=["id"], labels=["code"]))
+    read = values(folder, named(numbers=["id"], labels=["code"]))
     assert dict(zip(*read.values(), strict=True)) == {0: "007", 1: "7", 2: "a/b", 3: None}
-    assert values(folder / "code=7" / "part.parquet", Columns(numbers=["id"])) == {"id": [1]}
+    assert values(folder / "code=7" / "part.parquet", named(numbers=["id"])) == {"id": [1]}
 
 
 @pytest.mark.parametrize("given", [".", "table", "table/data/day=1"])
@@ -98,7 +98,7 @@ def test_unusual_types_pass_through_and_serve_as_labels(column, text, tmp_path, 
     assert copied(path).read_text().splitlines()[1] == f"1.0,1.0,{text},0.5"
     assert copied(path, "out.xlsx").exists()
     assert_frame_equal(pl.read_parquet(copied(path, "out.parquet")).drop("half"), pl.read_parquet(path))
-    assert list(map(str, values(path, Columns(labels=["c"]))["c"])) == [text]
+    assert list(map(str, values(path, named(labels=["c"]))["c"])) == [text]
 
 
 @pytest.mark.parametrize("zone", ["+05:30", "-03:30", "+02:00", "+00:00", "Asia/Kolkata"])
@@ -124,7 +124,7 @@ def test_a_part_with_no_extension_is_read_too(tmp_path, values):
     pl.DataFrame({"y": [1], "se": [1]}).write_parquet(tmp_path / "000000_0")
     pl.DataFrame({"y": [2], "se": [1]}).write_parquet(tmp_path / "000001_0.parquet")
     (tmp_path / "README").write_text("Notes")
-    assert values(tmp_path, Columns(numbers=["y"]))["y"] == [1, 2]
+    assert values(tmp_path, named(numbers=["y"]))["y"] == [1, 2]
 
 
 def test_files_with_different_columns_are_refused(tmp_path, values):

@@ -4,8 +4,9 @@ import polars as pl
 import pytest
 
 from shrinkwise.errors import InputError
-from shrinkwise.files import Columns, open_table
+from shrinkwise.files import open_table
 from shrinkwise.files.parsing import SKIP
+from tests.files.roles import named
 
 
 @pytest.fixture
@@ -14,7 +15,7 @@ def column(saved, values):
 
     def read(cells, role="numbers", **options):
         text = "id\tx\n" + "".join(f"u{row}\t{cell}\n" for row, cell in enumerate(cells))
-        return values(saved(text), Columns(**{role: ["x"]}), **options)["x"]
+        return values(saved(text), named(**{role: ["x"]}), **options)["x"]
 
     return read
 
@@ -62,7 +63,7 @@ def test_a_doubtful_number_is_refused(cells, message, column):
 
 
 BOUNDS = 'y,se\n5,1\n"250,000+",***\n"2,500-",***\n-,**\n7-,1\n9,*****\n'
-MARGINS = Columns(measures=["y", "se"], spreads=["se"])
+MARGINS = named(measures=["y", "se"], spreads=["se"])
 
 
 def test_one_message_lists_every_mark_and_bound(saved, values):
@@ -88,12 +89,12 @@ def test_a_bound_is_neither_a_number_nor_missing(options, saved, values):
 
 def test_a_relative_error_is_in_percent_with_or_without_the_sign(saved, values):
     for cell in ("6.25", "6.25%"):
-        assert values(saved(f"y,r\n1,{cell}\n"), Columns(numbers=["r"], percentages=["r"])) == {"r": [6.25]}
+        assert values(saved(f"y,r\n1,{cell}\n"), named(numbers=["r"], percentages=["r"])) == {"r": [6.25]}
 
 
 def test_the_decimal_mark_can_be_given(column):
-    assert column(["8.378"], decimal=",") == [8378]
-    assert column(["8.378"], decimal=".") == [8.378]
+    assert column(["8.378"], decimal="comma") == [8378]
+    assert column(["8.378"], decimal="point") == [8.378]
 
 
 def test_other_columns_settle_the_decimal_mark(saved, values):
@@ -127,12 +128,12 @@ def test_among_country_codes_na_is_namibia(column):
 
 
 def test_labels_typed_two_ways_are_pointed_out(saved):
-    with open_table(saved("g,y\nNorth,1\nnorth.,2\n"), Columns(labels=["g"])) as table:
+    with open_table(saved("g,y\nNorth,1\nnorth.,2\n"), named(labels=["g"])) as table:
         assert table.notes == ['In column "g", "North" and "north." were taken as different labels.']
 
 
 def test_a_standard_error_in_brackets_is_not_negative(saved, values):
-    columns = Columns(measures=["y", "se"], spreads=["se"])
+    columns = named(measures=["y", "se"], spreads=["se"])
     path = saved('y;se\n(1);(0,5)\n2;±1\n3;"+/- 1.200"\n')
     assert values(path, columns) == {"y": [-1, 2, 3], "se": [0.5, 1, 1200]}
 

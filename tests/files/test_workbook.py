@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from shrinkwise.errors import InputError
-from shrinkwise.files import Columns
+from tests.files.roles import named
 
 TABLE = [["y", "se"], [1.234, 1], [2, 0.5]]
 
@@ -35,7 +35,7 @@ def test_a_merged_label_belongs_to_all_its_rows(workbook, values):
     book = openpyxl.load_workbook(path)
     book.active.merge_cells("A2:A3")
     book.save(path)
-    assert values(path, Columns(labels=["region"]))["region"] == ["north", "north", "south"]
+    assert values(path, named(labels=["region"]))["region"] == ["north", "north", "south"]
 
 
 def test_cells_keep_their_types_from_workbook_to_workbook(workbook, copied):

@@ -1,16 +1,9 @@
-"""The command line. Each command is a file in commands/; what they share is beside this one."""
+"""The command line: options become arguments, the library is called, and its result is delivered."""
 
 import click
 
 from shrinkwise import __version__
-from shrinkwise.cli.commands.apply import apply
-from shrinkwise.cli.commands.combine import combine
-from shrinkwise.cli.commands.compare import compare
-from shrinkwise.cli.commands.demo import demo
-from shrinkwise.cli.commands.oracle import oracle
-from shrinkwise.cli.commands.regress import regress
-from shrinkwise.cli.commands.shrink import shrink
-from shrinkwise.cli.commands.simulate import simulate
+from shrinkwise.cli.commands import apply, combine, compare, demo, oracle, regress, shrink, simulate
 from shrinkwise.cli.failures import Program
 
 

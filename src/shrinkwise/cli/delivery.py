@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,12 @@ import polars as pl
 
 import shrinkwise as sw
 from shrinkwise.atomic import replacing
+from shrinkwise.cli.failures import with_file_rows
 from shrinkwise.cli.inputs import Input
+from shrinkwise.cli.options import QUESTIONS
 from shrinkwise.cli.outputs import Outputs, Rows, alone
 from shrinkwise.cli.questions import Questions
-from shrinkwise.cli.wording import with_file_rows
+from shrinkwise.cli.sections import Given, picked
 from shrinkwise.files import Batch, write_table
 from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.table import read_table
@@ -36,11 +38,10 @@ CHECK_FAILED = 3
 """The exit status of `--strict`."""
 
 
-@dataclass(frozen=True)
 class Delivery:
-    source: Input
-    questions: Questions
-    outputs: Outputs
+    def __init__(self, source: Input, outputs: Outputs, given: Given) -> None:
+        self.source, self.outputs = source, outputs
+        self.questions = Questions(**source.arguments(picked(given, QUESTIONS)))
 
     @property
     def can_stream(self) -> bool:
@@ -92,9 +93,9 @@ class Delivery:
 
         def pieces() -> Iterator[tuple[Batch, pl.DataFrame]]:
             start = 0
-            for batch in self.source.batches(table):
-                yield batch, new.slice(start, len(batch))
-                start += len(batch)
+            for batch in self.source.marked(table.batches(), "Writing"):
+                yield batch, new.slice(start, len(batch.rows))
+                start += len(batch.rows)
 
         return self.outputs.beside(table, pieces())
 
@@ -103,7 +104,7 @@ class Delivery:
 
         def pieces() -> Iterator[tuple[Batch, pl.DataFrame]]:
             first_row = 1
-            for batch in source.batches(source.table):
+            for batch in source.marked(source.table.batches(), "Writing"):
                 columns = Columns(as_frame(batch.values), first_row)
                 table = read_table(layout, columns, model._fitted.settings.scale)
                 result = sw.Result(model, table, in_sample=in_sample)

@@ -1,15 +1,23 @@
-"""End a run that can't go on with one message and no traceback."""
+"""End a run that can't go on with one message, in the terms of the command line, and no traceback."""
 
 import os
+import re
 import signal
 import sys
+from collections.abc import Container
 from functools import partial
 from typing import Any
 
 import click
 
-from shrinkwise.cli.wording import with_flags
+from shrinkwise.cli.sections import flag_of
 from shrinkwise.errors import InputError
+from shrinkwise.files import Table
+
+# The user's own text: what is quoted, and the table of coefficients.
+_VERBATIM = r'"[^"\n]*"|(?m:^  .*)'
+# An argument opens a message, is given a value, or has a name that is no English word.
+_ARGUMENT = r"^[a-z]+(?= (?:must|is|has|can't|\()|:)|\b[a-z]+=|\b[a-z]+(?:_[a-z]+)+\b"
 
 
 class Refusal(click.ClickException):
@@ -27,7 +35,9 @@ class Program(click.Group):
         try:
             return super().invoke(context)
         except InputError as error:
-            raise Refusal(with_flags(str(error), self._option_names())) from None
+            params = (each for command in self.commands.values() for each in command.params)
+            options = {each.name for each in params if isinstance(each, click.Option)}
+            raise Refusal(_with_flags(str(error), options)) from None
         except BrokenPipeError:
             # The reader, such as `head`, has all that it wants. Python would complain on flushing at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -40,6 +50,24 @@ class Program(click.Group):
         except KeyboardInterrupt:
             context.exit(130)
 
-    def _option_names(self) -> set[str]:
-        options = (each for command in self.commands.values() for each in command.params)
-        return {str(each.name) for each in options if isinstance(each, click.Option)}
+
+def _with_flags(message: str, options: Container[str | None]) -> str:
+    def flagged(found: re.Match[str]) -> str:
+        name = (found["name"] or "").removesuffix("=")
+        return flag_of(name) + " " * found[0].endswith("=") if name in options else found[0]
+
+    return re.sub(f"{_VERBATIM}|(?P<name>{_ARGUMENT})", flagged, message)
+
+
+def with_file_rows(message: str, table: Table | None) -> str:
+    """Renumber the rows that a message names: the library counts a table's, but the user sees the file's."""
+
+    def renumbered(found: re.Match[str]) -> str:
+        if table is None or not found["rows"]:
+            return found[0]
+        return re.sub(r"\d+", lambda row: str(table.row_number(int(row[0]) - 1)), found[0])
+
+    try:
+        return re.sub(rf"{_VERBATIM}|(?P<rows>\brows? \d+(, \d+)*\b)", renumbered, message)
+    except IndexError:
+        return message  # The words were part of a name.

@@ -1,8 +1,10 @@
 """Open the user's file, and any table of units, for the columns that the options name."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -10,60 +12,90 @@ import click
 import polars as pl
 
 import shrinkwise as sw
-from shrinkwise.cli.observed import assumed_level
+from shrinkwise.cli.arguments import as_arguments, columns_named, observed_from
+from shrinkwise.cli.failures import with_file_rows
+from shrinkwise.cli.options import OBSERVED, READING
 from shrinkwise.cli.pools import pooled
-from shrinkwise.cli.progress import Progress
-from shrinkwise.cli.roles import as_arguments, columns_named
-from shrinkwise.cli.sections import Given
+from shrinkwise.cli.sections import Given, flag_of, picked
 from shrinkwise.cli.totals import find_totals
-from shrinkwise.cli.wording import with_file_rows
-from shrinkwise.files import Batch, Columns, Table, open_table
+from shrinkwise.errors import InputError, quoted
+from shrinkwise.files import Batch, Columns, Role, Table, open_table
 from shrinkwise.files.cells import as_lines
 from shrinkwise.files.parsing import SKIP, require_one_unit
+from shrinkwise.observations.base import Observed
+from shrinkwise.observations.places import as_place
 
 _RAW_ROWS = ("value", "weight")
 _MOST_NAMED = 5
 
 
-@dataclass(frozen=True)
-class Input:
-    given: Given
-    table: Table
-    units: Table | None
-    progress: Progress
-    # The rows that pool others, as the file numbers them.
-    totals: Collection[int] = ()
+@contextmanager
+def open_input(given: Given, settled: Columns | None = None) -> Iterator["Input"]:
+    """`settled` says what some of the columns hold, if that is not for the file to decide."""
+    with ExitStack() as stack:
+        source = Input(given, columns_named(given) | (settled or {}), stack)
+        for omission in source.omissions if given.get("quiet") else ():
+            click.echo(omission, err=True)
+        try:
+            yield source
+        except InputError as error:
+            about_raw_rows = any(f'column "{given.get(key)}"' in str(error) for key in _RAW_ROWS)
+            table = source.table if about_raw_rows else source.output_rows
+            raise InputError(with_file_rows(str(error), table if error.row else None)) from None
 
-    @property
-    def is_grouped(self) -> bool:
-        return self.given.get("unit") is not None
+
+class Input:
+    def __init__(self, given: Given, columns: Columns, stack: ExitStack) -> None:
+        if given.get("skip_totals") and given.get("keep_totals"):
+            raise InputError("--skip-totals and --keep-totals contradict each other; leave one out")
+        self._given, self._stack, self.is_grouped = given, stack, given.get("unit") is not None
+        self._length: int | None = None
+        reading = picked(given, READING.without("units_sheet", "skip_totals", "keep_totals"))
+        self.units = None
+        if path := given.get("units"):
+            with _inside(path):
+                sheet = {"sheet": given.get("units_sheet")}
+                self.units = stack.enter_context(open_table(path, _of_units(given), **reading | sheet))
+            raw_only = columns_named({key: given.get(key) for key in (*_RAW_ROWS, "unit", "over")})
+            taken = self.units.places.keys() - raw_only.keys()
+            columns = {name: role for name, role in columns.items() if name not in taken}
+        self.table = stack.enter_context(open_table(given["file"], columns, **reading))
+        self._tables = [self.table, self.units] if self.units else [self.table]
+        self._check_percentages()
+        self._totals = self._found_totals()
+        if self.is_grouped and self._totals:
+            self.table.drop(self._totals)
 
     @property
     def output_rows(self) -> Table | None:
         """The table that has a row for each result, if there is one."""
         # Units without times are repeated for each period.
-        over = self.given.get("over")
+        over = self._given.get("over")
         has_rows = self.units and (over is None or over in self.units.places)
         return (self.units if has_rows else None) if self.is_grouped else self.table
 
     @property
     def notes(self) -> list[str]:
-        assumed = (note for table in self._tables for note in table.notes)
-        return [*self.omissions, *assumed, *assumed_level(self.given)]
+        notes = [*self.omissions, *(note for table in self._tables for note in table.notes)]
+        # Surveys differ in the level of their margins, and nothing in the file tells it.
+        level = self._given.get("input_level") or self._given.get("level") or 0.95
+        for key, stated in (("lower", "limits"), ("margin", "margins")):
+            if self._given.get(key) is not None:
+                notes.append(f"The {stated} were read as {level * 100:g}% ones (--input-level).")
+        return notes
 
     @property
     def omissions(self) -> Iterator[str]:
         for table, which in zip(self._tables, ("", " of the units"), strict=False):
             if table.left_out:
                 yield f"Left out{which}, as not data: {_named(table.left_out)}."
-        if self.totals:
-            where = "" if self.is_grouped else " of the fit"
-            rows = _named(dict.fromkeys(self.totals, ()))
+        if self._totals:
+            where, rows = "" if self.is_grouped else " of the fit", _named(dict.fromkeys(self._totals, ()))
             yield f"Left out{where}, as totals of other rows: {rows}. To fit them, give --keep-totals."
 
     @property
-    def _tables(self) -> list[Table]:
-        return [self.table, self.units] if self.units else [self.table]
+    def observed(self) -> Observed:
+        return observed_from(self.arguments(picked(self._given, *OBSERVED)))
 
     def arguments(self, given: Given) -> Given:
         arguments = as_arguments(given, [name for table in self._tables for name in table.places])
@@ -73,121 +105,110 @@ class Input:
 
     def columns(self, given: Given) -> Given:
         """Give the arguments that say what part each column plays, the rows to skip among them."""
-        skips = not self.is_grouped and (self.totals or self.table.has_bounds)
+        skips = not self.is_grouped and (self._totals or self.table.has_bounds)
         return self.arguments(given) | ({"skip": SKIP} if skips else {})
 
-    def data(self) -> Any:
+    def data(self) -> pl.DataFrame | sw.Batches:
         """The named columns, for a fit in memory. Raw rows are summed as they are read, so need no room."""
-        return self.in_passes() if self.is_grouped else pl.concat(self._values())
+        return self.in_passes() if self.is_grouped else pl.concat(self.in_passes().read())
 
     def in_passes(self) -> sw.Batches:
-        return sw.Batches(self._values)
-
-    def _values(self) -> Iterator[pl.DataFrame]:
-        return (
-            self._marked(batch).values for batch in self.progress.track(self.table.named_batches(), "Reading")
+        return sw.Batches(
+            lambda: (each.values for each in self.marked(self.table.named_batches(), "Reading"))
         )
 
-    def batches(self, table: Table) -> Iterator[Batch]:
-        return map(self._marked, self.progress.track(table.batches(), "Writing"))
+    def marked(self, batches: Iterable[Batch], action: str) -> Iterator[Batch]:
+        """Go through a table's batches, with its totals among the rows to skip."""
+        for batch in self._tracked(batches, action):
+            if self._totals and not self.is_grouped:
+                total = pl.when(batch.rows.is_in(list(self._totals))).then(pl.lit("total"))
+                reason = total.otherwise(pl.col(SKIP) if self.table.has_bounds else None)
+                batch = replace(batch, values=batch.values.with_columns(reason.alias(SKIP)))
+            yield batch
 
-    def _marked(self, batch: Batch) -> Batch:
-        if self.is_grouped or not self.totals:
-            return batch
-        total = pl.when(batch.rows.is_in(list(self.totals))).then(pl.lit("total"))
-        reason = total.otherwise(pl.col(SKIP) if self.table.has_bounds else None)
-        return replace(batch, values=batch.values.with_columns(reason.alias(SKIP)))
+    def _tracked(self, batches: Iterable[Batch], action: str) -> Iterator[Batch]:
+        """Show a terminal the progress of a pass. The bar is cleared before any message."""
+        if self._given.get("quiet") or self.table.is_small or not sys.stderr.isatty():
+            yield from batches
+            return
+        from tqdm import tqdm
 
-    def surveyed(self, *, skip_totals: bool, keep_totals: bool) -> "Input":
-        """Make the first pass, which finds the notes and the totals."""
-        table = self.table
-        batches = self.progress.track(
-            table.named_batches() if self.is_grouped else table.batches(), "Checking"
-        )
-        found = find_totals(pooled(batches, table, {} if keep_totals else self.given))
-        if found.possible and not skip_totals:
-            cells = (batch.cells.filter(batch.rows.is_in(list(found.possible))) for batch in table.batches())
+        bar = tqdm(desc=action, total=self._length, unit=" rows", unit_scale=True, leave=False)
+        with self._stack.enter_context(bar):
+            for batch in batches:
+                yield batch
+                bar.update(len(batch.rows))
+            self._length = bar.n
+
+    def _found_totals(self) -> set[int]:
+        """Make the first pass, which also finds the notes."""
+        table, given = self.table, {} if self._given.get("keep_totals") else self._given
+        batches = self._tracked(table.named_batches() if self.is_grouped else table.batches(), "Checking")
+        certain, possible = find_totals(pooled(batches, table, given))
+        if possible and not given.get("skip_totals"):
+            cells = (batch.cells.filter(batch.rows.is_in(list(possible))) for batch in table.batches())
             lines = (line for each in cells for line in as_lines(each[:_MOST_NAMED, :_MOST_NAMED]))
-            rows = dict.fromkeys(found.possible, ()) | dict(
-                zip(sorted(found.possible)[:_MOST_NAMED], lines, strict=False)
-            )
-            raise sw.InputError(
+            rows = dict(zip_longest(sorted(possible), islice(lines, _MOST_NAMED), fillvalue=()))
+            raise InputError(
                 f"{_named(rows)} may be a total of other rows, or a unit whose numbers happen to add up so; "
                 "give --skip-totals to leave such rows out of the fit, or --keep-totals to fit every row"
             )
-        totals = found.certain | found.possible
-        if self.is_grouped and totals:
-            table.drop(totals)
-        return replace(self, totals=totals)
+        return certain | possible
 
-    def check_percentages(self, per: float | None) -> None:
+    def _check_percentages(self) -> None:
         percent = {name: signed for table in self._tables for name, signed in table.percent.items()}
         require_one_unit(percent)
-        for name in filter(percent.get, percent):
-            # Rates and targets are read as so many per `per`, and a percentage is a fraction already.
-            if per not in (None, 1):
-                raise sw.InputError(
-                    f'column "{name}" has percent signs, so is not per {per:g}; drop them, or --per'
-                )
+        # Rates and targets are read as so many per `per`, and a percentage is a fraction already.
+        per = self._given.get("per", 1)
+        for name in filter(percent.get, percent) if per != 1 else ():
+            raise InputError(f'column "{name}" has percent signs, so is not per {per:g}; drop them, or --per')
 
-    def located(self, error: sw.InputError) -> sw.InputError:
-        if error.row is None:
-            return error
-        about_raw_rows = any(f'column "{self.given.get(option)}"' in str(error) for option in _RAW_ROWS)
-        return sw.InputError(with_file_rows(str(error), self.table if about_raw_rows else self.output_rows))
+
+def with_near(given: Given) -> Given:
+    """Put the argument `near` in place of whichever option gave it."""
+    if len(flags := [flag_of(key) for key in ("near", "lat_lon", "neighbours") if key in given]) > 1:
+        raise InputError(f"{' and '.join(flags)} each say where the rows are; give only one")
+    if "near" in given:
+        given["near"] = as_place(given["near"])
+    if "lat_lon" in given:
+        given["near"] = sw.LatLon(*given.pop("lat_lon"))
+    if "neighbours" in given:
+        given["near"] = _neighbours(*given.pop("neighbours"))
+    return given | ({"near": sw.Neighbours(given["area"])} if "area" in given else {})
+
+
+def _neighbours(area: str, path: Path) -> sw.Neighbours:
+    with _inside(path), open_table(path, {"@1": Role.LABEL, "@2": Role.LABEL}) as table:
+        if len(table.header) != 2:
+            raise InputError("give just two columns, with the ids of two neighbours in each row")
+        pairs = pl.concat(batch.values for batch in table.named_batches())
+        if any(column.cast(pl.String).is_in(table.header).any() for column in pairs):
+            raise InputError(
+                f"the header, {quoted(table.header)}, looks like a pair of neighbours; "
+                "start the file with names for its two columns, such as area,neighbour"
+            )
+    return sw.Neighbours(area, pairs)
 
 
 @contextmanager
-def open_input(
-    path: Path, given: Given, reading: Given, *, quiet: bool, per: float | None = None
-) -> Iterator[Input]:
-    reading = reading | {"decimal": {"point": ".", "comma": ",", None: None}[reading.get("decimal")]}
-    units_sheet = reading.pop("units_sheet", None)
-    totals = {option: reading.pop(option, False) for option in ("skip_totals", "keep_totals")}
-    if all(totals.values()):
-        raise sw.InputError("--skip-totals and --keep-totals contradict each other; leave one out")
-    columns, units = columns_named(given), None
-    with ExitStack() as stack:
-        if given.get("units"):
-            try:
-                units = stack.enter_context(
-                    open_table(given["units"], _of_units(given), **reading | {"sheet": units_sheet})
-                )
-            except sw.InputError as error:
-                raise sw.InputError(f'in "{given["units"]}": {error}') from None
-            raw_only = columns_named(
-                {option: given.get(option) for option in (*_RAW_ROWS, "unit", "over")}
-            ).required
-            columns = columns.without([name for name in units.places if name not in raw_only])
-        table = stack.enter_context(open_table(path, columns, **reading))
-        source = Input(
-            given, table, units, stack.enter_context(Progress(shown=not (quiet or table.is_small)))
-        )
-        source.check_percentages(per)
-        source = source.surveyed(**totals)
-        for omission in source.omissions if quiet else ():
-            click.echo(omission, err=True)
-        try:
-            yield source
-        except sw.InputError as error:
-            raise source.located(error) from None
+def _inside(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f'in "{path}": {error}') from None
 
 
-def _named(rows: Mapping[int, Sequence[str]]) -> str:
-    texts = {row: " ".join(" ".join(rows[row]).split()) for row in sorted(rows)[:_MOST_NAMED]}
-    named = (
-        f"row {row}" + f' ("{text[:40]}{"..." * (len(text) > 40)}")' * bool(text)
-        for row, text in texts.items()
-    )
-    return ", ".join(named) + f" and {len(rows) - len(texts):,} more" * (len(rows) > len(texts))
+def _named(rows: Mapping[Any, Sequence[str]]) -> str:
+    named = []
+    for row in sorted(rows)[:_MOST_NAMED]:
+        text = " ".join(" ".join(rows[row]).split())
+        named.append(f'row {row} ("{text[:40]}{"..." * (len(text) > 40)}")' if text else f"row {row}")
+    return ", ".join(named) + f" and {len(rows) - len(named):,} more" * (len(rows) > len(named))
 
 
 def _of_units(given: Given) -> Columns:
     """A table of units must have the ids, and may have any column that describes a unit."""
-    columns = columns_named({option: value for option, value in given.items() if option not in _RAW_ROWS})
-    ids = columns_named({"unit": given["unit"]}).labels
+    columns = columns_named({key: value for key, value in given.items() if key not in _RAW_ROWS})
     # A position is one in the table of raw rows.
-    columns = columns.without([name for name in columns.required if name[:1] == "@" and name not in ids])
-    return replace(
-        columns, optional=[*columns.optional, *(name for name in columns.required if name not in ids)]
-    )
+    others = {name: role | Role.OPTIONAL for name, role in columns.items() if name[:1] != "@"}
+    return others | {name: columns[name] for name in columns_named({"unit": given["unit"]})}

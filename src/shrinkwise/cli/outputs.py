@@ -40,7 +40,7 @@ class Outputs:
         if self.output == Path("-"):
             object.__setattr__(self, "output", None)
 
-    def check(self, *inputs: Path | None) -> "Outputs":
+    def check(self, *inputs: Path | None) -> None:
         """Refuse paths that would lose an input or each other. Only the first input may be overwritten."""
         paths = [(flag_of(key), path) for key, path in vars(self).items() if isinstance(path, Path)]
         paths += [("--plot", path) for _, path in self.plots]
@@ -64,7 +64,6 @@ class Outputs:
                 raise InputError(f'the format of "{path}" is not known; end its name with .png, .svg or .pdf')
         for path in filter(None, (self.output, self.save_coefficients, self.save_effects)):
             output_format(path)
-        return self
 
     def beside(self, table: Table, pieces: Iterable[tuple[Batch, pl.DataFrame]]) -> Rows:
         """Put each batch's new columns after its own cells."""

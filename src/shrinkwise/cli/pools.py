@@ -81,7 +81,7 @@ def pooled(batches: Iterable[Batch], table: Table, given: Given) -> Iterator[dic
                 each for each in batch.cells[:, :_COLUMNS] if each.name not in taken and _is_comparable(each)
             ]
             labels = [each.name for each in others if "value" not in named and _repeats(each)][:_LABELS]
-            if table.is_small and len(batch) <= _ROWS and named.keys() & {"estimate", "ratio", "mean"}:
+            if table.is_small and len(batch.rows) <= _ROWS and named.keys() & {"estimate", "ratio", "mean"}:
                 rows = rows.with_columns(_weights(others, table.decimal))
             poolings = list(_poolings(rows.head(_ROWS)))
         codes = (batch.cells[name].hash() for name in labels)

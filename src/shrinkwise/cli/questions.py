@@ -3,41 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import click
-
 import shrinkwise as sw
-from shrinkwise.cli.sections import Section, option
 from shrinkwise.present.answers import Asked
 from shrinkwise.present.selection import largest, ranked
 from shrinkwise.tables.columns import Column
-
-QUESTIONS = Section(
-    "questions",
-    "Decisions",
-    [
-        option("--above", "X", "Add the probability that each true value is above this."),
-        option("--below", "X", "Or below this. With both, between the two."),
-        option(
-            "--ranks", None, "Add expected ranks, their intervals and the chance of the top.", is_flag=True
-        ),
-        option("--top", "K", "How many rows the top is. Implies --ranks.", type=click.IntRange(1)),
-        option("--rank-within", "C", "Groups that are each ranked on their own.", multiple=True),
-        option("--lowest", None, "Take the lowest value as the best.", is_flag=True),
-        option("--chance-best", None, "Add each row's chance of being the best of its group.", is_flag=True),
-        option(
-            "--expected-loss", None, "Add how far it is expected to fall short of that best.", is_flag=True
-        ),
-        option("--control", "C", "Add each row's lift over the row of its group where this is true."),
-        option("--relative", None, "Give that lift as a share of the control.", is_flag=True),
-        option("--among", "C", "The groups for those four.  [default: --within or --by]", multiple=True),
-        option("--total-over", "ROWS", "Print the total over: all, top, or a true-or-false column."),
-        option("--mean-over", "ROWS", "Print the mean, likewise."),
-        option("--weights", "X", "Weights for that total or mean, such as areas."),
-        option("--total", "X", "Move the estimates so that they add up to this, or to raw: the raw total."),
-        option("--total-weights", "X", "The weights in that sum, such as populations."),
-        option("--total-by", "C", "Groups that each add up to their own --total."),
-    ],
-)
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@
 A source finds the header and yields every cell as it is. Only the columns that the user named are parsed.
 """
 
-from shrinkwise.files.cells import Layout
-from shrinkwise.files.header import Columns
-from shrinkwise.files.table import Batch, Table, count_sheets, open_table
+from shrinkwise.files.cells import Batch, Layout
+from shrinkwise.files.header import Columns, Role
+from shrinkwise.files.table import Table, count_sheets, open_table
 from shrinkwise.files.writing import write_table
 
-__all__ = ["Batch", "Columns", "Layout", "Table", "count_sheets", "open_table", "write_table"]
+__all__ = ["Batch", "Columns", "Layout", "Role", "Table", "count_sheets", "open_table", "write_table"]

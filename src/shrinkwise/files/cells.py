@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -18,6 +18,16 @@ MISSING = r"|na|n/a|n.a.|#n/a|<na>|#div/0!|nan|null|none|\n|.|..|...|…|:|-|--|
 
 # The steps of a pandas Period, which counts them from 1970, and how it prints.
 _PERIODS = {"Y-DEC": ("y", "%Y"), "Q-DEC": ("q", "%YQ%q"), "M": ("mo", "%Y-%m"), "D": ("d", "%Y-%m-%d")}
+
+
+@dataclass(frozen=True)
+class Batch:
+    # Each row's number, as a spreadsheet shows it.
+    rows: pl.Series
+    # The columns as the file has them, named by position.
+    cells: pl.DataFrame
+    # The columns that the user named, once they are parsed.
+    values: pl.DataFrame = field(default_factory=pl.DataFrame)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import polars as pl
 from charset_normalizer import from_bytes
 
 from shrinkwise.errors import InputError, unknown
-from shrinkwise.files.cells import MISSING, ROW, SHORT
+from shrinkwise.files.cells import MISSING, ROW, SHORT, Batch
 from shrinkwise.files.footnotes import has_number, without_footnotes
 from shrinkwise.files.header import MAX_TITLE_ROWS, Header, Reading, header_index, likeness
 
@@ -34,7 +34,7 @@ class Delimited:
 
     def __init__(self, path: Path, reading: Reading) -> None:
         csv.field_size_limit(MAX_CELL_CHARACTERS)
-        self.files, encoding, wanted = [path], reading.encoding, reading.columns.required
+        self.files, encoding, wanted = [path], reading.encoding, reading.required
         if encoding and not encodings.search_function(encodings.normalize_encoding(encoding.lower())):
             raise unknown("encoding", encoding, ENCODINGS)
         self._encoding = encoding or self._detected_encoding()
@@ -58,7 +58,7 @@ class Delimited:
         self._width = max((place + 1 for place, name in enumerate(names) if name), default=len(names))
         self._schema = dict.fromkeys(self.header.positions, pl.String)
 
-    def read(self, places: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+    def read(self, places: Collection[str] = ()) -> Iterator[Batch]:
         """Yield every column, since only a row split in full shows that it has too many cells."""
         return without_footnotes(self._blocks(), self.header)
 

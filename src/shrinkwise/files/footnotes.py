@@ -9,14 +9,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
-from shrinkwise.files.cells import MISSING, ROW, SHORT, as_lines, as_text
+from shrinkwise.files.cells import MISSING, ROW, SHORT, Batch, as_lines, as_text
 from shrinkwise.files.header import Header
 
 # Loose, so as to take in bounds, flags and every notation.
 _NUMBER = re.compile(r"(?i)\W*(\d[\d\W]*(e[+-]?\d+)?\W*[a-z]{0,3}\W*|true|false|inf|infinity)")
 
 
-def without_footnotes(batches: Iterable[pl.DataFrame], header: Header) -> Iterator[pl.DataFrame]:
+def without_footnotes(batches: Iterable[pl.DataFrame], header: Header) -> Iterator[Batch]:
     """Yield the rows of data, and add the others to `header.left_out`."""
     last = 0
     for cells in filter(len, map(_without_empty_rows, batches)):
@@ -32,13 +32,13 @@ def without_footnotes(batches: Iterable[pl.DataFrame], header: Header) -> Iterat
                     found |= {row: text} if _is_note(text, header, short) else {}
         last = cells[ROW][-1]
         if len(kept := cells.filter(~cells[ROW].is_in(list(found))) if found else cells):
-            yield kept.drop(SHORT)
+            yield Batch(kept[ROW].cast(pl.Int64), kept.drop(ROW, SHORT))
 
 
 def _without_empty_rows(cells: pl.DataFrame) -> pl.DataFrame:
-    rows = cells.drop(SHORT)
+    rows, places = cells, cells.drop(ROW, SHORT).columns
     # Most rows are ruled out by their first few cells, which spares a wide table a look at the rest.
-    for names in (rows.columns[1:4], rows.columns[4:]):
+    for names in (places[:3], places[3:]):
         filled = (as_text(rows[name]).str.contains(r"\S").fill_null(False) for name in names)
         if (rows := rows.filter(~pl.any_horizontal(False, *filled))).is_empty():
             return cells

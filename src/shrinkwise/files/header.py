@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Flag, auto
 from pathlib import Path
 
 from shrinkwise.errors import InputError, unknown
@@ -12,30 +13,24 @@ MAX_TITLE_ROWS = 200
 _POSITION = re.compile("@[0-9]+")
 
 
-@dataclass(frozen=True)
-class Columns:
-    """The columns that the user named, by what they must hold."""
+class Role(Flag):
+    """What a column that the user named must hold."""
 
-    numbers: Sequence[str] = ()
-    # Numbers that share one unit, such as an estimate and its standard error.
-    measures: Sequence[str] = ()
-    labels: Sequence[str] = ()
+    NUMBER = auto()
+    LABEL = auto()
     # Numbers if they look like numbers, and otherwise labels.
-    covariates: Sequence[str] = ()
-    # Those of the above that the file need not have: "2019" may be a column, or just a number.
-    optional: Sequence[str] = ()
-    # Those that are a standard error or the like.
-    spreads: Sequence[str] = ()
-    # Those that are wanted in percent, whether or not they have the sign.
-    percentages: Sequence[str] = ()
+    COVARIATE = auto()
+    # Numbers that share one unit, such as an estimate and its standard error.
+    SAME_UNIT = auto()
+    # A standard error or the like.
+    SPREAD = auto()
+    # Wanted in percent, whether or not it has the sign.
+    PERCENT = auto()
+    # The file need not have it: "2019" may be a column, or just a number.
+    OPTIONAL = auto()
 
-    @property
-    def required(self) -> list[str]:
-        names = dict.fromkeys([*self.measures, *self.numbers, *self.covariates, *self.labels])
-        return [name for name in names if name not in self.optional]
 
-    def without(self, names: Sequence[str]) -> "Columns":
-        return Columns(*([name for name in role if name not in names] for role in vars(self).values()))
+Columns = dict[str, Role]
 
 
 @dataclass(frozen=True)
@@ -50,25 +45,29 @@ class Reading:
     skip_bounds: bool = False
 
     @property
-    def marks(self) -> list[str]:
-        return [mark.strip().lower() for mark in self.missing]
+    def required(self) -> list[str]:
+        return [name for name, role in self.columns.items() if Role.OPTIONAL not in role]
 
 
 class Header:
     """Names may be empty or repeated, so the columns of a frame of cells are called "0", "1", ..."""
 
     def __init__(self, rows: Sequence[list[str]], reading: Reading, first_row: int = 1) -> None:
-        columns, self.marks = reading.columns, reading.marks
-        index = header_index(rows, columns.required)
+        self.reading, self.marks = reading, [mark.strip().lower() for mark in reading.missing]
+        index = header_index(rows, required := reading.required)
         self.cells = rows[index]
         self.positions = [str(position) for position in range(len(self.cells))]
         # The row that it ends on, with any units under it.
         self.last_row = first_row + index
         # The titles, and the other rows found so far that are not data.
         self.left_out = {first_row + i: row for i, row in enumerate(rows[:index]) if "".join(row).strip()}
-        names = [*columns.required, *(name for name in columns.optional if likeness(self.cells, [name]))]
+        names = (name for name in reading.columns if name in required or likeness(self.cells, [name]))
         self.places = {name: str(_position(self.cells, name)) for name in names}
-        self.numbers = {self.places[name] for name in (*columns.measures, *columns.numbers) if name in names}
+        self.numbers = set(self.having(Role.NUMBER).values())
+
+    def having(self, role: Role) -> dict[str, str]:
+        """The places of the named columns that have a role."""
+        return {name: place for name, place in self.places.items() if role in self.reading.columns[name]}
 
 
 def signature(file: Path) -> bytes:

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from shrinkwise.errors import InputError
-from shrinkwise.files.cells import ROW
+from shrinkwise.files.cells import Batch
 from shrinkwise.files.header import Header, Reading, signature
 
 BATCH_ROWS = 2**19
@@ -48,7 +48,7 @@ class Parquet:
             self.height: int = scan.select(pl.len()).collect().item()
         self._scan = scan.rename(dict(zip(self.header.cells, self.header.positions, strict=True)))
 
-    def read(self, places: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+    def read(self, places: Collection[str] = ()) -> Iterator[Batch]:
         """Yield every column, or only those at `places`."""
         scan = self._scan.select(places) if places else self._scan
         # Slices, because `collect_batches` reads ahead: it took twice the memory, and more time.
@@ -56,7 +56,7 @@ class Parquet:
         for start in range(0, self.height, size):
             with _readable():
                 cells = scan.slice(start, size).collect()
-            yield cells.with_columns(pl.int_range(start + 1, start + 1 + len(cells)).alias(ROW))
+            yield Batch(pl.int_range(start + 1, start + 1 + len(cells), eager=True), cells)
 
 
 def _arrow_schema(file: Path) -> bytes:

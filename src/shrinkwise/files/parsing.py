@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from shrinkwise.errors import InputError, quoted
-from shrinkwise.files.cells import MIXED, ROW, as_text, is_missing, is_plain
-from shrinkwise.files.header import Header, Reading
+from shrinkwise.files.cells import MIXED, as_text, is_missing, is_plain
+from shrinkwise.files.header import Header, Role
 from shrinkwise.files.numbers import BOUND, FLAG, decimal_mark, looks_numeric, read_numbers, units
 
 # The column of values that says why a row stays out of the fit, if it does.
@@ -17,6 +17,7 @@ SKIP = "shrinkwise: skip"
 _Dressed = tuple[pl.Series, pl.Series, list[str]]
 _SAMPLE = 2000
 _MOST_MARKS = 10
+_MARKS: dict[str | None, str] = {"point": ".", "comma": ","}
 _PROBLEMS = {
     "bound": "is a bound, not a number; to leave such rows out of the fit, give --skip-bounds",
     "word": "is not a number; correct it or, if it marks a missing value, give it as --missing",
@@ -30,46 +31,46 @@ _PROBLEMS = {
 class Parser:
     """Settles how to read each column from the first batch, and holds every batch to that."""
 
-    def __init__(self, first: pl.DataFrame, header: Header, reading: Reading, separator: str) -> None:
-        self._places, self._columns = places, columns = header.places, reading.columns
-        self._marks, self._skip_bounds = reading.marks, reading.skip_bounds
-        named = {name: first[place].alias(name) for name, place in places.items()}
-        self._required = {*columns.measures, *columns.numbers} & places.keys()
-        covariates = (name for name in columns.covariates if name in named)
+    def __init__(self, first: pl.DataFrame, header: Header, separator: str) -> None:
+        self._header, self._marks, self._roles = header, header.marks, header.reading.columns
+        named = {name: first[place].alias(name) for name, place in header.places.items()}
+        self._required = header.having(Role.NUMBER).keys()
+        covariates = header.having(Role.COVARIATE)
         self._numeric = self._required | {name for name in covariates if self._mostly_numbers(named[name])}
-        self._codes = {name for name in places.keys() - self._numeric if _holds_codes(named[name])}
+        self._codes = {name for name in named.keys() - self._numeric if _holds_codes(named[name])}
         self._units: dict[str, str] = {}
         self._flagged: set[str] = set()
-        self.has_bounds = reading.skip_bounds or any(
-            re.search(rf"{BOUND}|\d-$", mark) for mark in self._marks
-        )
-        self.decimal = reading.decimal or self._decimal_mark(first, separator)
+        marks_bounds = any(re.search(rf"{BOUND}|\d-$", mark) for mark in self._marks)
+        self.has_bounds = header.reading.skip_bounds or marks_bounds
+        self.decimal = _MARKS.get(header.reading.decimal) or self._decimal_mark(first, separator)
 
     @property
     def percent(self) -> dict[str, bool]:
         """For each measure that has been seen to hold a number, whether it has percent signs."""
-        return {name: self._units[name] == "%" for name in self._columns.measures if name in self._units}
+        return {
+            name: sign == "%" for name, sign in self._units.items() if Role.SAME_UNIT in self._roles[name]
+        }
 
     @property
     def notes(self) -> Iterator[str]:
         percent = (name for name, sign in self._units.items() if sign == "%")
-        if names := quoted(name for name in percent if name not in self._columns.percentages):
+        if names := quoted(name for name in percent if Role.PERCENT not in self._roles[name]):
             yield f"Percentages in {names} were read as fractions: 12% is 0.12."
         if self._flagged:
             yield f"Flags and stars after the numbers in {quoted(sorted(self._flagged))} were ignored."
 
-    def parse(self, cells: pl.DataFrame) -> pl.DataFrame:
+    def parse(self, rows: pl.Series, cells: pl.DataFrame) -> pl.DataFrame:
         """Give the named columns, under the user's names: floats or labels, with null for missing."""
         values, problems = {}, []
         skip = pl.repeat(None, len(cells) * self.has_bounds, dtype=pl.String, eager=True)
-        for name, place in self._places.items():
+        for name, place in self._header.places.items():
             column = cells[place].alias(name)
             if name not in self._numeric:
                 values[name] = self._labels(column)
                 continue
-            numbers, text = self._plain_numbers(column, cells[ROW]), _written(column)
+            numbers, text = self._plain_numbers(column, rows), _written(column)
             if len(text) and len(rest := (numbers.is_null() & text.is_not_null()).arg_true()):
-                dressed, bounds, unread = self._dressed_numbers(text[rest], cells[rest])
+                dressed, bounds, unread = self._dressed_numbers(text[rest], rows[rest], cells[rest])
                 numbers.scatter(rest, dressed)
                 if self.has_bounds:
                     skip.scatter(rest.filter(bounds), "bound")
@@ -81,7 +82,7 @@ class Parser:
         return pl.DataFrame(values | ({SKIP: skip} if self.has_bounds else {}))
 
     def _decimal_mark(self, first: pl.DataFrame, separator: str) -> str | None:
-        written = {name: _written(first[self._places[name]].alias(name)) for name in self._numeric}
+        written = {name: _written(first[self._header.places[name]].alias(name)) for name in self._numeric}
         if self._marks:
             written = {name: text.filter(~is_missing(text, self._marks)) for name, text in written.items()}
         # Where commas are decimal marks, programs put semicolons between cells.
@@ -91,7 +92,7 @@ class Parser:
         if mark := decimal_mark(text for text in others if (looks_numeric(text) | is_missing(text)).all()):
             return mark
         # Estimates and their errors that all have a point were printed to three places.
-        measures = [written[name] for name in self._columns.measures if name in written]
+        measures = [written[name] for name in self._header.having(Role.SAME_UNIT)]
         pointed = [(text.str.contains(r"\.") | is_missing(text)).all() for text in measures]
         return "." if len(pointed) > 1 and all(pointed) and separator in ("\t", " ") else None
 
@@ -109,27 +110,29 @@ class Parser:
         self._check_unit(text, rows, numbers.is_finite() & (numbers != 0), "")
         return numbers.fill_null(cells.struct.field("cell_number")) if cells.dtype == MIXED else numbers
 
-    def _dressed_numbers(self, text: pl.Series, cells: pl.DataFrame) -> _Dressed:
+    def _dressed_numbers(self, text: pl.Series, rows: pl.Series, cells: pl.DataFrame) -> _Dressed:
         bare, marked = self._unwrapped(text), text.str.strip_chars().str.to_lowercase().is_in(self._marks)
         numbers = read_numbers(bare, self.decimal).set(marked, None)
         # 2,500- is negative in a ledger, but in a survey, where it has no margin, it is a bound.
-        spreads = (cells[place] for name, place in self._places.items() if name in self._columns.spreads)
+        spreads = (cells[place] for place in self._header.having(Role.SPREAD).values())
         no_margin = ~as_text(next(spreads, text)).str.contains(r"\d").fill_null(False)
         bounds = text.str.contains(BOUND) | (text.str.contains(r"\d-\s*$") & (no_margin | marked))
         # A bound is never just missing: its row would get an estimate that may lie on the wrong side of it.
         bounds &= text.name in self._required
         numbers, signs = numbers.set(bounds, None), units(bare)
         for sign in signs.filter(numbers != 0).unique(maintain_order=True):
-            self._check_unit(text, cells[ROW], (signs == sign) & (numbers != 0), sign)
-        unread = numbers.is_null() & ~(is_missing(bare) | marked | (bounds & self._skip_bounds))
+            self._check_unit(text, rows, (signs == sign) & (numbers != 0), sign)
+        unread = numbers.is_null() & ~(
+            is_missing(bare) | marked | (bounds & self._header.reading.skip_bounds)
+        )
         firsts, problems = (unread & text.is_first_distinct()).arg_true(), []
         for index in firsts.head(_MOST_MARKS):
             kind = "bound" if bounds[index] else "word" if text.name in self._required else "code"
             is_numeric = kind != "bound" and looks_numeric(bare[index : index + 1]).all()
             problem = _PROBLEMS[self.decimal if is_numeric else kind]
-            problems.append(_problem(text, cells[ROW], index, problem))
+            problems.append(_problem(text, rows, index, problem))
         problems += [f"and {len(firsts) - _MOST_MARKS:,} more"] * (len(firsts) > _MOST_MARKS)
-        in_percent = text.name in self._columns.percentages and (signs == "%").any()
+        in_percent = Role.PERCENT in self._roles[text.name] and (signs == "%").any()
         return numbers * 100 if in_percent else numbers, bounds, problems
 
     def _unwrapped(self, text: pl.Series) -> pl.Series:
@@ -137,7 +140,7 @@ class Parser:
             self._flagged.add(text.name)
             text = text.str.replace(FLAG, "$1")
         # A margin is printed as (1.2) or ±1.2, which is no sign. The US Census prints ***** for none.
-        if text.name in self._columns.spreads and text.str.contains("[(±/*]").any():
+        if Role.SPREAD in self._roles[text.name] and text.str.contains("[(±/*]").any():
             text = text.str.replace(r"^\s*(?:\((.*\d.*)\)\s*|(?:±|\+/-)(.*)|\*{5})$", "$1$2")
         return text
 

@@ -6,7 +6,7 @@ import sys
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -15,14 +15,14 @@ import polars as pl
 
 from shrinkwise.atomic import is_stream
 from shrinkwise.errors import InputError
-from shrinkwise.files.cells import ROW, Layout
+from shrinkwise.files.cells import Batch, Layout
 from shrinkwise.files.header import Columns, Reading, signature
 from shrinkwise.files.parsing import Parser, twin_labels
 
 if TYPE_CHECKING:
     from shrinkwise.files import delimited, parquet, workbook
 
-    # Each has a header, its files, notes on what it assumed, and `read` for its cells, with `ROW`.
+    # Each has a header, its files, notes on what it assumed, and `read` for its cells.
     Source = delimited.Delimited | parquet.Parquet | workbook.Workbook
 
 # Up to this size the named columns are parsed once and kept, with the other cells if there is room.
@@ -31,27 +31,15 @@ MAX_KEPT_BYTES = 2**29
 _FIT_BYTES = 64
 
 
-@dataclass(frozen=True)
-class Batch:
-    rows: pl.Series
-    # The columns as the file has them, named by position.
-    cells: pl.DataFrame
-    # The columns that the user named, parsed.
-    values: pl.DataFrame
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-
 class Table:
-    def __init__(self, source: "Source", reading: Reading) -> None:
+    def __init__(self, source: "Source") -> None:
         self._source, self._state, header = source, _state(source.files), source.header
         self.header, self.places, self.left_out = header.cells, header.places, header.left_out
         self._dropped: list[int] = []
         self._row_numbers: dict[int, range | pl.Series] = {}
         start, self.is_small = _start(self._read(), source.height)
-        self._parser = parser = Parser(start, header, reading, source.separator)
-        first = self._batch(start)
+        self._parser = parser = Parser(start.cells, header, source.separator)
+        first = self._parsed(start)
         self.percent, self.has_bounds, self.decimal = parser.percent, parser.has_bounds, parser.decimal or "."
         self._notes = list(twin_labels(first.values))
         self._kept = [first] if self.is_small else []
@@ -72,8 +60,7 @@ class Table:
             return iter(self._kept)
         if not self._kept:
             return self._keeping(self._read())
-        pairs = zip(self._read(), self._kept, strict=True)
-        return (replace(kept, cells=cells.drop(ROW)) for cells, kept in pairs)
+        return (replace(new, values=old.values) for new, old in zip(self._read(), self._kept, strict=True))
 
     def named_batches(self) -> Iterator[Batch]:
         """Go through the same rows for their values alone, which is faster."""
@@ -103,16 +90,18 @@ class Table:
         untyped = self._source.header.positions if self._source.separator else []
         return Layout([*self.header, *new_names], self.decimal, untyped)
 
-    def _read(self, places: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+    def _read(self, places: Collection[str] = ()) -> Iterator[Batch]:
         try:
-            for index, cells in enumerate(self._source.read(places)):
+            for index, batch in enumerate(self._source.read(places)):
                 self._require_unchanged()
-                cells = cells.filter(~pl.col(ROW).is_in(self._dropped)) if self._dropped else cells
-                rows = cells[ROW].cast(pl.Int64)
+                if self._dropped:
+                    kept = ~batch.rows.is_in(self._dropped)
+                    batch = Batch(batch.rows.filter(kept), batch.cells.filter(kept))
+                rows = batch.rows
                 span = range(rows[0], rows[-1] + 1) if len(rows) else range(0)
                 self._row_numbers[index] = span if len(span) == len(rows) else rows
                 if span:
-                    yield cells
+                    yield batch
         except InputError:
             self._require_unchanged()
             raise
@@ -122,26 +111,25 @@ class Table:
         if _state(self._source.files) != self._state:
             raise InputError("the input changed while it was being read; run again once it is complete")
 
-    def _keeping(self, frames: Iterator[pl.DataFrame]) -> Iterator[Batch]:
+    def _keeping(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         kept, size, rows = [], 0.0, 0
-        for batch in map(self._batch, frames):
+        for batch in map(self._parsed, batches):
             yield batch
-            size, rows = size + _size(batch.values), rows + len(batch)
+            size, rows = size + _size(batch.values), rows + len(batch.rows)
             kept.append(replace(batch, cells=pl.DataFrame()))
             # Parquet is as fast to read again, so it is kept only to be fitted in memory.
             if max(size, self._source.height * (size / rows + _FIT_BYTES)) > MAX_KEPT_BYTES:
                 kept.clear()
-        self._kept = kept if sum(map(len, kept)) == rows else []
+        self._kept = kept if sum(len(each.rows) for each in kept) == rows else []
         self.in_memory = size + rows * _FIT_BYTES <= MAX_KEPT_BYTES
 
-    def _batch(self, cells: pl.DataFrame) -> Batch:
-        return Batch(cells[ROW], cells.drop(ROW), self._parser.parse(cells))
+    def _parsed(self, batch: Batch) -> Batch:
+        return replace(batch, values=self._parser.parse(batch.rows, batch.cells))
 
 
 @contextmanager
 def open_table(path: Path, columns: Columns, **options: Any) -> Iterator[Table]:
     """Open a CSV, TSV, gzip, Parquet or xlsx file, a folder of Parquet files, or "-" for standard input."""
-    reading = Reading(columns, **options)
     with ExitStack() as stack:
         if path == Path("-") or is_stream(path):
             # A pipe is copied to disk, because fitting and then writing takes more than one pass.
@@ -149,7 +137,7 @@ def open_table(path: Path, columns: Columns, **options: Any) -> Iterator[Table]:
             path = Path(stack.enter_context(TemporaryDirectory(prefix="shrinkwise-")), "input")
             with path.open("wb") as spool:
                 shutil.copyfileobj(stream, spool)
-        yield Table(_source(path, reading, stack), reading)
+        yield Table(_source(path, Reading(columns, **options), stack))
 
 
 def count_sheets(path: Path) -> int:
@@ -184,19 +172,19 @@ def _state(files: list[Path]) -> list[tuple[int, ...]]:
     return [(each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, files)]
 
 
-def _start(frames: Iterator[pl.DataFrame], height: int) -> tuple[pl.DataFrame, bool]:
+def _start(batches: Iterator[Batch], height: int) -> tuple[Batch, bool]:
     """Read as much as may be kept whole, and say whether that was everything."""
-    parts: list[pl.DataFrame] = []
-    size, rows = 0.0, 0
-    for cells in frames:
+    parts, size, rows, is_all = [], 0.0, 0, True
+    for batch in batches:
         # Text must leave room for its parsed values, while typed cells are their own.
         if rows and (height * (size / rows + _FIT_BYTES) if height else 4 * size) > MAX_KEPT_BYTES:
-            return pl.concat(parts), False
-        parts.append(cells)
-        size, rows = size + _size(cells), rows + len(cells)
+            is_all = False
+            break
+        parts.append(batch)
+        size, rows = size + _size(batch.cells), rows + len(batch.rows)
     if not parts:
         raise InputError("the table has a header but no rows")
-    return pl.concat(parts), True
+    return Batch(pl.concat(each.rows for each in parts), pl.concat(each.cells for each in parts)), is_all
 
 
 def _size(frame: pl.DataFrame) -> float:

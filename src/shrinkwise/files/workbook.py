@@ -4,7 +4,7 @@ import datetime
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,7 +12,7 @@ import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from shrinkwise.errors import InputError, unknown
-from shrinkwise.files.cells import MIXED, ROW, SHORT
+from shrinkwise.files.cells import MIXED, ROW, SHORT, Batch
 from shrinkwise.files.footnotes import without_footnotes
 from shrinkwise.files.header import MAX_TITLE_ROWS, Header, Reading, likeness
 
@@ -27,7 +27,7 @@ class Workbook:
     separator, height = "", 0
 
     def __init__(self, path: Path, reading: Reading) -> None:
-        self.files, sheet, names = [path], reading.sheet, reading.columns.required
+        self.files, sheet, names = [path], reading.sheet, reading.required
         try:
             _check_size(path)
             with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
@@ -43,13 +43,16 @@ class Workbook:
         rows = dict(list(enumerate(_rows(chosen), first_row))[self.header.last_row - first_row + 1 :])
         # A row that is merged across has fewer cells.
         merged = [top + 1 for (top, left), (_, right) in chosen.merged_cell_ranges or () if right > left]
-        cells = _frame(rows).with_columns(pl.col(ROW).is_in(merged).alias(SHORT))
+        numbers = pl.Series(ROW, list(rows), pl.Int64)
+        cells = _frame(rows.values()).with_columns(numbers, numbers.is_in(merged).alias(SHORT))
         self._batches = list(without_footnotes([cells] if rows else [], self.header))
         if rows.keys() & self.header.left_out:
             # A footnote under a column of numbers or dates must not change the column's type.
-            self._batches = [_frame({row: rows[row] for row in cells[ROW]}) for cells in self._batches]
+            self._batches = [
+                Batch(each.rows, _frame(rows[row] for row in each.rows)) for each in self._batches
+            ]
 
-    def read(self, places: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+    def read(self, places: Collection[str] = ()) -> Iterator[Batch]:
         return iter(self._batches)
 
 
@@ -132,10 +135,8 @@ def _rows(sheet: CalamineSheet) -> list[list[Any]]:
     return rows
 
 
-def _frame(rows: dict[int, list[Any]]) -> pl.DataFrame:
-    columns = map(_column, zip(*rows.values(), strict=True))
-    cells = {str(position): column for position, column in enumerate(columns)}
-    return pl.DataFrame({ROW: pl.Series(list(rows), dtype=pl.Int64), **cells})
+def _frame(rows: Iterable[list[Any]]) -> pl.DataFrame:
+    return pl.DataFrame({str(place): _column(cells) for place, cells in enumerate(zip(*rows, strict=True))})
 
 
 def _column(cells: Sequence[Any]) -> pl.Series:

@@ -27,7 +27,7 @@ class DuckDB(SqlEngine):
             return merge_all(summarise(pa.table(batch)) for batch in batches)
 
     def map_and_add(self, places: list[int], compute: OnPiece[NewColumns], empty: NewColumns) -> Any:
-        """By a function that takes a struct of the named columns, 2,048 rows at a time, and gives a struct."""
+        """By a function from a struct of the named columns to one of the new, 2,048 rows at a time."""
         own, function = self.table.columns, f"shrinkwise_{uuid4().hex}"
         names, fields = [own[i] for i in places], [f"new{j}" for j in range(len(empty))]
 
