@@ -94,7 +94,7 @@ def regress(given: Given, outputs: Outputs) -> None:
     def in_passes(observed: Observed, data: sw.Batches, method: str = "ure", **options: Any) -> sw.Model:
         return sw.fit_model(observed, data, method=regression_name(method), **options)
 
-    prior = {"intercept": not given.pop("no_intercept", False)} | picked(given, o.PRIOR)
+    prior: Given = {"intercept": not given.pop("no_intercept", False)} | picked(given, o.PRIOR)
     _fit({"covariates": ()} | given, outputs, partial(sw.regress, **prior), partial(in_passes, **prior))
 
 
