@@ -47,7 +47,7 @@ _EXACT, _LOW, _NEGATIVE = 0.02, 0.03, 0.003
 # By how much the elasticity of a sample's variance in its own luck may exceed that of V.
 _SKEW_EXCESS = np.array([0, 0.4, 0.8, 1.3])
 # How near a count must come to a whole number, from exact errors and from rounded ones.
-_WHOLE = np.array([0.02, 0.17])
+_WHOLE = np.array([0.02, 0.17])[:, None, None, None]
 # Where V returns to 0, in units of the largest value; and where it turns from θ to θ², in those of the mean.
 _CEILINGS = np.array([1, 1.03, 1.1, 1.25, 1.5, 2, 3, 6])
 _KNEES = np.array([10, 3, 1, 0.3, 0.1, 0.02])
@@ -159,10 +159,10 @@ def _read(count: int, sign: int) -> Plan[_Stated]:
         rows = _usable((yield from gather()))
         return _Stated(sign * rows.value, rows.noise, rows.size, np.ones(len(rows)))
     histogram = yield _cells
-    value, variance, *size = histogram.means
-    if not size:
-        return _Stated(sign * value, variance, None, histogram.counts)
-    return _Stated(sign * value, variance / size[0], size[0], histogram.counts)
+    cells = histogram.means
+    return _Stated(
+        sign * cells["value"], cells["variance"] / cells.get("size", 1), cells.get("size"), histogram.counts
+    )
 
 
 def _cells(rows: Rows) -> Histogram | None:
@@ -173,7 +173,7 @@ def _cells(rows: Rows) -> Histogram | None:
     variance = rows.noise if rows.size is None else rows.noise * rows.size
     level = np.sign(rows.value) * (np.log(np.abs(rows.value) + 1e-300) + 700) / 0.1
     coordinates = [level, np.log(variance + 1e-300) / 0.2, *(np.log(each) / 0.7 for each in size)]
-    return Histogram.of(coordinates, [rows.value, variance, *size])
+    return Histogram.of(coordinates, {"value": rows.value, "variance": variance, "size": rows.size})
 
 
 def _candidates(stated: _Stated) -> tuple[Array, Array]:
@@ -246,14 +246,15 @@ def _luck(value: Array, variance: Array, size: Array, count: Array) -> Array:
 def _of_proportions(stated: _Stated, curvatures: Array) -> Array:
     """Under the right ceiling, proportions and their errors give back whole counts of whole samples."""
     evidence, told = np.zeros(len(curvatures)), (stated.variance > 0) & (stated.value > 0)
-    for i in np.flatnonzero(curvatures < 0):
-        rate = -curvatures[i] * stated.value[told]
-        trials = rate * (1 - rate) / (stated.variance[told] * curvatures[i] ** 2) + np.array([[0], [1]])
-        both = np.array([trials, rate * trials.round()])
-        is_whole = np.abs(both - both.round()).max(axis=0) < _WHOLE[:, None, None]
-        is_whole &= (trials > 1) & (trials < 1e6)
-        ratios = np.where(is_whole, 0.8 * (2 * _WHOLE[:, None, None]) ** -1.5, 0.2)
-        evidence[i] = np.log(ratios).sum(axis=2).max()
+    per_ceiling = -curvatures[curvatures < 0, None]
+    rate = per_ceiling * stated.value[told]
+    # The errors may have been worked out with n or with n − 1.
+    trials = rate * (1 - rate) / (stated.variance[told] * per_ceiling**2) + np.arange(2)[:, None, None]
+    whole = trials.round()
+    miss = np.maximum(np.abs(trials - whole), np.abs(rate * whole - (rate * whole).round()))
+    hits = ((miss < _WHOLE) & (trials > 1) & (trials < 1e6)).sum(axis=-1, keepdims=True)
+    logs = hits * np.log(0.8 * (2 * _WHOLE) ** -1.5) + (told.sum() - hits) * np.log(0.2)
+    evidence[curvatures < 0] = logs.max(axis=(0, 1, 3))
     # Round numbers can be whole by design, so a few rows prove nothing.
     return np.clip(evidence - 10, 0, 30)
 

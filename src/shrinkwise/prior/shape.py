@@ -1,13 +1,13 @@
 """The shape of a prior: a mixture of conjugate parts, measured from its mean in standard deviations."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Selection, Values, sum_by
+from shrinkwise.core.arrays import Array, Selection, Values
 from shrinkwise.prior.predictor import Predictor
 
 # In variances. No row nearer to its prior's mean than this can be in the far tail.
@@ -77,6 +77,9 @@ class Shape:
     def __getitem__(self, parts: Selection) -> "Shape":
         return Shape(*self._fields[:, parts])
 
+    def weighted(self, weights: Array) -> "Shape":
+        return Shape(weights, self.means, self.variances, self.noise_means, self.noise_variances)
+
     @cached_property
     def has_rough_noise(self) -> bool:
         return bool((self.noise_variances != 1).any())
@@ -93,18 +96,19 @@ class Shape:
         """Merge parts that noise of the variance `blur` would make alike, keeping their mean and variance."""
         seen = self.variances + blur
         place, width = 2 * self.means / np.sqrt(seen), np.log(seen) / 0.6
-        noise = np.unique(self.noise_means + 1j * self.noise_variances, return_inverse=True)[1]
-        for coarseness in 1.25 ** np.arange(30):
-            keys = np.round(place / coarseness) + 1j * (np.round(width / coarseness + 0.1) + 1e4 * noise)
-            _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-            if len(first) <= most:
+        noises = self.noise_means.tolist(), self.noise_variances.tolist()
+        for step in range(30):
+            keys = (place / 1.25**step).round().tolist(), (width / 1.25**step + 0.1).round().tolist(), *noises
+            groups: dict[tuple[float, ...], int] = {}
+            group = np.array([groups.setdefault(key, len(groups)) for key in zip(*keys, strict=True)])
+            if len(groups) <= most:
                 break
         shares = self.weights + 1e-30
-        weights = sum_by(group, shares, len(first))
+        weights = np.bincount(group, shares)
         shares /= weights[group]
-        means = sum_by(group, shares * self.means, len(first))
-        variances = sum_by(group, shares * (self.variances + (self.means - means[group]) ** 2), len(first))
-        return replace(self[first], weights=weights, means=means, variances=variances)
+        means = np.bincount(group, shares * self.means)
+        variances = np.bincount(group, shares * (self.variances + (self.means - means[group]) ** 2))
+        return Shape(weights, means, variances, *np.array(list(groups)).T[2:])
 
     def priors(self, predictor: Predictor, at: Location) -> tuple[Array, Array]:
         """The mean and the spread of each part."""

@@ -44,8 +44,12 @@ class Trend:
 
     def basis(self, position: Array) -> Array:
         """The line, then a bend at each knot, which points away from the middle."""
-        bends = (position - self.knots[:, None]) * np.where(self.knots < 0, -1, 1)[:, None]
-        return np.vstack([position, np.maximum(bends, 0)]) - self.averages[:, None]
+        columns = np.empty((self.width, len(position)))
+        columns[0] = position
+        for column, knot in zip(columns[1:], self.knots.tolist(), strict=True):
+            np.maximum(knot - position if knot < 0 else position - knot, 0, out=column)
+        columns -= self.averages[:, None]
+        return columns
 
     def columns(self, rows: Rows, predictor: Predictor) -> Array:
         return self.basis(self.position(rows))

@@ -4,7 +4,7 @@ import pytest
 
 import shrinkwise as sw
 from benchmarks.accuracy import problems
-from shrinkwise.methods.auto import survey
+from shrinkwise.methods.auto import condense
 
 P = 6000
 PROBLEMS = [
@@ -22,7 +22,7 @@ PROBLEMS = [
 def test_a_histogram_does_as_well_as_the_rows(rng, monkeypatch, problem):
     draw = problem(rng, P)
     binned = draw.fit("auto")
-    monkeypatch.setattr(survey, "MOST_GATHERED", P)
+    monkeypatch.setattr(condense, "MOST_GATHERED", P)
     exact = draw.fit("auto")
     assert np.sqrt(np.mean(((binned.estimate - exact.estimate) / exact.se) ** 2)) < 0.1
     assert np.mean((binned.lower <= draw.truth) & (draw.truth <= binned.upper)) > 0.93

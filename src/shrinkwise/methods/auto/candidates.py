@@ -1,6 +1,6 @@
 """Fit every candidate shape, weigh each by how well it predicts rows that it didn't see, and average them."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,19 +11,19 @@ from shrinkwise.core.design import Design
 from shrinkwise.families import Family
 from shrinkwise.methods.auto import shapes
 from shrinkwise.methods.auto.centre import MODE
+from shrinkwise.methods.auto.condense import Condensed
 from shrinkwise.methods.auto.deviations import Deviations
 from shrinkwise.methods.auto.sample import quantile
 from shrinkwise.methods.auto.shapes import FittedShape
-from shrinkwise.methods.auto.survey import Survey
 from shrinkwise.methods.auto.weights import from_logs
 from shrinkwise.prior.mixture import Component, Prior
 from shrinkwise.prior.shape import Shape
 
 # Log odds against the conjugate prior, before any data.
-_PEAKED, _PEAKED_AT_MODE, _FREE, _ROUGH = -2.5, -1.0, -1.7, -5.0
+_PEAKED, _AT_MODE, _FREE, _ROUGH = -2.5, -1.0, -1.7, -5.0
 # How many parts each free shape has, and how many rows it needs.
 _FREE_SHAPES = ((12, 60), (32, 12), (80, 200))
-# In standard errors. From here, the other shapes gain their full odds within half of one more.
+# In standard errors. No other shape is tried for less.
 _LEAST_MISFIT = 1.5
 # The most that one row can add to the score of rough noise.
 _MOST_GAIN = 2
@@ -46,7 +46,7 @@ class Candidate:
         """Each row's log density, had neither the shape nor the centre been fitted to it."""
         return self.fitted.held_out + 0.5 * np.log1p(-self.deviations.leverage)
 
-    @property
+    @cached_property
     def score(self) -> float:
         return float(self.deviations.sample.count @ self.held_out)
 
@@ -56,45 +56,70 @@ def can_learn_shape(family: Family) -> bool:
     return family.has_likelihood or family.has_constant_variance
 
 
-def fit_candidates(survey: Survey, about_mean: Deviations, barred_skew: float) -> list[Candidate]:
-    """The conjugate prior comes first, and rough noise, if there is any, last."""
-    sample, specification = survey.sample, survey.start.specification
+def fit_candidates(table: Condensed, about_mean: Deviations, barred_skew: float) -> list[Candidate]:
+    """The conjugate prior comes first, and rough noise, if there is any, last.
+
+    Most plain normal tables need only the first shapes, and the others would cost them most of their time.
+    There, a shape gains its odds as a score test finds enough misfit in those before it to repay them.
+    """
+    sample, specification = table.sample, table.start.specification
     found = [Candidate("conjugate", about_mean, shapes.conjugate(about_mean), 0)]
     if not can_learn_shape(specification.family):
         return found
-    # Most plain normal tables show no misfit at all, and the other shapes would cost them most of their time.
     is_plain = specification.family.has_constant_variance and specification.term is None and not barred_skew
-    misfit = shapes.misfit(about_mean, found[0].fitted) if is_plain and survey.whole is None else np.inf
-    log_openness = np.log(min(2 * (misfit - _LEAST_MISFIT), 1)) if misfit > _LEAST_MISFIT else -np.inf
-    if misfit > _LEAST_MISFIT:
-        found += [
-            replace(each, log_odds=each.log_odds + log_openness) for each in _other_shapes(survey, about_mean)
-        ]
-    elif sample.sizes is None:
-        return found
-    odds = _odds_of_rough_noise(about_mean)
-    is_expected, odds = odds > _ROUGH, odds if odds > _ROUGH else odds + log_openness
-    if odds > -np.inf and sample.size >= (10 if is_expected else 40):
-        fitted = shapes.rough_noise(about_mean, found[0].fitted.shape, barred_skew)
-        found.append(Candidate("rough noise", about_mean, fitted, odds))
+    probes = shapes.Probes(about_mean) if is_plain and table.whole is None else None
+    misfit = probes.misfit(found[0].fitted.held_out) if probes else shapes.Misfit()
+
+    if sample.size >= 8 and (odds := _earned(_PEAKED, misfit.overall)):
+        found.append(Candidate("peaked", about_mean, shapes.peaked(about_mean), math.log(odds)))
+    # A robust regression on many columns can pass exactly through a few rows, and call that a peak.
+    if (
+        odds := _earned(_AT_MODE, misfit.overall)
+    ) and sample.size >= 6 + 4 * sample.count @ about_mean.leverage:
+        about_mode = Deviations.about(table.start, sample, MODE, about_mean.tail.weight * sample.size)
+        found.append(Candidate("peaked", about_mode, shapes.peaked(about_mode), math.log(odds)))
+    if probes and len(found) > 1:
+        weights = from_logs(np.array([each.score + each.log_odds for each in found]))
+        misfit = probes.misfit(weights @ [each.fitted.held_out for each in found])
+
+    if not specification.is_fixed:
+        found += _free_shapes(about_mean, misfit.bumps)
+    if sample.sizes is not None or _earned(_ROUGH, misfit.noise):
+        log_odds = _odds_of_rough_noise(about_mean)
+        odds, fewest = (
+            (math.exp(log_odds), 10) if log_odds > _ROUGH else (_earned(log_odds, misfit.noise), 40)
+        )
+        if odds and sample.size >= fewest:
+            fitted = shapes.rough_noise(about_mean, found[0].fitted.shape, barred_skew)
+            found.append(Candidate("rough noise", about_mean, fitted, math.log(odds)))
     return found
 
 
-def _other_shapes(survey: Survey, about_mean: Deviations) -> Iterator[Candidate]:
-    sample = survey.sample
-    if sample.size >= 8:
-        yield Candidate("peaked", about_mean, shapes.peaked(about_mean), _PEAKED)
-    # A robust regression on many columns can pass exactly through a few rows, and call that a peak.
-    if sample.size >= 6 + 4 * sample.count @ about_mean.leverage:
-        about_mode = Deviations.about(survey.start, sample, MODE, about_mean.tail.weight * sample.size)
-        yield Candidate("peaked", about_mode, shapes.peaked(about_mode), _PEAKED_AT_MODE)
-    free = [parts for parts, fewest in _FREE_SHAPES if sample.size >= fewest]
-    for parts in () if survey.start.specification.is_fixed else free:
-        yield Candidate("free", about_mean, shapes.free(about_mean, parts), _FREE - np.log(len(free)))
+def _earned(log_odds: float, misfit: float) -> float:
+    """The odds of a shape. A misfit of z standard errors promises z²/2 of log likelihood."""
+    if log_odds == -math.inf:
+        return 0.0
+    return math.exp(log_odds) * min(
+        max(2 * (misfit - max(math.sqrt(-2 * log_odds) - 0.5, _LEAST_MISFIT)), 0), 1
+    )
+
+
+def _free_shapes(deviations: Deviations, misfit: float) -> list[Candidate]:
+    """The finest gains its odds as the one before it proves better than the coarsest."""
+    sizes = [parts for parts, fewest in _FREE_SHAPES if deviations.sample.size >= fewest]
+    odds, found = _earned(_FREE - math.log(len(sizes) or 1), misfit), list[Candidate]()
+    for parts in sizes:
+        if len(found) == 2:
+            odds *= min(max((found[1].score - found[0].score) / 2, 0), 1)
+        if odds:
+            found.append(Candidate("free", deviations, shapes.free(deviations, parts), math.log(odds)))
+    return found
 
 
 def weigh(candidates: list[Candidate], most_rough: float) -> Array:
     """Rough noise gets a weight of at most `most_rough`."""
+    if len(candidates) == 1:
+        return np.ones(1)
     scores = np.array([each.score + each.log_odds for each in candidates])
     # The far tail looks after one far row, which therefore needn't change the shape for all the others.
     scores[1:] -= [
@@ -110,10 +135,11 @@ def weigh(candidates: list[Candidate], most_rough: float) -> Array:
     return np.append((1 - rough) * from_logs(scores[:-1]), rough)
 
 
-def average(survey: Survey, candidates: list[Candidate], weights: Array) -> Prior:
+def average(table: Condensed, candidates: list[Candidate], weights: Array) -> Prior:
     # With many rows the candidates either agree or one is far better, and a single one is quicker to apply.
-    least = _NEGLIGIBLE if survey.whole is None else weights.max() * (1 - 1e-12)
-    weights = np.maximum(weights - least, 0) / np.maximum(weights - least, 0).sum()
+    least = _NEGLIGIBLE if table.whole is None else weights.max() * (1 - 1e-12)
+    weights = np.maximum(weights - least, 0)
+    weights /= weights.sum()
     about: dict[Deviations, list[int]] = {}
     for i in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist():
         about.setdefault(candidates[i].deviations, []).append(i)
@@ -127,8 +153,8 @@ def average(survey: Survey, candidates: list[Candidate], weights: Array) -> Prio
         shape = shape.thinned(precise / 10, _MOST_PARTS * (1 + shape.has_rough_noise))
         # One tail serves them all.
         tail = None if components else deviations.tail
-        components.append(survey.complete(deviations.centre).component(shape, tail))
-    if survey.whole is None and (components[0].predictor.design or Design()).width > 1:
+        components.append(table.complete(deviations.centre).component(shape, tail))
+    if table.whole is None and (components[0].predictor.design or Design()).width > 1:
         components.append(_without_covariates(candidates[0].deviations))
     return Prior(tuple(components))
 
@@ -158,7 +184,7 @@ def _odds_of_rough_noise(deviations: Deviations) -> float:
     unevenness = sample.count @ (logs - sample.count @ logs / sample.size) ** 2 / sample.size
     odds = _ROUGH
     if sample.sizes is not None and sample.sizes.min() > 0:
-        typical_size = quantile(sample.sizes, sample.count, 0.5)
+        typical_size = sample.typical(sample.sizes)
         odds = max(odds, -sample.size / 20 - max(np.log(typical_size / 3), 0))
     return float(odds + 2 * _ROUGH * np.exp(-5 * unevenness))
 

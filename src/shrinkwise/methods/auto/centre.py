@@ -9,17 +9,16 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.core.newton import iterations
 from shrinkwise.families.links import IDENTITY
 from shrinkwise.methods.auto.regression import Sums, regress
-from shrinkwise.methods.auto.sample import Centre, Residuals, Sample, natural_variance, quantile
+from shrinkwise.methods.auto.sample import Centre, Residuals, Sample, Specification, natural_variance
 
 # A step this small, in a typical row's standard deviations, ends the fit.
 SETTLED = 0.02
-# On a skewed family's long side, a residual may be this many times the cutoff before it counts for less.
-_MOST_SKEW = 4
 # Later steps are shortened, as averaging over which columns belong can set up a cycle.
 _FULL_STEPS = 15
 # The prior of the variance's growth along the trend: the odds that there is any, and then its variance.
 # The odds are lower in proportion under 200 rows, where a few large residuals could pass for growth.
 _GROWTH_ODDS, _GROWTH_VARIANCE = 0.5, 2.0
+_MEDIAN_CHI_SQUARED = 0.455
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Loss:
     most_growth: float
 
     def weights_and_squares(self, at: Residuals) -> tuple[Array, Array]:
-        inside = self.cutoff / np.maximum(np.maximum(at.surprise, at.squared / _MOST_SKEW), self.cutoff)
+        inside = self.cutoff / np.maximum(at.surprise, self.cutoff)
         return inside**self.power, inside * at.squared / self.normal_mean
 
 
@@ -43,9 +42,17 @@ MEAN = Loss(cutoff=6**2, power=0.5, normal_mean=1.0, most_growth=2.5)
 MODE = Loss(cutoff=1.5**2, power=1, normal_mean=0.778, most_growth=0)
 
 
+def starting_centre(specification: Specification, sample: Sample) -> Centre:
+    """The offset as it is, with the variance that the median residual suggests."""
+    start = Centre.at_offset(specification, 0.0)
+    at = sample.against(start)
+    variance = max(sample.typical(at.gap**2 / _MEDIAN_CHI_SQUARED - at.noise), 0.2 * sample.typical(at.noise))
+    return start._replace(variance=min(variance, natural_variance(specification.family)))
+
+
 def fit_centre(centre: Centre, sample: Sample, loss: Loss) -> Centre:
     at = sample.against(centre)
-    noise = typical_noise(sample, at)
+    noise = sample.typical(at.noise)
     for step in iterations(200, "the prior's mean and variance"):
         before, typical, length = centre, noise + centre.variance, 0.9 ** max(step - _FULL_STEPS, 0)
         sums = regression_sums(sample, at, loss, typical)
@@ -54,10 +61,6 @@ def fit_centre(centre: Centre, sample: Sample, loss: Loss) -> Centre:
             break
         at = sample.against(centre)
     return centre
-
-
-def typical_noise(sample: Sample, at: Residuals) -> float:
-    return float(quantile(at.noise, sample.count, 0.5))
 
 
 def regression_sums(sample: Sample, at: Residuals, loss: Loss, typical: float) -> Sums:
@@ -74,11 +77,10 @@ def move(centre: Centre, sums: Sums, typical: float, length: float = 1.0) -> Cen
         return centre
     coefficients, covariance = regress(centre, sums, typical)
     step = coefficients - centre.coefficients
-    # Far from the answer, a full step on a log scale overshoots.
-    step *= length / max(
-        1.0, float(np.abs(step).max()) / math.sqrt(natural_variance(centre.specification.family))
-    )
-    return centre._replace(coefficients=centre.coefficients + step, covariance=covariance)
+    if centre.specification.family.link is not IDENTITY:
+        # Far from the answer, a full step on a log scale overshoots.
+        length /= max(1.0, np.abs(step).max())
+    return centre._replace(coefficients=centre.coefficients + length * step, covariance=covariance)
 
 
 def change(before: Centre, after: Centre, sums: Sums, typical: float) -> float:
@@ -106,9 +108,9 @@ def _rescale(centre: Centre, sample: Sample, loss: Loss, noise: float, length: f
     # The prior keeps the variance above 0 by about its own standard error.
     push = noise / (noise + centre.variance) / information
     factor = min(max((likeliest + math.sqrt(likeliest**2 + 4 * push)) / 2, 1e-3), 1e3)
-    variance = min(centre.variance * factor**length, 9 * natural_variance(centre.specification.family))
-    # On a log scale, growth would multiply a long tail until the prior had no sensible mean.
     family = centre.specification.family
+    variance = min(centre.variance * factor**length, 9 * natural_variance(family))
+    # On a log scale, growth would multiply a long tail until the prior had no sensible mean.
     is_logarithmic = family.link is not IDENTITY and not np.isfinite(family.range).all()
     if centre.specification.trend is None or not loss.most_growth or is_logarithmic:
         return centre._replace(variance=variance, growth=0.0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, slices
 from shrinkwise.families import Family
-from shrinkwise.methods.auto.centre import Loss, fit_centre, leverage, typical_noise
+from shrinkwise.methods.auto.centre import Loss, fit_centre, leverage
 from shrinkwise.methods.auto.sample import Centre, Residuals, Sample, natural_variance
 from shrinkwise.prior.shape import Location, Shape, Tail, far_tail
 
@@ -34,9 +34,10 @@ class Deviations:
         centre = fit_centre(start, sample, loss)
         at, limit = sample.against(centre), natural_variance(centre.specification.family) ** 0.5
         hat = leverage(centre, sample, at, loss.weights_and_squares(at)[0])
-        linear = at.linear - (at.gap * (1 / np.sqrt(1 - hat) - 1)).clip(-limit, limit)
+        drawn = at.gap * ((1 - hat) ** -0.5 - 1)
+        linear = at.linear - (drawn.clip(-limit, limit) if limit < np.inf else drawn)
         location = Location(linear, centre.variance_at(sample.position), sample.offset_variance)
-        noise = typical_noise(sample, at) / centre.variance
+        noise = sample.typical(at.noise) / centre.variance
         tail = Tail(far_rows / sample.size, _TAIL_WIDTH * (1 + noise) * centre.variance)
         return Deviations(centre, sample, at, location, hat, noise, tail)
 

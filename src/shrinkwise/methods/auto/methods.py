@@ -11,11 +11,11 @@ from shrinkwise.families import ScaledFamily
 from shrinkwise.methods.auto import shapes
 from shrinkwise.methods.auto.candidates import Candidate, average, fit_candidates, weigh
 from shrinkwise.methods.auto.centre import MEAN
+from shrinkwise.methods.auto.condense import Condensed, FirstLook, condense, first_look
 from shrinkwise.methods.auto.deviations import Deviations
 from shrinkwise.methods.auto.findings import findings
 from shrinkwise.methods.auto.sizes import Sizes
 from shrinkwise.methods.auto.spread import hidden_variance, spread_quantiles, unproven_variance
-from shrinkwise.methods.auto.survey import FirstLook, Survey, first_look, survey
 from shrinkwise.methods.curves import fit_curves
 from shrinkwise.methods.problem import Problem
 from shrinkwise.prior.mean_table import TableAxes
@@ -58,6 +58,8 @@ def auto(problem: Problem) -> Plan[BayesRule]:
     """Average the posteriors under a prior that follows a trend with size, and under one that doesn't."""
     problem = yield from _off_the_ends(problem)
     look, curves = (yield from first_look(problem)), (yield from fit_curves(problem))
+    if curves is None:
+        return (yield from _fit(problem, look))
     look = replace(look, specification=replace(look.specification, term=curves))
     return replace((yield from _fit(problem, look)), curves=curves)
 
@@ -81,7 +83,9 @@ def about(problem: Problem, effects: Effects) -> Plan[BayesRule]:
         if look.count is not None or problem.overview.anchor.target is None
         else (yield from gather())
     )
-    return replace((yield from _fit(problem, FirstLook(rows, look.count, specification))), terms=effects)
+    return replace(
+        (yield from _fit(problem, replace(look, rows=rows, specification=specification))), terms=effects
+    )
 
 
 def npmle(problem: Problem) -> Plan[BayesRule]:
@@ -90,7 +94,7 @@ def npmle(problem: Problem) -> Plan[BayesRule]:
     It has only a few atoms, so its own intervals would be far too short. `auto` supplies them.
     """
     look = yield from first_look(problem)
-    table = yield from survey(problem, look, look.specification.without_trend())
+    table = yield from condense(problem, look, look.specification.without_trend())
     deviations = Deviations.about(table.start, table.sample, MEAN, _FAR_ROWS)
     means, gaps = shapes.grid(deviations, _NPMLE_POINTS)
     likeliest = shapes.mixture(deviations, Shape.of(1e-3 / _NPMLE_POINTS, means, (gaps / 2) ** 2))
@@ -136,7 +140,7 @@ def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:
         look.specification,
         _FAR_FROM_PREDICTION if problem.toward == "biased" else _FAR_ROWS,
     )
-    table = yield from survey(problem, look, specification)
+    table = yield from condense(problem, look, specification)
     deviations = Deviations.about(table.start, table.sample, MEAN, far_rows)
     sizes = Sizes.of(deviations, is_fixed=problem.sizes == "fixed")
     accounts = {}
@@ -144,7 +148,7 @@ def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:
         accounts["trend"] = _account(problem, table, deviations, sizes, 1.0)
     if sizes.weight < 1:
         if sizes.matters and table.has_regression_in_offset:
-            table = yield from survey(problem, look, specification.without_trend())
+            table = yield from condense(problem, look, specification.without_trend())
         else:
             table = table.without_trend()
         start = table.start if sizes.matters else deviations.centre.without_trend()
@@ -174,7 +178,7 @@ def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:
 
 
 def _account(
-    problem: Problem, table: Survey, deviations: Deviations, sizes: Sizes, most_rough: float
+    problem: Problem, table: Condensed, deviations: Deviations, sizes: Sizes, most_rough: float
 ) -> _Account:
     candidates = fit_candidates(table, deviations, sizes.selected_side)
     conjugate = candidates[0].fitted
@@ -185,10 +189,11 @@ def _account(
     weights = weigh(candidates, most_rough)
     rough = float(weights[-1]) if candidates[-1].name == "rough noise" else 0.0
     is_suspect = problem.family.is_quasi or (problem.family.has_constant_variance and sizes.matters)
+    unproven = 1 if is_suspect else rough
     return _Account(
         average(table, candidates, weights),
-        spread_quantiles(table, candidates, weights, conjugate.shape),
+        spread_quantiles(candidates, weights, conjugate.shape),
         tuple(findings(table.complete(deviations.centre), candidates, weights, sizes.weight)),
         rough,
-        unproven_variance(candidates, weights) * (1 if is_suspect else rough),
+        unproven and unproven * unproven_variance(candidates, weights),
     )

@@ -4,12 +4,14 @@ Everything is in units of a typical row's total variance. The covariates may be 
 The few other columns (the trend, the biased estimates, the intercept) are each in or out.
 """
 
-from dataclasses import dataclass, replace
-from functools import cache
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Mask
+from shrinkwise.core.arrays import Array, Mask, Values
 from shrinkwise.core.design import Design
 from shrinkwise.methods.auto.sample import Centre, Specification
 from shrinkwise.methods.auto.weights import from_logs
@@ -38,83 +40,70 @@ class Sums:
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
-    def cautious(self) -> "Sums":
-        """Trust a column less if the rows that weigh most in it vary more than the rest (White 1980)."""
+    def cautious(self) -> tuple[Array, Array]:
+        """`gram` and `score`, trusting a column less if its weightiest rows vary most (White 1980)."""
         numeric, excess = len(self.misfit), np.ones(len(self.score))
         expected = self.gram.diagonal()[:numeric] * max(self.squares / self.count, 1)
-        excess[:numeric] = np.maximum(self.misfit / (expected + 1e-300), 1)
-        return replace(self, gram=self.gram / np.sqrt(np.outer(excess, excess)), score=self.score / excess)
-
-
-@dataclass(frozen=True)
-class _Structures:
-    """Each way to include the few columns."""
-
-    variances: Array
-    probabilities: Array
-
-
-@dataclass(frozen=True)
-class _Eliminated:
-    """For each ridge, the regression on the few columns that is left once the covariates are solved for."""
-
-    gram: Array
-    right: Array
-    explained: Array
-    occam: Array
-    lift: Array
-    """All the coefficients are `base` + `lift`·(those of the few columns)."""
-    base: Array
-    basis: Array
-    variances: Array
-    """Of the covariates' coefficients, along each of `basis`, given the few."""
+        np.maximum(self.misfit / (expected + 1e-300), 1, out=excess[:numeric])
+        return self.gram / np.sqrt(excess[:, None] * excess), self.score / excess
 
 
 def regress(centre: Centre, sums: Sums, typical: float) -> tuple[Array, Array]:
-    """The posterior mean and covariance of the coefficients. Axes are ridge, structure, then columns."""
-    specification, sums, now = centre.specification, sums.cautious(), centre.coefficients / np.sqrt(typical)
-    right = sums.score + sums.gram @ now
+    """The posterior mean and covariance of the coefficients."""
+    specification, sd = centre.specification, math.sqrt(typical)
+    (gram, score), now = sums.cautious(), centre.coefficients / sd
+    right, few = score + gram @ now, specification.predictor.intercept + 1
     if len(now) == 1 and not specification.trusts_target:
-        covariance = 1 / (sums.gram + 1 / _FREE)
-        return covariance @ right * np.sqrt(typical), covariance * typical
-    structures, rest = (
-        _structures(specification, now),
-        _eliminate_covariates(specification, now, sums.gram, right),
-    )
+        covariance = 1 / (gram + 1 / _FREE)
+        return covariance @ right * sd, covariance * typical
+    squares = sums.squares + now @ (right + score)
+    weigh = partial(_weigh_structures, specification, now[:few], sums)
+    if len(now) == few:
+        probabilities, means, covariances = weigh(gram, right, squares, 0)
+        within = covariances.T @ probabilities
+    else:
+        root = _covariate_root(specification.predictor.design or Design(), now[few:])
+        probabilities, means, within = _weigh_ridges(weigh, root, gram, right, squares)
+    mean = probabilities @ means
+    return mean * sd, (within + (means - mean).T * probabilities @ (means - mean)) * typical
 
+
+def _weigh_structures(
+    specification: Specification,
+    now: Array,
+    sums: Sums,
+    gram: Array,
+    right: Array,
+    squares: Values,
+    occam: Values,
+) -> tuple[Array, Array, Array]:
+    """The probability, mean and covariance under each way to include the few columns.
+
+    `gram` and what follows it may have a leading axis, which the results then share.
+    """
+    chosen, variances, log_prior = _structures(
+        specification.trend_width, len(now), specification.trusts_target
+    )
+    # Adding a coefficient's current square to its prior variance gives that prior a heavy tail.
+    variances = np.where(chosen, now**2 + variances, _OUT)
     # Scaling by the prior keeps a system well conditioned when some of its columns are left out.
-    scale = np.sqrt(np.minimum(structures.variances, 1))
-    outer, prior = scale[:, :, None] * scale[:, None, :], scale**2 / structures.variances
-    precision = rest.gram[:, None] * outer + prior[:, :, None] * np.eye(scale.shape[1])
+    scale = np.sqrt(np.minimum(variances, 1))
+    outer, prior = scale[:, :, None] * scale[:, None, :], scale**2 / variances
+    precision = gram[..., None, :, :] * outer
+    np.einsum("...ii->...i", precision)[:] += prior
     covariances = np.linalg.inv(precision) * outer
-    means = np.vecdot(covariances, rest.right[:, None, None])
-
-    explained = np.vecdot(means, rest.right[:, None]) + rest.explained[:, None]
-    squares = np.maximum(sums.squares + now @ (right + sums.score) - explained, 0)
-    occam = np.linalg.slogdet(precision)[1] - np.log(prior).sum(axis=1) + rest.occam[:, None]
-    probabilities = _probabilities(
-        structures, squares, occam, sums, sums.count - (not specification.trusts_target)
-    )
-
-    each = (rest.base[:, None] + means @ rest.lift.swapaxes(1, 2)).reshape(probabilities.size, -1)
-    mean = probabilities.ravel() @ each
-    within = rest.lift @ np.einsum("rs,rsij->rij", probabilities, covariances)
-    covariance = np.concatenate(within, axis=1) @ np.concatenate(rest.lift, axis=1).T
-    covariance += rest.basis * (probabilities.sum(axis=1) @ rest.variances) @ rest.basis.T
-    covariance += (each - mean).T * probabilities.ravel() @ (each - mean)
-    return mean * np.sqrt(typical), covariance * typical
-
-
-def _structures(specification: Specification, now: Array) -> _Structures:
-    """Adding a coefficient's current square to its prior variance gives that prior a heavy tail."""
-    width = specification.predictor.intercept + 1
-    chosen, variances, probabilities = _choices(specification.trend_width, width, specification.trusts_target)
-    return _Structures(np.where(chosen, now[:width] ** 2 + variances, _OUT), probabilities)
+    means = np.vecdot(covariances, right[..., None, None, :])
+    squares = np.maximum(squares - np.vecdot(means, right[..., None, :]), 0)
+    occam = occam + np.linalg.slogdet(precision)[1] - np.log(prior).sum(axis=1)
+    # Each structure would have its own variance. Let it rescale the total variance, but not below the noise.
+    df = sums.count - (not specification.trusts_target)
+    rescale = np.maximum(squares / df, sums.noise_share / sums.count)
+    return from_logs(log_prior - 0.5 * (occam + squares / rescale + df * np.log(rescale))), means, covariances
 
 
 @cache
-def _choices(trend: int, width: int, trusts_target: bool) -> tuple[Mask, Array, Array]:
-    """Which columns each structure has, their prior variances if it has them, and its prior probability."""
+def _structures(trend: int, width: int, trusts_target: bool) -> tuple[Mask, Array, Array]:
+    """Which columns each structure has, their prior variances if it has them, and its log prior."""
     variances = np.where(np.arange(width) < trend, _TREND, _BIAS)
     trends = dict(zip((0, 1, trend)[: trend + 1], _TREND_PROBABILITIES, strict=False))
     if trusts_target:
@@ -126,36 +115,33 @@ def _choices(trend: int, width: int, trusts_target: bool) -> tuple[Mask, Array, 
         [(a, b, trends[a] * ends[b]) for a in trends for b in ends if b or not a]
     ).T
     chosen = (np.arange(width) < first[:, None]) | (np.arange(width) >= width - last[:, None])
-    return chosen, variances, probabilities
+    return chosen, variances, np.log(probabilities)
 
 
-def _eliminate_covariates(specification: Specification, now: Array, gram: Array, right: Array) -> _Eliminated:
-    """In a basis where the covariates are independent, before and after, each ridge is a division."""
-    few, many = (
-        slice(specification.predictor.intercept + 1),
-        slice(specification.predictor.intercept + 1, None),
-    )
-    basis, sizes, ridges = np.zeros((len(now), len(now[many]))), np.zeros(0), _RIDGES[:1, None]
-    if basis.size:
-        root, ridges = (
-            _covariate_root(specification.predictor.design or Design(), now[many]),
-            _RIDGES[:, None],
-        )
-        sizes, directions = np.linalg.eigh(root.T @ gram[many, many] @ root)
-        basis[many], sizes = root @ directions, np.maximum(sizes, 0)
-    overlap, rotated = basis.T @ gram[:, few], right @ basis
-    variances = 1 / (sizes + 1 / ridges)
+def _weigh_ridges(
+    weigh: Callable[..., tuple[Array, Array, Array]], root: Array, gram: Array, right: Array, squares: float
+) -> tuple[Array, Array, Array]:
+    """The probability and mean of each ridge and structure, and the average of their covariances.
+
+    In a basis where the covariates are independent, before and after, each ridge is a division. What is left
+    once they are solved for is a regression on the few columns.
+    """
+    few, ridges = len(gram) - len(root), _RIDGES[:, None]
+    sizes, directions = np.linalg.eigh(root.T @ gram[few:, few:] @ root)
+    basis, sizes = np.vstack([np.zeros((few, len(root))), root @ directions]), np.maximum(sizes, 0)
+    overlap, rotated, variances = basis.T @ gram[:, :few], right @ basis, 1 / (sizes + 1 / ridges)
     carried = variances[:, :, None] * overlap
-    return _Eliminated(
-        gram=gram[few, few] - overlap.T @ carried,
-        right=right[few] - rotated @ carried,
-        explained=variances @ rotated**2,
-        occam=np.log1p(sizes * ridges).sum(axis=1),
-        lift=np.eye(len(now), few.stop) - basis @ carried,
-        base=variances * rotated @ basis.T,
-        basis=basis,
-        variances=variances,
+    probabilities, means, covariances = weigh(
+        gram[:few, :few] - overlap.T @ carried,
+        right[:few] - rotated @ carried,
+        squares - (variances @ rotated**2)[:, None],
+        np.log1p(sizes * ridges).sum(axis=1, keepdims=True),
     )
+    # All the coefficients are `base` + `lift`·(those of the few columns).
+    base, lift = variances * rotated @ basis.T, np.eye(len(gram), few) - basis @ carried
+    within = np.hstack(lift @ np.einsum("rs,rsij->rij", probabilities, covariances)) @ np.hstack(lift).T
+    within += basis * (probabilities.sum(axis=1) @ variances) @ basis.T
+    return probabilities.ravel(), np.vstack(base[:, None] + means @ lift.mT), within
 
 
 def _covariate_root(design: Design, now: Array) -> Array:
@@ -168,11 +154,3 @@ def _covariate_root(design: Design, now: Array) -> Array:
     root = np.eye(len(now)) + (owner[:, None] == owner) * shared[owner]
     squares = np.bincount(owner, np.linalg.solve(root, now) ** 2) / widths
     return root * np.sqrt(1 / len(widths) + 4 * squares[owner])
-
-
-def _probabilities(structures: _Structures, squares: Array, occam: Array, sums: Sums, df: float) -> Array:
-    # Each structure would have its own variance. Let it rescale the total variance, but not below the noise.
-    least = sums.noise_share / sums.count
-    rescale = np.maximum(squares / df, least)
-    evidence = np.log(structures.probabilities) - 0.5 * (occam + squares / rescale + df * np.log(rescale))
-    return from_logs(evidence)

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.design import Design
 from shrinkwise.core.matrix import Matrix
 from shrinkwise.core.rows import Rows
 from shrinkwise.families import Family
@@ -15,6 +16,9 @@ from shrinkwise.prior.mixture import Component
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.shape import Shape, Tail
 from shrinkwise.prior.trend import Trend
+
+# On a skewed family's long side, a residual's surprise is at least this share of its square.
+_LEAST_SURPRISE = 0.25
 
 
 class Term(Protocol):
@@ -49,9 +53,25 @@ class Specification:
         """Whether the intercept, as well as the slopes, may be just 0."""
         return self.predictor.offset != "none"
 
+    @property
+    def own_columns(self) -> list[int]:
+        """The columns that a histogram's cells have: the trend's and the intercept."""
+        return [*range(self.trend_width), self.predictor.intercept]
+
+    @property
+    def has_regression(self) -> bool:
+        """Whether the predictor has any others."""
+        return self.predictor.width > self.trend_width + 1
+
+    def without_covariates(self) -> "Specification":
+        return replace(self, predictor=replace(self.predictor, design=Design()))
+
     def without_trend(self) -> "Specification":
-        leading = self.predictor.leading[self.trend is not None :]
-        return replace(self, predictor=replace(self.predictor, leading=leading), trend=None)
+        if self.trend is None:
+            return self
+        return replace(
+            self, predictor=replace(self.predictor, leading=self.predictor.leading[1:]), trend=None
+        )
 
     def position(self, rows: Rows) -> Array:
         return np.zeros(len(rows)) if self.trend is None else self.trend.position(rows)
@@ -85,6 +105,13 @@ class Centre(NamedTuple):
 
     def variance_at(self, position: Array) -> Values:
         return self.variance * np.exp(self.growth * position) if self.growth else self.variance
+
+    def true_variance(self, shape: Shape) -> float:
+        """That of the true values, in their own units, for a typical row."""
+        specification = self.specification
+        if specification.family.has_constant_variance:
+            return self.variance * shape.variance
+        return Component(specification.predictor, self.variance, shape).true_variance(specification.origin)
 
     def component(self, shape: Shape, tail: Tail | None = None) -> Component:
         predictor, coefficients = self.specification.predictor, self.coefficients.copy()
@@ -146,6 +173,9 @@ class Sample:
     def size(self) -> float:
         return float(self.count.sum())
 
+    def typical(self, values: Array) -> float:
+        return float(quantile(values, self.count, 0.5))
+
     def against(self, centre: Centre) -> Residuals:
         predictor, family = centre.specification.predictor, centre.specification.family
         linear = self.offset + self.matrix @ centre.coefficients
@@ -164,9 +194,8 @@ class Sample:
         total = noise + centre.variance * exposure
         squared = gap * gap / total
         # Taking the variance a third of the way to the value brings Pearson's residual close to the deviance.
-        surprise = squared * (
-            variance / family.variance(family.inside(mean + gap * slope / 3, predictor.margin))
-        )
+        nearer = family.variance(family.inside(mean + gap * slope / 3, predictor.margin))
+        surprise = squared * np.maximum(variance / nearer, _LEAST_SURPRISE)
         return Residuals(family.link.forward(mean), gap, noise, exposure, total, squared, surprise)
 
 
@@ -188,5 +217,5 @@ def quantile(values: Array, count: Array, probability: Values) -> Values:
     """Weighted quantiles that depend neither on the order of ties nor, continuously, on rounding."""
     order = values.argsort()
     ends = count[order].cumsum()
-    rank, find = np.multiply(probability, ends[-1]), ends[:-1].searchsorted
+    rank, find = probability * ends[-1], ends[:-1].searchsorted
     return (values[order[find(rank - 1e-6)]] + values[order[find(rank + 1e-6)]]) / 2

@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array
+from shrinkwise.core.parallel import one_blas_thread
 from shrinkwise.methods.auto.deviations import Deviations
 from shrinkwise.methods.auto.sample import natural_variance
 from shrinkwise.methods.auto.weights import column_weights, mixture_weights
@@ -18,17 +20,15 @@ _PSEUDO_ROWS = 2
 _NULL_ROWS = 2
 _PLAIN_SHARE = 0.5
 _NORMAL_NOISE = Shape.of(1, 0, 1)
-# Four narrow parts, a spike and a wide part; then noise that is quiet, wild, and to either side.
-_PROBES = Shape.of(
-    1,
-    [-1.8, -0.9, 0.9, 1.8, 0, 0, 0, 0, 0, 0],
-    [0.1, 0.1, 0.1, 0.1, 0.005, 9, 1, 1, 1, 1],
-    [0, 0, 0, 0, 0, 0, 0, 0, -0.4, 0.4],
-    [1, 1, 1, 1, 1, 1, 0.5, 6, 0.4, 0.4],
-)
-# The first six are also tried in pairs.
-_PAIRS = np.array(
-    [[0, 0.5, 0.5, 0, 0, 0], [0, 0.7, 0, 0.3, 0, 0], [0.3, 0, 0.7, 0, 0, 0], [0, 0, 0, 0, 0.85, 0.15]]
+# Four narrow parts, a spike and a wide part, which are tried alone and in pairs.
+_TRUTHS = Shape.of(1, [-1.8, -0.9, 0.9, 1.8, 0, 0], [0.1, 0.1, 0.1, 0.1, 0.005, 9])
+_PAIRS = [[0, 0.5, 0.5, 0, 0, 0], [0, 0.7, 0, 0.3, 0, 0], [0.3, 0, 0.7, 0, 0, 0], [0, 0, 0, 0, 0.85, 0.15]]
+# Noise with mean 0 and variance 1, in two parts: heavy-tailed, and skewed either way.
+_NOISES = Shape.of(1, 0, 1, [0, 0, -0.3, 0.9, 0.3, -0.9], [0.5, 5.5, 0.5, 1.42, 0.5, 1.42])
+_NOISE_PAIRS = [[0.9, 0.1, 0, 0, 0, 0], [0, 0, 0.75, 0.25, 0, 0], [0, 0, 0, 0, 0.75, 0.25]]
+_PROBES = Shape.mix([_TRUTHS, _NOISES], [1, 1])
+_BLENDS = np.block(
+    [[np.vstack([np.eye(6), _PAIRS]), np.zeros((10, 6))], [np.zeros((3, 6)), np.array(_NOISE_PAIRS)]]
 )
 _NODES = np.linspace(-1, 1, 11)
 
@@ -63,22 +63,35 @@ def conjugate(deviations: Deviations, noise: Shape = _NORMAL_NOISE) -> FittedSha
             half_width = max(4 * sd, half_width / 5)
         else:
             break
-    weights = np.outer(probabilities, noise.weights).ravel()
-    return FittedShape(replace(shape, weights=weights), scale + np.log(held_out))
-
-
-def misfit(deviations: Deviations, fitted: FittedShape) -> float:
-    """How many standard errors speak for mixing one more part into this shape (Lindsay's gradient, 1995)."""
-    likelihood, scale = deviations.likelihood(_PROBES)
-    ratios = likelihood * np.exp(np.minimum(scale - fitted.held_out, 30))
-    scores = np.minimum(np.vstack([ratios, _PAIRS @ ratios[:6]]), 6) - 1
-    z = scores @ deviations.count / np.sqrt(scores**2 @ deviations.count + 1)
-    # One row counts for little in that sum, however far it is.
-    farthest = (
-        math.log(ratios.max() / deviations.sample.size),
-        (deviations.tail_fit - fitted.held_out).max() + 2,
+    return FittedShape(
+        shape.weighted((probabilities[:, None] * noise.weights).ravel()), scale + np.log(held_out)
     )
-    return max(float(z.max()), 1.5 + max(farthest))
+
+
+class Misfit(NamedTuple):
+    """How many standard errors speak for any other shape, for bumps, and for rough noise."""
+
+    overall: float = math.inf
+    bumps: float = math.inf
+    noise: float = math.inf
+
+
+class Probes:
+    """A score test for mixing one more part into a prior (Lindsay's gradient, 1995)."""
+
+    def __init__(self, deviations: Deviations) -> None:
+        self.deviations = deviations
+        self.likelihood, self.scale = deviations.likelihood(_PROBES)
+
+    def misfit(self, held_out: Array) -> Misfit:
+        """Of the prior that gives the rows these log densities."""
+        count, rows = self.deviations.count, self.deviations.sample.size
+        ratios = self.likelihood * np.exp(np.minimum(self.scale - held_out, 30))
+        scores = np.minimum(_BLENDS @ ratios - 1, math.sqrt(rows))
+        z = (scores @ count / np.sqrt(scores**2 @ count + 1)).tolist()
+        # One row counts for little in that sum, however far it is.
+        far = max(math.log(ratios.max() / rows + 1e-300), (self.deviations.tail_fit - held_out).max() + 2)
+        return Misfit(max(*z, 1.5 + far), max(*z[:4], *z[6:9]), max(z[10:]))
 
 
 def linear(deviations: Deviations, fitted: FittedShape) -> FittedShape:
@@ -94,8 +107,9 @@ def peaked(deviations: Deviations) -> FittedShape:
     """Parts of every width about the centre: a sharp peak, heavy tails, or both (Stephens 2017)."""
     narrowest = min(deviations.noise / np.sqrt(deviations.sample.size) / 4, 1 / 16)
     widest = max(2 * deviations.reach, 8)
-    span = np.log(widest / narrowest)
-    logs = np.log(narrowest) + np.linspace(0, span, int(min(max(span + 0.5, 6), 30)))
+    span = math.log(widest / narrowest)
+    parts = int(min(max(span + 0.5, 6), 30))
+    logs = math.log(narrowest) + np.arange(parts) * (span / (parts - 1))
     prior = np.exp(-0.5 * (logs / 2) ** 2) + 0.1 / (1 + np.exp(logs))
     prior *= _PSEUDO_ROWS / prior.sum()
     prior[0] += _NULL_ROWS
@@ -135,8 +149,9 @@ def grid(deviations: Deviations, parts: int) -> tuple[Array, Array]:
 def mixture(deviations: Deviations, shape: Shape) -> FittedShape:
     """Fit the weights of a shape, whose own weights count as that many rows already seen."""
     likelihood, scale = deviations.likelihood(shape)
-    weights, density, influence = mixture_weights(likelihood, deviations.count, shape.weights)
-    return FittedShape(replace(shape, weights=weights), scale + np.log(density * (1 - influence)))
+    with one_blas_thread(likelihood.size // 16):
+        weights, density, influence = mixture_weights(likelihood, deviations.count, shape.weights)
+    return FittedShape(shape.weighted(weights), scale + np.log(density * (1 - influence)))
 
 
 def _options(deviations: Deviations, shape: Shape, options: int) -> tuple[Array, Array]:

@@ -53,13 +53,14 @@ class Sizes:
         sample, at = deviations.sample, deviations.residuals
         rise = deviations.centre.coefficients[: trend.width] @ sample.matrix.numbers[: trend.width]
         side, share = _selected_side(deviations, rise), sample.count / sample.size
-        level = np.average(rise, weights=share / at.total)
-        moved = share @ ((rise - level) ** 2 / deviations.location.variance * (at.noise / at.total))
+        weights = share / at.total
+        squares = (rise - weights @ rise / weights.sum()) ** 2
+        moved = share @ (squares / deviations.location.variance * (at.noise / at.total))
         matters = min((moved + deviations.centre.growth**2 / 4) / _NEGLIGIBLE - 1, 1)
         if matters <= 0:
             return Sizes(0.0, selected_side=side)
         luck = _luck(deviations)
-        explained = min(luck / float(share @ ((rise - level) ** 2 / at.noise) + 1e-300), 1)
+        explained = min(luck / float(share @ (squares / at.noise) + 1e-300), 1)
         is_real = _REAL * (1 - explained) ** 2 * (1 - luck) ** 5 / (1 + (_ALIKE / trend.sd) ** 2)
         # Errors that take only two values were set by a design. For them alone this is 0 (Pearson 1916).
         variety = float(share @ sample.position**4 - (share @ sample.position**3) ** 2 - 1)
@@ -71,11 +72,9 @@ class Sizes:
 
 def _selected_side(deviations: Deviations, rise: Values) -> float:
     sample, at = deviations.sample, deviations.residuals
-    weights, logs = (
-        sample.count / at.total,
-        np.log(sample.noise if sample.sizes is None else 1 / sample.sizes),
-    )
-    logs = np.nan_to_num(logs - weights @ logs / weights.sum())
+    weights = sample.count / at.total
+    logs = np.log(sample.noise if sample.sizes is None else 1 / sample.sizes)
+    logs -= weights @ logs / weights.sum()
     score = (weights * logs) @ (at.gap + rise)
     return float(np.sign(score)) if score**2 > 3**2 * (weights @ logs**2) else 0.0
 

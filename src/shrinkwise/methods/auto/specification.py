@@ -1,25 +1,17 @@
-"""Choose the columns that the prior's mean may depend on, and a robust centre to start from."""
+"""Choose the columns that the prior's mean may depend on."""
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.design import Design
 from shrinkwise.core.rows import Rows
-from shrinkwise.methods.auto.sample import (
-    Centre,
-    Sample,
-    Specification,
-    natural_variance,
-    quantile,
-    with_half_event,
-)
+from shrinkwise.methods.auto.sample import Specification, natural_variance, quantile, with_half_event
 from shrinkwise.methods.problem import Problem
 from shrinkwise.prior.predictor import Columns, Predictor
 from shrinkwise.prior.trend import Slopes, Trend, log_size
 
 _ROWS_FOR_TREND = 10
 _ROWS_FOR_BENDS = 40
-_MEDIAN_CHI_SQUARED = 0.455
 
 
 def biased_sums(problem: Problem, rows: Rows) -> Array:
@@ -47,14 +39,6 @@ def specify(problem: Problem, rows: Rows, count: Array, biased: Array) -> Specif
     )
     origin = float(_linear(problem, _middle(problem, rows, count)))
     return Specification(predictor, trend, origin, is_fixed)
-
-
-def starting_centre(specification: Specification, sample: Sample) -> Centre:
-    """The offset as it is, with the variance that the median residual suggests."""
-    at = sample.against(Centre.at_offset(specification, 0.0))
-    excess = quantile(at.gap**2 / _MEDIAN_CHI_SQUARED - at.noise, sample.count, 0.5)
-    variance = max(excess, 0.2 * quantile(at.noise, sample.count, 0.5))
-    return Centre.at_offset(specification, float(min(variance, natural_variance(specification.family))))
 
 
 def _linear(problem: Problem, mean: Values) -> Values:
@@ -88,7 +72,7 @@ def _trend(rows: Rows, count: Array) -> Trend | None:
     # A unit's own standard error moves with its mean, so its sample size is the safer measure of precision.
     uses_size = rows.size is not None and bool(np.isfinite(log_size(rows, True)).all())
     sizes = log_size(rows, uses_size)
-    low, lower, upper, high = quantile(sizes, count, [0.1, 0.3, 0.7, 0.9]).tolist()
+    low, lower, upper, high = quantile(sizes, count, np.array([0.1, 0.3, 0.7, 0.9])).tolist()
     if high - low < 1e-6:
         return None
     sizes = sizes.clip(low - 0.6 * (high - low), high + 0.6 * (high - low))

@@ -63,8 +63,9 @@ def _cells(problem: Problem, target: Predictor) -> Plan[tuple[Array, Array, Arra
         rows = yield from gather()
         return rows.value, rows.noise, target.at(rows).mean, np.ones(len(rows))
     histogram = yield partial(_histogram, target)
-    score, noise, *means = histogram.means
-    mean = means[0] if means else target.at(problem.overview.anchor).mean
+    cells = histogram.means
+    score, noise = cells["score"], cells["noise"]
+    mean = cells["mean"] if "mean" in cells else target.at(problem.overview.anchor).mean
     shift, sd = _shift_and_sd(problem.family, noise, mean)
     return np.maximum((mean + shift) * np.exp(score * sd) - shift, 0), noise, mean, histogram.counts
 
@@ -83,7 +84,7 @@ def _histogram(target: Predictor, rows: Rows) -> Histogram:
     # Where the variance is in proportion to the square of the mean, only the ratio matters.
     if np.ndim(mean) and target.family.coefficients[1]:
         coordinates.append(_PER_LOG_MEAN * np.log(mean))
-    return Histogram.of(coordinates, [score, rows.noise, mean] if np.ndim(mean) else [score, rows.noise])
+    return Histogram.of(coordinates, {"score": score, "noise": rows.noise, "mean": mean if np.ndim(mean) else None})
 
 
 def _shift_and_sd(family: Family, noise: Array, mean: Values) -> tuple[Values, Array]:
