@@ -84,7 +84,9 @@ def _histogram(target: Predictor, rows: Rows) -> Histogram:
     # Where the variance is in proportion to the square of the mean, only the ratio matters.
     if np.ndim(mean) and target.family.coefficients[1]:
         coordinates.append(_PER_LOG_MEAN * np.log(mean))
-    return Histogram.of(coordinates, {"score": score, "noise": rows.noise, "mean": mean if np.ndim(mean) else None})
+    return Histogram.of(
+        coordinates, {"score": score, "noise": rows.noise, "mean": mean if np.ndim(mean) else None}
+    )
 
 
 def _shift_and_sd(family: Family, noise: Array, mean: Values) -> tuple[Values, Array]:
