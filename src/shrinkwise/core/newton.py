@@ -121,7 +121,8 @@ class Newton:
                 return Optimum(trial, height, information)
             new_height, new_gradient, new_information = yield ask(trial)
             gained = np.asarray(going & (new_height >= height))
-            best, height = np.where(gained[..., None], trial, best), np.where(gained, new_height, height)[()]
+            best = np.where(gained[..., None], trial, best)
+            height = np.asarray(np.where(gained, new_height, height))[()]
             gradient = np.where(gained[..., None], new_gradient, gradient)
             information = np.where(gained[..., None, None], new_information, information)
             shorter = np.where(going[..., None], step / 3, step)

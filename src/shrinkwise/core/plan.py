@@ -15,7 +15,7 @@ from functools import partial, reduce
 from typing import Any, TypeAlias, TypeVar
 
 from shrinkwise.core.parallel import in_parallel
-from shrinkwise.core.rows import Rows
+from shrinkwise.core.rows import LONG_TABLE, Rows
 
 T = TypeVar("T")
 Summarise: TypeAlias = Callable[[Rows], Any]
@@ -41,10 +41,7 @@ def merge_all(summaries: Iterable[Any]) -> Any:
 def scan_rows(rows: Rows, summarise: Summarise) -> Any:
     """Make one pass over rows in memory, a cache-sized chunk at a time."""
     chunks = [chunk for _, chunk in rows.chunks]
-    if len(chunks) == 1:
-        return summarise(chunks[0])
-    # Without covariates a pass is light, and only a long one pays for its threads.
-    is_heavy = rows.covariates is not None or len(rows) > 2**21
+    is_heavy = rows.covariates is not None or len(rows) > LONG_TABLE
     return merge_all(in_parallel(summarise, chunks, len(rows)) if is_heavy else map(summarise, chunks))
 
 

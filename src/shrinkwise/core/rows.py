@@ -14,6 +14,8 @@ from shrinkwise.core.labels import Labels, Names
 # A handful of arrays this long fit in a core's cache. At exactly a power of two, the columns of a wide
 # design would all compete for the same cache lines.
 CHUNK_ROWS = 2**16 + 72
+# Without covariates a pass is light, and only one over more rows than this pays for its threads.
+LONG_TABLE = 2**21
 SKIPS = ("total", "bound")
 """Why a row may be kept out of a fit: it is the total of others, or only a bound on its value is known."""
 
@@ -30,8 +32,9 @@ class Covariates:
         return Covariates(self.names, self.numbers[rows], tuple(each[rows] for each in self.categories))
 
     def complete(self) -> Mask:
-        has_gaps = np.isnan(self.numbers.max(initial=0))
-        complete = ~np.isnan(self.numbers).any(axis=1) if has_gaps else np.ones(len(self.numbers), bool)
+        complete = np.ones(len(self.numbers), bool)
+        if np.isnan(self.numbers.max(initial=0)):
+            complete &= ~np.isnan(self.numbers).any(axis=1)
         for labels in self.categories:
             complete &= labels.codes >= 0
         return complete
@@ -149,7 +152,9 @@ class Rows:
     @cached_property
     def chunks(self) -> list[tuple[slice, "Rows"]]:
         """The same pieces for every pass, so that what one pass learns of a piece is kept."""
-        return [(at, self[at]) for at in slices(len(self), CHUNK_ROWS)]
+        # Threads take turns at the interpreter between NumPy's calls, so on light rows those must be longer.
+        is_light = self.covariates is None and len(self) > LONG_TABLE
+        return [(at, self[at]) for at in slices(len(self), 2 * CHUNK_ROWS if is_light else CHUNK_ROWS)]
 
     @staticmethod
     def concatenate(parts: Sequence["Rows"]) -> "Rows":

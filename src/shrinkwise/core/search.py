@@ -36,7 +36,7 @@ def minimise(criterion: Criterion, least: Values, most: Values, sketch: Criterio
     falls = heights[1:] < heights[:-1]
     heights[1:][~falls] = heights[:-1][falls] = np.inf
     basins = np.argsort(heights, axis=0, kind="stable")
-    lowest, best, is_astray = np.inf, 0 * floor, np.False_
+    lowest, best, is_astray = np.inf, 0 * floor, np.array(False)
     for basin in basins[: min(np.isfinite(heights).sum(axis=0).max(), _MOST_BASINS)]:
         start = pick(grid, np.where(np.isfinite(pick(heights, basin)), basin, basins[0]))
         near = _polish(rough, floor, start, _STEP)[1]

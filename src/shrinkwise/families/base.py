@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
@@ -11,6 +12,7 @@ from shrinkwise.core.arrays import Array, Values
 from shrinkwise.families.links import IDENTITY, Link
 
 
+@dataclass(frozen=True)
 class Family(ABC):
     """Values with mean θ and variance V(θ)·noise, where V(θ) = v₀ + v₁θ + v₂θ².
 

@@ -13,7 +13,10 @@ from shrinkwise.families.special import special
 @dataclass(frozen=True)
 class NormalFamily(Family):
     name = "normal"
-    coefficients = 1, 0, 0
+
+    @property
+    def coefficients(self) -> tuple[float, float, float]:
+        return 1, 0, 0
 
     def log_marginal(self, value: Values, noise: Values, mean: Values, spread: Values) -> Array:
         total = noise + spread

@@ -179,7 +179,7 @@ def exact_bins(find_terms: FindTerms, width: int) -> Plan[Bins]:
     if terms.matrix is not None and size * width**2 > _GRAM_CELLS:
         weight = np.ones(len(rows)) if terms.weight is None else terms.weight
         return _as_bins(sums, slice(size), noise, width, RowGrams(terms.matrix, bins, weight, size))
-    grams = terms.matrix and BinGrams(terms.matrix.gram_by(bins, size, terms.weight))
+    grams = BinGrams(terms.matrix.gram_by(bins, size, terms.weight)) if terms.matrix else None
     return _as_bins(sums, slice(size), noise, width, grams)
 
 
@@ -202,7 +202,7 @@ def grid_bins(
         terms, relative = find_terms(rows), grid.relative(rows.noise)
         bins = grid.cells(relative)
         if expected is None:
-            grams = terms.matrix and terms.matrix.gram_by(bins, grid.size, terms.weight)
+            grams = terms.matrix.gram_by(bins, grid.size, terms.weight) if terms.matrix else None
             return _sums(rows, terms, bins, grid.size, relative), grams
         matrix = terms.matrix or Matrix(np.ones((1, len(rows))), (), 1)
         weights = expected(rows.noise) * (1 if terms.weight is None else terms.weight)

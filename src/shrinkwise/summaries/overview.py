@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkwise import limits
-from shrinkwise.core.arrays import Array, Mask
+from shrinkwise.core.arrays import Array, Mask, Values
 from shrinkwise.core.design import Category, Design
 from shrinkwise.core.plan import Plan, merge
 from shrinkwise.core.rows import Covariates, Rows
@@ -24,7 +24,7 @@ class Overview:
     most_value: float
     anchor: Rows
     """The most precise row. Sums of squares are taken about it, so that they don't cancel."""
-    magnitudes: Array | None = None
+    magnitudes: Values = None
     """The largest absolute value of each numeric covariate."""
     levels: tuple[dict[str, int], ...] = ()
     """The count of each level of each categorical one."""

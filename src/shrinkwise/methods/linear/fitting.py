@@ -116,6 +116,7 @@ def fit_on_bins(
 def _bins_show(fitted: Fitted) -> bool:
     """Whether giving all of a bin's rows one weight may move an estimate by a ten-thousandth of its se."""
     bins, weights = fitted.bins, fitted.solution.weights
+    assert bins.cells is not None
     # A row's own weight is spread evenly over the change from one cell to the next.
     weight_variance = np.square(np.diff(weights) / np.diff(bins.cells)) / 12
     target_variance = bins.width * (weight_variance @ bins.squares[1:]) / (weights @ bins.weight) ** 2
