@@ -102,7 +102,9 @@ def test_a_large_table_is_bent_from_a_sample(rng, monkeypatch):
 def test_the_sample_is_the_same_however_the_rows_are_split(rng, monkeypatch):
     monkeypatch.setattr(sample, "MOST_ROWS", 50)
     rows = Rows(rng.integers(200, size=2000) / 200, np.ones(2000))
-    whole, first, second = (sample.Sample.of(each, each.value) for each in (rows, rows[:700], rows[700:]))
+    whole, first, second = (
+        sample.Sample(each, each.value, np.ones(len(each))) for each in (rows, rows[:700], rows[700:])
+    )
     assert (first + second).rows.value.tolist() == whole.rows.value.tolist()
     assert (first + second).copies.tolist() == [np.sum(rows.value == each) for each in whole.rows.value]
     assert whole.worth(2000).sum() < 80

@@ -6,8 +6,8 @@ from scipy import spatial
 
 from shrinkwise.core.labels import Labels
 from shrinkwise.core.rows import Rows
-from shrinkwise.prior.terms.neighbours import Areas, Map
-from shrinkwise.prior.terms.place import Places
+from shrinkwise.prior.terms.areas import Areas, Map
+from shrinkwise.prior.terms.points import Points
 
 
 def scattered(rng, count):
@@ -28,8 +28,8 @@ def areas(rng, count):
 
 
 TERMS = {
-    "few points": lambda rng: Places("xy", scattered(rng, 80), plain=False),
-    "many points": lambda rng: Places("xy", scattered(rng, 600), plain=False),
+    "few points": lambda rng: Points("xy", scattered(rng, 80), plain=False),
+    "many points": lambda rng: Points("xy", scattered(rng, 600), plain=False),
     "areas": lambda rng: areas(rng, 200),
 }
 
@@ -40,7 +40,7 @@ def test_the_posterior_is_that_of_the_dense_matrices(rng, kind, weight):
     term = TERMS[kind](rng)
     correlation = term.correlation(np.array([term.shape[0][1]]))
     weights = weight * rng.lognormal(size=term.size) * (rng.random(term.size) > 0.1)
-    precision, right = correlation.precision(), rng.normal(size=(term.size, 30))
+    precision, right = correlation.precision, rng.normal(size=(term.size, 30))
     covariance, given = np.linalg.inv(precision + np.diag(weights)), correlation.given(weights)
     rough = kind == "many points"
 
@@ -58,23 +58,22 @@ def test_the_posterior_is_that_of_the_dense_matrices(rng, kind, weight):
 def test_draws_have_the_correlation(rng, kind):
     term = TERMS[kind](rng)
     correlation = term.correlation(np.array([term.shape[0][1]]))
-    covariance = np.linalg.inv(correlation.precision())
+    covariance = np.linalg.inv(correlation.precision)
     assert np.abs(np.cov(correlation.draw(rng, 8000)) - covariance).max() < 0.1
     assert covariance.diagonal().mean() == pytest.approx(1, abs=0.35)
 
 
 def test_nearest_neighbours_give_the_exponential_correlation(rng):
     place = rng.random((600, 2)) * 50
-    term = Places("xy", place, plain=False)
-    reach = term.fitted(1.0, np.array([2.0]), np.zeros(600), np.ones(600)).reach
-    found = np.linalg.inv(term.correlation(np.array([2.0])).precision())[np.ix_(term.codes, term.codes)]
-    assert np.abs(found - np.exp(-spatial.distance.cdist(place, place) / reach)).mean() < 0.01
+    term = Points("xy", place, plain=False)
+    found = np.linalg.inv(term.correlation(np.array([2.0])).precision)[np.ix_(term.codes, term.codes)]
+    assert np.abs(found - np.exp(-spatial.distance.cdist(place, place) / np.exp(2))).mean() < 0.01
 
 
 @pytest.mark.parametrize("kind", TERMS)
 def test_a_row_with_no_place_or_no_neighbours_stands_alone(rng, kind):
     term = TERMS[kind](rng)
-    precision = term.correlation(np.array([term.shape[0][2]])).precision()
+    precision = term.correlation(np.array([term.shape[0][2]])).precision
     alone = term.codes[-4:] if kind == "areas" else term.codes[5:8]
     assert precision[alone] == pytest.approx(np.eye(term.size)[alone], abs=1e-6)
 
@@ -83,12 +82,12 @@ def test_a_new_place_is_kriged_as_if_it_had_been_in_the_fit(rng):
     place, shape = rng.random((350, 2)), np.array([-1.5])
     place[-1] = 40, 40
     place[-2] = place[0]
-    term = Places("xy", place[:300], plain=False)
+    term = Points("xy", place[:300], plain=False)
     values, given = rng.normal(size=300), term.correlation(shape).given(np.full(300, 2.0))
     scores = np.bincount(term.codes, 2 * values)[:, None]
     field = term.fitted(1.0, shape, given.solve(scores)[:, 0], given.variances())
 
-    kernel = np.exp(-spatial.distance.cdist(place, place[:300]) / field.reach)
+    kernel = np.exp(-spatial.distance.cdist(place, place[:300]) / np.exp(shape))
     slopes = np.linalg.solve(kernel[:300] + np.eye(300) / 2, kernel[300:].T).T
     mean, variance = field.predict(Rows(np.zeros(50), np.ones(50), place=place[300:]))
     assert mean == pytest.approx(slopes @ values, abs=0.05)

@@ -7,12 +7,9 @@ from numpy.testing import assert_allclose
 from shrinkwise.core.labels import Labels
 from shrinkwise.core.matrix import Matrix
 from shrinkwise.core.rows import Factors, Rows, Structure
-from shrinkwise.families import NormalFamily
-from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.terms import layout
-from shrinkwise.prior.terms.choice import choose_terms
-from shrinkwise.prior.terms.elimination import Covariance
-from shrinkwise.prior.terms.joint import JointError
+from shrinkwise.prior.terms.base import Covariance, Independent
+from shrinkwise.prior.terms.choice import useful_terms
 from shrinkwise.prior.terms.series import Series
 from shrinkwise.prior.terms.system import System
 
@@ -43,32 +40,34 @@ class Case:
         factors = Factors(tuple("abc"[: len(factors)]), tuple(map(labels, factors)))
         within = None if units is None else labels(units)
         rows = Rows(self.values, self.noise, within=within, factors=factors, time=time)
-        terms = choose_terms(rows, Structure(), Predictor(NormalFamily(), 0), plain)
+        terms = useful_terms(rows, Structure(), plain, has_intercept=False)
         regression = Matrix(
             np.vstack([np.ones(COUNT), rng.normal(size=COUNT)]), (rng.integers(2, 5, COUNT),), 4
         )
         variances, ridge = rng.uniform(0.1, 1, len(terms)), np.full(4, 0.01)
-        covariances = [
-            Covariance(variance, term.correlation(np.log([3.0])))
-            for term, variance in zip(terms, variances, strict=True)
-        ]
-        self.system = System(layout.Layout(terms, regression), covariances, self.noise, ridge)
+        arranged = layout.Layout(terms, regression)
+        covariances = {arranged.regression: Covariance(1, Independent(4, 1 / ridge))}
+        for term, variance in zip(terms, variances, strict=True):
+            covariances[term] = Covariance(variance, term.correlation(np.log([3.0])))
+        self.system = System(arranged, covariances, self.noise)
 
         self.prior = regression.dense() / ridge @ regression.dense().T
-        self.shares = []
+        self.shares = {}
         for term, variance in zip(terms, variances, strict=True):
             correlation = np.eye(term.size)
             if isinstance(term, Series):
-                correlation = np.exp(-np.abs(term.time - term.time[:, None]) / 3) * (
-                    term.unit == term.unit[:, None]
+                unit, period = np.divmod(term.cells, len(term.unfitted.times))
+                time, known = term.unfitted.times[period], slice(term.known)
+                correlation[known, known] = np.exp(-np.abs(time - time[:, None]) / 3) * (
+                    unit == unit[:, None]
                 )
-            self.shares.append(variance * correlation[:, term.codes])
-            self.prior += self.shares[-1][term.codes]
+            self.shares[term] = variance * correlation[:, term.codes]
+            self.prior += self.shares[term][term.codes]
         self.precision = np.linalg.inv(self.prior + np.diag(self.noise))
         self.posterior = self.prior - self.prior @ self.precision @ self.prior
         self.left_out = self.values - self.precision @ self.values / self.precision.diagonal()
         self.variance = 1 / self.precision.diagonal() - self.noise
-        self.log_determinant = np.log(ridge).sum() - np.linalg.slogdet(self.precision)[1]
+        self.log_determinant = -np.linalg.slogdet(self.precision)[1]
 
 
 KINDS = pytest.mark.parametrize(
@@ -89,9 +88,9 @@ def test_elimination_is_exact(kind, rng):
     assert case.system.is_exact
     assert_allclose(solution.linear, case.left_out, atol=1e-7)
     assert_allclose(solution.variance, case.variance, atol=1e-7)
-    assert case.system.log_determinant(restricted=True) == pytest.approx(case.log_determinant)
-    for means, share in zip(solution.means, case.shares, strict=True):
-        assert_allclose(means, share @ case.precision @ case.values, atol=1e-7)
+    assert case.system.log_determinant == pytest.approx(case.log_determinant)
+    for term, share in case.shares.items():
+        assert_allclose(solution.effects[term][0], share @ case.precision @ case.values, atol=1e-7)
 
 
 @pytest.mark.parametrize("kind", ["crossed", "missing labels", "panel"])
@@ -99,8 +98,8 @@ def test_iteration_has_exact_effects_and_close_predictions(kind, rng, no_border)
     case = Case(kind, rng, plain=True)
     solution = case.system.solution(case.values)
     assert not case.system.is_exact
-    for means, share in zip(solution.means, case.shares, strict=True):
-        assert_allclose(means, share @ case.precision @ case.values, atol=5e-3)
+    for term, share in case.shares.items():
+        assert_allclose(solution.effects[term][0], share @ case.precision @ case.values, atol=5e-3)
     assert np.mean((solution.linear - case.left_out) ** 2 / case.variance) < 0.01
     assert np.mean(solution.variance / case.variance) == pytest.approx(1, abs=0.1)
 
@@ -108,7 +107,7 @@ def test_iteration_has_exact_effects_and_close_predictions(kind, rng, no_border)
 @KINDS
 def test_the_joint_error_is_the_posteriors(kind, rng):
     case = Case(kind, rng)
-    error, weights = JointError(case.system), rng.normal(size=COUNT)
+    error, weights = case.system, rng.normal(size=COUNT)
     first, second = np.triu_indices(COUNT, 1)
     scale = case.posterior.diagonal().max()
     assert error.variance_of_sum(weights) == pytest.approx(weights @ case.posterior @ weights)

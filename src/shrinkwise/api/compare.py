@@ -14,7 +14,7 @@ from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
 from shrinkwise.families.special import special
 from shrinkwise.methods.registry import Method, find_method, usable_methods
-from shrinkwise.methods.structure import STRUCTURED, structured_form
+from shrinkwise.methods.structure.methods import STRUCTURED, structured_form
 from shrinkwise.models.table import fit_in_memory
 from shrinkwise.observations.base import Observed, full
 from shrinkwise.observations.grouped import Grouped

@@ -14,7 +14,7 @@ from shrinkwise.api.result import Result
 from shrinkwise.core.plan import Summarise, scan_rows
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.methods.registry import Method
-from shrinkwise.methods.structure import structured_form
+from shrinkwise.methods.structure.methods import structured_form
 from shrinkwise.models.settings import Scale, Settings
 from shrinkwise.models.streamed import Finish, Split, fit_groups_in_passes, fit_in_passes
 from shrinkwise.models.table import fit_in_memory

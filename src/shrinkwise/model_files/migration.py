@@ -54,7 +54,7 @@ def _add_structure(model: Saved, within: Any, has_target: bool) -> None:
     model["settings"]["structure"] = structure = {"kind": "structure", "within": name}
     for fit in (model["overall"], *model["groups"].values()):
         if terms := fit["rule"] and fit["rule"].get("terms"):
-            terms["structure"], terms["terms"][0]["effects"]["name"] = structure, name
+            terms["structure"], terms["terms"][0]["name"] = structure, name
             terms["predictor"]["offset"] = "target" if has_target else "none"
 
 
@@ -216,7 +216,7 @@ def _nested(old: Saved) -> Saved:
     variances = believed["effect_variances"][:-1] + (believed_means - means) ** 2
     levels = [_record("levels", source=-1, names=nesting["groups"])]
     groups = _record("factor", variance=fitted["group_variance"], levels=levels, means=means.tolist())
-    term = _record("term", effects=groups | {"variances": variances.tolist()})
+    term = groups | {"variances": variances.tolist()}
     terms = _record("terms", predictor=regression, terms=[term], variance=fitted["unit_variance"])
     absorbed = np.reshape(believed["absorbed"]["values"], believed["absorbed"]["shape"]).sum(axis=1)
     if len(absorbed) and absorbed[0] > 0:

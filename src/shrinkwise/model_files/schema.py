@@ -45,7 +45,7 @@ from shrinkwise.prior.mean_table import TableAxes
 from shrinkwise.prior.mixture import Component, Prior
 from shrinkwise.prior.predictor import Blend, Predictor
 from shrinkwise.prior.shape import Shape, Tail
-from shrinkwise.prior.terms import curves, effects, factor, place_effects, seen, series, slopes
+from shrinkwise.prior.terms import base, curves, effects, factor, field, seen, series, slopes
 from shrinkwise.prior.trend import OwnErrors, Slopes, Trend
 from shrinkwise.prior.working import WorkingPrior
 from shrinkwise.rules.bayes import BayesRule
@@ -101,56 +101,40 @@ STRUCTURE = record(
     "structure", Structure, within=TEXT.or_else(""), over=TEXT.or_else(""), near=TEXT.or_else(""),
     dates=FLAG.or_else(False), neighbours=optional(list_of(TEXTS, 2)),
 )
-LEVELS = record("levels", factor.Levels, source=INTEGER, names=TEXTS)
-BASIS = record(
-    "basis", curves.Basis, knots=list_of(NUMBERS), positions=list_of(NUMBERS), waves=INTEGER, stretch=NUMBERS,
-    centres=MATRIX,
+LEVELS = record("levels", base.Levels, source=INTEGER, names=TEXTS)
+_OF_LEVELS = {
+    "name": TEXT, "levels": list_of(LEVELS), "variance": NUMBER, "shape": NUMBERS.or_else([]),
+    "means": NUMBERS, "variances": NUMBERS, "finer": INTEGERS.or_else([]),
+}
+TERM = either(
+    record("factor", factor.FactorEffects, **_OF_LEVELS, pairs=optional(INTEGERS)),
+    record("series", series.SeriesEffects, **_OF_LEVELS, times=NUMBERS, dates=FLAG, cells=INTEGERS),
+    record("field", field.Field, **_OF_LEVELS, places=MATRIX),
 )
-CURVES = record(
-    "curves", curves.Curves, name=TEXT, variance=NUMBER, design=DESIGN, basis=BASIS, weights=MATRIX,
-    other_variance=NUMBER,
-)
-FACTOR = record(
-    "factor", factor.FactorEffects, name=TEXT, variance=NUMBER, levels=list_of(LEVELS),
-    pairs=optional(INTEGERS), means=NUMBERS, variances=NUMBERS,
-)
-SERIES = record(
-    "series", series.SeriesEffects, name=TEXT, variance=NUMBER, range=NUMBER, units=optional(LEVELS),
-    times=NUMBERS, dates=FLAG, cells=INTEGERS, means=NUMBERS, variances=NUMBERS,
-)
-FIELD = record(
-    "field", place_effects.Field, name=TEXT, variance=NUMBER, range=NUMBER.kept_as("reach"), places=MATRIX,
-    means=NUMBERS, variances=NUMBERS,
-)
-AREAS = record(
-    "areas", place_effects.AreaEffects, name=TEXT, variance=NUMBER, areas=TEXTS, means=NUMBERS,
-    variances=NUMBERS,
-)
-SLOPES, DRIFT = (
+BASIS = either(
+    record("lines", slopes.Lines, predictor=optional(PREDICTOR), centre=NUMBERS),
     record(
-        kind, cls, name=TEXT, variance=NUMBER, predictor=PREDICTOR, centre=NUMBERS, scale=NUMBER,
-        means=NUMBERS, covariance=MATRIX,
-    )
-    for kind, cls in (("slopes", slopes.SlopeEffects), ("drift", slopes.DriftEffects))
+        "curves", curves.CurveBasis, design=DESIGN, knots=list_of(NUMBERS), positions=list_of(NUMBERS),
+        waves=INTEGER, stretch=NUMBERS, centres=MATRIX,
+    ),
 )
-TERM = record(
-    "term", effects.Component,
-    effects=either(FACTOR, SERIES, FIELD, AREAS, SLOPES, DRIFT, CURVES).kept_as("term"),
-    shape=NUMBERS.or_else([]), finer=INTEGERS.or_else([]),
+SLOPES = record(
+    "slopes", slopes.SlopeEffects, name=TEXT, variance=NUMBER, basis=BASIS, weights=MATRIX,
+    other_variance=NUMBER,
 )
 LEFT_OUT = record(
     "left-out", seen.Seen, keys=INTEGERS, occasions=optional(INTEGERS), means=NUMBERS.kept_as("linear"),
     variances=NUMBERS.kept_as("variance"),
 )
 TERMS = record(
-    "terms", effects.Effects, predictor=PREDICTOR, terms=list_of(TERM).kept_as("components"), variance=NUMBER,
-    structure=STRUCTURE, plain=FLAG.or_else(True), centre=optional(NUMBERS),
+    "terms", effects.Effects, predictor=PREDICTOR, terms=list_of(TERM), slopes=list_of(SLOPES).or_else([]),
+    variance=NUMBER, structure=STRUCTURE, plain=FLAG.or_else(True), centre=optional(NUMBERS),
     regression_variance=NUMBER.or_else(0), overlap=list_of(NUMBER, 2).or_else([0, 0]),
     left_out=optional(LEFT_OUT).kept_as("seen"), lists_all=FLAG.or_else(True),
 )
 CURVED_REGRESSION = record(
-    "curved-regression", curves.CurveEffects, line=PREDICTOR, curves=CURVES, weight=NUMBER, value_unit=NUMBER,
-    seen=NUMBERS, left_out=MATRIX,
+    "curved-regression", curves.CurveEffects, line=PREDICTOR, curves=SLOPES, weight=NUMBER,
+    left_out=LEFT_OUT.kept_as("seen"),
 )
 
 # The prior.

@@ -29,8 +29,12 @@ def test_an_unobserved_time_gets_the_best_linear_prediction(rng, time):
     fit = sw.shrink(NORMAL, table, method="reml", **PANEL)
     unit, times, y = (table[name].to_numpy() for name in ("unit", "time", "y"))
     covariance = np.zeros((len(table), len(table)))
-    for term in (each.term for each in fit.model._fitted.overall.rule.fitted.components):
-        decay = np.exp(-np.abs(times - times[:, None]) / term.range) if isinstance(term, SeriesEffects) else 1
+    for term in fit.model._fitted.overall.rule.fitted.terms:
+        decay = (
+            np.exp(-np.abs(times - times[:, None]) / np.exp(term.shape))
+            if isinstance(term, SeriesEffects)
+            else 1
+        )
         covariance += term.variance * decay * (unit == unit[:, None])
     seen = covariance[~hidden][:, ~hidden] + (fit.model.spread + 0.36) * np.eye((~hidden).sum())
     mean = fit.model.coefficients["intercept"]

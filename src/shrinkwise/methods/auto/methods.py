@@ -16,7 +16,7 @@ from shrinkwise.methods.auto.deviations import Deviations
 from shrinkwise.methods.auto.findings import findings
 from shrinkwise.methods.auto.sizes import Sizes
 from shrinkwise.methods.auto.spread import hidden_variance, spread_quantiles, unproven_variance
-from shrinkwise.methods.curves import fit_curves
+from shrinkwise.methods.curves.fit import fit_curves
 from shrinkwise.methods.problem import Problem
 from shrinkwise.prior.mean_table import TableAxes
 from shrinkwise.prior.mixture import Component, Prior

@@ -13,10 +13,11 @@ from shrinkwise.methods.auto import about
 from shrinkwise.methods.problem import Problem
 from shrinkwise.methods.registry import METHODS, Method
 from shrinkwise.methods.structure.fitting import fit_rows
-from shrinkwise.methods.structure.mixed import Criterion, MixedModel
+from shrinkwise.methods.structure.mixed import MixedModel
 from shrinkwise.methods.structure.pooling import fit_pooled
-from shrinkwise.methods.structure.summary import integrated_effects, plugged_in_effects, with_seen_rows
-from shrinkwise.prior.predictor import Predictor
+from shrinkwise.methods.structure.summary import integrate, with_seen_rows
+from shrinkwise.methods.structure.variances import Criterion
+from shrinkwise.prior.predictor import Offset, Predictor
 from shrinkwise.prior.terms.effects import Effects
 from shrinkwise.rules.base import Rule
 from shrinkwise.rules.mixed import MixedRule
@@ -26,25 +27,25 @@ _INTEGRATED_ROWS, _INTEGRATED_BORDER = 3000, 500
 
 
 def _auto(problem: Problem) -> Plan[Rule]:
-    model, effects = yield from _fit(problem, Criterion(restricted=True, penalised=True, resistant=True))
+    model, pooled = yield from _fit(problem, Criterion(restricted=True, penalised=True, resistant=True))
     if _is_small(model):
-        effects = with_seen_rows(model, integrated_effects(model))
+        integrate(model)
+    effects = pooled or with_seen_rows(model, _structure(problem))
     return (yield from about(replace(problem, design=Design()), effects))
 
 
 def _most_likely(restricted: bool, problem: Problem) -> Plan[Rule]:
-    model, effects = yield from _fit(problem, Criterion(restricted, penalised=False, resistant=False))
-    typical = model.predictor.to_mean(np.mean(model.offset + model.units.unit * model.solution.linear))
-    integrated = None
+    model, pooled = yield from _fit(problem, Criterion(restricted, penalised=False, resistant=False))
+    effects, integrated, unit = pooled or with_seen_rows(model, _structure(problem)), None, model.units.unit
+    typical = model.predictor.to_mean(model.offset.mean() + unit * model.solution.linear.mean())
     if _is_small(model):
         model = model.with_prior()
-        integrated = with_seen_rows(model, integrated_effects(model))
-        points = model.likelihood.spread_points(model.optimum)
+        own = integrate(model)[:, 0]
+        integrated = with_seen_rows(model, effects.structure)
     else:
         sd = np.minimum(np.sqrt(model.likelihood.errors(model.optimum).diagonal()), 1)
-        points = [model.optimum.parameters - sd, model.optimum.parameters + sd]
-    own = [model.likelihood.variances(point)[0] * model.units.unit**2 for point in points]
-    return MixedRule(effects, integrated, np.quantile(own, [0.1, 0.9]), float(typical))
+        own = np.array([model.likelihood.variances(model.parameters + each)[0] for each in (-sd, sd)])
+    return MixedRule(effects, integrated, np.quantile(own * unit**2, [0.1, 0.9]), float(typical))
 
 
 STRUCTURED = {
@@ -68,19 +69,23 @@ def structured_form(method: Method) -> Method:
     return STRUCTURED[method.name]
 
 
-def _fit(problem: Problem, criterion: Criterion) -> Plan[tuple[MixedModel, Effects]]:
-    anchor, structure = problem.overview.anchor, problem.structure or Structure()
-    if anchor.within is not None and not structure.within:
-        structure = replace(structure, within="within")
+def _structure(problem: Problem) -> Structure:
+    named = problem.structure or Structure()
+    return (
+        named if problem.overview.anchor.within is None else replace(named, within=named.within or "within")
+    )
+
+
+def _fit(problem: Problem, criterion: Criterion) -> Plan[tuple[MixedModel, Effects | None]]:
+    """If the table was pooled, the model is of a sample, and the table's effects come with it."""
     design = None if problem.toward == "given" else problem.design
-    offset = "none" if anchor.target is None else "target"
-    predictor = Predictor(problem.family, problem.margin, offset, design, linked=True)  # type: ignore[arg-type]
+    offset: Offset = "none" if problem.overview.anchor.target is None else "target"
+    predictor = Predictor(problem.family, problem.margin, offset, design, linked=True)
     problem.require_rows(predictor.width + 2)
-    if pooled := (yield from fit_pooled(problem.overview, structure, predictor, criterion)):
+    if pooled := (yield from fit_pooled(problem.overview, _structure(problem), predictor, criterion)):
         return pooled
-    model = fit_rows((yield from gather()), structure, predictor, criterion)
-    return model, with_seen_rows(model, plugged_in_effects(model))
+    return fit_rows((yield from gather()), _structure(problem), predictor, criterion), None
 
 
 def _is_small(model: MixedModel) -> bool:
-    return len(model.rows) <= _INTEGRATED_ROWS and model.layout.border.width <= _INTEGRATED_BORDER
+    return len(model.rows) <= _INTEGRATED_ROWS and model.layout.border.size <= _INTEGRATED_BORDER

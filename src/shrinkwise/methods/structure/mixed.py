@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Mask, Values
-from shrinkwise.core.newton import Optimum, iterations
+from shrinkwise.core.arrays import Array, Codes, Mask, slices
+from shrinkwise.core.newton import iterations
 from shrinkwise.core.parallel import one_blas_thread
-from shrinkwise.core.rows import Rows, Structure
-from shrinkwise.methods.structure.variances import Likelihood
+from shrinkwise.core.rows import Rows
+from shrinkwise.methods.structure.variances import Criterion, Likelihood
 from shrinkwise.prior.predictor import Predictor
-from shrinkwise.prior.terms.base import Term
+from shrinkwise.prior.terms.base import BLOCK, LevelTerm, by_blocks
 from shrinkwise.prior.terms.factor import Factor
 from shrinkwise.prior.terms.layout import Layout
 from shrinkwise.prior.terms.sites import FAR, Sites, excess_variance
+from shrinkwise.prior.terms.slopes import Slopes
 from shrinkwise.prior.terms.system import Solution
 
 # The least noise that the arithmetic can bear, as a share of the variance of the values.
@@ -23,17 +25,7 @@ _LEAST_NOISE = 1e-9
 _SHRUNK_SLOPES = 3
 
 
-@dataclass(frozen=True)
-class Criterion:
-    restricted: bool
-    penalised: bool
-    """Whether the variances have a prior."""
-    resistant: bool
-    """Whether rows and levels that are far from the others lose their pull."""
-
-
-@dataclass(frozen=True)
-class Units:
+class Units(NamedTuple):
     """The fit works on (link scale - offset - origin)/unit, where values are about 1."""
 
     origin: float
@@ -46,61 +38,58 @@ class Units:
     @staticmethod
     def of(predictor: Predictor, rows: Rows) -> "Units":
         sites = Sites.raw(predictor, rows)
-        values = sites.values - predictor.offset_of(rows)
-        origin = float(np.median(values)) if predictor.design else 0.0
         noise = float(np.exp(np.log(sites.noise).mean()))
+        values = sites.values - predictor.offset_of(rows)
+        origin = float(np.median(values, overwrite_input=True)) if predictor.design else 0.0
+        values -= origin
         # Three quarters of a normal distribution are within 1.15 sd.
-        variance = max(float(np.quantile(np.abs(values - origin), 0.75) / 1.15) ** 2, noise)
+        sd = float(np.quantile(np.abs(values, out=values), 0.75, overwrite_input=True)) / 1.15
+        variance = max(sd**2, noise)
         if predictor.link.name != "identity":
             # On the scale of a log or a logit, a variance of 1 is already wide, however noisy the rows are.
             return Units(origin, 1, variance, min(noise, 1))
         return Units(origin, variance**0.5, 1, max(noise / variance, _LEAST_NOISE))
 
 
+@dataclass
 class MixedModel:
-    """The state of a fit. `optimum` and `solution` are in `units`."""
+    """The state of a fit, in `units`. A copy by `replace` starts afresh."""
 
-    optimum: Optimum
-    solution: Solution
+    predictor: Predictor
+    rows: Rows
+    terms: Sequence[LevelTerm | Slopes]
+    criterion: Criterion
+    units: Units
+    quick: bool = False
 
-    def __init__(
-        self,
-        predictor: Predictor,
-        rows: Rows,
-        structure: Structure,
-        terms: Sequence[Term],
-        criterion: Criterion,
-        units: Units,
-        quick: bool = False,
-    ) -> None:
-        self.predictor, self.rows, self.terms = predictor, rows, terms
-        self.structure, self.criterion, self.units = structure, criterion, units
-        self.layout = Layout(terms, predictor.matrix(rows), quick)
-        sizes = [len(rows), *(min(term.size, 10) if term.codes is None else term.size for term in terms)]
+    def __post_init__(self) -> None:
+        count, units = len(self.rows), self.units
+        self.layout = Layout(self.terms, self.predictor.matrix(self.rows), self.quick)
+        sizes = [
+            count,
+            *(min(term.size, 10) if isinstance(term, Slopes) else term.size for term in self.terms),
+        ]
         # Levels with no events would send a coefficient, or a variance, to infinity.
-        precision, most_variance = (1e-2 if criterion.resistant else 1e-3), 100.0
-        if predictor.link.name == "identity":
-            precision, most_variance = 1e-9, 1e13
-        scales, ridge = units.noise * np.array(sizes) / len(rows), np.full(predictor.width, precision)
-        self.likelihood = Likelihood(
-            self.layout, scales, ridge, criterion.restricted, criterion.penalised, most_variance
-        )
-        self.offset: Values = predictor.offset_of(rows) + units.origin
-        self.excess: Values = 0.0
-        """What is added to the variance of a far row."""
-        self.use(Sites.raw(predictor, rows))
-        if criterion.resistant:
-            # Only the wildest are known before any fit, but those would hide themselves in it.
-            self.excess = excess_variance(self.values / 2, self.noise + units.variance)
+        flat, most = (100 if self.criterion.resistant else 1000), 100.0
+        if self.predictor.link.name == "identity":
+            flat, most = 10**9, 1e13
+        self.likelihood = Likelihood(self.layout, self.criterion, units.noise * np.array(sizes) / count, most)
+        self.likelihood.widths[self.layout.regression] = np.full(self.predictor.width, float(flat))
+        self.offset = np.broadcast_to(self.predictor.offset_of(self.rows) + units.origin, count)
+        # The rows' sites, and what is added to the variance of a far row.
+        self.values, self.noise, self.excess = by_blocks(self._start, count)
 
-    def use(self, sites: Sites) -> None:
-        self.sites, unit = sites, self.units.unit
-        self.values, self.noise = (
-            (sites.values - self.offset) / unit,
-            np.maximum(sites.noise / unit**2, _LEAST_NOISE),
-        )
+    def _start(self, at: slice) -> tuple[Array, Array, Array]:
+        values, noise = self._in_units(Sites.raw(self.predictor, self.rows[at]), at)
+        # Only the wildest are known before any fit, but those would hide themselves in it.
+        excess = excess_variance(values / 2, noise + self.units.variance)
+        return values, noise, excess * self.criterion.resistant
 
-    def working_sites(self) -> Sites:
+    def _in_units(self, sites: Sites, at: slice) -> tuple[Array, Array]:
+        unit = self.units.unit
+        return (sites.values - self.offset[at]) / unit, np.maximum(sites.noise / unit**2, _LEAST_NOISE)
+
+    def sites(self) -> Sites:
         return Sites(self.values, self.noise + self.excess)
 
     def first_guess(self) -> Array:
@@ -108,120 +97,119 @@ class MixedModel:
         return self.likelihood.parameters(np.full(self.likelihood.count, signal / self.likelihood.count))
 
     def solve(self, parameters: Array) -> Solution:
-        sites = self.working_sites()
-        return self.likelihood.system(parameters, sites.noise).solution(sites.values)
+        return self.likelihood.system(parameters, self.sites().noise).solution(self.values)
 
     def fit(self, parameters: Array, *, fixed: bool = False) -> None:
-        """With `fixed`, the parameters stay as they are."""
+        """Find `parameters`, unless they are `fixed`; the `variances` that they stand for; and `solution`."""
         is_linear, count = self.predictor.family.has_constant_variance, len(self.rows)
         # The default only needs to be well within its errors. The others are compared digit by digit.
         settled = 4e-3 if self.criterion.penalised or count > 10_000 else 1e-5
         # The more rows, the nearer to quadratic the likelihood, and the more the last step can be trusted.
-        tolerance = min(
-            max(1e-18 * count**3.5, 1e-10 if is_linear and not self.likelihood.limits.size else 1e-6),
-            1e-3 * count,
-        )
+        least = 1e-10 if is_linear and not self.likelihood.limits.size else 1e-6
+        tolerance = min(max(1e-18 * count**3.5, least), 1e-3 * count)
         if self.criterion.penalised or self.layout.nests[1:]:
             tolerance = max(tolerance, 0.02, min(1e-4 * count, 1))
         for turn in iterations(200, "the terms"):
             if not fixed and (turn or is_linear):
-                self.optimum = self.likelihood.maximise(parameters, self.working_sites(), tolerance)
+                self.optimum = self.likelihood.maximise(parameters, self.sites(), tolerance)
                 parameters = self.optimum.parameters
+            self.parameters, self.variances = parameters, self.likelihood.variances(parameters)
             self.solution = self.solve(parameters)
             if is_linear and not self.criterion.resistant:
                 return
             # Rows that blame each other would take turns at being far, so the steps are damped ever more.
-            change = self._revise(self.likelihood.variances(parameters), 1 / max(1, turn / 2 - 2))
-            if change < settled and (turn or is_linear):
+            if self._revise(1 / max(1, turn / 2 - 2)) < settled and (turn or is_linear):
                 return
 
-    def _revise(self, variances: Array, pace: float) -> float:
+    def _revise(self, pace: float) -> float:
         """Revise the sites and what is far. Gives the mean square move that will follow, in sds."""
-        unit, solution, change = self.units.unit, self.solution, 0.0
-        prior, residual = solution.variance + variances[0], self.values - solution.linear
-        usual = self.noise + prior
-        weights = 1 / (usual + self.excess)
-        pulls = weights * residual
-        if not self.predictor.family.has_constant_variance:
-            linear, variance = self.offset + unit * solution.linear, unit**2 * (prior + self.excess + 1e-12)
-            sites = self.sites.refined(self.predictor, self.rows, linear, variance)
-            self.use(sites if pace == 1 else self.sites.toward(sites, max(pace, 1 / 3)))
-            residual, usual = self.values - solution.linear, self.noise + prior
+        changes, blamed = [], {}
         if self.criterion.resistant:
-            assert isinstance(self.excess, np.ndarray)
-            change, blamed = self._widen_levels(variances, pace)
-            change = max(change, self._shrink_slopes(pace))
-            at = np.flatnonzero((residual**2 > FAR * usual) | (self.excess > 0))
-            for codes, is_blamed in blamed:
-                at = at[~is_blamed[codes[at]]]
-            step = excess_variance(residual[at], usual[at]) - self.excess[at]
-            self.excess[at] += np.where(step < 0, 0.7, 1) * pace * step
-        new_weights, levels = 1 / (usual + self.excess), self.layout.nests[0].rows
-        moved = levels.sums(new_weights * residual - pulls) ** 2 / (levels.sums(new_weights) + 1e-300)
-        reweighted = np.minimum(new_weights / weights - 1, 1)
-        return max(change, float(moved.mean()), float(reweighted @ reweighted) / len(weights))
+            changes.append(self._shrink_slopes(pace))
+            for term, variance in zip(self.terms, self.variances[1:], strict=True):
+                if isinstance(term, Factor):
+                    change, blamed[term] = self._widen_levels(term, variance, pace)
+                    changes.append(change)
+        finest, reweighted = self.layout.nests[0].finest, 0.0
+        level_pulls, level_weights = np.zeros((2, finest.size))
+        for at in slices(len(self.rows), BLOCK):
+            before, pulls = self.weights_and_pulls(at)
+            self._revise_rows(at, pace, blamed)
+            weights, new_pulls = self.weights_and_pulls(at)
+            np.add.at(level_pulls, finest.codes[at], new_pulls - pulls)
+            np.add.at(level_weights, finest.codes[at], weights)
+            reweighted += np.square(np.minimum(weights / before - 1, 1)).sum()
+        return np.max(
+            [*changes, np.mean(level_pulls**2 / (level_weights + 1e-300)), reweighted / len(self.rows)]
+        )
 
-    def _widen_levels(self, variances: Array, pace: float) -> tuple[float, list[tuple[Codes, Mask]]]:
+    def weights_and_pulls(self, at: slice) -> tuple[Array, Array]:
+        weights = 1 / (self.noise[at] + self.excess[at] + self.solution.variance[at] + self.variances[0])
+        return weights, weights * (self.values[at] - self.solution.linear[at])
+
+    def _revise_rows(self, at: slice, pace: float, blamed: dict[Factor, Mask]) -> None:
+        values, noise, excess, unit = self.values[at], self.noise[at], self.excess[at], self.units.unit
+        linear, prior = self.solution.linear[at], self.solution.variance[at] + self.variances[0]
+        if not self.predictor.family.has_constant_variance:
+            old = Sites(self.offset[at] + unit * values, unit**2 * noise)
+            moments = self.offset[at] + unit * linear, unit**2 * (prior + excess + 1e-12)
+            new = old.refined(self.predictor, self.rows[at], *moments)
+            values[:], noise[:] = self._in_units(new if pace == 1 else old.toward(new, max(pace, 1 / 3)), at)
+        if self.criterion.resistant:
+            residual, usual = values - linear, noise + prior
+            far = np.flatnonzero((residual**2 > FAR * usual) | (excess > 0))
+            for term, is_blamed in blamed.items():
+                far = far[~is_blamed[term.codes[at][far]]]
+            step = excess_variance(residual[far], usual[far]) - excess[far]
+            excess[far] += np.where(step < 0, 0.7, 1) * pace * step
+
+    def _widen_levels(self, term: Factor, variance: float, pace: float) -> tuple[float, Mask]:
         """A level that is far from the others gets a prior that reaches it.
 
         Also gives the levels whose priors have just grown much. Their rows wait to be judged against them.
         """
-        change, blamed = 0.0, []
-        for k, term in enumerate(self.terms):
-            if isinstance(term, Factor):
-                old, posterior = self.likelihood.widening.get(k, 1.0), self.solution.variances[k]
-                learnt = np.maximum(1 - posterior / (variances[k + 1] * old), 1e-6)
-                raw, noise = self.solution.means[k] / learnt, posterior / learnt
-                # Of this many normal effects, the furthest is seldom beyond `far` variances.
-                far, total = FAR + 2 * np.log(term.size), variances[k + 1] + noise
-                excess = np.maximum(excess_variance(raw, total), raw**2 - far * total)
-                wanted = 1 + excess / variances[k + 1]
-                if k in self.likelihood.widening or wanted.max() > 1:
-                    new = self.likelihood.widening[k] = old + pace * (wanted - old)
-                    shrinkage = [noise / (noise + variances[k + 1] * each) for each in (old, new)]
-                    moved = (raw * (shrinkage[0] - shrinkage[1])) ** 2 / noise
-                    change = max(change, float(moved.mean()), float(moved.max()) / 100)
-                    blamed.append((term.codes, new > 2 * old))
-        return change, blamed
+        means, posterior = self.solution.effects[term]
+        widths, is_blamed = (
+            self.likelihood.widths.setdefault(term, np.ones(term.size)),
+            np.zeros(term.size, bool),
+        )
+        at = np.flatnonzero((means**2 > FAR * (variance - posterior)) | (widths > 1))
+        old = widths[at]
+        learnt = np.maximum(1 - posterior[at] / (variance * old), 1e-6)
+        raw, noise = means[at] / learnt, posterior[at] / learnt
+        # Of this many normal effects, the furthest is seldom beyond `far` variances.
+        far, total = FAR + 2 * np.log(term.size), variance + noise
+        excess = np.maximum(excess_variance(raw, total), raw**2 - far * total)
+        widths[at] = new = old + pace * (1 + excess / variance - old)
+        is_blamed[at] = new > 2 * old
+        moved = raw**2 * noise * (1 / (noise + variance * old) - 1 / (noise + variance * new)) ** 2
+        return max(moved.sum() / term.size, moved.max(initial=0) / 100), is_blamed
 
     def _shrink_slopes(self, pace: float) -> float:
         """Several numeric covariates share a normal prior, whose variance is fitted too (MacKay 1992)."""
-        slopes, ridge = slice(1, len(self.layout.regression.numbers)), self.likelihood.ridge
-        if len(ridge[slopes]) < _SHRUNK_SLOPES:
+        regression = self.layout.regression
+        slopes, widths = slice(1, len(regression.matrix.numbers)), self.likelihood.widths[regression]
+        if len(widths[slopes]) < _SHRUNK_SLOPES:
             return 0.0
-        values, variances = self.solution.coefficients[slopes], self.solution.covariance.diagonal()[slopes]
+        coefficients, covariance = self.solution.effects[regression]
+        values, variances = coefficients[slopes], covariance.diagonal()[slopes]
         # As if there were one more slope, a standard error from 0, which keeps the variance above 0.
-        free, squares = (
-            np.sum(1 - ridge[slopes] * variances),
-            values @ values + self.units.noise / len(self.rows),
-        )
-        step = pace * (max(free / squares, ridge[0]) - ridge[1])
-        ridge[slopes] += step
+        squares = values @ values + self.units.noise / len(self.rows)
+        step = pace * (max(np.sum(1 - variances / widths[1]) / squares, 1 / widths[0]) - 1 / widths[1])
+        widths[slopes] = 1 / (1 / widths[1] + step)
         return float(step**2 * np.mean(values**2 * variances))
 
     def at(self, positions: Codes) -> "MixedModel":
         terms = [term.at(positions) for term in self.terms]
-        model = MixedModel(
-            self.predictor,
-            self.rows[positions],
-            self.structure,
-            terms,
-            self.criterion,
-            self.units,
-            quick=len(self.layout.nests) > 1,
-        )
-        model.likelihood.has_own_variance = self.likelihood.has_own_variance
-        return model
+        return replace(self, rows=self.rows[positions], terms=terms, quick=len(self.layout.nests) > 1)
 
     @one_blas_thread()
     def with_prior(self) -> "MixedModel":
-        """The restricted fit with a prior on the variances, at the same sites."""
-        criterion = replace(self.criterion, restricted=True, penalised=True)
-        model = MixedModel(self.predictor, self.rows, self.structure, self.terms, criterion, self.units)
-        variances = np.maximum(self.likelihood.variances(self.optimum.parameters), self.likelihood.scales / 4)
-        model.use(self.sites)
-        model.likelihood.has_own_variance = self.likelihood.has_own_variance
-        shapes = self.optimum.parameters[len(variances) :]
-        start = model.likelihood.parameters(variances, shapes)
-        model.optimum = model.likelihood.maximise(start, model.working_sites(), 0.02)
+        """The restricted fit with a prior on the variances, at the same sites. It has no solution yet."""
+        model = replace(self, criterion=replace(self.criterion, restricted=True, penalised=True))
+        model.values, model.noise = self.values, self.noise
+        variances = np.maximum(self.variances, self.likelihood.scales / 4)
+        start = model.likelihood.parameters(variances, self.parameters[len(variances) :])
+        model.optimum = model.likelihood.maximise(start, model.sites(), 0.02)
+        model.parameters = model.optimum.parameters
         return model

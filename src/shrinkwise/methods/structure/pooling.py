@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from shrinkwise.core.arrays import Codes, Values, sum_by
+from shrinkwise.core.arrays import Codes, Values
 from shrinkwise.core.design import Design
 from shrinkwise.core.labels import Labels
 from shrinkwise.core.newton import iterations
@@ -17,8 +17,9 @@ from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows, Structure
 from shrinkwise.families import NormalFamily
 from shrinkwise.methods.structure.fitting import fit_rows
-from shrinkwise.methods.structure.mixed import Criterion, MixedModel
-from shrinkwise.methods.structure.summary import plugged_in_effects
+from shrinkwise.methods.structure.mixed import MixedModel
+from shrinkwise.methods.structure.summary import effects_of
+from shrinkwise.methods.structure.variances import Criterion
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.terms.effects import Effects
 from shrinkwise.prior.terms.seen import Seen, cell_keys
@@ -31,25 +32,16 @@ _SAMPLED_CELLS, _SAMPLED_ROWS = 10_000, 500_000
 _ROWS_IN_A_CELL = 30
 
 
-@dataclass(frozen=True)
 class _LeastKeys:
     """The least of the cells' keys, which are a random sample of them and show how many there are."""
 
-    keys: Codes
-
-    @staticmethod
-    def of(rows: Rows) -> "_LeastKeys":
-        keys = np.sort(cell_keys(rows))
-        return _LeastKeys(keys[np.append(True, keys[1:] != keys[:-1])][:_SAMPLED_CELLS])
+    def __init__(self, keys: Codes) -> None:
+        keys = np.sort(keys)
+        self.keys = keys[np.append(True, keys[1:] != keys[:-1])][:_SAMPLED_CELLS]
+        self.share = self.keys[-1] / 2**64 + 0.5 if len(self.keys) == _SAMPLED_CELLS else 1
 
     def __add__(self, other: "_LeastKeys") -> "_LeastKeys":
-        return _LeastKeys(np.union1d(self.keys, other.keys[other.keys <= self._most()])[:_SAMPLED_CELLS])
-
-    def _most(self) -> int:
-        return int(self.keys[-1]) if len(self.keys) == _SAMPLED_CELLS else 2**63 - 1
-
-    def count(self) -> float:
-        return len(self.keys) / (self._most() / 2**64 + 0.5)
+        return _LeastKeys(np.append(self.keys, other.keys))
 
 
 @dataclass(frozen=True)
@@ -64,50 +56,42 @@ class _Cells:
 
     def merged(self) -> Rows:
         rows = Rows.concatenate(self.pieces)
-        keys, cell = np.unique(cell_keys(rows), return_inverse=True)
-        first = np.empty(len(keys), np.intp)
-        first[cell] = np.arange(len(rows))
-        noise = 1 / sum_by(cell, 1 / rows.noise, len(keys))
-        return replace(
-            rows[first], value=noise * sum_by(cell, rows.value / rows.noise, len(keys)), noise=noise
-        )
+        _, first, cell = np.unique(cell_keys(rows), return_index=True, return_inverse=True)
+        noise = 1 / np.bincount(cell, 1 / rows.noise)
+        return replace(rows[first], value=noise * np.bincount(cell, rows.value / rows.noise), noise=noise)
 
 
 def fit_pooled(
     overview: Overview, structure: Structure, predictor: Predictor, criterion: Criterion
 ) -> Plan[tuple[MixedModel, Effects] | None]:
     """The sample's model and the table's effects. None if pooling would save little."""
-    if (
-        overview.count <= _MOST_GATHERED
-        or overview.anchor.place is not None
-        or overview.anchor.area is not None
-    ):
+    anchor = overview.anchor
+    if overview.count <= _MOST_GATHERED or anchor.place is not None or anchor.area is not None:
         return None
-    least = yield _LeastKeys.of
-    if least.count() * _ROWS_IN_A_CELL > overview.count:
+    least = yield lambda rows: _LeastKeys(cell_keys(rows))
+    if len(least.keys) / least.share * _ROWS_IN_A_CELL > overview.count:
         return None
     sample = Rows.concatenate((yield partial(_sample, least.keys, _SAMPLED_ROWS / overview.count)))
     model = fit_rows(sample, Structure(within="cell"), predictor, criterion)
-    sampled = plugged_in_effects(model)
-    columns = tuple(each for each in sampled.components if not each.has_levels)
-    regression = replace(sampled, components=columns, structure=structure)
+    regression = replace(effects_of(model, structure), terms=())
     effects, last = None, None
     means = Predictor(NormalFamily(), 0, design=predictor.design and Design())
     for _ in iterations(30, "the pooled terms"):
         cells = (yield partial(_pool, regression, effects)).merged()
-        pools = plugged_in_effects(fit_rows(cells, structure, means, criterion, overview.count))
+        pools = effects_of(fit_rows(cells, structure, means, criterion, overview.count), structure)
         coefficients = regression.predictor.coefficients.copy()
         coefficients[:1] += pools.predictor.coefficients
         predicts = replace(regression.predictor, coefficients=coefficients)
+        slopes = pools.slopes + regression.slopes
         effects = replace(
-            regression, predictor=predicts, components=pools.components + columns, overlap=pools.overlap
+            regression, predictor=predicts, terms=pools.terms, slopes=slopes, overlap=pools.overlap
         )
         is_linear = predictor.family.has_constant_variance and not criterion.resistant
         if is_linear or (last is not None and np.mean((cells.value - last) ** 2 / cells.noise) < 0.05):
             break
         last = cells.value
     assert effects is not None
-    rows = Rows.concatenate((yield partial(_with_a_say, effects)))
+    rows = Rows.concatenate((yield lambda rows: [rows[effects.without_own(rows)[2]]]))
     seen = Seen.of(rows, *effects.without_own(rows, most=np.inf)[:2])
     return model, replace(effects, seen=seen, lists_all=False)
 
@@ -136,7 +120,3 @@ def _pool(regression: Effects, effects: Effects | None, rows: Rows) -> _Cells:
     noise = sites.noise + regression.variance + excess
     cells = Rows(sites.values - offset, noise, within=rows.within, factors=rows.factors, time=rows.time)
     return _Cells([_Cells([cells]).merged()])
-
-
-def _with_a_say(effects: Effects, rows: Rows) -> list[Rows]:
-    return [rows[effects.without_own(rows)[2]]]

@@ -5,7 +5,7 @@ for each term, which lets a variance reach 0, and then those of the terms' shape
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -13,9 +13,8 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes, Values
 from shrinkwise.core.matrix import inverse
 from shrinkwise.core.newton import Expansion, Newton, Optimum
-from shrinkwise.prior.terms.base import Correlation, Independent
-from shrinkwise.prior.terms.elimination import Covariance
-from shrinkwise.prior.terms.layout import Layout, at_rows, sums_for
+from shrinkwise.prior.terms.base import Correlation, Covariance, Independent, Term
+from shrinkwise.prior.terms.layout import Layout
 from shrinkwise.prior.terms.sites import Sites
 from shrinkwise.prior.terms.system import System
 
@@ -34,33 +33,28 @@ _WIDEST = 1.2
 _WIDE = 1
 
 
-class Likelihood:
-    """With `penalised`, each log variance has a prior that is flat from its scale up to a wide variance."""
+@dataclass(frozen=True)
+class Criterion:
+    restricted: bool
+    penalised: bool
+    """Whether each log variance has a prior that is flat from its scale up to a wide variance."""
+    resistant: bool
+    """Whether rows and levels that are far from the others lose their pull."""
+    has_own_variance: bool = True
 
-    def __init__(
-        self,
-        layout: Layout,
-        scales: Array,
-        ridge: Array,
-        restricted: bool,
-        penalised: bool,
-        most_variance: float,
-    ) -> None:
-        self.layout, self.scales, self.ridge = layout, scales, ridge
-        self.restricted, self.penalised = restricted, penalised
-        self.count, self.most_variance = len(scales), most_variance
-        ends = self.count + np.cumsum([len(term.shape) for term in layout.terms], dtype=np.intp)
-        self.shapes = [
-            slice(end - len(term.shape), end) for term, end in zip(layout.terms, ends, strict=True)
-        ]
+
+class Likelihood:
+    """No variance may pass `most`."""
+
+    def __init__(self, layout: Layout, criterion: Criterion, scales: Array, most: float) -> None:
+        self.layout, self.criterion, self.scales, self.most = layout, criterion, scales, most
+        self.count = start = len(scales)
+        self.shapes = {term: slice(start, start := start + len(term.shape)) for term in layout.terms}
         self.limits = np.reshape([each for term in layout.terms for each in term.shape], (-1, 3)).T
-        self.widening: dict[int, Values] = {}
-        """For some factors, each level's variance over the term's."""
-        self.has_own_variance = True
-        self._last: System | None = None
-        self._correlation = lru_cache(2 * len(layout.terms))(
-            lambda k, shape: layout.terms[k].correlation(np.array(shape))
-        )
+        self.widths: dict[Term, Array] = {}
+        """For the regression and some factors, each effect's variance over the term's."""
+        self._beliefs: list[Array] = []
+        self._correlation = lru_cache(2 * self.count)(lambda term, shape: term.correlation(np.array(shape)))
 
     def parameters(self, variances: Array, shapes: Array | None = None) -> Array:
         return np.append(np.log(variances + self.scales), self.limits[1] if shapes is None else shapes)
@@ -68,21 +62,23 @@ class Likelihood:
     def variances(self, parameters: Array) -> Array:
         return self.scales * np.maximum(np.expm1(parameters[: self.count] - np.log(self.scales)), 0)
 
-    def correlation(self, term: int, parameters: Array) -> Correlation:
-        if term in self.widening:
-            return Independent(self.layout.terms[term].size, self.widening[term])
+    def correlation(self, term: Term, parameters: Array) -> Correlation:
+        if term in self.widths:
+            return Independent(term.size, self.widths[term])
         return self._correlation(term, tuple(parameters[self.shapes[term]]))
 
     def system(self, parameters: Array, noise: Array) -> System:
         own, *variances = self.variances(parameters).tolist()
-        covariances = [Covariance(each, self.correlation(k, parameters)) for k, each in enumerate(variances)]
-        self._last = System(self.layout, covariances, noise + own, self.ridge, self._last)
-        return self._last
+        terms = zip([self.layout.regression, *self.layout.terms], [1, *variances], strict=True)
+        covariances = {term: Covariance(each, self.correlation(term, parameters)) for term, each in terms}
+        system = System(self.layout, covariances, noise + own, self.criterion.restricted, self._beliefs)
+        self._beliefs = system.beliefs
+        return system
 
     def maximise(self, start: Array, sites: Sites, tolerance: float) -> Optimum:
-        low = self.parameters(self.scales * 0.02 * self.penalised, self.limits[0])
-        high = np.append(np.log(self.most_variance + self.scales), self.limits[2])
-        high[0] = high[0] if self.has_own_variance else low[0]
+        low = self.parameters(self.scales * 0.02 * self.criterion.penalised, self.limits[0])
+        high = np.append(np.log(self.most + self.scales), self.limits[2])
+        high[0] = high[0] if self.criterion.has_own_variance else low[0]
         path: list[tuple[Array, Array, Array]] = []
 
         def expand(parameters: Array) -> Expansion:
@@ -99,7 +95,7 @@ class Likelihood:
         """The log likelihood, the system, and the rows' precision matrix times their values."""
         system = self.system(parameters, sites.noise)
         score = system.weights * (sites.values - system.fit((system.weights * sites.values)[:, None])[:, 0])
-        return -(system.log_determinant(self.restricted) + float(score @ sites.values)) / 2, system, score
+        return -(system.log_determinant + float(score @ sites.values)) / 2, system, score
 
     def _expand(self, parameters: Array, sites: Sites) -> Expansion:
         height, system, score = self._evaluate(parameters, sites)
@@ -108,7 +104,7 @@ class Likelihood:
         weighted = weights * directions
         information = (directions.T @ weighted - weighted.T @ system.fit(weighted, 0.03)) / 2
         gradient = (score @ directions - changes) / 2
-        if not self.penalised:
+        if not self.criterion.penalised:
             return height, gradient, information + 1e-4 * np.eye(len(parameters))
 
         variances, totals = self.variances(parameters), np.exp(parameters[: self.count])
@@ -127,20 +123,16 @@ class Likelihood:
         """By each parameter: of the log determinant, and of the rows' covariance times `score`."""
         totals = np.exp(parameters[: self.count])
         changes, directions = np.empty(len(parameters)), np.empty((len(parameters), len(score))).T
-        changes[0] = system.change_with_noise(_STEP * totals[0], self.restricted)
-        directions[:, 0] = totals[0] * score
-        for k, (term, covariance) in enumerate(zip(self.layout.terms, system.covariances, strict=True)):
-            sums = sums_for(term, score)
-            product = covariance.correlation.times(sums)
-            larger = replace(covariance, variance=covariance.variance + _STEP * totals[k + 1])
-            changes[k + 1] = system.change_with_term(k, larger, self.restricted)
-            directions[:, k + 1] = at_rows(term, totals[k + 1] * product)
-            for j in range(len(parameters))[self.shapes[k]]:
-                moved = self.correlation(k, parameters + _STEP * (np.arange(len(parameters)) == j))
-                changes[j] = system.change_with_term(
-                    k, replace(covariance, correlation=moved), self.restricted
-                )
-                directions[:, j] = at_rows(term, covariance.variance / _STEP * (moved.times(sums) - product))
+        changes[0], directions[:, 0] = system.change_with_noise(_STEP * totals[0]), totals[0] * score
+        for k, term in enumerate(self.layout.terms, 1):
+            (variance, correlation), sums = system.covariances[term], term.sums(score)
+            product = correlation.times(sums)
+            changes[k] = system.change_with_term(term, Covariance(variance + _STEP * totals[k], correlation))
+            directions[:, k] = term.spread(totals[k] * product)
+            for j in range(len(parameters))[self.shapes[term]]:
+                moved = self.correlation(term, parameters + _STEP * (np.arange(len(parameters)) == j))
+                changes[j] = system.change_with_term(term, Covariance(variance, moved))
+                directions[:, j] = term.spread(variance / _STEP * (moved.times(sums) - product))
         return changes / _STEP, directions
 
     def errors(self, optimum: Optimum) -> Array:
@@ -185,6 +177,5 @@ def _along_secant(information: Array, step: Array, fall: Array) -> Array:
     expected = information @ step
     if not 0.01 * (step @ expected) < step @ fall < 1000 * (step @ expected):
         return information
-    return (
-        information - np.outer(expected, expected) / (step @ expected) + np.outer(fall, fall) / (step @ fall)
-    )
+    change = np.outer(fall, fall) / (step @ fall) - np.outer(expected, expected) / (step @ expected)
+    return information + change

@@ -1,138 +1,245 @@
 """What a term is: normal effects with one variance and a correlation, which rows pick or weigh."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Values
-from shrinkwise.core.labels import Names
+from shrinkwise.core.arrays import Array, Codes, Values, slices, sum_by
+from shrinkwise.core.labels import Labels, Lookup, Names
+from shrinkwise.core.matrix import Matrix
 from shrinkwise.core.rows import Rows
-from shrinkwise.posterior import Loadings
+
+# A dozen arrays of this many rows stay in a core's cache.
+BLOCK = 2**14
+WITHIN, AREA = -1, -2
+"""The sources of labels that are `rows.within` and `rows.area`. Any other is a position in `rows.factors`."""
 
 
-class Conditional(Protocol):
+def by_blocks(function: Callable[[slice], Any], count: int, step: int = BLOCK) -> Any:
+    """An array with the rows on its last axis, or a tuple of like ones, made with no long temporaries."""
+    if count <= step:
+        return function(slice(None))
+    first = np.asarray(function(slice(step)))
+    found = np.empty((*first.shape[:-1], count), first.dtype)
+    for at in slices(count, step):
+        found[..., at] = function(at) if at.start else first
+    return found
+
+
+class Conditional(NamedTuple):
     """Effects with correlation R, once each has been seen with a precision, or weight, in the diagonal D."""
 
-    @property
-    def log_determinant(self) -> float:
-        """log det(I + R·D). It is differenced, so it must be smooth in the weights and the shape."""
-
-    def solve(self, right: Array) -> Array:
-        """(R⁻¹ + D)⁻¹·right, with `right` as effects × columns."""
-
-    def variances(self) -> Array:
-        """The diagonal of (R⁻¹ + D)⁻¹."""
+    log_determinant: float
+    """log det(I + R·D). It is differenced, so it must be smooth in the weights and the shape."""
+    solve: Callable[[Array], Array]
+    """Multiplies effects × columns by (R⁻¹ + D)⁻¹."""
+    variances: Callable[[], Array]
+    """Gives the diagonal of that matrix."""
 
 
-class Correlation(Protocol):
+class Correlation(ABC):
     """The covariance R of a term's effects when the term's variance is 1."""
 
+    @abstractmethod
     def given(self, weights: Array) -> Conditional:
         """Any of the weights may be 0."""
 
+    @abstractmethod
     def times(self, vector: Array) -> Array:
         """R·vector."""
 
-    def precision(self) -> Array:
-        """R⁻¹, spelt out. Only small terms are asked."""
-
+    @abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         """From the prior, as effects × count."""
 
+    @property
+    @abstractmethod
+    def precision(self) -> Array:
+        """R⁻¹, spelt out. Only small terms are asked."""
 
-@dataclass(frozen=True)
-class Independent:
-    """Effects with no correlation. A few may have `scales` times the variance of the others."""
+    @cached_property
+    def log_determinant(self) -> float:
+        return -float(np.linalg.slogdet(self.precision)[1])
 
-    size: int
-    scales: Values = 1.0
+
+class Independent(Correlation):
+    """Effects with no correlation. Some may have `scales` times the variance of the others."""
+
+    def __init__(self, size: int, scales: Values = 1.0) -> None:
+        self.size, self.scales, self.log_determinant = size, scales, float(np.log(scales).sum())
 
     def given(self, weights: Array) -> Conditional:
-        return _Diagonal(self.scales, 1 + self.scales * weights)
+        narrowing = 1 + self.scales * weights
+        variances = self.scales / narrowing
+        return Conditional(np.log(narrowing).sum(), lambda sums: sums * variances[:, None], lambda: variances)
 
     def times(self, vector: Array) -> Array:
         return self.scales * vector
 
-    def precision(self) -> Array:
-        return np.eye(self.size) / self.scales
-
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         return (rng.standard_normal((count, self.size)) * np.sqrt(self.scales)).T
 
-
-@dataclass(frozen=True)
-class _Diagonal:
-    scales: Values
-    narrowing: Array
-
     @property
-    def log_determinant(self) -> float:
-        return float(np.log(self.narrowing).sum())
-
-    def solve(self, right: Array) -> Array:
-        return right * self.variances()[:, None]
-
-    def variances(self) -> Array:
-        return self.scales / self.narrowing
+    def precision(self) -> Array:
+        return np.diag(np.ones(self.size) / self.scales)
 
 
-class FittedTerm(Protocol):
-    """A frozen, stored dataclass, on the link scale."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def variance(self) -> float:
-        """Of a row's effect, before any is seen."""
-
-    def predict(self, rows: Rows) -> tuple[Values, Values]:
-        """The mean and variance of the effects of new rows: 0 and `variance` where nothing is known."""
-
-    def table(self) -> tuple[Names, Array, Array]:
-        """Each level's name, and the mean and variance of its effect."""
-
-
-@runtime_checkable
-class FittedColumns(Protocol):
-    """What a fitted term of `columns` has besides."""
-
-    def shared_error(self, rows: Rows) -> Loadings: ...
+class Covariance(NamedTuple):
+    variance: float
+    correlation: Correlation
 
 
 class Term(ABC):
-    """A term at the rows of one fit. Each row has one of its effects, or else a weighted sum of them all."""
+    """`size` effects, and the matrix Z that gives them to the rows of one fit."""
 
-    name: str
     size: int
-    """How many effects there are."""
-    codes: Codes | None = None
-    """Each row's effect. A row with no level, time or place has an independent effect to itself."""
-    columns: Array | None = None
-    """In place of `codes`: effects × rows, with squares that sum to about 1 for a typical row."""
     shape: tuple[tuple[float, float, float], ...] = ()
     """The least, likeliest and greatest value of each parameter of the correlation, on a scale such as a
     logarithm's, on which 1 is a moderate step. They must mean the same for any other rows."""
-    sample_rows: int = 12_000
-    """How many rows are enough to fit the term's parameters."""
 
     def correlation(self, shape: Array) -> Correlation:
         return Independent(self.size)
+
+    @abstractmethod
+    def sums(self, values: Array) -> Array:
+        """Zᵀ·values, for a vector or for rows × columns."""
+
+    @abstractmethod
+    def spread(self, effects: Array) -> Array:
+        """Z·effects, likewise."""
+
+
+class Indicator(Term):
+    """Each row has the effect with its code."""
+
+    def __init__(self, codes: Codes, size: int) -> None:
+        self.codes, self.size = codes, size
+
+    @cached_property
+    def _transposed(self) -> Any:
+        from scipy.sparse import csc_array
+
+        count = len(self.codes)
+        return csc_array((np.ones(count), self.codes, np.arange(count + 1)), (self.size, count))
+
+    def sums(self, values: Array) -> Array:
+        if values.ndim == 1:
+            return sum_by(self.codes, values, self.size)
+        if values.shape[1] and (values.flags.f_contiguous or (values.size < 4096 and values.shape[1] < 8)):
+            return np.stack([self.sums(column) for column in values.T], axis=1)
+        return self._transposed @ values
+
+    def spread(self, effects: Array) -> Array:
+        return effects.take(self.codes, axis=0)
+
+    def enclosing(self, outer: Codes) -> Codes | None:
+        """For each code, the one outer code that its rows have; None if some code's rows have several."""
+        parents = np.zeros(self.size, np.intp)
+        # Crossed codes show it within a few rows.
+        for rows in (slice(4096), slice(None)):
+            parents[self.codes[rows]] = outer[rows]
+            if (parents[self.codes[rows]] != outer[rows]).any():
+                return None
+        return parents
+
+
+class Columns(Term):
+    """Each row has a weighted sum of all the effects, as in a regression."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix, self.size = matrix, matrix.width
+        self._slots = [Indicator(slot, self.size + 1) for slot in matrix.slots]
+
+    def sums(self, values: Array) -> Array:
+        sums = np.zeros((self.size + 1, *values.shape[1:]))
+        sums[: len(self.matrix.numbers)] = self.matrix.numbers @ values
+        return sum((slot.sums(values) for slot in self._slots), sums)[:-1]
+
+    def spread(self, effects: Array) -> Array:
+        padded = np.concatenate([effects, np.zeros((1, *effects.shape[1:]))])
+        numeric = self.matrix.numbers.T @ effects[: len(self.matrix.numbers)]
+        return sum((slot.spread(padded) for slot in self._slots), numeric)
+
+    def rows(self, at: slice | Codes) -> Matrix:
+        return Matrix(self.matrix.numbers[:, at], tuple(slot[at] for slot in self.matrix.slots), self.size)
+
+
+def labels_of(rows: Rows, source: int) -> Labels:
+    labels = (*(rows.factors.labels if rows.factors else ()), rows.area, rows.within)[source]
+    assert labels is not None
+    return labels
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The labels that one column had in the fit."""
+
+    source: int
+    names: Names
+    """Sorted."""
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.names)
+
+    def locate(self, rows: Rows) -> Codes:
+        return self._lookup.locate(labels_of(rows, self.source))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LevelEffects(ABC):
+    """What a model keeps of a `LevelTerm`, on the link scale."""
+
+    name: str
+    levels: tuple[Levels, ...] = ()
+    """Of the columns of labels that pick the effects."""
+    variance: float = 0
+    """Of a row's effect, before any is seen."""
+    shape: Array = field(default_factory=lambda: np.zeros(0))
+    means: Array = field(default_factory=lambda: np.zeros(0))
+    variances: Array = field(default_factory=lambda: np.zeros(0))
+    finer: Codes = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The model's earlier terms that are nested in this one, and so make up for part of its error."""
+
+    @abstractmethod
+    def predict(self, rows: Rows) -> tuple[Array, Array]:
+        """The mean and variance of the effects of new rows: 0 and `variance` where nothing is known."""
+
+    @abstractmethod
+    def names(self) -> Names:
+        """Of the levels."""
+
+    def table(self) -> tuple[Names, Array, Array]:
+        return self.names(), self.means, self.variances
+
+    def finding(self) -> str:
+        """What the shape says, as a phrase."""
+        return ""
+
+
+class LevelTerm(Indicator):
+    """An effect for each of `known` levels, times or places; then one for each row that has none."""
+
+    def __init__(self, unfitted: LevelEffects, codes: Codes, known: int) -> None:
+        super().__init__(codes, max(int(codes.max()) + 1, known))
+        self.unfitted, self.known, self.name = unfitted, known, unfitted.name
 
     def clusters(self) -> Codes:
         """A number for each effect. A sample of whole clusters shows the correlation as all the rows do."""
         return np.arange(self.size)
 
-    def components(self) -> Codes | None:
-        """A number for each effect, such that those with different numbers are independent; if known."""
-        return None
+    def components(self) -> Codes:
+        """A number for each effect, such that those with different numbers are independent."""
+        return np.arange(self.size)
 
     @abstractmethod
-    def at(self, positions: Codes) -> "Term":
+    def at(self, positions: Codes) -> "LevelTerm":
         """The term at some of the rows, with the same `shape`. It is never asked for `fitted`."""
 
-    @abstractmethod
-    def fitted(self, variance: float, shape: Array, means: Array, variances: Array) -> FittedTerm:
-        """Keep the posterior of the effects. With `columns`, `variances` is their covariance matrix."""
+    def fitted(self, variance: float, shape: Array, means: Array, variances: Array) -> LevelEffects:
+        means, variances = means[: self.known], variances[: self.known]
+        return replace(self.unfitted, variance=variance, shape=shape, means=means, variances=variances)

@@ -1,8 +1,9 @@
 """The fitted terms and regression: what each row is predicted to be, from all the other rows."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -12,44 +13,26 @@ from shrinkwise.core.rows import Rows, Structure
 from shrinkwise.posterior import SharedError
 from shrinkwise.posterior.shared import Scaled, Summed
 from shrinkwise.prior.predictor import Predictor
-from shrinkwise.prior.terms.base import FittedColumns, FittedTerm
-from shrinkwise.prior.terms.choice import choose_terms
-from shrinkwise.prior.terms.elimination import Covariance
-from shrinkwise.prior.terms.factor import WITHIN, FactorEffects, Levels
-from shrinkwise.prior.terms.joint import JointError
+from shrinkwise.prior.terms.base import AREA, WITHIN, Covariance, Independent, LevelEffects, Term
+from shrinkwise.prior.terms.choice import candidates
 from shrinkwise.prior.terms.layout import Layout
-from shrinkwise.prior.terms.place_effects import Field
 from shrinkwise.prior.terms.seen import Seen
-from shrinkwise.prior.terms.series import SeriesEffects
 from shrinkwise.prior.terms.sites import Sites, excess_variance, mean_moments
+from shrinkwise.prior.terms.slopes import SlopeEffects
 from shrinkwise.prior.terms.system import System
 
-
-@dataclass(frozen=True)
-class Component:
-    """A fitted term, and its place among the others."""
-
-    term: FittedTerm
-    shape: Array = field(default_factory=lambda: np.zeros(0))
-    finer: Codes = field(default_factory=lambda: np.zeros(0, np.intp))
-    """The earlier terms that are nested in this one, and so make up for part of its error."""
-
-    @property
-    def has_levels(self) -> bool:
-        """If so, it makes up for part of the intercept's error too."""
-        return not hasattr(self.term, "shared_error")
+SLIGHT = 0.05
+"""With less of a say than this in its own prediction, a new row loses nothing to be taken for seen."""
 
 
 @dataclass(frozen=True)
 class Effects:
     """Everything is on the link scale."""
 
-    SLIGHT: ClassVar[float] = 0.05
-    """With less of a say than this in its own prediction, a new row loses nothing to be taken for seen."""
-
     predictor: Predictor
-    components: tuple[Component, ...]
+    terms: tuple[LevelEffects, ...]
     """From the finest to the coarsest."""
+    slopes: tuple[SlopeEffects, ...]
     variance: float
     """Of a row's true value about its sum of terms."""
     structure: Structure = field(default_factory=Structure)
@@ -65,6 +48,10 @@ class Effects:
     lists_all: bool = True
     """If not, `seen` omits the many rows that have only a slight say in their own predictions."""
 
+    @property
+    def _all_terms(self) -> list[LevelEffects | SlopeEffects]:
+        return [*self.terms, *self.slopes]
+
     def predict(self, rows: Rows) -> tuple[Array, Array]:
         """Like `left_out`, but the link of the row's expected true value, where that gives the median."""
         linear, variance = self.left_out(rows)
@@ -78,16 +65,9 @@ class Effects:
         if self.seen is None:
             return self.forecast(rows)
         if self.lists_all:
-            found, listed = self.seen.find(rows), np.arange(len(rows))
-            if isinstance(found, slice) or (found >= 0).all():
-                return self.seen.linear[found], self.seen.variance[found]
-            linear, variance = self.forecast(rows)
-        else:
-            linear, variance, listed = self.without_own(rows)
-            found = self.seen.find(rows[listed]) if len(listed) else listed
-        if not isinstance(found, slice):
-            listed, found = listed[found >= 0], found[found >= 0]
-        linear[listed], variance[listed] = self.seen.linear[found], self.seen.variance[found]
+            return self.seen.recall(rows, self.forecast)
+        linear, variance, listed = self.without_own(rows)
+        linear[listed], variance[listed] = self.seen.recall(rows[listed], self.forecast)
         return linear, variance
 
     def forecast(self, rows: Rows) -> tuple[Array, Array]:
@@ -95,12 +75,13 @@ class Effects:
         regression = self.predictor.at(rows)
         linear, variance = np.zeros(len(rows)) + regression.linear, np.zeros(len(rows))
         unresolved: list[Values] = []
-        for component in self.components:
-            mean, own = component.term.predict(rows)
+        for term in self.terms:
+            mean, own = term.predict(rows)
             linear += mean
-            variance += own * math.prod(unresolved[k] for k in component.finer) ** 2
-            is_learnt = component.has_levels and component.term.variance > 0
-            unresolved.append(np.minimum(own / component.term.variance, 1) if is_learnt else 1.0)
+            variance += own * math.prod(unresolved[k] for k in term.finer) ** 2
+            unresolved.append(np.minimum(own / term.variance, 1) if term.variance > 0 else 1.0)
+        for mean, own in (each.predict(rows) for each in self.slopes):
+            linear, variance = linear + mean, variance + own
         left = regression.linear_variance
         if self.centre is not None:
             # The terms take up a share of the regression's error at the centre of the rows.
@@ -125,9 +106,7 @@ class Effects:
 
     def shared_error(self, rows: Rows) -> SharedError:
         """The joint posterior error of the sums of terms, for all the rows of a table at once."""
-        terms = [each.term for each in self.components]
-        columns = [term.shared_error(rows) for term in terms if isinstance(term, FittedColumns)]
-        return Summed((self._error_of_levels(rows), *columns))
+        return Summed((self._error_of_levels(rows), *(each.shared_error(rows) for each in self.slopes)))
 
     def _error_of_levels(self, rows: Rows) -> SharedError:
         """New rows teach the terms nothing: each term keeps its correlation, at the size of its error."""
@@ -141,24 +120,21 @@ class Effects:
         unit = float(variance.mean()) + self.variance
         noise[at] = np.maximum(sites.noise + self.variance, 1e-9 * unit)
 
-        known = {each.term.name: each for each in self.components}
-        terms = choose_terms(rows, self.structure, self.predictor, self.plain, known)
-        were_fitted, covariances = self._were_fitted(observed), []
-        for term in terms:
-            fitted, shape = known[term.name].term, known[term.name].shape
-            size = fitted.variance if were_fitted else float(np.mean(fitted.predict(rows)[1]))
-            covariances.append(Covariance(size / unit, term.correlation(shape)))
-        layout = Layout(terms, self.predictor.matrix(rows))
-        precision = unit / self.predictor.covariance.diagonal()
+        known, were_fitted = {each.name: each for each in self.terms}, self._were_fitted(observed)
+        covariances: dict[Term, Covariance] = {}
+        for term, _ in candidates(rows, self.structure, self.plain):
+            if fitted := known.get(term.name):
+                size = fitted.variance if were_fitted else float(np.mean(fitted.predict(rows)[1]))
+                covariances[term] = Covariance(size / unit, term.correlation(fitted.shape))
+        layout = Layout(list(covariances), self.predictor.matrix(rows))
+        scales = self.predictor.covariance.diagonal() / unit * (1e6 if were_fitted else 1)
+        covariances[layout.regression] = Covariance(1, Independent(len(scales), scales))
         if were_fitted:
-            error = JointError(System(layout, covariances, (noise + excess) / unit, 1e-6 * precision))
-            return Scaled(error, unit**0.5 / (1 + excess / noise))
-        error, every = (
-            JointError(System(layout, covariances, noise + np.inf, precision)),
-            np.arange(len(rows)),
-        )
-        prior = np.maximum(error.covariance(every, every), 1e-300)
-        return Scaled(error, np.sqrt(variance / (1 + variance / noise) / prior))
+            return Scaled(
+                System(layout, covariances, (noise + excess) / unit), unit**0.5 / (1 + excess / noise)
+            )
+        error = System(layout, covariances, noise + np.inf)
+        return Scaled(error, np.sqrt(variance / (1 + variance / noise) / np.maximum(error.variance, 1e-300)))
 
     def _were_fitted(self, rows: Rows) -> bool:
         """Whether these are the rows of the fit, by and large."""
@@ -173,14 +149,8 @@ class Effects:
     def knows(self, rows: Rows) -> Mask:
         """Whether the fit saw each row's level of every factor."""
         known = np.ones(len(rows), bool)
-        sources: dict[int, Levels] = {}
-        for term in (each.term for each in self.components):
-            if isinstance(term, FactorEffects):
-                sources |= {levels.source: levels for levels in term.levels}
-            elif isinstance(term, SeriesEffects) and term.units is not None:
-                sources[term.units.source] = term.units
-        for levels in sources.values():
-            known &= levels.locate(rows) >= 0
+        for source, levels in {each.source: each for term in self.terms for each in term.levels}.items():
+            known &= source == AREA or levels.locate(rows) >= 0
         return known
 
     def coefficients(self) -> Coefficients | None:
@@ -188,35 +158,27 @@ class Effects:
 
     def group_variance(self) -> float:
         """Of the effects of `within`: its lasting level, and its series. NaN without `within`."""
-        if not self.structure.within:
-            return math.nan
-        total = 0.0
-        for term in (each.term for each in self.components):
-            levels = term.levels if isinstance(term, FactorEffects) else [getattr(term, "units", None)]
-            total += term.variance * ([each and each.source for each in levels] == [WITHIN])
-        return total
+        own = (term.variance for term in self.terms if [each.source for each in term.levels] == [WITHIN])
+        return sum(own, 0.0) if self.structure.within else math.nan
 
     def explained(self) -> dict[str, float]:
         """The variance that each term accounts for. The rows' own is under ""."""
-        terms = {each.term.name: each.term.variance for each in self.components}
+        terms = sorted(self._all_terms, key=lambda term: -term.variance)
         regression = {"covariates": self.regression_variance} if self.regression_variance else {}
-        return regression | dict(sorted(terms.items(), key=lambda each: -each[1])) | {"": self.variance}
+        return regression | {term.name: term.variance for term in terms} | {"": self.variance}
 
     def table(self) -> dict[str, Any]:
-        """Each level's effect. Its error is that of its difference from the coarser terms."""
-        terms = [each.term for each in reversed(self.components)]
-        tables = [(np.zeros(0, str), np.zeros(0), np.zeros(0)), *(term.table() for term in terms)]
-        levels, means, variances = map(np.concatenate, zip(*tables, strict=True))
-        names = np.repeat(np.array([term.name for term in terms], str), [len(each[0]) for each in tables[1:]])
-        return {"term": names, "level": levels, "estimate": means, "se": np.sqrt(variances)}
+        return effects_table(self._all_terms[::-1])
 
     def findings(self) -> list[str]:
         """Of each series or field that matters, how long a deviation lasts or how far it reaches."""
-        total, phrases = sum(self.explained().values()), []
-        for term in (each.term for each in self.components):
-            if isinstance(term, SeriesEffects) and term.variance > 0.1 * total:
-                half_life = f"{float(f'{term.range * math.log(2):.2g}'):g}{' days' * term.dates}"
-                phrases.append(f"a deviation in {term.name} has a half-life of about {half_life}")
-            if isinstance(term, Field) and term.variance > 0.1 * total:
-                phrases.append(f"the correlation of places halves about every {term.half_distance()}")
-        return phrases
+        least = 0.1 * sum(self.explained().values())
+        return [term.finding() for term in self.terms if term.variance > least and term.finding()]
+
+
+def effects_table(terms: Sequence[LevelEffects | SlopeEffects]) -> dict[str, Any]:
+    """Each level's effect. Its error is that of its difference from the coarser terms."""
+    tables = [(np.zeros(0, str), np.zeros(0), np.zeros(0)), *(term.table() for term in terms)]
+    levels, means, variances = map(np.concatenate, zip(*tables, strict=True))
+    names = np.repeat(np.array([term.name for term in terms], str), [len(each[0]) for each in tables[1:]])
+    return {"term": names, "level": levels, "estimate": means, "se": np.sqrt(variances)}

@@ -1,15 +1,17 @@
 """Recognise the rows that were in the fit, which need predictions that leave them out. A new row doesn't."""
 
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkwise.core.arrays import Array, Codes, slices
+from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Labels, Names
 from shrinkwise.core.rows import Rows
+from shrinkwise.prior.terms.base import by_blocks
 from shrinkwise.prior.terms.factor import find_keys
 
 Bits = NDArray[np.uint64]
@@ -33,46 +35,54 @@ class Seen:
 
     @staticmethod
     def of(rows: Rows, linear: Array, variance: Array) -> "Seen":
-        hashes = [_hashes(rows[at]) for at in slices(len(rows), 2**15) or [slice(0)]]
-        keys, occasions = map(np.concatenate, zip(*hashes, strict=True))
-        return Seen(keys, None if rows.time is None else occasions, linear, variance)
+        hashes = by_blocks(lambda at: _hashes(rows[at]), len(rows))
+        return Seen(hashes[0], None if rows.time is None else hashes[1], linear, variance)
+
+    def recall(self, rows: Rows, forecast: Callable[[Rows], tuple[Array, Array]]) -> tuple[Array, Array]:
+        """Each row's prediction and its variance. Those of a new row come from `forecast`."""
+        if not len(self.keys):
+            return forecast(rows)
+        found = self.find(rows)
+        linear, variance = self.linear[found], self.variance[found]
+        if not isinstance(found, slice) and len(new := np.flatnonzero(found < 0)):
+            linear[new], variance[new] = forecast(rows[new])
+        return linear, variance
 
     def find(self, rows: Rows) -> Codes | slice:
         """Each row's position, or -1. Rows that come as they came to the fit need no search."""
-        keys, occasions = _hashes(rows)
-        landmarks = _search(self._landmarks, keys[:_STRIDE])
+        keys, *occasions = _hashes(rows)
+        landmarks = self._landmarks(keys[:_STRIDE])
         for at in np.flatnonzero(landmarks >= 0)[:8]:
             start = landmarks[at] * _STRIDE - at
             if start >= 0 and np.array_equal(self.keys[run := slice(start, start + len(keys))], keys):
                 return run
-        found = _search(self._sorted_keys, keys)
-        if self.occasions is not None and rows.time is not None:
+        found = self._by_key(keys)
+        if rows.time is not None and self.occasions is not None:
             revised = np.flatnonzero((found < 0) & np.isfinite(rows.value + rows.noise + rows.time))
             if len(revised):
-                found[revised] = _search(self._sorted_occasions, occasions[revised])
+                found[revised] = self._by_occasion(occasions[0][revised])
         return found
 
     @cached_property
-    def _landmarks(self) -> tuple[Codes, Codes]:
-        return _sorted(self.keys[::_STRIDE])
+    def _landmarks(self) -> "_Index":
+        return _Index(self.keys[::_STRIDE])
 
     @cached_property
-    def _sorted_keys(self) -> tuple[Codes, Codes]:
-        return _sorted(self.keys)
+    def _by_key(self) -> "_Index":
+        return _Index(self.keys)
 
     @cached_property
-    def _sorted_occasions(self) -> tuple[Codes, Codes]:
-        assert self.occasions is not None
-        return _sorted(self.occasions)
+    def _by_occasion(self) -> "_Index":
+        return _Index(np.asarray(self.occasions))
 
 
-def _sorted(keys: Codes) -> tuple[Codes, Codes]:
-    order = np.argsort(keys)
-    return keys[order], np.append(order, -1)
+class _Index:
+    def __init__(self, keys: Codes) -> None:
+        self.order = np.append(np.argsort(keys), -1)
+        self.sorted = keys[self.order[:-1]]
 
-
-def _search(index: tuple[Codes, Codes], keys: Codes) -> Codes:
-    return index[1][find_keys(index[0], keys)]
+    def __call__(self, keys: Codes) -> Codes:
+        return self.order[find_keys(self.sorted, keys)]
 
 
 def cell_keys(rows: Rows) -> Codes:
@@ -81,7 +91,8 @@ def cell_keys(rows: Rows) -> Codes:
     return _hash(np.zeros(len(rows), np.uint64), rows.within, rows.area, rows.time, *factors).view(np.intp)
 
 
-def _hashes(rows: Rows) -> tuple[Codes, Codes]:
+def _hashes(rows: Rows) -> list[Codes]:
+    """The keys; and with times, the occasions."""
     occasions = cell_keys(rows).view(np.uint64)
     if rows.place is not None:
         occasions = _hash(occasions, *(_rounded(rows.place) if rows.place.shape[1] == 3 else rows.place).T)
@@ -90,7 +101,7 @@ def _hashes(rows: Rows) -> tuple[Codes, Codes]:
     if rows.covariates is not None:
         occasions = _hash(occasions, *_rounded(rows.covariates.numbers).T, *rows.covariates.categories)
     keys = _hash(occasions, _rounded(rows.value)) + _bits(_rounded(rows.noise))
-    return keys.view(np.intp), occasions.view(np.intp)
+    return [each.view(np.intp) for each in ([keys] if rows.time is None else [keys, occasions])]
 
 
 def _rounded(numbers: Array) -> Array:

@@ -8,17 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Selection, Values, slices
+from shrinkwise.core.arrays import Array, Selection, Values
 from shrinkwise.core.newton import iterations
 from shrinkwise.core.rows import Rows
 from shrinkwise.prior.predictor import Predictor
+from shrinkwise.prior.terms.base import by_blocks
 
 FAR = 9
 """In variances. A row or a level that is further from what the others predict is given a wider prior."""
 # Three nodes of Gauss and Hermite can't follow a log or a logit over a greater variance.
 _WIDEST = 3
-# The arrays of this many rows stay in a core's cache.
-_BLOCK = 2**13
 
 
 @dataclass(frozen=True)
@@ -48,42 +47,19 @@ class Sites:
 
     @staticmethod
     def under(predictor: Predictor, rows: Rows, linear: Array, variance: Array) -> "Sites":
-        """The sites that suit each row's prior, which has this mean and variance. Each stops by itself."""
-        found = Sites.raw(predictor, rows)
+        """The sites that suit each row's prior, which has this mean and variance."""
         if predictor.family.has_constant_variance:
-            return found
-        sites, at, rows = found, np.arange(len(rows)), Rows(rows.value, rows.noise)
-        found = Sites(np.empty(len(rows)), np.empty(len(rows)))
-        for _ in iterations(100, "the rows' posteriors"):
-            old, sites = sites, sites.refined(predictor, rows, linear, variance)
-            found.values[at], found.noise[at] = sites.values, sites.noise
-            pulls = [(each.values - linear) / (each.noise + variance) for each in (old, sites)]
-            # The last move of the posterior mean, in posterior variances. The next is far smaller.
-            going = np.flatnonzero(
-                (pulls[0] - pulls[1]) ** 2 * variance * (1 + variance / sites.noise) > 2e-3
-            )
-            if not len(going):
-                break
-            sites, at, rows, linear, variance = (
-                sites[going],
-                at[going],
-                rows[going],
-                linear[going],
-                variance[going],
-            )
-        return found
+            return Sites(rows.value, rows.noise)
+        rows = Rows(rows.value, rows.noise)
+        return Sites(
+            *by_blocks(lambda at: _settled(predictor, rows[at], linear[at], variance[at]), len(rows))
+        )
 
     def __getitem__(self, rows: Selection) -> "Sites":
         return Sites(self.values[rows], self.noise[rows])
 
     def refined(self, predictor: Predictor, rows: Rows, linear: Array, variance: Array) -> "Sites":
         """One step toward the sites that suit each row's prior, which has this mean and variance."""
-        if len(rows) > _BLOCK:
-            rows, found = Rows(rows.value, rows.noise), Sites(np.empty(len(rows)), np.empty(len(rows)))
-            for at in slices(len(rows), _BLOCK):
-                block = self[at].refined(predictor, rows[at], linear[at], variance[at])
-                found.values[at], found.noise[at] = block.values, block.noise
-            return found
         family, link = predictor.family, predictor.family.link
         kept = variance / (variance + self.noise)
         mean = linear + kept * (self.values - linear)
@@ -112,6 +88,27 @@ class Sites:
     def toward(self, other: "Sites", pace: Values) -> "Sites":
         noise = 1 / (pace / other.noise + (1 - pace) / self.noise)
         return Sites(self.values + pace * noise / other.noise * (other.values - self.values), noise)
+
+
+def _settled(predictor: Predictor, rows: Rows, linear: Array, variance: Array) -> Array:
+    """The values and noise of the sites, each of which is refined until it stops moving."""
+    sites, found, at = Sites.raw(predictor, rows), np.empty((2, len(rows))), np.arange(len(rows))
+    for _ in iterations(100, "the rows' posteriors"):
+        old, sites = sites, sites.refined(predictor, rows, linear, variance)
+        found[0, at], found[1, at] = sites.values, sites.noise
+        before, after = ((each.values - linear) / (each.noise + variance) for each in (old, sites))
+        # The last move of the posterior mean, in posterior variances. The next is far smaller.
+        going = np.flatnonzero((after - before) ** 2 * variance * (1 + variance / sites.noise) > 2e-3)
+        if not len(going):
+            break
+        sites, rows, at, linear, variance = (
+            sites[going],
+            rows[going],
+            at[going],
+            linear[going],
+            variance[going],
+        )
+    return found
 
 
 def mean_moments(predictor: Predictor, linear: Array, variance: Array) -> tuple[Array, Array]:

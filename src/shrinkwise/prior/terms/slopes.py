@@ -1,74 +1,108 @@
-"""Slopes that are shrunk toward 0: on time, and on each biased estimate beyond taking it as it is."""
+"""Slopes that are shrunk toward 0: on time, on each biased estimate, and on the basis of curves."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Names
+from shrinkwise.core.matrix import Matrix
+from shrinkwise.core.parallel import one_blas_thread
 from shrinkwise.core.rows import Rows
 from shrinkwise.posterior import Loadings
 from shrinkwise.prior.predictor import Predictor
-from shrinkwise.prior.terms.base import Term
+from shrinkwise.prior.terms.base import Columns, by_blocks
+
+# The columns of this many rows stay in a core's cache.
+_BLOCK = 1024
+
+
+class Basis(Protocol):
+    def inputs(self, rows: Rows) -> Array:
+        """As inputs × rows."""
+
+    def expand(self, inputs: Array) -> Array:
+        """The columns that have slopes, as columns × rows."""
+
+    def shown(self) -> tuple[Names, Array]:
+        """The inputs at which the effect is listed, with their names."""
+
+
+def _product(weights: Array, basis: Basis, inputs: Array) -> Array:
+    return by_blocks(lambda at: weights @ basis.expand(inputs[:, at]), inputs.shape[1], _BLOCK)
+
+
+@dataclass(frozen=True)
+class Lines:
+    """The biased estimates, beyond taking them as they are; or with no predictor, the time.
+
+    A series fades toward its level, so a steady rise needs a slope of its own.
+    """
+
+    predictor: Predictor | None
+    centre: Array
+
+    def inputs(self, rows: Rows) -> Array:
+        values = self.predictor.biased(rows) if self.predictor else np.asarray(rows.time)[None]
+        return values - self.centre[:, None]
+
+    def expand(self, inputs: Array) -> Array:
+        """A missing value is at its centre."""
+        return np.nan_to_num(inputs)
+
+    def shown(self) -> tuple[Names, Array]:
+        return np.array([f"slope {k + 1}" for k in range(len(self.centre))]), np.eye(len(self.centre))
 
 
 @dataclass(frozen=True)
 class SlopeEffects:
+    """What a model keeps of `Slopes`, on the link scale."""
+
     name: str
     variance: float
-    predictor: Predictor
-    centre: Array
-    scale: float
-    means: Array
-    covariance: Array
-
-    def values(self, rows: Rows) -> Array:
-        """What has the slopes, as columns × rows."""
-        return self.predictor.biased(rows)
-
-    def columns(self, rows: Rows) -> Array:
-        """A missing value is at its centre."""
-        return np.nan_to_num((self.values(rows) - self.centre[:, None]) / self.scale)
+    basis: Basis
+    weights: Array
+    """Turns the basis into the effect, then its loadings on independent errors."""
+    other_variance: float = 0
+    """The mean variance of the errors that have no loading."""
 
     def predict(self, rows: Rows) -> tuple[Array, Array]:
-        columns = self.columns(rows)
-        return self.means @ columns, np.vecdot((self.covariance @ columns).T, columns.T)
-
-    def shared_error(self, rows: Rows) -> Loadings:
-        return Loadings.of_regression(self.columns(rows).T, self.covariance)
+        return self._moments(self.basis.inputs(rows))
 
     def table(self) -> tuple[Names, Array, Array]:
-        names = np.array([f"slope {k + 1}" for k in range(len(self.means))])
-        return names, self.means / self.scale, self.covariance.diagonal() / self.scale**2
+        names, inputs = self.basis.shown()
+        return names, *self._moments(inputs)
+
+    def shared_error(self, rows: Rows) -> Loadings:
+        return Loadings(_product(self.weights[1:], self.basis, self.basis.inputs(rows)).T)
+
+    def _moments(self, inputs: Array) -> tuple[Array, Array]:
+        def of_block(at: slice) -> tuple[Array, Array]:
+            found = self.weights @ self.basis.expand(inputs[:, at])
+            return found[0], np.einsum("ij,ij->j", found[1:], found[1:]) + self.other_variance
+
+        with one_blas_thread(inputs.shape[1]):
+            return tuple(by_blocks(of_block, inputs.shape[1], _BLOCK))
 
 
-class DriftEffects(SlopeEffects):
-    """A series fades toward its level, so a steady rise needs a term of its own."""
+class Slopes(Columns):
+    """`recipe` turns the basis into columns, whose squares sum to about 1 for a typical row."""
 
-    def values(self, rows: Rows) -> Array:
-        assert rows.time is not None
-        return rows.time[None]
-
-
-@dataclass(frozen=True)
-class Slopes(Term):
-    name: str
-    size: int
-    columns: Array = field()
-    empty: SlopeEffects
+    def __init__(self, name: str, basis: Basis, recipe: Array, inputs: Array) -> None:
+        super().__init__(Matrix(_product(recipe, basis, inputs), (), len(recipe)))
+        self.name, self.basis, self.recipe, self.inputs = name, basis, recipe, inputs
 
     @staticmethod
-    def of(kind: type[SlopeEffects], name: str, predictor: Predictor, rows: Rows) -> "Slopes":
-        nothing = np.zeros(0)
-        empty = kind(name, 0, predictor, nothing, 1.0, nothing, nothing)
-        values = empty.values(rows)
-        centre = np.nanmean(values, axis=1)
-        scale = float(np.nanmean(np.abs(values - centre[:, None])) * len(values) ** 0.5) or 1.0
-        empty = replace(empty, centre=centre, scale=scale)
-        return Slopes(name, len(values), empty.columns(rows), empty)
+    def of_lines(name: str, predictor: Predictor | None, rows: Rows) -> "Slopes":
+        basis = Lines(predictor, np.nanmean(Lines(predictor, np.zeros(1)).inputs(rows), axis=1))
+        inputs = basis.inputs(rows)
+        scale = np.nanmean(np.abs(inputs)) * len(inputs) ** 0.5 or 1.0
+        return Slopes(name, basis, np.eye(len(inputs)) / scale, inputs)
 
     def at(self, positions: Codes) -> "Slopes":
-        return replace(self, columns=self.columns[:, positions])
+        return Slopes(self.name, self.basis, self.recipe, self.inputs[:, positions])
 
-    def fitted(self, variance: float, shape: Array, means: Array, variances: Array) -> SlopeEffects:
-        return replace(self.empty, variance=variance, means=means, covariance=variances)
+    def fitted(self, variance: float, means: Array, covariance: Array) -> SlopeEffects:
+        loadings = Loadings.of_regression(self.recipe.T, covariance).loadings.T
+        return SlopeEffects(self.name, variance, self.basis, np.vstack([means @ self.recipe, loadings]))

@@ -5,74 +5,72 @@ variances and the determinant then come from belief propagation: each part takes
 variances for more noise. That is exact if no two rows are linked twice, and close in large crossed designs.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
+from shrinkwise.core.arrays import Array, Codes, Values, slices
 from shrinkwise.core.newton import iterations
-from shrinkwise.prior.terms.elimination import Bordered, Covariance, Tree
+from shrinkwise.posterior import Loadings
+from shrinkwise.prior.terms.base import BLOCK, Covariance, Term, by_blocks
+from shrinkwise.prior.terms.conjugate_gradients import conjugate_gradients
+from shrinkwise.prior.terms.elimination import Bordered, Covariances, Tree
 from shrinkwise.prior.terms.layout import Layout
 
 # The change in a part's noise, as a root mean square share, at which belief propagation has settled.
 _SETTLED = 0.01
+# Rows × draws, at one time.
+_DRAWN = 2**22
+# Where covariances have no formula, they come from this many draws, or from fewer if the rows are very many.
+_DRAWS = 500
 
 
-@dataclass(frozen=True)
-class Solution:
-    """Every mean has its variance beside it."""
-
+class Solution(NamedTuple):
     linear: Array
     """Each row's sum of terms, as predicted from the other rows."""
     variance: Array
-    means: list[Array]
-    variances: list[Array]
-    """Given the coarser terms and the regression. A matrix, for a term of columns."""
-    coefficients: Array
-    covariance: Array
+    effects: dict[Term, tuple[Array, Array]]
+    """Means, and variances given the coarser terms and the regression: a matrix, for a term of columns."""
 
 
 class System:
-    """`noise` is each row's variance about its sum of terms. It is infinite if the row was not observed."""
+    """As a `SharedError`, it is the joint error of the rows' sums of terms."""
 
     def __init__(
         self,
         layout: Layout,
-        covariances: Sequence[Covariance],
+        covariances: Covariances,
         noise: Array,
-        ridge: Array,
-        near: "System | None" = None,
+        restricted: bool = True,
+        beliefs: list[Array] | None = None,
     ) -> None:
-        """`near` is a like system, from whose beliefs these start."""
-        self.layout, self.covariances, self.noise, self.ridge = layout, covariances, noise, ridge
-        self.weights = 1 / noise
-        self.first = Bordered(layout, covariances, self.weights, ridge)
-        self.is_exact = len(layout.nests) == 1
-        self.parts: list[Bordered | Tree] = [self.first]
-        self._beliefs: list[Array] = []
-        self._others: list[Array | float] = [0.0]
+        """`noise` is infinite if a row was not observed. `beliefs` are a like system's, to start from."""
+        self.layout, self.covariances, self.noise, self.restricted = layout, covariances, noise, restricted
+        self.weights, self.is_exact = 1 / noise, len(layout.nests) == 1
+        self.first = Bordered(layout, covariances, self.weights, restricted)
+        self.parts: list[Bordered | Tree] = [self.first] * len(layout.nests)
+        self.beliefs = list(beliefs or [np.zeros(layout.count)] * len(layout.nests))
+        self._others: list[Values] = [0.0] * len(layout.nests)
         if not self.is_exact:
-            self._propagate(near._beliefs if near else [np.zeros(layout.count)] * len(layout.nests))
+            self._propagate()
+        self._trees = [part for part in self.parts if isinstance(part, Tree)]
 
-    def _part(self, index: int, covariances: Sequence[Covariance], weights: Array) -> Bordered | Tree:
+    def _part(self, index: int, covariances: Covariances, weights: Array) -> Bordered | Tree:
         if index:
             return Tree(self.layout.nests[index], covariances, weights)
-        return Bordered(self.layout, covariances, weights, self.ridge)
+        return Bordered(self.layout, covariances, weights, self.restricted)
 
-    def _propagate(self, beliefs: list[Array]) -> None:
-        self._beliefs, count = list(beliefs), len(beliefs)
-        self.parts, self._others = self.parts * count, [0.0] * count
+    def _propagate(self) -> None:
         for _ in iterations(100, "the leave-one-out variances"):
             change = 0.0
-            for index in reversed(range(count)):
-                self._others[index] = sum(each for k, each in enumerate(self._beliefs) if k != index)
+            for index in reversed(range(len(self.parts))):
+                self._others[index] = sum(each for k, each in enumerate(self.beliefs) if k != index)
                 weights = 1 / (self.noise + self._others[index])
                 self.parts[index] = self._part(index, self.covariances, weights)
                 belief = _left_out(self.parts[index].row_variances(), weights)
-                moved = (belief - self._beliefs[index]) / (self.noise + belief)
-                change, self._beliefs[index] = max(change, float(moved @ moved) / len(moved)), belief
+                moved = (belief - self.beliefs[index]) / (self.noise + belief)
+                change, self.beliefs[index] = max(change, float(moved @ moved) / len(moved)), belief
             if change < _SETTLED**2:
                 return
 
@@ -81,118 +79,120 @@ class System:
         """Of each row's sum of terms, given the other rows."""
         if self.is_exact:
             return _left_out(self.first.row_variances(), self.weights)
-        return sum(self._beliefs[1:], self._beliefs[0])
+        return sum(self.beliefs[1:], self.beliefs[0])
 
-    def log_determinant(self, restricted: bool) -> float:
+    @cached_property
+    def log_determinant(self) -> float:
         """Of the rows' covariance, and if `restricted` of the coefficients' precision too."""
-        return self._log_determinant(self.parts, restricted) + self._noise_log_determinant(self.noise)
+        return self._log_determinant(self.parts, self.noise)
 
-    def _log_determinant(self, parts: Sequence[Bordered | Tree], restricted: bool) -> float:
-        total, first = sum(part.log_determinant for part in parts), parts[0]
-        assert isinstance(first, Bordered)
-        return total if restricted else total - first.regression_log_determinant
-
-    def _noise_log_determinant(self, noise: Array) -> float:
+    def _log_determinant(self, parts: list[Bordered | Tree], noise: Array) -> float:
         """With several parts, Bethe's correction for counting each row in them all."""
-        if self.is_exact:
-            return float(np.log(noise).sum())
-        counted = sum(np.log(noise + others).sum() for others in self._others)
-        return float(counted - (len(self.parts) - 1) * np.log(noise + self.variance).sum())
+        of_parts = zip(parts, self._others, strict=True)
+        total = sum(part.log_determinant + np.log(noise + others).sum() for part, others in of_parts)
+        return total if self.is_exact else total - (len(parts) - 1) * np.log(noise + self.variance).sum()
 
-    def change_with_noise(self, step: float, restricted: bool) -> float:
+    def change_with_noise(self, step: Values) -> float:
         """How `log_determinant` changes if every row's noise grows by a small step."""
-        noise, count = self.noise + step, len(self.parts)
-        parts = [self._part(k, self.covariances, 1 / (noise + self._others[k])) for k in range(count)]
-        change = self._log_determinant(parts, restricted) - self._log_determinant(self.parts, restricted)
-        return change + self._noise_log_determinant(noise) - self._noise_log_determinant(self.noise)
+        noise = self.noise + step
+        parts = [self._part(k, self.covariances, 1 / (noise + each)) for k, each in enumerate(self._others)]
+        return self._log_determinant(parts, noise) - self.log_determinant
 
-    def change_with_term(self, term: int, covariance: Covariance, restricted: bool) -> float:
+    def change_with_term(self, term: Term, covariance: Covariance) -> float:
         """The same for a small change in one term's covariance. The beliefs are stationary, so they stay."""
-        covariances, parts = list(self.covariances), list(self.parts)
-        covariances[term], first = covariance, parts[0]
-        if term in self.layout.columns and isinstance(first, Bordered):
-            parts[0] = Bordered(self.layout, covariances, self.weights, self.ridge, like=first)
-        else:
-            index = next(k for k, nest in enumerate(self.layout.nests) if term in nest.terms)
-            parts[index] = self._part(index, covariances, 1 / (self.noise + self._others[index]))
-        return self._log_determinant(parts, restricted) - self._log_determinant(self.parts, restricted)
+        covariances, first = {**self.covariances, term: covariance}, self.parts[0]
+        if term in self.layout.blocks and isinstance(first, Bordered):
+            changed = Bordered(self.layout, covariances, self.weights, self.restricted, like=first)
+            return changed.log_determinant - first.log_determinant
+        index = [term in (nest.finest, *nest.parents) for nest in self.layout.nests].index(True)
+        part = self._part(index, covariances, 1 / (self.noise + self._others[index]))
+        return part.log_determinant - self.parts[index].log_determinant
 
     def fit(self, weighted: Array, tolerance: float = 1e-4) -> Array:
         """The posterior mean of each row's sum of terms, for rows × columns of values times weights."""
-        if self.is_exact:
-            return self.first.fit(weighted)
-        others = self._spread(self._solve_others(weighted, tolerance)[0])
-        return others + self.first.fit(weighted - self.weights[:, None] * others)
+        return self._solve(weighted, tolerance)[0]
 
-    @cached_property
-    def _trees(self) -> list[Tree]:
-        return [part for part in self.parts if isinstance(part, Tree)]
+    def _solve(self, weighted: Array, tolerance: float) -> tuple[Array, Array, Array, list[Array]]:
+        """What the first part's `solve` gives, then the sums that give the effects of each other nest.
 
-    def _spread(self, effects: Array) -> Array:
-        each = (tree.nest.rows.spread(own) for tree, own in self._split(effects))
-        return sum(each, next(each))
-
-    def _split(self, stacked: Array) -> list[tuple[Tree, Array]]:
-        ends = np.cumsum([tree.nest.rows.size for tree in self._trees])
-        return list(zip(self._trees, np.split(stacked, ends[:-1]), strict=True))
-
-    def _solve_others(self, weighted: Array, tolerance: float) -> tuple[Array, Array]:
-        """The total effects of the other nests, and the prior's precision times them.
-
-        Each nest's own posterior is the preconditioner. It gives the product of the prior's precision with
-        each direction too, so that precision is never needed. `tolerance` is in posterior sds.
+        Each nest's own posterior is the preconditioner, so the prior's precision is never needed.
         """
+        if self.is_exact:
+            return *self.first.solve(weighted), []
+        trees, weights = self._trees, self.weights[:, None]
+        ends = np.cumsum([tree.finest.size for tree in trees])[:-1]
+        own_weights = np.concatenate([tree.weights for tree in trees])[:, None]
+
+        def precondition(sums: Array) -> Array:
+            return np.vstack(list(map(Tree.solve, trees, np.split(sums, ends))))
+
+        def spread(effects: Array) -> Array:
+            each = (tree.finest.spread(own) for tree, own in zip(trees, np.split(effects, ends), strict=True))
+            return sum(each, next(each))
 
         def unexplained(weighted: Array) -> Array:
-            residual = weighted - self.weights[:, None] * self.first.fit(weighted)
-            return np.vstack([tree.nest.rows.sums(residual) for tree in self._trees])
+            residual = weighted - weights * self.first.solve(weighted)[0]
+            return np.vstack([tree.finest.sums(residual) for tree in trees])
 
-        weights = np.concatenate([tree.weights for tree in self._trees])[:, None]
-        residual = unexplained(weighted)
-        effects, pull, direction, direction_pull = np.zeros((4, *residual.shape))
-        last, enough = np.inf, None
-        for _ in iterations(2000, "the terms' effects"):
-            guess = np.vstack([tree.solve(own) for tree, own in self._split(residual)])
-            size = np.vecdot(guess.T, residual.T)
-            enough = (
-                tolerance**2 * np.minimum(size, len(residual)) + 1e-24 * size if enough is None else enough
-            )
-            if (size <= enough).all():
-                break
-            direction = guess + size / last * direction
-            direction_pull = residual - weights * guess + size / last * direction_pull
-            product = direction_pull + unexplained(self.weights[:, None] * self._spread(direction))
-            step = (size > enough) * size / np.maximum(np.vecdot(direction.T, product.T), 1e-300)
-            effects, pull = effects + step * direction, pull + step * direction_pull
-            residual, last = residual - step * product, np.maximum(size, 1e-300)
-        return effects, pull
+        def times(effects: Array, sums: Array) -> Array:
+            return sums - own_weights * effects + unexplained(weights * spread(effects))
+
+        effects, other_sums = conjugate_gradients(times, precondition, unexplained(weighted), tolerance)
+        others = spread(effects)
+        fit, sums, border = self.first.solve(weighted - weights * others)
+        return fit + others, sums, border, np.split(other_sums, ends)
+
+    def means(self, weighted: Array, tolerance: float) -> tuple[Array, dict[Term, Array]]:
+        """`fit`, and each term's effects."""
+        fit, sums, border, other_sums = self._solve(weighted, tolerance)
+        means = self.first.means(sums, border)
+        for tree, own in zip(self._trees, other_sums, strict=True):
+            means |= tree.means(own)
+        return fit, means
 
     def solution(self, values: Array) -> Solution:
-        weighted, others = self.weights * values, np.zeros(1)
-        means: dict[int, Array] = {}
-        if not self.is_exact:
-            effects, pull = self._solve_others(weighted[:, None], 1e-3)
-            others = self._spread(effects)[:, 0]
-            weighted = weighted - self.weights * others
-            for (tree, own), (_, pulled) in zip(self._split(effects), self._split(pull), strict=True):
-                means |= tree.effects(pulled[:, 0] + tree.weights * own[:, 0])
-        fit, own_means, coefficients = self.first.effects(weighted)
-        fit, means, first = fit + others, means | own_means, self.parts[0]
-        assert isinstance(first, Bordered)
-        variances, covariance = first.effect_variances()
-        for tree in self._trees:
-            variances |= tree.effect_variances()
-        terms = range(len(self.covariances))
-        return Solution(
-            fit - self.variance * self.weights * (values - fit),
-            self.variance,
-            [means[k] for k in terms],
-            [variances[k] for k in terms],
-            coefficients,
-            covariance,
+        fit, means = self.means((self.weights * values)[:, None], 1e-3)
+        linear = fit[:, 0]
+        for at in slices(len(values), BLOCK):
+            linear[at] -= self.variance[at] * self.weights[at] * (values[at] - linear[at])
+        variances = {term: each for part in self.parts for term, each in part.variances.items()}
+        return Solution(linear, self.variance, {term: (means[term][:, 0], variances[term]) for term in means})
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        """Draw a table from the model, and see how far its fit is from its truth."""
+        weights = self.weights[:, None]
+
+        def errors(at: slice) -> Array:
+            truth = np.zeros((len(weights), len(range(count)[at])))
+            for term, (variance, correlation) in self.covariances.items():
+                truth += term.spread(variance**0.5 * correlation.draw(rng, truth.shape[1]))
+            return truth - self.fit(weights * truth + weights**0.5 * rng.standard_normal(truth.shape), 0.02)
+
+        return by_blocks(errors, count, max(_DRAWN // len(weights), 1)).T
+
+    def variance_of_sum(self, weights: Array) -> float:
+        return max(float(weights @ self.fit(weights[:, None])[:, 0]), 0)
+
+    def covariance(self, first: Codes, second: Codes) -> Array:
+        if np.array_equal(first, second):
+            return self._posterior_variance[first]
+        is_known = self.is_exact and not self.first.finest.shape
+        return (self.first if is_known else self._sampled).covariance(first, second)
+
+    @cached_property
+    def _posterior_variance(self) -> Array:
+        return self.variance / (1 + self.weights * self.variance)
+
+    @cached_property
+    def _sampled(self) -> Loadings:
+        draws = self.draw(np.random.default_rng(0), int(np.clip(8 * _DRAWN // self.layout.count, 16, _DRAWS)))
+        return Loadings(
+            (draws * np.sqrt(self._posterior_variance / (np.vecdot(draws.T, draws.T) + 1e-300))).T
         )
 
 
 def _left_out(variances: Array, weights: Array) -> Array:
-    """Take each row's own weight out of its posterior variance."""
-    return variances / np.maximum(1 - weights * variances, 1e-12)
+    """Take each row's own weight out of its posterior variance, in place."""
+    for at in slices(len(weights), BLOCK):
+        variances[at] /= np.maximum(1 - weights[at] * variances[at], 1e-12)
+    return variances

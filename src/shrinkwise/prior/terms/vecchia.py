@@ -7,19 +7,19 @@ That gives the determinant and the variances, and makes conjugate gradients conv
 Points are sorted into levels whose parents all lie in earlier levels, so that NumPy takes a level at once.
 """
 
-import warnings
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse, spatial
-from scipy.sparse.linalg import LinearOperator, cg, spsolve_triangular
+from scipy.sparse.linalg import spsolve_triangular
 
-from shrinkwise.core.arrays import Array, Codes, Mask
+from shrinkwise.core.arrays import Array, Codes, Mask, slices
 from shrinkwise.core.matrix import sparse_factor
-from shrinkwise.core.newton import ConvergenceWarning
-from shrinkwise.prior.terms.kriging import BLOCK, blocks, kriging, likely_covariance, pair_distances
+from shrinkwise.prior.terms.base import Conditional, Correlation
+from shrinkwise.prior.terms.conjugate_gradients import conjugate_gradients
+from shrinkwise.prior.terms.field import POINTS, kriging, likely_covariance, pair_distances
 
 # The effects themselves are free of noise, so a few screen off the others.
 PARENTS = 10
@@ -44,11 +44,12 @@ class Graph:
         self.rank = np.argsort(self.order)
         self.points = np.vstack([points[self.order], np.zeros(points.shape[1])])
         self.parents = np.sort(np.append(np.argsort(by_level), size)[parents[by_level]])
-        levels = pairwise([0, *np.cumsum(np.bincount(depth)).tolist()])
-        self.blocks = [block for level in levels for block in blocks(*level)]
+        starts = np.union1d(np.cumsum(np.bincount(depth)), np.arange(0, size, POINTS))
+        self.blocks = [slice(*ends) for ends in pairwise(starts.tolist())]
+        """Each is within one level."""
         self.spare = size * (PARENTS + 1)
         padded = np.pad(self.parents, ((0, 1), (0, 0)), constant_values=-1)
-        self.slots = np.vstack([self._slots(padded, self.parents[at]) for at in blocks(0, size)])
+        self.slots = np.vstack([self._slots(padded, self.parents[at]) for at in slices(size, POINTS)])
         """Where in the flattened table each pair of a point's parents is, or else `spare`."""
 
     @cached_property
@@ -56,11 +57,8 @@ class Graph:
         """Which entries of a table are real; then their columns and each row's start, for a sparse matrix."""
         columns = np.column_stack([self.parents, np.arange(self.size)])
         entries = columns < self.size
-        return (
-            entries,
-            columns[entries].astype(np.int32),
-            np.append(0, entries.sum(axis=1)).cumsum(dtype=np.int32),
-        )
+        starts = np.append(0, entries.sum(axis=1)).cumsum(dtype=np.int32)
+        return entries, columns[entries].astype(np.int32), starts
 
     def _slots(self, padded: Codes, parents: Codes) -> Codes:
         later, earlier = parents.T[_LATER], parents.T[_EARLIER]
@@ -123,40 +121,33 @@ class _Regressions:
         return spsolve_triangular(self._matrix, innovations, unit_diagonal=True)
 
 
-class Vecchia:
-    """The `Correlation` exp(−distance / reach), nearly."""
+class Vecchia(Correlation):
+    """Nearly exp(−distance / reach)."""
 
     def __init__(self, graph: Graph, reach: float) -> None:
         self.graph, self.reach = graph, reach
         slopes, variances = np.empty(graph.parents.shape), np.empty(graph.size)
-        for at in blocks(0, graph.size):
+        for at in slices(graph.size, POINTS):
             parents = graph.parents[at]
-            to = np.sqrt(np.square(graph.points[parents] - graph.points[at, None]).sum(axis=2))
+            to = np.linalg.norm(graph.points[parents] - graph.points[:-1][at, None], axis=2)
             to = np.exp(-to / reach) * (parents < graph.size)
             slopes[at], variances[at] = kriging(np.exp(-graph.distances(at) / reach), to)
         self.prior = _Regressions(graph, slopes, 1 / variances)
 
-    def given(self, weights: Array) -> "_Posterior":
-        return _Posterior(self, weights[self.graph.order])
-
     def times(self, vector: Array) -> Array:
-        columns = vector[self.graph.order].reshape(self.graph.size, -1)
-        return self.prior.solve(columns)[self.graph.rank].reshape(vector.shape)
-
-    def precision(self) -> Array:
-        return self.prior.precision.toarray()[np.ix_(self.graph.rank, self.graph.rank)]
+        return self.prior.solve(vector[self.graph.order, None])[self.graph.rank, 0]
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         innovations = rng.standard_normal((self.graph.size, count)) / np.sqrt(self.prior.precisions)[:, None]
         return self.prior.accumulate(innovations)[self.graph.rank]
 
+    @cached_property
+    def precision(self) -> Array:
+        return self.prior.precision.toarray()[np.ix_(self.graph.rank, self.graph.rank)]
 
-class _Posterior:
-    """From the last point to the first, each hands what the data say of it on to its parents."""
-
-    def __init__(self, correlation: Vecchia, weights: Array) -> None:
-        self.correlation, self.weights = correlation, weights
-        graph, prior = correlation.graph, correlation.prior
+    def given(self, weights: Array) -> Conditional:
+        """From the last point to the first, each hands what the data say of it on to its parents."""
+        graph, prior, weights = self.graph, self.prior, weights[self.graph.order]
         table = np.zeros((graph.size + 1, PARENTS + 1))
         table[:-1, -1] = weights
         slopes, precisions = np.empty_like(prior.slopes), np.empty(graph.size)
@@ -170,47 +161,36 @@ class _Posterior:
             pairs = before[_LATER] * passed[_EARLIER] + joint[_LATER] * after[_EARLIER]
             np.add.at(table.ravel(), graph.slots[at].T.ravel(), pairs.ravel())
             np.add.at(table[:, -1], graph.parents[at].T.ravel(), (before * passed + joint * after).ravel())
-        self.factor = _Regressions(graph, slopes, precisions)
-        self.log_determinant = float(np.log1p(table[:-1, -1].clip(0) / prior.precisions).sum())
-
-    def solve(self, right: Array) -> Array:
-        graph, prior = self.correlation.graph, self.correlation.prior
-        if right.shape[1] < _COLUMNS_FOR_FACTOR + graph.size / _POINTS_TO_A_COLUMN:
-            return self._iterate(right[graph.order])[graph.rank]
-        factor = sparse_factor(prior.precision + sparse.diags_array(self.weights))
-        return factor.solve(right[graph.order])[graph.rank]
-
-    def _iterate(self, right: Array) -> Array:
-        guess, shape = self.factor.solve(right), right.shape
-        rest = right - self._times(guess)
-        # The columns are solved as one system, so each must count alike.
-        scale = np.abs(rest).max(axis=0) + np.finfo(float).tiny
-        system, preconditioner = (
-            LinearOperator((rest.size,) * 2, lambda flat, f=f: f(flat.reshape(shape)).ravel(), dtype=float)
-            for f in (self._times, self.factor.solve)
+        factor = _Regressions(graph, slopes, precisions)
+        return Conditional(
+            np.log1p(table[:-1, -1].clip(0) / prior.precisions).sum(),
+            lambda sums: self._solve(factor, weights, sums[graph.order])[graph.rank],
+            # No effect is less sure than its own weight alone would leave it.
+            lambda: np.minimum(self._variances(factor), 1 / (1 + weights))[graph.rank],
         )
-        correction, failed = cg(system, (rest / scale).ravel(), rtol=1e-6, maxiter=500, M=preconditioner)
-        if failed:
-            warnings.warn("the effects of the places did not converge", ConvergenceWarning, stacklevel=2)
-        return guess + correction.reshape(shape) * scale
 
-    def _times(self, columns: Array) -> Array:
-        return self.correlation.prior.times(columns) + self.weights[:, None] * columns
+    def _solve(self, factor: _Regressions, weights: Array, sums: Array) -> Array:
+        if sums.shape[1] >= _COLUMNS_FOR_FACTOR + len(sums) / _POINTS_TO_A_COLUMN:
+            return sparse_factor(self.prior.precision + sparse.diags_array(weights)).solve(sums)
 
-    def variances(self) -> Array:
+        def times(effects: Array, _: Array) -> Array:
+            return self.prior.times(effects) + weights[:, None] * effects
+
+        guess = factor.solve(sums)
+        return guess + conjugate_gradients(times, factor.solve, sums - times(guess, sums), 1e-6)[0]
+
+    def _variances(self, factor: _Regressions) -> Array:
         """Takahashi's recursion, with a likely value for each covariance that is not in the pattern."""
-        graph = self.correlation.graph
-        table = np.zeros((graph.size + 1, PARENTS + 1))
-        among = np.empty((BLOCK, PARENTS, PARENTS))
+        graph, table = self.graph, np.zeros((self.graph.size + 1, PARENTS + 1))
+        among = np.empty((POINTS, PARENTS, PARENTS))
         for at in graph.blocks:
-            own, slots, slopes = table[graph.parents[at], -1], graph.slots[at], self.factor.slopes[at]
-            distances = graph.distances(at) / self.correlation.reach
+            own, slots, slopes = table[graph.parents[at], -1], graph.slots[at], factor.slopes[at]
+            distances = graph.distances(at) / self.reach
             likely = likely_covariance(own[:, _LATER], own[:, _EARLIER], distances)
             matrices, diagonal = among[: len(own)], np.arange(PARENTS)
             pairs = np.where(slots == graph.spare, likely, table.ravel()[slots])
             matrices[:, _LATER, _EARLIER] = matrices[:, _EARLIER, _LATER] = pairs
             matrices[:, diagonal, diagonal] = own
             table[at, :-1] = np.vecdot(matrices, slopes[:, None])
-            table[at, -1] = 1 / self.factor.precisions[at] + np.vecdot(table[at, :-1], slopes).clip(0)
-        # No effect is less sure than its own weight alone would leave it.
-        return np.minimum(table[:-1, -1], 1 / (1 + self.weights))[graph.rank]
+            table[at, -1] = 1 / factor.precisions[at] + np.vecdot(table[at, :-1], slopes).clip(0)
+        return table[:-1, -1]
