@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from shrinkwise.core.matrix import Matrix
-from shrinkwise.core.plan import run
 from shrinkwise.core.rows import Rows
 from shrinkwise.estimators.likelihood import deviance, restricted_deviance
 from shrinkwise.estimators.ure import unbiased_risk
@@ -16,8 +15,8 @@ from tests import dense
 def test_each_criterion_is_its_formula(rng, spread):
     y, noise = rng.normal(size=20), rng.choice([0.2, 0.5, 1, 3], 20)
     X = np.column_stack([np.ones(20), rng.normal(size=20)])
-    plan = exact_bins(lambda rows: Terms(y, noise, None, Matrix(X.T, (), 2)), 2)
-    bins, spreads = run(plan, lambda summarise: summarise(Rows(y, noise))), np.array([spread])
+    bins = exact_bins(Rows(y, noise), Terms(y, noise, None, Matrix(X.T, (), 2)), 2)
+    spreads = np.array([spread])
     total = noise + spread
     risk = dense.risk(y, noise, X, "fitted", noise / total)[0]
     assert unbiased_risk(bins, spreads) == pytest.approx(risk - noise.sum())

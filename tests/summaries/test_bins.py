@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import shrinkwise as sw
+from shrinkwise.core.plan import gather
 from shrinkwise.methods.linear import fitting
 from shrinkwise.summaries.bins import exact_bins
 
@@ -14,12 +15,17 @@ NOISES = {
 }
 
 
+def exact_plan(overview, terms, width, expected=None):
+    rows = yield from gather()
+    return exact_bins(rows, terms(rows), width)
+
+
 @pytest.fixture
 def binned_and_exact(monkeypatch):
     def fit_both(*arguments, **options):
         binned = sw.shrink(*arguments, **options)
         with monkeypatch.context() as patch:
-            patch.setattr(fitting, "grid_bins", lambda overview, terms, width, *_: exact_bins(terms, width))
+            patch.setattr(fitting, "grid_bins", exact_plan)
             return binned, sw.shrink(*arguments, **options)
 
     return fit_both

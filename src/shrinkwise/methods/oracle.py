@@ -6,7 +6,6 @@ the unbiased estimate of risk, with e·r in place of the variance. A fitted targ
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -19,10 +18,8 @@ from shrinkwise.core.rows import Rows
 from shrinkwise.core.search import in_batches, minimise
 from shrinkwise.estimators.shrinkage import Conjugate, Monotone, Shrinkage
 from shrinkwise.estimators.ure_monotone import isotonic_shrinkage
-from shrinkwise.methods.linear.fitting import RowTerms
 from shrinkwise.methods.linear.plans import fit_ure, fit_ure_monotone
 from shrinkwise.methods.problem import Problem
-from shrinkwise.prior.predictor import Predictor
 from shrinkwise.rules.linear import LinearRule
 from shrinkwise.summaries.bins import Bins, Terms, exact_bins
 
@@ -47,86 +44,79 @@ class _Loss:
         gain = np.vecdot(step, 2 * pull - (gram @ step[..., None])[..., 0])
         return step, weights @ bins.squares - 2 * (shrinkage @ bins.variance) - gain
 
+    def conjugate(self, spread: Values) -> tuple[Array, Array]:
+        """`profile`, at b = noise/(noise + spread)."""
+        return self.profile(self.bins.noise / (self.bins.noise + spread))
+
+    def best_spread(self) -> float:
+        bins = self.bins
+        profile = in_batches(lambda spreads: self.conjugate(spreads[:, None])[1], len(bins.noise))
+        return minimise(profile, bins.noise[0], 1e3 * bins.widest_spread(bins.unit_variance))
+
 
 _Search: TypeAlias = Callable[[_Loss], Iterator[tuple[Shrinkage, Array]]]
+"""Yields candidates: a shrinkage, and a step in the target's coefficients."""
 
 
 def conjugate_oracle(problem: Problem) -> Plan[LinearRule]:
-    return (yield from _least_loss(problem, (yield from fit_ure(problem)), _conjugate))
+    estimated = yield from fit_ure(problem)
+    return _least_loss(problem, (yield from gather()), _conjugate, estimated)
 
 
 def monotone_oracle(problem: Problem) -> Plan[LinearRule]:
-    parametric = yield from conjugate_oracle(problem)
-    return (yield from _least_loss(problem, (yield from fit_ure_monotone(problem)), _monotone, parametric))
+    estimated, parametric = (yield from fit_ure_monotone(problem)), (yield from conjugate_oracle(problem))
+    return _least_loss(problem, (yield from gather()), _monotone, estimated, parametric)
 
 
-def _least_loss(
-    problem: Problem, estimated: LinearRule, search: _Search, *rivals: LinearRule
-) -> Plan[LinearRule]:
+def _least_loss(problem: Problem, rows: Rows, search: _Search, *estimated: LinearRule) -> LinearRule:
     """The sums can't see which targets will be clipped to the range, so candidates are judged on the rows."""
-    true_loss = partial(_true_loss, (yield from gather()))
-    found = yield from _candidates(
-        problem, estimated, search, _free_terms if problem.toward == "fitted" else _fixed_terms
-    )
-    best = min([estimated, *rivals, *found], key=true_loss)
-    may_clip = (
-        problem.toward == "fitted" and best.target.width > 1 and np.isfinite(problem.family.range).any()
-    )
-    for _ in iterations(_MOST_ROUNDS, "the oracle's clipped target") if may_clip else ():
-        found = yield from _candidates(problem, best, search, _clipped_terms)
-        previous, best = best, min([best, *found], key=true_loss)
-        if true_loss(best) >= true_loss(previous) * (1 - 1e-6):
-            break
-    spread = estimated.spread
+    first, truth, family = estimated[0], rows.truth, problem.family
+    assert truth is not None
+    error, width = rows.value - truth, first.target.width if problem.toward == "fitted" else 0
+
+    def true_loss(rule: LinearRule) -> float:
+        return float(np.average(np.square(rule.estimate(rows) - truth), weights=rows.loss_weight))
+
+    def candidates(start: LinearRule, clipped: bool) -> Iterator[LinearRule]:
+        target, at = start.target, start.target.at(rows)
+        residual, matrix = rows.value - (at.mean if clipped else at.linear), at.matrix if width else None
+        if clipped and matrix:
+            # A target that is clipped to the range doesn't move with the coefficients.
+            moves = at.linear == at.mean
+            slots = tuple(np.where(moves, slot, matrix.width) for slot in matrix.slots)
+            matrix = replace(matrix, numbers=matrix.numbers * moves, slots=slots)
+        terms = Terms(residual, residual * error, rows.loss_weight, matrix)
+        errors = exact_bins(rows, replace(terms, residual=error), width).cross
+        reach = np.array([-np.inf, np.inf])
+        reach = family.inside(reach, problem.margin) - target.coefficients[0] if width == 1 else reach
+        for shrinkage, step in search(_Loss(exact_bins(rows, terms, width), errors, reach)):
+            moved = replace(target, coefficients=target.coefficients + step) if width else target
+            yield replace(start, target=moved, shrinkage=shrinkage)
+
+    best = min([*estimated, *candidates(first, clipped=not width)], key=true_loss)
+    if width > 1 and np.isfinite(family.range).any():
+        for _ in iterations(_MOST_ROUNDS, "the oracle's clipped target"):
+            previous, best = best, min([best, *candidates(best, clipped=True)], key=true_loss)
+            if true_loss(best) >= true_loss(previous) * (1 - 1e-6):
+                break
+    spread = first.spread
     if isinstance(best.shrinkage, Conjugate):
         typical = np.mean(best.target.at(problem.overview.anchor).mean)
-        spread = float(problem.family.prior_variance(typical, best.shrinkage.spread))
-    working = replace(estimated.working, centre=estimated.target)
-    return LinearRule(best.target, best.shrinkage, working, spread, 0.0)
-
-
-def _candidates(
-    problem: Problem, start: LinearRule, search: _Search, row_terms: RowTerms
-) -> Plan[list[LinearRule]]:
-    target = start.target
-    width = target.width if problem.toward == "fitted" else 0
-    terms = partial(row_terms, target)
-    bins = yield from exact_bins(terms, width)
-    errors = yield from exact_bins(lambda rows: replace(terms(rows), residual=_error(rows)), width)
-    reach = np.array([-np.inf, np.inf])
-    if width == 1:
-        reach = problem.family.inside(reach, problem.margin) - target.coefficients[0]
-    return [
-        replace(
-            start,
-            target=replace(target, coefficients=target.coefficients + step) if width else target,
-            shrinkage=shrinkage,
-        )
-        for shrinkage, step in search(_Loss(bins, errors.cross, reach))
-    ]
+        spread = float(family.prior_variance(typical, best.shrinkage.spread))
+    return LinearRule(best.target, best.shrinkage, replace(first.working, centre=first.target), spread, 0.0)
 
 
 def _conjugate(loss: _Loss) -> Iterator[tuple[Shrinkage, Array]]:
-    bins = loss.bins
-    spread = _best_spread(loss)
-    yield Conjugate(spread), loss.profile(bins.noise / (bins.noise + spread))[0]
-    yield Conjugate(np.inf), np.zeros(bins.width)
-
-
-def _best_spread(loss: _Loss) -> float:
-    noise = loss.bins.noise
-    profile = in_batches(lambda spreads: loss.profile(noise / (noise + spreads[:, None]))[1], len(noise))
-    unit_variance = np.abs(loss.bins.variance).sum() / (loss.bins.weight @ noise)
-    return minimise(profile, noise[0], 1e3 * loss.bins.widest_spread(unit_variance))
+    spread = loss.best_spread()
+    yield Conjugate(spread), loss.conjugate(spread)[0]
+    yield Conjugate(np.inf), np.zeros(loss.bins.width)
 
 
 def _monotone(loss: _Loss) -> Iterator[tuple[Shrinkage, Array]]:
     """Alternate between shrinkage and target. That can stop at a local minimum, so start more than once."""
-    bins, starts = loss.bins, [np.zeros(loss.bins.width)]
-    if bins.width:
-        spreads = _best_spread(loss), 0, 10 * bins.noise[-1]
-        starts += [loss.profile(bins.noise / (bins.noise + spread))[0] for spread in spreads]
-    for step in starts:
+    bins = loss.bins
+    spreads = (loss.best_spread(), 0, 10 * bins.noise[-1]) if bins.width else ()
+    for step in np.zeros(bins.width), *(loss.conjugate(spread)[0] for spread in spreads):
         least: Values = np.inf
         for _ in iterations(_MOST_ROUNDS, "the oracle's monotone shrinkage"):
             factors = isotonic_shrinkage(bins.variance - loss.errors @ step, bins.squares_after(step))
@@ -137,35 +127,3 @@ def _monotone(loss: _Loss) -> Iterator[tuple[Shrinkage, Array]]:
             if previous - least <= 1e-7 * abs(least):
                 break
         yield Monotone(*bins.lookup(factors)), step
-
-
-def _free_terms(target: Predictor, rows: Rows) -> Terms:
-    at = target.at(rows)
-    residual = rows.value - at.linear
-    return Terms(residual, residual * _error(rows), rows.loss_weight, at.matrix)
-
-
-def _fixed_terms(target: Predictor, rows: Rows) -> Terms:
-    residual = rows.value - target.at(rows).mean
-    return Terms(residual, residual * _error(rows), rows.loss_weight)
-
-
-def _clipped_terms(target: Predictor, rows: Rows) -> Terms:
-    """A target that is clipped to the range doesn't move with the coefficients."""
-    at = target.at(rows)
-    matrix, moves = at.matrix, at.linear == at.mean
-    assert matrix is not None
-    slots = tuple(np.where(moves, slot, matrix.width) for slot in matrix.slots)
-    return replace(
-        _fixed_terms(target, rows), matrix=replace(matrix, numbers=matrix.numbers * moves, slots=slots)
-    )
-
-
-def _error(rows: Rows) -> Array:
-    assert rows.truth is not None
-    return rows.value - rows.truth
-
-
-def _true_loss(rows: Rows, rule: LinearRule) -> float:
-    assert rows.truth is not None
-    return float(np.average(np.square(rule.estimate(rows) - rows.truth), weights=rows.loss_weight))

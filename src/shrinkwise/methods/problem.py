@@ -3,8 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeAlias
 
+import numpy as np
+
+from shrinkwise.core.arrays import Values
 from shrinkwise.core.design import Design
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Structure
@@ -28,23 +32,23 @@ class Problem:
     structure: Structure | None = None
     least_margin: float = 0.0
 
-    @property
-    def margin(self) -> float:
-        return max(self._usual_margin, self.least_margin) if self.least_margin else self._usual_margin
-
-    @property
-    def _usual_margin(self) -> float:
+    @cached_property
+    def margin(self) -> Values:
         """How far targets stay from the ends of a bounded range: half an event in all the rows could hold."""
         family, overview = self.family, self.overview
         if family.is_quasi:
             # Values come in any units, and need not be counts, so they must set the scale themselves.
             (low, high), span = family.range, overview.most_value - overview.least_value
             nearest = min(overview.least_value - low, high - overview.most_value)
-            return max(family.margin_for(overview.least_noise) / overview.count, nearest / 10, 1e-9 * span)
-        if family.coefficients[:2] == (0, 0):
+            margin = max(family.margin_for(overview.least_noise) / overview.count, nearest / 10, 1e-9 * span)
+        elif family.coefficients[:2] == (0, 0):
             # The variance is proportional to θ², so only the values themselves set a scale.
-            return 1e-3 * (overview.least_value or 1e-3 * overview.most_value or 1)
-        return 0.5 * overview.least_noise / (overview.count + overview.least_noise * (family.range[1] == 1))
+            margin = 1e-3 * (overview.least_value or 1e-3 * overview.most_value or 1)
+        else:
+            margin = (
+                0.5 * overview.least_noise / (overview.count + overview.least_noise * (family.range[1] == 1))
+            )
+        return np.maximum(margin, self.least_margin)
 
     def require_rows(self, needed: int) -> None:
         if self.overview.count < max(needed, 2):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 
 from shrinkwise.errors import InputError, quoted, unknown
 from shrinkwise.families import Family
@@ -15,6 +16,7 @@ _OWN: tuple[Toward, ...] = ("fitted", "given", "biased")
 _ANY: tuple[Toward, ...] = ("fitted", "ols", "wls", "given", "biased")
 _STEIN: tuple[Toward, ...] = (*_OWN, "wls")
 _UNCLIPPED = partial(plans.fit_james_stein, ceiling=math.inf)
+_constant_variance, _likelihood = attrgetter("has_constant_variance"), attrgetter("has_likelihood")
 _TARGET_WORDS = {
     "fitted": 'toward="fitted"',
     "ols": 'toward="ols"',
@@ -42,14 +44,6 @@ class Method:
         if toward not in self.targets:
             ways = ", or ".join(_TARGET_WORDS[each] for each in self.targets)
             raise InputError(f'method "{self.name}" can\'t be used {_TARGET_WORDS[toward]}; use it {ways}')
-
-
-def _constant_variance(family: Family) -> bool:
-    return family.has_constant_variance
-
-
-def _likelihood(family: Family) -> bool:
-    return family.has_likelihood
 
 
 def _normal(family: Family) -> bool:

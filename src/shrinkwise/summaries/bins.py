@@ -17,7 +17,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes, Selection, Values, dot, sum_by, summing_by
 from shrinkwise.core.grid import Edges, Grid
 from shrinkwise.core.matrix import Matrix, solve
-from shrinkwise.core.plan import Plan, gather
+from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.core.search import Criterion, first_root, in_batches, minimise
 from shrinkwise.summaries.grams import BinGrams, Grams, RowGrams, SharedGrams
@@ -169,10 +169,8 @@ class Bins:
         return weigh
 
 
-def exact_bins(find_terms: FindTerms, width: int) -> Plan[Bins]:
+def exact_bins(rows: Rows, terms: Terms, width: int) -> Bins:
     """A bin for each distinct noise."""
-    rows = yield from gather()
-    terms = find_terms(rows)
     noise, bins = _distinct(rows.noise) if rows.noise.ndim == 1 else _distinct_in_stack(rows)
     size = len(noise)
     sums = _sums(rows, terms, bins, size + 1)

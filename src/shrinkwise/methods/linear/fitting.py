@@ -10,7 +10,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.matrix import inverse
 from shrinkwise.core.newton import iterations
-from shrinkwise.core.plan import Plan
+from shrinkwise.core.plan import Plan, gather
 from shrinkwise.core.rows import Rows
 from shrinkwise.estimators.shrinkage import Conjugate, Estimator, Solution
 from shrinkwise.families import Family
@@ -72,9 +72,10 @@ def residual_bins(problem: Problem, target: Predictor) -> Plan[Bins]:
 
 def bin_rows(problem: Problem, terms: FindTerms, width: int, exact: int) -> Plan[Bins]:
     """Exactly, up to `exact` rows."""
-    if problem.overview.count <= (exact if width < 10 else EXACT_ROWS):
-        return exact_bins(terms, width)
-    return grid_bins(problem.overview, terms, width)
+    if problem.overview.count > (exact if width < 10 else EXACT_ROWS):
+        return (yield from grid_bins(problem.overview, terms, width))
+    rows = yield from gather()
+    return exact_bins(rows, terms(rows), width)
 
 
 def fit_linear(
@@ -103,7 +104,9 @@ def fit_on_bins(
     # Residuals about the starting target may dwarf the precise rows' noise, which their sums then lose.
     is_rough = width > 1 and overview.is_stiff
     if fitted.bins.grid is None and is_rough:
-        return solved(fitted.target, (yield from exact_bins(partial(terms, fitted.target), width)))
+        return solved(
+            fitted.target, (yield from bin_rows(problem, partial(terms, fitted.target), width, exact))
+        )
     if fitted.bins.grid and width and (is_rough or is_wide(overview, width) or _bins_show(fitted)):
         for _ in iterations(20, "the regression for the target"):
             before, expected = fitted.target, fitted.bins.power_law(fitted.solution.weights)

@@ -43,12 +43,13 @@ class PriorOptions:
         names = design.column_names()
         mean = np.zeros(design.width)
         if self.mean is not None and not self.is_fitted:
-            given = self._by_coefficient("prior_mean", self.mean, names, default=0)
+            given = self._by_coefficient("prior_mean", self.mean, names)
             mean[design.width - len(given) :] = given / self.per
         root = self._root(design, names)
         free = self.intercept and len(root) < design.width
         root = np.pad(root, ((design.width - len(root), 0), (0, 0)))
-        return Prior(design, _from_user_units(design, mean), _from_user_units(design, root), free)
+        change = design.to_user_units()
+        return Prior(design, np.linalg.solve(change, mean), np.linalg.solve(change, root), free)
 
     def _root(self, design: Design, names: list[str]) -> Array:
         """A square root of the covariance of the slopes, or of the intercept and the slopes."""
@@ -58,23 +59,20 @@ class PriorOptions:
             scales = np.ones(design.width - 1)
             scales[: len(design.kept)] = 1 / size[design.kept]
             return np.diag(scales)
-        covariance = self._by_coefficient(
-            "prior_covariance", self.covariance, names, default=None, most_ndim=2
-        )
+        covariance = self._by_coefficient("prior_covariance", self.covariance, names)
         return _square_root(np.diag(covariance) if covariance.ndim == 1 else covariance)
 
-    def _by_coefficient(
-        self, option: str, given: Any, names: list[str], default: float | None, most_ndim: int = 1
-    ) -> Array:
+    def _by_coefficient(self, option: str, given: Any, names: list[str]) -> Array:
         """One entry for each slope, with the intercept's first if the user gave it."""
+        is_mean = option == "prior_mean"
         allowed = names if self.intercept else names[1:]
         if isinstance(given, Mapping):
             if strangers := [name for name in given if name not in allowed]:
                 raise unknown(f"coefficient in {option}", strangers[0], allowed)
             wanted = allowed if "intercept" in given else names[1:]
-            if default is None and (absent := [name for name in wanted if name not in given]):
+            if not is_mean and (absent := [name for name in wanted if name not in given]):
                 raise InputError(f"{option} has no entry for {quoted(absent[:5])}; give one for every slope")
-            given = [given.get(name, default) for name in wanted]
+            given = [given.get(name, 0) for name in wanted]
         try:
             values = np.array(given, dtype=float)
         except (TypeError, ValueError):
@@ -83,7 +81,7 @@ class PriorOptions:
             raise InputError(f"{option} holds {values[~np.isfinite(values)][0]}; every entry must be finite")
         if not values.ndim:
             return np.full(len(names) - 1, values)
-        if values.ndim > most_ndim or set(values.shape) not in ({len(allowed)}, {len(names) - 1}):
+        if values.ndim > (1 if is_mean else 2) or set(values.shape) not in ({len(allowed)}, {len(names) - 1}):
             also = ', with or without "intercept" first' if self.intercept else ""
             raise InputError(
                 f"{option} has shape {values.shape}, but there are {len(names) - 1} slopes; "
@@ -104,20 +102,10 @@ def _every_column(design: Design) -> Design:
     return replace(design, sd=sd, kept=np.arange(len(sd)), categories=tuple(levels))
 
 
-def _from_user_units(design: Design, coefficients: Array) -> Array:
-    """The inverse of `Design.to_user_units`, for a vector of coefficients or for each column of a matrix."""
-    change, slopes = np.eye(design.width), np.arange(1, 1 + len(design.kept))
-    change[slopes, slopes] = design.sd[design.kept]
-    change[0, slopes] = design.origin[design.kept]
-    return change @ coefficients
-
-
 def _square_root(covariance: Array) -> Array:
     """Take the root of the correlations, so that slopes in very different units all keep their digits."""
-    if (covariance.diagonal() < 0).any():
-        raise InputError(
-            f"prior_covariance has the variance {covariance.diagonal().min()}; it must be 0 or more"
-        )
+    if (least := covariance.diagonal().min(initial=0)) < 0:
+        raise InputError(f"prior_covariance has the variance {least}; it must be 0 or more")
     sd = np.sqrt(covariance.diagonal())
     divisor = np.where(sd > 0, sd, 1)
     correlation = covariance / divisor / divisor[:, None]

@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes
-from shrinkwise.core.matrix import Matrix, solve
+from shrinkwise.core.arrays import Array, Codes, slices
+from shrinkwise.core.design import Design
+from shrinkwise.core.matrix import solve
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.methods.problem import Problem
 from shrinkwise.methods.regression.prior import Prior
+from shrinkwise.summaries.overview import Overview
 
 _BLOCK_ROWS = 4096
+_SPREADS = 400
 
 
 @dataclass(frozen=True)
@@ -37,17 +40,37 @@ class Rotation:
     def directions(self) -> Array:
         return np.hstack([self.free, self.shrunk])
 
+    def covariance(self, shrinkage: Array, sampling: Array) -> Array:
+        """The shrunken coefficients' squared error, averaged over the spread as Morris (1983) does for means.
 
-def weights_of(problem: Problem, rows: Rows) -> Array:
-    return problem.overview.least_noise / rows.noise
+        `sampling` is the sampling covariance along `directions`. The fitted shrinkage may be 1, so the
+        posterior at the fitted spread would claim no error at all.
+        """
+        free, directions = self.free.shape[1], self.directions
+        if not len(self.scores):
+            return directions @ sampling @ directions.T
+        variance = np.abs(sampling.diagonal()[free:])
+        noise, squares = self.noise * variance / variance[0], self.scores**2 / variance
+
+        # The spread's posterior on a grid, from the prior density 1/(median noise + spread).
+        spreads = np.geomspace(1e-4 * noise.min(), 1e4 * (noise * (1 + squares)).max(), _SPREADS)
+        plausible = noise / (noise + spreads[:, None])
+        logs = (np.log(plausible).sum(axis=1) - plausible @ squares) / 2 - np.log1p(
+            np.median(noise) / spreads
+        )
+        weights = np.exp(logs - np.logaddexp.reduce(logs))
+
+        kept = np.sqrt(np.pad(1 - plausible, ((0, 0), (free, 0)), constant_values=1))
+        bias = np.pad((plausible - shrinkage) * self.scores, ((0, 0), (free, 0)))
+        error = sampling * ((kept.T * weights) @ kept) + (bias.T * weights) @ bias
+        unseen = self.unseen * np.sqrt(spreads[np.searchsorted(np.cumsum(weights), 0.5)] * variance[0])
+        return directions @ error @ directions.T + unseen @ unseen.T
 
 
 def rotate(problem: Problem, prior: Prior) -> Plan[Rotation]:
     overview, names = problem.overview, prior.design.column_names()
     basis = np.array([0, *(names.index(name, 1) for name in problem.design.column_names()[1:])])
-    # Sums of squares would lose a stiff table's noisy rows to rounding.
-    factorise = _by_qr if overview.is_stiff else _by_cholesky
-    gram, factor, projected = yield from factorise(problem, prior, basis)
+    gram, factor, projected = yield from _factorise(overview, prior.design, basis)
 
     # Every column of the design, as a blend of the independent ones, in coordinates where the noise is white.
     whitened = factor @ solve(gram[np.ix_(basis, basis)], gram[basis])
@@ -70,31 +93,29 @@ def rotate(problem: Problem, prior: Prior) -> Plan[Rotation]:
     return Rotation(fit, intercept, shrunk, scores, noise, unseen, gram)
 
 
-def _by_cholesky(problem: Problem, prior: Prior, basis: Codes) -> Plan[tuple[Array, Array, Array]]:
-    """XᵀX; and R and Qᵀy, where QR is the weighted `basis` columns."""
+def _factorise(overview: Overview, design: Design, basis: Codes) -> Plan[tuple[Array, Array, Array]]:
+    """XᵀX; and R and Qᵀy, where QR is the weighted `basis` columns, and y is taken from the anchor's."""
+    origin, least_noise = overview.anchor.value[0], overview.least_noise
 
-    def summarise(rows: Rows) -> tuple[Array, Array, Array]:
-        matrix, weights = prior.design.matrix(rows), weights_of(problem, rows)
-        return matrix.gram(), matrix.gram(weights), matrix.cross(weights * _centred(problem, rows))
+    def sums(rows: Rows) -> tuple[Array, Array, Array]:
+        matrix, weights = design.matrix(rows), least_noise / rows.noise
+        return matrix.gram(), matrix.gram(weights), matrix.cross(weights * (rows.value - origin))
 
-    gram, weighted, cross = yield summarise
+    def triangle(rows: Rows) -> _Triangle:
+        total = _Triangle(np.zeros((len(basis) + 1, len(basis) + 1)))
+        for block in (rows[at] for at in slices(len(rows), _BLOCK_ROWS)):
+            columns = np.column_stack([design.matrix(block).dense()[:, basis], block.value - origin])
+            total += _Triangle(columns * np.sqrt(least_noise / block.noise)[:, None])
+        return total
+
+    if overview.is_stiff:
+        # Sums of squares would lose the noisy rows to rounding. This is slower, but has twice the digits.
+        gram, found = yield lambda rows: (design.matrix(rows).gram(), triangle(rows))
+        return gram, found.rows[:-1, :-1], found.rows[:-1, -1]
+    gram, weighted, cross = yield sums
     weighted = weighted[np.ix_(basis, basis)]
     lower = np.linalg.cholesky(weighted + 1e-14 * np.diag(weighted.diagonal()))
     return gram, lower.T, np.linalg.solve(lower, cross[basis])
-
-
-def _by_qr(problem: Problem, prior: Prior, basis: Codes) -> Plan[tuple[Array, Array, Array]]:
-    """The same, slower but with twice the digits."""
-
-    def summarise(rows: Rows) -> tuple[Array, _Triangle]:
-        triangle = _Triangle(np.zeros((len(basis) + 1, len(basis) + 1)))
-        for start in range(0, len(rows), _BLOCK_ROWS):
-            block = rows[start : start + _BLOCK_ROWS]
-            triangle += _weighted(problem, block, prior.design.matrix(block), basis)
-        return prior.design.matrix(rows).gram(), triangle
-
-    gram, triangle = yield summarise
-    return gram, triangle.rows[:-1, :-1], triangle.rows[:-1, -1]
 
 
 @dataclass(frozen=True)
@@ -108,12 +129,3 @@ class _Triangle:
         # Householder's method is accurate row by row if the heaviest come first.
         heaviest_first = rows[np.argsort(-np.abs(rows[:, :-1]).max(axis=1))]
         return _Triangle(np.asarray(np.linalg.qr(heaviest_first, mode="r")))
-
-
-def _weighted(problem: Problem, rows: Rows, matrix: Matrix, basis: Codes) -> _Triangle:
-    columns = np.column_stack([matrix.dense()[:, basis], _centred(problem, rows)])
-    return _Triangle(columns * np.sqrt(weights_of(problem, rows))[:, None])
-
-
-def _centred(problem: Problem, rows: Rows) -> Array:
-    return rows.value - problem.overview.anchor.value[0]
