@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.labels import Labels
+from shrinkwise.core.parallel import one_blas_thread
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.tables.factorise import SEVERAL_PARTS, as_labels, factorise
 from shrinkwise.tables.frames import Frame, as_array, is_too_wide
@@ -40,10 +41,7 @@ class Numbers:
 
     def within(self, low: float, high: float, complaint: str) -> Array:
         """The values, once they are known to lie from `low` to `high`. Missing ones pass."""
-        if not low <= self.values.min(initial=high) or not (
-            high == np.inf or self.values.max(initial=low) <= high
-        ):
-            self.refuse((self.values < low) | (self.values > high), complaint)
+        self.refuse((self.values < low) | (self.values > high), complaint)
         return self.values
 
     def finite(self, what: str) -> Array:
@@ -54,7 +52,8 @@ class Numbers:
         return self.values
 
     def not_negative(self, what: str) -> Array:
-        return self.within(0, np.inf, f"is negative; {what} must be 0 or more")
+        self.refuse(self.values < 0, f"is negative; {what} must be 0 or more")
+        return self.values
 
     def amount(self, what: str) -> Array:
         """Finite, and 0 or more."""
@@ -278,7 +277,8 @@ def _index_of(holder: Any, where: str) -> tuple[Any, str] | None:
 def _surely_finite(values: Array) -> bool:
     """One quick pass that clears the usual case."""
     flat = values.ravel(order="K")
-    with np.errstate(all="ignore"):
+    # Once woken, BLAS's threads spin for a while, and would take the cores from the fit.
+    with np.errstate(all="ignore"), one_blas_thread(flat.size):
         return bool(flat @ flat < _LARGEST**2)
 
 
