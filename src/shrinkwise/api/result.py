@@ -14,9 +14,10 @@ from shrinkwise.estimators.heterogeneity import Heterogeneity
 from shrinkwise.models.status import Status
 from shrinkwise.observations.base import number
 from shrinkwise.observations.table import Table
-from shrinkwise.present import views
 from shrinkwise.present.answers import Asked
+from shrinkwise.present.pages import notebook_table, write_report
 from shrinkwise.present.subject import Subject
+from shrinkwise.present.summary import record
 from shrinkwise.results import totals
 from shrinkwise.results.benchmark import benchmark, moved_table
 from shrinkwise.results.best import chance_best, expected_loss
@@ -70,10 +71,10 @@ class Result:
         return len(self._estimates)
 
     def __repr__(self) -> str:
-        return views.as_text(Subject(self._estimates))
+        return Subject(self._estimates).text
 
     def _repr_html_(self) -> str:
-        return views.as_html(Subject(self._estimates))
+        return notebook_table(Subject(self._estimates))
 
     @property
     def estimate(self) -> Array:
@@ -466,7 +467,8 @@ class Result:
         >>> found["method"], found["fit"]["prior"]["distribution"]
         ('ml', 'beta')
         """
-        return views.as_record(Subject(self._estimates))
+        subject = Subject(self._estimates)
+        return record(subject.facts, subject.text)
 
     def plot(
         self,
@@ -550,20 +552,7 @@ class Result:
         >>> fit = sw.shrink(sw.Binomial("hits", "at_bats"), sw.demo.players())
         >>> fit.report("players.html", "player", above=0.3, top=10)
         """
-        asked = Asked(
-            above,
-            below,
-            ranks,
-            top,
-            rank_within,
-            lowest,
-            chance_best,
-            expected_loss,
-            control,
-            relative,
-            among,
-        )
+        given = locals()
+        asked = Asked(*(given[name] for name in Asked.__match_args__))
         with replacing(Path(path)) as temporary:
-            views.write_report(
-                Subject(self._estimates, label), asked.answers(self._estimates), title, temporary
-            )
+            write_report(Subject(self._estimates, label), asked.answers(self._estimates), title, temporary)

@@ -24,11 +24,9 @@ from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.table import read_table
 from shrinkwise.present.answers import Answers
 from shrinkwise.present.facts import MOST_STUDIES, Facts
-from shrinkwise.present.record import record
+from shrinkwise.present.pages import write_report
 from shrinkwise.present.subject import Subject
-from shrinkwise.present.summary import failed_checks, summary
-from shrinkwise.present.units import left_out
-from shrinkwise.present.views import as_record, as_text, write_report
+from shrinkwise.present.summary import failed_checks, left_out, record, summary
 from shrinkwise.results.effects import effect_columns
 from shrinkwise.results.review import Review
 from shrinkwise.tables.columns import Columns
@@ -58,7 +56,7 @@ class Delivery:
             subject = replace(subject, row_number=rows.row_number)
         files: dict[Path | None, Callable[[Path], None]] = {
             **self._model_files(result.model),
-            outputs.summary: lambda path: _write_json(as_record(subject), path),
+            outputs.summary: lambda path: _write_json(record(subject.facts, subject.text), path),
             outputs.report: partial(
                 write_report, subject, answers, outputs.title, remarks=sums, notes=self.source.notes
             ),
@@ -67,7 +65,7 @@ class Delivery:
         outputs.write(self._rows(result, answers), files)
         units = result._estimates.table.units
         omissions = left_out(units) if units and outputs.quiet else ()
-        self._finish(subject.facts, as_text(subject), *omissions, *sums)
+        self._finish(subject.facts, subject.text, *omissions, *sums)
 
     def _draw(self, subject: Subject, kind: str, path: Path) -> None:
         from shrinkwise.present.plots import picture

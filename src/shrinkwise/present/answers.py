@@ -1,5 +1,6 @@
 """What was asked of each row besides its estimate, and the answers: as columns of a file, or of a report."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from shrinkwise.present.subject import Subject
 from shrinkwise.present.table import Field, numbers, spans
 from shrinkwise.results.best import contest
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.lift import Lift, lift
+from shrinkwise.results.lift import lift
 from shrinkwise.results.probability import probability
 from shrinkwise.results.ranks import rank_columns
 from shrinkwise.tables.columns import Column
@@ -32,11 +33,9 @@ class Asked:
     among: Column = None
 
     def __post_init__(self) -> None:
-        if self.relative and self.control is None:
+        if self.control is None and self.relative:
             raise InputError("relative is for lifts, so needs a control")
-        if self.among is not None and not (
-            self.chance_best or self.expected_loss or self.control is not None
-        ):
+        if self.control is None and self.among is not None and not (self.chance_best or self.expected_loss):
             raise InputError("among is for chance_best, expected_loss or control; for ranks, use rank_within")
 
     @property
@@ -45,78 +44,70 @@ class Asked:
 
     @np.errstate(all="ignore")
     def answers(self, result: Estimates) -> "Answers":
-        bounded = self.above is not None or self.below is not None
-        contested = self.chance_best or self.expected_loss
-        best, loss = contest(result, self.among, self.lowest) if contested else (None, None)
-        return Answers(
-            self,
-            probability(result, self.above, self.below) if bounded else None,
-            rank_columns(result, self.top, self.rank_within, self.lowest, "rank") if self.wants_ranks else {},
-            best if self.chance_best else None,
-            loss if self.expected_loss else None,
-            None if self.control is None else lift(result, self.control, self.among, self.relative),
-        )
+        found = {}
+        if self.above is not None or self.below is not None:
+            found["shrunk_probability"] = probability(result, self.above, self.below)
+        if self.wants_ranks:
+            found |= rank_columns(result, self.top, self.rank_within, self.lowest, "rank")
+        if self.chance_best or self.expected_loss:
+            both = zip(
+                ("chance_best", "expected_loss"), contest(result, self.among, self.lowest), strict=True
+            )
+            found |= {name: values for name, values in both if getattr(self, name)}
+        if self.control is not None:
+            found |= lift(result, self.control, self.among, self.relative).columns("lift")
+        return Answers(self, found)
 
 
 @dataclass(frozen=True)
 class Answers:
     asked: Asked
-    probability: Array | None
-    ranks: dict[str, Array]
-    chance_best: Array | None
-    expected_loss: Array | None
-    lift: Lift | None
+    found: dict[str, Array]
 
     def columns(self, name: str) -> dict[str, Array]:
-        prefix = "" if name == "shrunk" else f"{name}_"
-        found = {
-            f"{name}_probability": self.probability,
-            **{key.replace("rank", f"{prefix}rank"): each for key, each in self.ranks.items()},
-            f"{prefix}chance_best": self.chance_best,
-            f"{prefix}expected_loss": self.expected_loss,
-            **(self.lift.columns(f"{prefix}lift") if self.lift else {}),
-        }
-        return {key: each for key, each in found.items() if each is not None}
+        """Any name but the usual one goes into that of each column."""
 
-    def fields(self, subject: Subject, at: Codes) -> list[Field]:
-        asked, fields = self.asked, []
-        if self.probability is not None:
-            ends = {"above": asked.above, "below": asked.below}
-            where = " and ".join(
-                f"{side} {_threshold(subject, end)}" for side, end in ends.items() if end is not None
+        def renamed(key: str) -> str:
+            return (
+                key.replace("rank", f"{name}_rank")
+                if "rank" in key
+                else f"{name}_{key.removeprefix('shrunk_')}"
             )
-            fields.append(_chances(f"Chance {where}", self.probability[at]))
-        if self.ranks:
-            top, whole = next(key for key in self.ranks if "_top_" in key), np.full(len(at), 99.0)
+
+        return self.found if name == "shrunk" else {renamed(key): each for key, each in self.found.items()}
+
+    def fields(self, subject: Subject, at: Codes) -> Iterator[Field]:
+        asked, found = self.asked, {name: values[at] for name, values in self.found.items()}
+        if "shrunk_probability" in found:
+            ends = (("above", asked.above), ("below", asked.below))
+            where = (f"{side} {_threshold(subject, end)}" for side, end in ends if end is not None)
+            yield _chances(f"Chance {' and '.join(where)}", found["shrunk_probability"])
+        if asked.wants_ranks:
+            top = next(key for key in found if "_top_" in key)
             among = "" if asked.rank_within is None else f" in {subject.called(asked.rank_within, 'group')}"
-            fields += [
-                numbers(f"Expected rank{among}", self.ranks["expected_rank"][at], whole / 50),
-                spans("Likely ranks", self.ranks["rank_lower"][at], self.ranks["rank_upper"][at], whole),
-                _chances(
-                    f"Chance of {'lowest' if asked.lowest else 'top'} {top.split('_')[-1]}",
-                    self.ranks[top][at],
-                ),
-            ]
-        if self.chance_best is not None:
-            fields.append(_chances("Chance of being best", self.chance_best[at]))
-        if self.expected_loss is not None:
-            digits = np.full(len(at), subject.typical_se)
-            fields.append(numbers("Expected loss if chosen", self.expected_loss[at], digits))
-        if found := self.lift:
-            factor, unit = (100, " (%)") if asked.relative else (1, "")
-            name = (
-                "Ratio to control" if subject.result.settings.scale.log and not unit else "Lift over control"
+            yield numbers(f"Expected rank{among}", found["expected_rank"], 2)
+            yield spans("Likely ranks", found["rank_lower"], found["rank_upper"], 99)
+            yield _chances(
+                f"Chance of {'lowest' if asked.lowest else 'top'} {top.split('_')[-1]}", found[top]
             )
+        if asked.chance_best:
+            yield _chances("Chance of being best", found["chance_best"])
+        if asked.expected_loss:
+            yield numbers("Expected loss if chosen", found["expected_loss"], subject.typical_se)
+        if asked.control is not None:
+            factor, unit = (100, " (%)") if asked.relative else (1, "")
+            is_ratio, every_se = subject.result.settings.scale.log and not unit, self.found["lift_se"]
             # A control has no lift of its own.
-            scale = np.where(found.se[at] > 0, factor, np.nan)
-            se = found.se[at] * scale
-            se = np.fmin(10 * se, factor * np.median(found.se[found.se > 0]) if (se > 0).any() else se)
-            fields += [
-                numbers(name + unit, found.estimate[at] * scale, se),
-                spans(f"Its likely range{unit}", found.lower[at] * scale, found.upper[at] * scale, se),
-                _chances("Chance above control", found.probability[at] * scale / factor),
-            ]
-        return fields
+            scale = np.where(found["lift_se"] > 0, factor, np.nan)
+            typical = np.median(every_se[every_se > 0]) if (every_se > 0).any() else np.nan
+            se = np.fmin(10 * found["lift_se"], typical) * factor
+            yield numbers(
+                "Ratio to control" if is_ratio else f"Lift over control{unit}", found["lift"] * scale, se
+            )
+            yield spans(
+                f"Its likely range{unit}", found["lift_lower"] * scale, found["lift_upper"] * scale, se
+            )
+            yield _chances("Chance above control", found["lift_probability"] * scale / factor)
 
 
 def _threshold(subject: Subject, end: Column) -> str:

@@ -1,8 +1,6 @@
-"""What to call rows: by their labels, and by the groups and times that tell like labels apart."""
+"""Cells as text that can be shown, and long names cut so that they stay unlike each other."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise, starmap
 from typing import TypeAlias
 from unicodedata import category, east_asian_width
@@ -12,78 +10,27 @@ from numpy.typing import NDArray
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Labels
-from shrinkwise.results.estimates import Estimates
 from shrinkwise.tables.columns import Column
 
 Namer: TypeAlias = Callable[[Codes], list[str]]
+"""Gives the text for the rows at some positions, so that only those that are shown are read."""
 
 
-@dataclass(frozen=True)
-class TextColumn:
-    """Only the cells that are shown are read."""
-
-    heading: str
-    cells: Namer
-
-
-def label_columns(result: Estimates, label: Column) -> list[TextColumn]:
-    if label is None:
-        return []
-    columns = result.table.columns()
-    return [
-        TextColumn(key if isinstance(key, str) else "Name", partial(_cells, columns.native(key, "label")))
-        for key in columns.keys(label)
-    ]
-
-
-def unit_columns(result: Estimates) -> list[TextColumn]:
-    """What the fit knows of whose row each is, and of when."""
-    rows, structure = result.rows, result.settings.structure
-    if structure is None:
-        return []
-    found = _of_labels((structure.within, rows.within), (structure.near, rows.area))
-    if rows.time is not None:
-        found.append(TextColumn(structure.over, partial(_times, rows.time, structure.dates)))
-    return found
-
-
-def group_columns(result: Estimates, by: str) -> list[TextColumn]:
-    factors = result.rows.factors
-    named = zip(factors.names, factors.labels, strict=True) if factors else ()
-    return [*_of_labels((by, result.rows.by), *named), *unit_columns(result)]
-
-
-def category_columns(result: Estimates) -> list[TextColumn]:
-    covariates = result.rows.covariates
-    if covariates is None:
-        return []
-    named = zip(covariates.names[covariates.numbers.shape[1] :], covariates.categories, strict=True)
-    return _of_labels(*named)
-
-
-def _of_labels(*named: tuple[str, Labels | None]) -> list[TextColumn]:
-    return [TextColumn(name, partial(_labels, labels)) for name, labels in named if labels is not None]
-
-
-def _cells(native: Column, at: Codes) -> list[str]:
+def cells(column: Column, at: Codes) -> list[str]:
     import narwhals as nw
 
-    series = nw.from_native(native, series_only=True, pass_through=True)
-    cells = series[at].to_list() if isinstance(series, nw.Series) else np.asarray(native)[at].tolist()
-    return list(map(as_text, cells))
+    if isinstance(column, Labels):
+        return [as_text(column.names[code]) if code >= 0 else "" for code in column.codes[at]]
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    found = series[at].to_list() if isinstance(series, nw.Series) else np.asarray(column)[at].tolist()
+    return list(map(as_text, found))
 
 
-def _labels(labels: Labels, at: Codes) -> list[str]:
-    return [as_text(labels.names[code]) if code >= 0 else "" for code in labels.codes[at]]
-
-
-def _times(times: Array, dates: bool, at: Codes) -> list[str]:
+def time_cells(times: Array, dates: bool, at: Codes) -> list[str]:
     if not dates:
-        return [as_text(f"{each:.15g}") if each == each else "" for each in times[at]]
-    return [
-        each.replace("T", " ").replace("Na ", "")
-        for each in np.datetime_as_string(as_dates(times[at]), "auto")
-    ]
+        return ["" if np.isnan(each) else f"{each:.15g}" for each in times[at]]
+    texts = np.datetime_as_string(as_dates(times[at]), "auto")
+    return ["" if each == "NaT" else each.replace("T", " ") for each in texts]
 
 
 def as_dates(days: Array) -> NDArray[np.datetime64]:
@@ -128,5 +75,7 @@ def _cut(name: str, shared: int, width: int) -> str:
 
 def _head(name: str, width: int) -> str:
     """A Chinese character is as wide as two letters."""
+    if name.isascii():
+        return name[:width]
     widths = np.cumsum([1 + (east_asian_width(each) in "WF") for each in name[:width]])
     return name[: np.searchsorted(widths, width, "right")]

@@ -3,11 +3,11 @@
 import base64
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.models.status import Status
@@ -16,7 +16,7 @@ from shrinkwise.present.answers import Answers
 from shrinkwise.present.names import as_text
 from shrinkwise.present.selection import both_ends, largest, moved_most, ranked, sample
 from shrinkwise.present.subject import Subject
-from shrinkwise.present.table import Field, Figures, listing
+from shrinkwise.present.table import Figures
 
 MOST_ROWS = 3000
 _EACH_END = 500
@@ -36,145 +36,117 @@ _CAPTIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Listing:
-    title: str
-    fields: list[Field]
-    reasons: list[str]
-    bars: Array | None = None
-    """Rows × 3: where the lower limit, the estimate and the upper limit lie, from 0 to 100."""
-
-
 @cache
-def _template(name: str) -> Template:
+def _template(name: str) -> Any:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     loader = PackageLoader("shrinkwise.present")
     return Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     ).get_template(name)
 
 
-def notebook_table(subject: Subject, text: str) -> str:
+def notebook_table(subject: Subject) -> str:
     at = np.arange(min(len(subject.result), _NOTEBOOK_ROWS))
-    fields = listing(subject, Figures.of(subject, at))
-    return _template("notebook.html").render(summary=text, fields=fields, more=len(subject.result) - len(at))
+    fields, more = Figures(subject, at).fields(), len(subject.result) - len(at)
+    return _template("notebook.html").render(summary=subject.text, fields=fields, more=more)
 
 
-def report_page(
+@np.errstate(all="ignore")
+def write_report(
     subject: Subject,
     answers: Answers,
     title: str | None,
+    path: Path,
     remarks: Sequence[str] = (),
     notes: Sequence[str] = (),
-) -> str:
+) -> None:
     """`remarks` are answers about the table as a whole, such as a total; `notes` say how it was read."""
-    result, facts, lowest = subject.result, subject.facts, answers.asked.lowest
-    merit = -ranked(result) if lowest else ranked(result)
+    result, facts, asked, layout = subject.result, subject.facts, answers.asked, subject.layout
+    merit = -ranked(result) if asked.lowest else ranked(result)
     best, worst = both_ends(merit, _LEADING_ROWS)
-    ends = Figures.of(subject, np.append(best[:1], worst[:1])) if len(best) else None
-    script = _template("report.js").render()
-    labels = ", ".join(each.heading for each in subject.labels if each.heading != "Name")
-    name = subject.measure.name
+    ends, moved = np.append(best[:1], worst[:1]), moved_most(result, _MOVED_ROWS)
+    name, labels = subject.measure.name, ", ".join(each for each in subject.labels if each != "Name")
     heading = name[0].upper() + name[1:] if "estimate" in name.lower() else f"Estimates of {name}"
-    statuses = sorted(facts.review.tally.statuses.items())
-    return _template("report.html").render(
+    among = (layout.by, layout.within) if asked.among is None else (asked.among,)
+    statuses, script = sorted(facts.review.tally.statuses.items()), _template("report.js").render()
+    page = _template("report.html").render(
         title=as_text(title) or heading + (labels and f", by {labels}"),
-        count=len(result),
+        facts=facts,
         measure=subject.measure,
         level=f"{result.settings.level * 100:g}%",
-        asked=answers.asked,
+        asked=asked,
         remarks=remarks,
-        among=_among(subject, answers),
+        among=" and ".join(subject.called(each, "group") for each in among if each is not None),
         notes=notes,
-        shrunk=not facts.nothing_shrunk,
-        predicted=facts.all_predicted,
         warnings=[summary.explain(each, facts.model, subject.in_prose) for each in facts.failed],
-        leaders=list(plain.leaders(subject, ends, lowest)) if ends else [],
+        leaders=list(plain.leaders(subject, ends, asked.lowest)) if len(ends) else [],
         listings=[
-            *_ends(subject, answers, best, worst),
-            _latest(subject, answers, merit) or _winners(subject, answers, merit),
+            _listing(subject, answers, at, words, bars)
+            for words, at, bars in _standings(subject, merit, asked.lowest)
+            if len(at)
         ],
-        rivals=plain.rivals(subject, ends, lowest) if ends else "",
+        rivals=plain.rivals(subject, ends[:1], asked.lowest) if len(ends) else "",
         gain=plain.gain(facts),
         strays=list(summary.rows_to_look_at(facts, subject.in_prose)),
         comparison=plain.comparison(subject),
         limits=list(summary.limits_applied(facts)),
-        moved=_moved(subject),
+        moved=list(zip(subject.in_prose(moved), plain.reasons(Figures(subject, moved)), strict=True)),
         statuses=[(each.label, n, plain.STATUS_MEANINGS[each]) for each, n in statuses if each != Status.OK],
-        pictures=[_picture(subject, kind) for kind in _kinds(subject)],
-        table=_listing("", subject, answers, Figures.of(subject, _selection(subject))),
+        pictures=list(_pictures(subject)),
+        table=_listing(subject, answers, _selection(subject)),
         each_end=_EACH_END,
-        technical="\n".join([*summary.about_the_fit(facts), *subject.notes]),
+        technical="\n".join([*summary.about_the_fit(facts), *summary.about_units(result)]),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-
-
-def _among(subject: Subject, answers: Answers) -> str:
-    """The columns whose groups each have a best row of their own."""
-    given = (
-        [subject.layout.by, subject.layout.within] if answers.asked.among is None else [answers.asked.among]
-    )
-    return " and ".join(subject.called(each, "group") for each in given if each is not None)
+    path.write_text(page, encoding="utf-8", newline="")
 
 
 def _listing(
-    title: str, subject: Subject, answers: Answers, figures: Figures, bars: Array | None = None
-) -> Listing:
-    fields = listing(subject, figures, answers.fields(subject, figures.at))
-    if title:
-        # The short tables answer who is best, and leave why to the rows' own sentences.
-        fields = [each for each in fields if each is not figures.target]
-    return Listing(title, fields, plain.reasons(subject, figures), bars)
+    subject: Subject, answers: Answers, at: Codes, title: str = "", bars: Array | None = None
+) -> dict[str, Any]:
+    """The short tables, which have titles, answer who is best, and leave why to the rows' own sentences."""
+    figures = Figures(subject, at)
+    fields = figures.fields(list(answers.fields(subject, at)), target=not title)
+    return {"title": title, "fields": fields, "reasons": plain.reasons(figures), "bars": bars}
 
 
-def _ends(subject: Subject, answers: Answers, best: Codes, worst: Codes) -> Iterator[Listing]:
-    """Their bars share one scale."""
-    both = [Figures.of(subject, at) for at in (best, worst) if len(at)]
-    from_user = subject.result.settings.scale.from_user
-    points = [from_user(np.column_stack([each.lower, each.estimate.keys or [], each.upper])) for each in both]
-    finite = np.concatenate([[], *(each[np.isfinite(each)] for each in points)])
-    low, high = finite.min(initial=np.inf), finite.max(initial=-np.inf)
-    words = ("Best: the lowest", "Worst: the highest") if answers.asked.lowest else ("Highest", "Lowest")
-    for word, figures, each in zip(words, both, points, strict=False):
-        each = np.where(np.isnan(each), each[:, 1:2], each)
-        bars = np.clip(4 + 92 * (each - low) / (high - low), 0, 100).round(1) if high > low else None
-        yield _listing(word, subject, answers, figures, bars)
-
-
-def _winners(subject: Subject, answers: Answers, merit: Array) -> Listing | None:
-    """The best row of each group, if the groups are few."""
-    rows, layout = subject.result.rows, subject.layout
+def _standings(subject: Subject, merit: Array, lowest: bool) -> Iterator[tuple[str, Codes, Array | None]]:
+    """Each short table's title, rows and bars."""
+    result, layout = subject.result, subject.layout
+    rows, (best, worst) = result.rows, both_ends(merit, _LEADING_ROWS)
+    bars = _bars(subject, np.append(best, worst))
+    yield "Best: the lowest" if lowest else "Highest", best, None if bars is None else bars[: len(best)]
+    yield "Worst: the highest" if lowest else "Lowest", worst, None if bars is None else bars[len(best) :]
+    if rows.time is not None and (structure := result.settings.structure):
+        # One unit's periods may fill either end, so give the standings when the series was last observed.
+        is_last = rows.time == np.fmax.reduce(rows.time[np.isfinite(result.raw + merit)], initial=-np.inf)
+        best, worst = both_ends(np.where(is_last, merit, np.nan), _LEADING_ROWS)
+        at = np.append(best, worst[::-1])
+        which = "the best and the worst" if len(at) < np.count_nonzero(is_last) else "best first"
+        if len(worst):
+            yield f"In the latest {subject.called(structure.over, 'period')}: {which}", at, None
+            return
     groups, argument = (rows.by, layout.by) if rows.within is None else (rows.within, layout.within)
-    if groups is None or not 1 < len(groups.names) <= _MOST_GROUPS:
-        return None
-    members = sorted((name, at) for name, at in groups.groups() if name is not None)
-    at = np.concatenate([each[largest(merit[each], 1)] for _, each in members])
-    title = f"{'Lowest' if answers.asked.lowest else 'Highest'} in each {subject.called(argument, 'group')}"
-    return _listing(title, subject, answers, Figures.of(subject, at)) if len(at) else None
+    if groups is not None and 1 < len(groups.names) <= _MOST_GROUPS:
+        members = sorted((name, at) for name, at in groups.groups() if name is not None)
+        winners = np.concatenate([at[largest(merit[at], 1)] for _, at in members])
+        yield (
+            f"{'Lowest' if lowest else 'Highest'} in each {subject.called(argument, 'group')}",
+            winners,
+            None,
+        )
 
 
-def _latest(subject: Subject, answers: Answers, merit: Array) -> Listing | None:
-    """The standings when a series was last observed, as one unit's periods may fill either end."""
-    time, structure = subject.result.rows.time, subject.result.settings.structure
-    if time is None or structure is None:
-        return None
-    last = np.fmax.reduce(time[np.isfinite(subject.result.raw + merit)], initial=-np.inf)
-    best, worst = both_ends(np.where(time == last, merit, np.nan), _LEADING_ROWS)
-    ends = (
-        "the best and the worst" if len(best) + len(worst) < np.count_nonzero(time == last) else "best first"
-    )
-    title = f"In the latest {subject.called(structure.over, 'period')}: {ends}"
-    return (
-        _listing(title, subject, answers, Figures.of(subject, np.append(best, worst[::-1])))
-        if len(worst)
-        else None
-    )
-
-
-def _moved(subject: Subject) -> list[tuple[str, str]]:
-    at = moved_most(subject.result, _MOVED_ROWS)
-    reasons = plain.reasons(subject, Figures.of(subject, at)) if len(at) else []
-    return list(zip(subject.in_prose(at), reasons, strict=True))
+def _bars(subject: Subject, at: Codes) -> Array | None:
+    """Rows × 3: where the lower limit, the estimate and the upper limit lie, from 0 to 100."""
+    result = subject.result
+    points = np.column_stack([result.lower[at], result.estimate[at], result.upper[at]])
+    points = result.settings.scale.from_user(np.where(np.isnan(points), points[:, 1:2], points))
+    finite = points[np.isfinite(points)]
+    low, high = finite.min(initial=np.inf), finite.max(initial=-np.inf)
+    return np.clip(4 + 92 * (points - low) / (high - low), 0, 100).round(1) if high > low else None
 
 
 def _selection(subject: Subject) -> Codes:
@@ -182,29 +154,24 @@ def _selection(subject: Subject) -> Codes:
     result, everything = subject.result, np.arange(len(subject.result))
     if len(result) <= MOST_ROWS:
         return everything
-    chosen = np.unique(
-        np.concatenate([*both_ends(result.estimate, _EACH_END), moved_most(result, _EACH_END)])
-    )
+    chosen = np.union1d(np.append(*both_ends(result.estimate, _EACH_END)), moved_most(result, _EACH_END))
     return np.union1d(chosen, sample(np.delete(everything, chosen), MOST_ROWS - len(chosen)))
 
 
-def _kinds(subject: Subject) -> list[str]:
-    """The plots that have something to show."""
-    rows, shrunk = subject.result.rows, not subject.facts.nothing_shrunk
+def _pictures(subject: Subject) -> Iterator[dict[str, str]]:
+    """The plots that have something to show, each as an image, which can run no script and fetch nothing."""
+    from shrinkwise.present.plots import picture
+
+    rows, shrunk = subject.result.rows, subject.facts.shrunk
     noise = rows.noise[np.isfinite(rows.noise) & (rows.noise > 0)]
     varies = shrunk and noise.max(initial=0) > 1.01 * noise.min(initial=np.inf)
     useful = {
         "series": rows.time is not None,
         "map": rows.place is not None,
-        "funnel": varies,
-        "shrinkage": varies,
+        "lines": shrunk,
+        "prior": shrunk,
     }
-    return [kind for kind in _CAPTIONS if useful.get(kind, shrunk)]
-
-
-def _picture(subject: Subject, kind: str) -> dict[str, str]:
-    """As the address of an image, which can run no script and fetch nothing."""
-    from shrinkwise.present.plots import picture
-
-    contents = base64.b64encode(picture(subject, kind, "png", (5, 4.4))).decode()
-    return {"kind": kind, "source": f"data:image/png;base64,{contents}", "caption": _CAPTIONS[kind]}
+    for kind, caption in _CAPTIONS.items():
+        if useful.get(kind, varies):
+            contents = base64.b64encode(picture(subject, kind, "png", (5, 4.4))).decode()
+            yield {"kind": kind, "source": f"data:image/png;base64,{contents}", "caption": caption}

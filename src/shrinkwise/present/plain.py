@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from shrinkwise.core.arrays import Codes
 from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
 from shrinkwise.present.facts import Facts
@@ -30,9 +31,9 @@ STATUS_MEANINGS = {
 }
 
 
-def leaders(subject: Subject, ends: Figures, lowest: bool) -> Iterator[str]:
-    """`ends` has the best row, then the worst."""
-    result, names = subject.result, subject.in_prose(ends.at)
+def leaders(subject: Subject, at: Codes, lowest: bool) -> Iterator[str]:
+    """`at` has the best row, then the worst."""
+    result, names, ends = subject.result, subject.in_prose(at), Figures(subject, at)
     words = ("lowest", "highest") if lowest else ("highest", "lowest")
     for row, (name, word) in enumerate(zip(names, words, strict=False)):
         interval = ends.interval.texts[row]
@@ -43,7 +44,7 @@ def leaders(subject: Subject, ends: Figures, lowest: bool) -> Iterator[str]:
     raw = np.where(np.isnan(ranked(result)), np.nan, -result.raw if lowest else result.raw)
     at = largest(raw, 1)
     if len(at) and not raw[ends.at[0]] >= raw[at[0]] and result.estimate[at] != result.raw[at]:
-        lucky = Figures.of(subject, at)
+        lucky = Figures(subject, at)
         yield (
             f"{subject.in_prose(at)[0]} has the {words[0]} raw figure, {lucky.raw.texts[0]} "
             f"({lucky.precision.heading}: {lucky.precision.texts[0]}), but its estimate is "
@@ -51,15 +52,14 @@ def leaders(subject: Subject, ends: Figures, lowest: bool) -> Iterator[str]:
         )
 
 
-def rivals(subject: Subject, best: Figures, lowest: bool) -> str:
+def rivals(subject: Subject, best: Codes, lowest: bool) -> str:
     """Whether the best row stands apart."""
-    result, name = subject.result, subject.in_prose(best.at[:1])[0]
-    others = ~np.isnan(ranked(result))
-    others[best.at[0]] = False
-    overlap = result.lower <= best.upper[0] if lowest else result.upper >= best.lower[0]
-    word, count = "lowest" if lowest else "highest", int(np.count_nonzero(others & overlap))
-    if not others.any() or np.isnan(best.lower[0]):
+    result, (name,), others = subject.result, subject.in_prose(best), ~np.isnan(ranked(subject.result))
+    others[best] = False
+    if not others.any() or np.isnan(result.lower[best]):
         return ""
+    overlap = result.lower <= result.upper[best] if lowest else result.upper >= result.lower[best]
+    word, count = "lowest" if lowest else "highest", int(np.count_nonzero(others & overlap))
     if not count:
         return f"The range of {name} overlaps no other, so it is very probably the {word}."
     overlapping = counted(count, "other row")
@@ -68,7 +68,7 @@ def rivals(subject: Subject, best: Figures, lowest: bool) -> str:
 
 def gain(facts: Facts) -> str:
     found = facts.gain
-    if facts.nothing_shrunk:
+    if not facts.shrunk:
         return ""
     if facts.failed:
         return "No gain is claimed over the raw figures, because of the warning above."
@@ -159,15 +159,15 @@ def _all_of(words: list[str]) -> str:
     return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
 
 
-def reasons(subject: Subject, figures: Figures) -> list[str]:
+def reasons(figures: Figures) -> list[str]:
     """Why each row is where it is."""
-    result, at = subject.result, figures.at
+    result, at = figures.subject.result, figures.at
     settings, scale = result.settings, result.settings.scale
     raw, target, estimate = (
         scale.from_user(each[at]) for each in (result.raw, result.target, result.estimate)
     )
     shares = (raw - estimate) / (raw - target)
-    limited = subject.facts.review.moved or np.isfinite([*settings.bounds, settings.max_move]).any()
+    limited = figures.subject.facts.review.moved or np.isfinite([*settings.bounds, settings.max_move]).any()
     otherwise = (
         "to keep to the limits or the total that were set"
         if limited

@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import is_dataclass
+from typing import Any
 
 import numpy as np
 
+from shrinkwise.errors import quoted
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
-from shrinkwise.present.facts import Facts, FitFacts
+from shrinkwise.observations.units import Units
+from shrinkwise.present.facts import Facts
 from shrinkwise.present.names import Namer
 from shrinkwise.results.checks import (
     CorrelatedErrors,
@@ -21,8 +25,10 @@ from shrinkwise.results.checks import (
     UnlikeSizes,
 )
 from shrinkwise.results.digits import counted, figure, written
+from shrinkwise.results.estimates import Estimates
 
 _MOST_COEFFICIENTS = 12
+_MOST_IDS = 5
 _META_ANALYTIC = ("reml", "ml", "dersimonian-laird")
 _STATUS_NOTES = {
     Status.EXACT: "no error, so returned unchanged",
@@ -55,24 +61,75 @@ def summary(facts: Facts, names: Namer | None = None) -> str:
     return "\n".join(lines)
 
 
+def record(facts: Facts, text: str) -> dict[str, Any]:
+    """The summary as plain values, which JSON can hold."""
+    settings, tally = facts.model.settings, facts.review.tally
+    risk, square = tally.sums.risk(), settings.scale.per**2
+    checks = [
+        {"name": each.name, "message": explain(each, facts.model), **vars(each)} for each in facts.failed
+    ]
+    found = {
+        "rows": tally.count,
+        "family": settings.family.name,
+        "method": settings.method,
+        "level": settings.level,
+        "per": settings.scale.per,
+        "statuses": {status.label: count for status, count in sorted(tally.statuses.items())},
+        "overall_rate": facts.overall_rate,
+        "risk": risk.shrunk * square,
+        "naive_risk": risk.naive * square,
+        "gain": facts.gain,
+        "passed": not facts.failed,
+        "failed_checks": checks,
+        "far_rows": facts.far_rows,
+        "fit": facts.fit() | {"heterogeneity": facts.heterogeneity},
+        "groups": facts.groups(),
+        "text": text,
+    }
+    return _plain(found)
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN and no infinity."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if is_dataclass(value):
+        value = vars(value)
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return value.item() if hasattr(value, "item") else value
+
+
 def about_the_fit(facts: Facts) -> Iterator[str]:
-    settings, fit = facts.model.settings, facts.fit
-    yield _what_was_done(facts)
+    settings, fit = facts.model.settings, facts.fit()
+    yield _what_was_done(facts, [name for name in fit["explained"] if name != "covariates"])
     if (rate := facts.overall_rate) is not None:
         unit = f" per {settings.scale.per:,.12g}" if settings.scale.per != 1 else ""
         yield f"Overall rate: {figure(rate)}{unit}."
     if facts.all_equal:
         yield "Every raw value is the same, so the data only limit how far the true values may differ."
-    elif not facts.model.groups:
-        if fit.findings:
-            yield f"Found: {'; '.join(fit.findings)}."
-        yield from _explained(fit)
-        yield from _spread(facts)
-        yield from _targets(facts)
-        yield from _prior(facts)
+    if facts.all_equal or facts.model.groups:
+        return
+    if fit["findings"]:
+        yield f"Found: {'; '.join(fit['findings'])}."
+    if shares := fit["explained"]:
+        terms = ", ".join(
+            f"{name} {shares[name]:.0%}" for name in sorted(shares, key=shares.get, reverse=True)
+        )
+        own = max(1 - sum(shares.values()), 0)
+        yield f"Shares of the true values' variance: {terms}, each row's own {own:.0%}."
+    yield from _spread(facts, fit["sd"], fit["spread"])
+    yield from _targets(fit, settings.toward)
+    # A normal prior's parameters have been given already.
+    if (prior := fit["prior"]) and (name := prior.pop("distribution")) != "normal":
+        which = "The prior" if prior.pop("exact") else "The nearest conjugate prior"
+        parameters = ", ".join(f"{key} {value:.6g}" for key, value in prior.items())
+        yield f"{which}{' of the rate per 1' * (settings.scale.per != 1)} is {name}, with {parameters}."
 
 
-def _what_was_done(facts: Facts) -> str:
+def _what_was_done(facts: Facts, terms: list[str]) -> str:
     model, settings = facts.model, facts.model.settings
     names = model.overall.design.names
     regression = f"a regression on {', '.join(names[:6])}{', ...' if len(names) > 6 else ''}"
@@ -83,7 +140,7 @@ def _what_was_done(facts: Facts) -> str:
         "given": "the given target",
         "biased": f"the biased estimate and {regression}" if names else "the biased estimate",
     }[settings.toward]
-    if terms := [name for name in facts.fit.explained if name != "covariates"]:
+    if terms:
         target += f", plus effects of {', '.join(terms)}"
     groups = f", separately in {counted(len(model.groups), 'group')}" if model.groups else ""
     kind = "ratios, on the log scale" if settings.scale.log else settings.family.name
@@ -92,24 +149,24 @@ def _what_was_done(facts: Facts) -> str:
     rows, method = f"{counted(count, 'row')} ({kind})", f'method "{settings.method}"'
     if facts.all_predicted:
         return f"Predicted {rows} from {target}{groups}, by {method}."
-    if facts.nothing_shrunk:
+    if not facts.shrunk:
         return f"Shrank none of {rows}, by {method}."
     return f"Shrank {rows} toward {target}{groups}, by {method}."
 
 
-def _spread(facts: Facts) -> Iterator[str]:
-    settings, fit = facts.model.settings, facts.fit
+def _spread(facts: Facts, sd: dict[str, float] | None, spread: float | None) -> Iterator[str]:
+    settings = facts.model.settings
     vary = f"True {'log ratios' if settings.scale.log else 'values'} vary about the target with sd"
     level = f"{settings.level * 100:g}%"
     found = facts.heterogeneity if settings.method in _META_ANALYTIC else None
-    if (sd := fit.sd) and not found:
+    if spread is not None and sd and not found:
         # The second digit of the range, but never so few that the median shows as 0.
-        unit = min(sd.upper - sd.lower, sd.median) / 2
-        median, lower, upper = (written(each, unit) for each in (sd.median, sd.lower, sd.upper))
-        own = "" if settings.method == "auto" else f"; the method's own variance is {figure(fit.spread)}"
+        unit = min(sd["upper"] - sd["lower"], sd["median"]) / 2
+        median, lower, upper = (written(each, unit) for each in sd.values())
+        own = "" if settings.method == "auto" else f"; the method's own variance is {figure(spread)}"
         yield f"{vary} {median} ({level} range {lower} to {upper}){own}."
-    elif math.isfinite(fit.spread):
-        yield f"{vary} {figure(fit.spread**0.5)} (variance {figure(fit.spread)})."
+    elif spread is not None and math.isfinite(spread):
+        yield f"{vary} {figure(spread**0.5)} (variance {figure(spread)})."
     if found:
         interval = f"{figure(found.lower)} to {figure(found.upper)}"
         p_value = "< 0.0001" if found.p_value < 1e-4 else f"{found.p_value:.2g}"
@@ -119,40 +176,22 @@ def _spread(facts: Facts) -> Iterator[str]:
         )
 
 
-def _explained(fit: FitFacts) -> Iterator[str]:
-    if fit.explained:
-        terms = sorted(fit.explained.items(), key=lambda each: -each[1])
-        shares = ", ".join(f"{name} {share:.0%}" for name, share in terms)
-        own = max(1 - sum(fit.explained.values()), 0)
-        yield f"Shares of the true values' variance: {shares}, each row's own {own:.0%}."
-
-
-def _targets(facts: Facts) -> Iterator[str]:
-    fit = facts.fit
-    if fit.centre:
-        yield f"The centre is {figure(fit.centre.estimate)} (se {figure(fit.centre.se)})."
-    elif (named := fit.coefficients) and (
-        named.names != ("intercept",) or facts.model.settings.toward == "biased"
-    ):
-        heading = "coefficient" if named.link == "identity" else f"coefficient ({named.link} scale)"
-        shown = named.names[:_MOST_COEFFICIENTS]
+def _targets(fit: dict[str, Any], toward: str) -> Iterator[str]:
+    coefficients, targets = fit["coefficients"], fit["targets"]
+    if centre := fit["centre"]:
+        yield f"The centre is {figure(centre['estimate'])} (se {figure(centre['se'])})."
+    elif fit["link"] and (list(coefficients) != ["intercept"] or toward == "biased"):
+        heading = "coefficient" if fit["link"] == "identity" else f"coefficient ({fit['link']} scale)"
+        shown = list(coefficients)[:_MOST_COEFFICIENTS]
         width = max(map(len, (heading, *shown)))
         yield f"  {heading:<{width}} {'estimate':>11} {'se':>11}"
-        for name, value, se in zip(shown, named.values, named.se, strict=False):
-            yield f"  {name:<{width}} {value:>11.5g} {se:>11.5g}"
-        if hidden := len(named.names) - len(shown):
+        for name in shown:
+            estimate, se = coefficients[name].values()
+            yield f"  {name:<{width}} {estimate:>11.5g} {se:>11.5g}"
+        if hidden := len(coefficients) - len(shown):
             yield f"  and {hidden} more"
-    elif fit.targets and fit.targets[0] < fit.targets[1] and facts.model.settings.toward != "given":
-        yield f"Targets run from {figure(fit.targets[0])} to {figure(fit.targets[1])}."
-
-
-def _prior(facts: Facts) -> Iterator[str]:
-    """A normal prior's parameters have been given already."""
-    prior, per = facts.fit.prior, facts.model.settings.scale.per
-    if prior and prior.distribution != "normal":
-        parameters = ", ".join(f"{name} {value:.6g}" for name, value in prior.parameters.items())
-        which = "The prior" if prior.exact else "The nearest conjugate prior"
-        yield f"{which}{' of the rate per 1' * (per != 1)} is {prior.distribution}, with {parameters}."
+    elif targets and targets[0] < targets[1] and toward != "given":
+        yield f"Targets run from {figure(targets[0])} to {figure(targets[1])}."
 
 
 def limits_applied(facts: Facts) -> Iterator[str]:
@@ -178,10 +217,9 @@ def _gain(facts: Facts) -> str:
     if facts.gain is None:
         return "No gain is claimed."
     if typical := found.typical:
+        many = typical.noisiest > 1
         noisiest = (
-            f"the {typical.noisiest:,} noisiest rows, which hold"
-            if typical.noisiest > 1
-            else "the noisiest row, which holds"
+            f"the {typical.noisiest:,} noisiest rows, which hold" if many else "the noisiest row, which holds"
         )
         change = f"about {percent(typical.estimate)} lower" if typical.estimate >= 0.005 else "no lower"
         return (
@@ -208,7 +246,7 @@ def rows_to_look_at(facts: Facts, names: Namer | None) -> Iterator[str]:
         yield f"Far from the rest, and worth checking for mistakes: {_listed(far, names)}."
 
 
-def explain(failure: Failure, model: TableModel, names: Namer | None) -> str:
+def explain(failure: Failure, model: TableModel, names: Namer | None = None) -> str:
     match failure:
         case TooLittleScatter(ratio):
             return (
@@ -263,6 +301,35 @@ def _listed(rows: NamedRows, names: Namer | None) -> str:
     if names:
         return ", ".join(names(np.array(rows.worst) - 1)) + more
     return f"{'row' if rows.count == 1 else 'rows'} {', '.join(map(str, rows.worst))}{more}"
+
+
+def about_units(result: Estimates) -> Iterator[str]:
+    """How raw rows were gathered into units, if they were."""
+    units, noise = result.table.units, result.fitted.overall.variances
+    if not units:
+        return
+    held = f"{int(units.count.sum()):,} of {units.census['rows']:,}"
+    yield f"Each row is a unit; together they hold {held} raw rows."
+    if noise and noise.variance > 0 and units.count.max() > 1:
+        sd, variance = (written(each, each / 1000) for each in (noise.variance**0.5, noise.variance))
+        yield f"Within a unit, values have sd {sd} (variance {variance})."
+    elif noise and noise.variance > 0:
+        yield "No unit has two values, so these rows alone can't tell noise from real differences."
+    for factor in units.layout.adjustment.factors if units.layout.adjustment else ():
+        levels = f"the average of its {len(factor.levels):,} levels"
+        yield f'"{factor.name}" varies within units, so each unit is adjusted to {levels}.'
+    yield from left_out(units)
+
+
+def left_out(units: Units) -> Iterator[str]:
+    if count := units.census["without value"]:
+        yield f"Raw rows left out for having no value or no weight: {count:,}."
+    if count := units.census["without unit"]:
+        yield f"Raw rows left out for having no id: {count:,}."
+    if count := len(units.unmatched):
+        ids = quoted(", ".join(map(str, row)) for row in units.unmatched.head(_MOST_IDS).iter_rows())
+        more = ", ..." if count > _MOST_IDS else ""
+        yield f"Ids left out because they don't match the table of units: {count:,} ({ids}{more})."
 
 
 def percent(share: float) -> str:
