@@ -1,14 +1,12 @@
 """The ways in which a row could pool others, given what the options say was observed."""
 
-from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from shrinkwise.cli.sections import Given
-from shrinkwise.core.arrays import Array
 from shrinkwise.files import Batch, Table
 from shrinkwise.files.cells import MIXED, as_text, is_plain
 from shrinkwise.files.numbers import read_numbers
@@ -16,23 +14,32 @@ from shrinkwise.files.numbers import read_numbers
 # Only so many of a table's first rows and columns are looked at for labels, rounding and weights.
 _ROWS, _COLUMNS, _LABELS = 5000, 50, 8
 _MANY_VALUES, _SLACK = 6, 0.1
-SUMS = ["size", "square", "rounding", "parts", "weight", "amount", "gaps"]
-_OBSERVED = {
-    *("successes", "trials", "count", "exposure", "rate", "estimate", "ratio", "mean", "value", "weight"),
-    *("n", "se", "margin", "variance", "sd", "relative_se", "lower", "upper"),
-}
+_CODED = (pl.Categorical, pl.Enum, MIXED)
+_MEANS, _COUNTS = ("estimate", "ratio", "mean", "value"), ("successes", "trials", "count", "n")
+# The ways to state a spread, with about how many standard errors it then is.
+_SPREADS = {"lower": 3.92, "se": 1, "margin": 1.96, "variance": 1, "sd": 1, "relative_se": 100}
+_OBSERVED = {*_MEANS, *_COUNTS, *_SPREADS, "upper", "exposure", "rate", "weight"}
+
+
+@dataclass(frozen=True)
+class Rounded:
+    """A quantity, the most that rounding moves it, and what it is a multiple of."""
+
+    value: pl.Expr
+    error: pl.Expr
+    step: float = 0
+
+
+_NO_MEAN = Rounded(pl.lit(0.0), pl.lit(0.0))
 
 
 @dataclass(frozen=True, eq=False)
 class Pooling:
-    """A size that adds up over rows and a mean that it weights, each with the most that rounding moves it."""
+    """A size that adds up over rows, and a mean that it weights."""
 
-    size: pl.Expr
-    size_error: pl.Expr
-    mean: pl.Expr
-    mean_error: pl.Expr
-    # What the sizes, and any counts behind the means, are multiples of.
-    size_step: float = 0
+    size: Rounded
+    mean: Rounded = _NO_MEAN
+    # What any counts behind the means are multiples of.
     count_step: float = 0
     # By what share a row's size may differ from the pool's and still raise a question; or, if the pool
     # has many parts, exceed it, as a nation's does by those of unknown address.
@@ -44,147 +51,94 @@ class Pooling:
     # A sum of estimates has less weight than its parts, as a large unit may have, so is never beyond doubt.
     can_be_sure: bool = True
 
-    def read(self, rows: pl.DataFrame, labels: list[str]) -> pl.DataFrame:
-        """Give each row's terms in the sums that a search needs."""
-        given = {"size": self.size, "mean": self.mean, "error": self.mean_error, "rounding": self.size_error}
-        size, mean = pl.col("size"), pl.col("mean")
-        usable = pl.when(size.is_between(0, 1e100, "none"))
-        whole = pl.when(size.is_between(0, 1e100, "none") & (mean.abs() < 1e100))
-        return (
-            rows.lazy()
-            .select("row", *labels, **given)
-            .with_columns(
-                size=usable.then(size).otherwise(0.0),
-                square=usable.then(size**2).otherwise(0.0),
-                rounding=usable.then(pl.col("rounding") ** 2 + (1e-12 * size) ** 2).otherwise(0.0),
-                parts=usable.then(1.0).otherwise(0.0),
-                weight=whole.then(size).otherwise(0.0),
-                amount=whole.then(size * mean).otherwise(0.0),
-                gaps=(size.is_null() | mean.is_null()).cast(pl.Float64),
-            )
-            .collect()
-        )
 
-
-def pooled(batches: Iterable[Batch], table: Table, given: Given) -> Iterator[dict[Pooling, pl.DataFrame]]:
-    """Read each batch in every way that suits the options, with a code for each of its labels."""
-    named = {
-        option: name for option, name in given.items() if option in _OBSERVED and str(name) in table.places
-    }
+def pooled(
+    batches: Iterable[Batch], table: Table, given: Given
+) -> Iterator[tuple[list[Pooling], pl.DataFrame]]:
+    """Give the ways that suit the options, and each batch's observations with a code for each label."""
+    named = {key: name for key, name in given.items() if key in _OBSERVED and str(name) in table.places}
     for index, batch in enumerate(batches):
-        rows = pl.DataFrame({option: batch.values[name] for option, name in named.items()})
         if not named:
             continue
+        rows = pl.DataFrame({key: batch.values[name] for key, name in named.items()})
         if index == 0:
-            taken = {table.places[name] for name in named.values()}
-            others = [
-                each for each in batch.cells[:, :_COLUMNS] if each.name not in taken and _is_comparable(each)
-            ]
-            labels = [each.name for each in others if "value" not in named and _repeats(each)][:_LABELS]
-            if table.is_small and len(batch.rows) <= _ROWS and named.keys() & {"estimate", "ratio", "mean"}:
-                rows = rows.with_columns(_weights(others, table.decimal))
+            others = batch.cells[:, :_COLUMNS].drop(map(table.places.get, named.values()), strict=False)
+            plain = [each for each in others if is_plain(each.dtype) or each.dtype in _CODED]
+            labels = [each.name for each in plain if "value" not in named and _repeats(each)][:_LABELS]
+            if table.is_small and len(rows) <= _ROWS and named.keys() & {"estimate", "ratio", "mean"}:
+                rows = rows.with_columns(_weights(plain, table.decimal))
             poolings = list(_poolings(rows.head(_ROWS)))
-        codes = (batch.cells[name].hash() for name in labels)
-        rows = rows.with_columns(*codes, row=batch.rows.cast(pl.Int64))
-        yield {pooling: pooling.read(rows, labels) for pooling in poolings}
-
-
-def _is_comparable(cells: pl.Series) -> bool:
-    return is_plain(cells.dtype) or cells.dtype in (pl.Categorical, pl.Enum, MIXED)
+        yield poolings, rows.hstack([batch.rows.alias("row"), *(batch.cells[name].hash() for name in labels)])
 
 
 def _repeats(cells: pl.Series) -> bool:
-    top = cells.head(_ROWS)
-    spaced = cells.gather_every(len(cells) // _ROWS + 1)
+    top, spaced = cells.head(_ROWS), cells.gather_every(len(cells) // _ROWS + 1)
     return min(top.n_unique(), spaced.n_unique()) <= 0.75 * len(top) * (1 if len(cells) <= _ROWS else 0.5)
 
 
 def _weights(others: list[pl.Series], decimal: str) -> Iterator[pl.Series]:
     """A column that the user didn't name, such as a population, may be what a total weights its rows by."""
-    for cells in others:
-        numbers = (
-            cells.cast(pl.Float64) if cells.dtype.is_numeric() else read_numbers(as_text(cells), decimal)
-        )
+    for each in others:
+        numbers = each.cast(pl.Float64) if each.dtype.is_numeric() else read_numbers(as_text(each), decimal)
         if numbers.count() > len(numbers) / 2 and (numbers >= 0).all():
-            yield numbers.alias(f"weight {cells.name}")
+            yield numbers.alias(f"weight {each.name}")
 
 
 def _poolings(sample: pl.DataFrame) -> Iterator[Pooling]:
-    digits = {column.name: _last_digit(column.to_numpy()) for column in sample}
-    steps = {name: _step(sample[name].to_numpy(), digit) for name, digit in digits.items()}
-    has = partial(_first_of, steps)
-
-    def error(name: str, *, counted: bool = False) -> pl.Expr:
-        # Agencies round counts to 5 or 100, which only many different ones can show.
-        is_coarse = steps[name] > digits[name] and sample[name].n_unique() > _MANY_VALUES
-        return pl.lit(
-            (steps[name] if is_coarse else 0.0 if counted and digits[name] == 1 else digits[name]) / 2
-        )
-
-    def weighted(size: str, mean: pl.Expr, mean_error: pl.Expr) -> Pooling:
-        return Pooling(
-            pl.col(size), error(size, counted=size in ("trials", "n")), mean, mean_error, steps[size]
-        )
-
-    count, size = has("successes", "count"), has("trials", "exposure")
+    given = {each.name: _rounded(each) for each in sample}
+    count, size = given.get("successes") or given.get("count"), given.get("trials") or given.get("exposure")
     if count and size:
-        rate = weighted(size, pl.col(count) / pl.col(size), 2 * error(count, counted=True) / pl.col(size))
-        yield replace(rate, count_step=steps[count], surplus=_SLACK)
-    elif size and "rate" in steps:
-        yield replace(weighted(size, pl.col("rate"), error("rate")), surplus=_SLACK)
-    if summed := (not size and count) or has("value"):
-        alone = Pooling(pl.col(summed), error(summed, counted=True), pl.lit(0.0), pl.lit(0.0), steps[summed])
-        yield replace(alone, has_groups=bool(count))
-    if not (observed := has("estimate", "ratio", "mean", "value")):
+        rate = Rounded(count.value / size.value, 2 * count.error / size.value)
+        yield Pooling(size, rate, count_step=count.step, surplus=_SLACK)
+    elif size and "rate" in given:
+        yield Pooling(size, given["rate"], surplus=_SLACK)
+    elif count:
+        yield Pooling(count)
+    elif "value" in given:
+        yield Pooling(_rounded(sample["value"], counted=True), has_groups=False)
+    if not (kind := next((key for key in _MEANS if key in given), None)):
         return
-    mean, mean_error = pl.col(observed), error(observed)
-    if observed == "ratio":
-        mean, mean_error = mean.log(), mean_error / mean
-    for name in steps:
+    mean = given[kind]
+    mean = Rounded(mean.value.log(), mean.error / mean.value) if kind == "ratio" else mean
+    for name in given:
         if name == "n" or name.startswith("weight"):
-            yield replace(weighted(name, mean, mean_error), has_groups=observed != "value")
-    if "lower" in steps and "upper" in steps:
-        low, high = pl.col("lower"), pl.col("upper")
-        spread = (high / low).log() if observed == "ratio" else high - low
-        relative = 2 * error("lower") / (low if observed == "ratio" else 1) / spread
-    elif stated := has("se", "margin", "variance", "sd", "relative_se"):
-        spread = {"variance": pl.col(stated).sqrt(), "relative_se": pl.col(stated) * mean}.get(
-            stated, pl.col(stated)
-        )
-        spread /= pl.col("n").sqrt() if stated == "sd" and "n" in steps else 1
-        relative = error(stated) / pl.col(stated)
-    else:
-        if observed == "estimate":
-            yield Pooling(mean, mean_error, pl.lit(0.0), pl.lit(0.0), steps[observed], can_be_sure=False)
-        return
-    # A meta-analysis weights by precision, or nearly so.
-    precision = spread**-2
-    errors = 3.92 if "lower" in steps else 1.96 if "margin" in steps else 100 if "relative_se" in steps else 1
-    yield Pooling(
-        precision, 2 * relative * precision, mean, mean_error, slack=_SLACK, precision_unit=errors**2
-    )
-    if observed == "estimate":
-        # A spreadsheet's last row sums every column, and a survey's amounts add up whatever their errors do.
-        step = steps[has("se", "margin", "variance", "sd", "relative_se", "lower")]
-        each = (mean_error + relative * mean.abs()) / spread
-        yield Pooling(
-            spread, relative * spread, mean / spread, each, step, has_groups=False, can_be_sure=False
-        )
-        if (sample[observed] >= 0).all():
-            yield Pooling(mean, mean_error, pl.lit(0.0), pl.lit(0.0), steps[observed], can_be_sure=False)
+            yield Pooling(given[name], mean, has_groups=kind != "value")
+    stated = next((key for key in _SPREADS if key in given and (key != "lower" or "upper" in given)), None)
+    if stated:
+        spread, relative = _spread(given, stated, kind)
+        # A meta-analysis weights by precision, or nearly so.
+        precision = Rounded(1 / spread**2, 2 * relative / spread**2)
+        yield Pooling(precision, mean, slack=_SLACK, precision_unit=_SPREADS[stated] ** 2)
+        if kind == "estimate":
+            # A spreadsheet's last row sums every column.
+            each = Rounded(mean.value / spread, (mean.error + relative * mean.value.abs()) / spread)
+            summed = Rounded(spread, relative * spread, given[stated].step)
+            yield Pooling(summed, each, has_groups=False, can_be_sure=False)
+    if kind == "estimate" and (not stated or (sample[kind] >= 0).all()):
+        # A survey's amounts add up whatever their errors do.
+        yield Pooling(mean, can_be_sure=False)
 
 
-def _first_of(present: Container[str], *options: str) -> str:
-    return next((option for option in options if option in present), "")
+def _spread(given: dict[str, Rounded], stated: str, kind: str) -> tuple[pl.Expr, pl.Expr]:
+    """Give a multiple of the standard error, and the share of it that rounding may be."""
+    own, error = given[stated].value, given[stated].error
+    if stated == "lower":
+        upper = given["upper"].value
+        spread = (upper / own).log() if kind == "ratio" else upper - own
+        return spread, 2 * error / (own if kind == "ratio" else 1) / spread
+    forms = {"variance": own.sqrt(), "relative_se": own * given[kind].value}
+    return own / pl.col("n").sqrt() if stated == "sd" and "n" in given else forms.get(
+        stated, own
+    ), error / own
 
 
-def _last_digit(numbers: Array) -> float:
-    """Find the power of ten that they were rounded to."""
-    numbers = numbers[np.abs(numbers) < 2**53]
-    return 10.0 ** -next((n for n in range(9) if np.allclose(numbers.round(n), numbers, 1e-12, 0)), 15)
-
-
-def _step(numbers: Array, digit: float) -> float:
-    """Round numbers add up by chance more often."""
+def _rounded(sample: pl.Series, *, counted: bool = False) -> Rounded:
+    """Find the power of ten that numbers were rounded to, and their step, as round ones add up more often."""
+    numbers = sample.filter(sample.abs() < 2**53).to_numpy()
+    digit = 10.0 ** -next((n for n in range(9) if np.allclose(numbers.round(n), numbers, 1e-12, 0)), 15)
     multiples = numbers[np.abs(numbers) < digit * 2**53] / digit
-    return digit * max(int(np.gcd.reduce(multiples.round().astype(np.int64))), 1)
+    step = digit * max(int(np.gcd.reduce(multiples.round().astype(np.int64))), 1)
+    # Agencies round counts to 5 or 100, which only many different ones can show.
+    is_coarse = step > digit and sample.n_unique() > _MANY_VALUES
+    is_exact = digit == 1 and (counted or sample.name in _COUNTS)
+    return Rounded(pl.col(sample.name), pl.lit((step if is_coarse else 0.0 if is_exact else digit) / 2), step)

@@ -5,13 +5,14 @@ chance too, so each match is judged by its false discovery rate among all the co
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from shrinkwise.cli.pools import SUMS, Pooling
+from shrinkwise.cli.pools import Pooling
 
 # False discovery rates under which a match is a total, and under which it is worth a question.
 _CERTAIN, _POSSIBLE = 1e-3, 0.02
@@ -21,59 +22,84 @@ MAX_CANDIDATES = 2**17
 _MANY_PARTS = 5
 _MOST_STUDIES = 1000
 
+_SUMS = ["size", "square", "rounding", "parts", "weight", "amount", "gaps"]
+
 Array = NDArray[Any]
 Terms = dict[str, Array]
-"""The columns that `Pooling.read` gives, for rows or summed over groups."""
-
-
-class Totals(NamedTuple):
-    """Rows, as the file numbers them."""
-
-    certain: set[int]
-    possible: set[int]
+"""The columns that `_terms` gives, for rows or summed over groups."""
 
 
 @np.errstate(all="ignore")
-def find_totals(batches: Iterable[dict[Pooling, pl.DataFrame]]) -> Totals:
-    """Search a table whose batches have been read in each way of pooling."""
+def find_totals(batches: Iterable[tuple[list[Pooling], pl.DataFrame]]) -> tuple[set[int], set[int]]:
+    """Give the numbers of the rows that surely are totals, and of those that may be."""
     tables: dict[Pooling, pl.DataFrame] = {}
-    for batch in batches:
-        for pooling, rows in batch.items():
-            tables[pooling] = _folded(pl.concat([tables.get(pooling, rows[:0]), rows], how="diagonal"))
-    totals, doubtful = Totals(set(), set()), set[int]()
+    for poolings, rows in batches:
+        tables = {pooling: _extended(tables.get(pooling), _terms(rows, pooling)) for pooling in poolings}
+    certain, possible, doubtful = set[int](), set[int](), set[int]()
     # With the subtotals gone, the totals over them come to add up.
     while True:
-        known = list(totals.certain | totals.possible)
-        left = {pooling: rows.filter(~pl.col("row").is_in(known)) for pooling, rows in tables.items()}
+        known = list(certain | possible)
         found = [
             (row, sure and pooling.can_be_sure)
-            for pooling, rows in left.items()
-            for row, sure in _matches(rows, pooling, len(tables))
+            for pooling, rows in tables.items()
+            for row, sure in _matches(rows.filter(~pl.col("row").is_in(known)), pooling, len(tables))
         ]
         doubtful |= {row for row, _ in found}
         # What is found once a doubtful row has gone is doubtful too.
-        if sure_rows := {row for row, sure in found if sure and not totals.possible}:
-            totals.certain.update(sure_rows)
+        if sure_rows := {row for row, sure in found if sure and not possible}:
+            certain |= sure_rows
         elif new := doubtful - set(known):
-            totals.possible.update(new)
+            possible |= new
         else:
-            return totals
+            return certain, possible
 
 
-def _folded(rows: pl.DataFrame) -> pl.DataFrame:
-    """Keep memory bounded. A sum of rows has the row number 0."""
-    if len(rows) <= 2 * MAX_CANDIDATES:
-        return rows
-    sizes = (rows["size"] * (rows["row"] > 0)).to_numpy()
-    large = pl.Series(sizes > np.partition(sizes, -MAX_CANDIDATES)[-MAX_CANDIDATES])
-    labels = _labels(rows)
-    while len(sums := _summed(rows.lazy().filter(~large), labels)) > MAX_CANDIDATES / 2:
+def _terms(rows: pl.DataFrame, pooling: Pooling) -> pl.LazyFrame:
+    """Give each row's terms in the sums that a search needs."""
+    size, mean = pl.col("size"), pl.col("mean")
+    usable = size.is_between(0, 1e100, "none")
+    whole = usable & (mean.abs() < 1e100)
+    return (
+        rows.lazy()
+        .with_columns(
+            size=pooling.size.value,
+            mean=pooling.mean.value,
+            error=pooling.mean.error,
+            rounding=pooling.size.error,
+        )
+        .select(
+            "row",
+            "mean",
+            "error",
+            *_labels(rows),
+            size=pl.when(usable).then(size).otherwise(0.0),
+            square=pl.when(usable).then(size**2).otherwise(0.0),
+            rounding=pl.when(usable).then(pl.col("rounding") ** 2 + (1e-12 * size) ** 2).otherwise(0.0),
+            parts=pl.when(usable).then(1.0).otherwise(0.0),
+            weight=pl.when(whole).then(size).otherwise(0.0),
+            amount=pl.when(whole).then(size * mean).otherwise(0.0),
+            gaps=(size.is_null() | mean.is_null()).cast(pl.Float64),
+        )
+    )
+
+
+def _extended(table: pl.DataFrame | None, new: pl.LazyFrame) -> pl.DataFrame:
+    """Add rows, and keep memory bounded. A sum of rows has the row number 0."""
+    rows = new if table is None else pl.concat([table.lazy(), new], how="diagonal")
+    size = pl.col("size") * (pl.col("row") > 0)
+    sizes = rows.select(size).collect().to_series().to_numpy()
+    if len(sizes) <= 2 * MAX_CANDIDATES:
+        return rows.collect()
+    is_large = size > np.partition(sizes, -MAX_CANDIDATES)[-MAX_CANDIDATES]
+    large = rows.filter(is_large).collect()
+    labels = _labels(large if table is None else table)
+    while len(sums := _summed(rows.filter(~is_large), labels)) > MAX_CANDIDATES / 2:
         labels.remove(max(labels, key=lambda name: sums[name].n_unique()))
-    return pl.concat([rows.filter(large), sums.with_columns(row=pl.lit(0, pl.Int64))], how="diagonal")
+    return pl.concat([large, sums.with_columns(row=pl.lit(0, pl.Int64))], how="diagonal")
 
 
 def _summed(rows: pl.LazyFrame, labels: list[str]) -> pl.DataFrame:
-    return (rows.group_by(labels).agg(pl.col(SUMS).sum()) if labels else rows.select(SUMS).sum()).collect()
+    return (rows.group_by(labels).agg(pl.col(_SUMS).sum()) if labels else rows.select(_SUMS).sum()).collect()
 
 
 def _labels(rows: pl.DataFrame) -> list[str]:
@@ -84,7 +110,7 @@ def _matches(table: pl.DataFrame, pooling: Pooling, ways: int) -> Iterator[tuple
     """Yield each row that may be a total, and whether it surely is."""
     if len(table) < 3:
         return
-    rows = {name: table[name].to_numpy() for name in ("row", "mean", "error", *SUMS)}
+    rows = {name: table[name].to_numpy() for name in ("row", "mean", "error", *_SUMS)}
     search = _Search(rows, pooling)
     groupings = [*_labelled(table), *_runs(rows, pooling)] if pooling.has_groups else []
     for index, groups in enumerate([np.zeros(len(table), np.intp), *groupings]):
@@ -132,19 +158,20 @@ class _Search:
     def __init__(self, rows: Terms, pooling: Pooling) -> None:
         self._rows, self._pooling = rows, pooling
         self._size = np.where(rows["row"] > 0, rows["size"], 0)
-        self._order = np.argsort(self._size)
-        self._ordered = self._size[self._order]
-        self._means = means = np.sort(rows["mean"][np.isfinite(rows["mean"])])
-        self._spread = 1.5 * np.median(np.abs(means - np.median(means))) if len(means) else 0.0
-        self._typical_size = np.median(rows["size"])
+
+    @cached_property
+    def _order(self) -> Array:
+        return np.argsort(self._size)
 
     def inside(self, groups: Array, tries: int) -> Iterator[tuple[int, bool]]:
         """Compare each group's largest row with the rest of it. A total may stand twice, under two names."""
         rows, size = self._rows, self._size
-        top = np.zeros(groups.max() + 1, np.intp)
-        top[groups[self._order]] = self._order
-        is_top = (size == size[top[groups]]) & (rows["amount"] == rows["amount"][top[groups]]) & (size > 0)
-        rest = {name: np.bincount(groups, rows[name] * ~is_top) for name in SUMS}
+        largest, amount = np.zeros((2, groups.max() + 1))
+        np.maximum.at(largest, groups, size)
+        is_top = (size == largest[groups]) & (size > 0)
+        amount[groups[is_top]] = rows["amount"][is_top]
+        is_top &= rows["amount"] == amount[groups]
+        rest = {name: np.bincount(groups, rows[name] * ~is_top) for name in _SUMS}
         alike = (size < 2 * rest["size"][groups]) & (2 * size > rest["size"][groups])
         index = np.flatnonzero(is_top & alike & (rest["parts"] > 1)[groups])
         if not len(index):
@@ -167,7 +194,7 @@ class _Search:
             # Where nearly every group has its match, small counts tell together what none does alone.
             chance[exact] = chance[telling].prod()
         expected = chance * tries * len(index)
-        if len(top) == 1:
+        if len(largest) == 1:
             # However small they are, two columns that add up over the whole table are worth a question.
             expected[telling] = np.minimum(expected[telling], _POSSIBLE)
         found, sure = _discoveries(exact, near, expected)
@@ -181,7 +208,10 @@ class _Search:
 
     def outside(self, groups: Array, tries: int) -> Iterator[tuple[int, bool]]:
         """Compare each group with the few rows of its size that have another label."""
-        sums, ordered = {name: np.bincount(groups, self._rows[name]) for name in SUMS}, self._ordered
+        sums, ordered = (
+            {name: np.bincount(groups, self._rows[name]) for name in _SUMS},
+            self._size[self._order],
+        )
         rivals = _between(ordered, sums["size"] / 2, 2 * sums["size"]) * (sums["parts"] > 1)
         group = np.repeat(np.flatnonzero(rivals), 3)
         place = (
@@ -233,12 +263,12 @@ class _Search:
         pooling, row = self._pooling, {name: each[index] for name, each in self._rows.items()}
         excess, mean = row["size"] - pool["size"], pool["amount"] / pool["weight"]
         off = np.abs(row["mean"] - mean)
-        se = self._spread * np.minimum(np.sqrt(self._typical_size / row["size"]), 1)
+        sizes, means = self._size[self._order], np.sort(self._rows["mean"][np.isfinite(self._rows["mean"])])
+        spread = 1.5 * np.median(np.abs(means - np.median(means))) if len(means) else 0.0
+        se = spread * np.minimum(np.sqrt(np.median(self._rows["size"]) / row["size"]), 1)
         rounding = np.minimum(np.sqrt(3 * (pool["rounding"] + row["rounding"])), pool["size"] / 10)
         # Rounded sizes are the weights of a mean, but the denominator of a rate.
-        error = 2 * row["error"] + rounding / pool["size"] * (
-            np.abs(mean) if pooling.count_step else self._spread
-        )
+        error = 2 * row["error"] + rounding / pool["size"] * (np.abs(mean) if pooling.count_step else spread)
         agrees = off <= error + 1e-9 * np.abs(mean)
         # A total takes in the rows that are suppressed, and other weights give nearly the same pool.
         slack = np.maximum(rounding, pooling.slack * pool["size"])
@@ -252,10 +282,9 @@ class _Search:
                 & (excess <= pooling.surplus * pool["size"])
                 & (off <= se / 4)
             )
-        step = np.maximum(pooling.size_step, slack / 2)
+        step = np.maximum(pooling.size.step, slack / 2)
         blur = np.maximum(2 * row["error"], pooling.count_step / row["size"])
         # Values that recur in the table are coarse, whatever their digits.
-        sizes, means = self._ordered, self._means
         rivals = _between(sizes, row["size"] / 2, row["size"] * 2)
         by_size = (_between(sizes, row["size"], row["size"]) - 2) / np.maximum(rivals, 1)
         by_size = np.clip((2 * np.abs(excess) + step) / (1.5 * pool["size"]), np.maximum(by_size, 0), 1)

@@ -18,12 +18,16 @@ from shrinkwise.atomic import is_stream, replacing
 from shrinkwise.errors import InputError
 from shrinkwise.files.cells import MIXED, Layout, as_text, is_plain
 
+_SLICE_CELLS = 2**20
+
 Frames = Iterable[pl.DataFrame]
 Writer = Callable[[IO[bytes], Layout, Frames], None]
 
 
 def write_table(path: Path | None, layout: Layout, frames: Frames) -> None:
     """Write in the format that the extension names, or as CSV to standard output if there is no path."""
+    # In slices, so that the buffers of one are used again for the next.
+    frames = (part for frame in frames for part in frame.iter_slices(_SLICE_CELLS // frame.width + 1))
     if path is None:
         return _write_csv(sys.stdout.buffer, layout, frames)
     write = output_format(path)
