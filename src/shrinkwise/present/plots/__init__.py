@@ -8,24 +8,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from shrinkwise.errors import InputError, unknown
-from shrinkwise.present.plots.fit import prior, risk
-from shrinkwise.present.plots.precision import funnel, shrinkage
-from shrinkwise.present.plots.rows import forest, lines
-from shrinkwise.present.plots.structure import places, series
+from shrinkwise.present.plots import fit, rows, structure, style
+from shrinkwise.present.plots.style import INK
 from shrinkwise.present.subject import Subject
 
-PLOTS: dict[str, Callable[[Subject, Axes], None]] = {
-    "lines": lines,
-    "funnel": funnel,
-    "forest": forest,
-    "shrinkage": shrinkage,
-    "risk": risk,
-    "prior": prior,
-    "series": series,
-    "map": places,
+PLOTS: dict[str, tuple[str, Callable[..., list[str]]]] = {
+    "lines": ("From raw to shrunk", rows.lines),
+    "funnel": ("Values against precision", rows.funnel),
+    "forest": ("Estimates and intervals", rows.forest),
+    "shrinkage": ("Shrinkage against precision", rows.shrinkage),
+    "risk": ("Error against the amount of shrinkage", fit.risk),
+    "prior": ("The fitted prior over the data", fit.prior),
+    "series": ("Through time", structure.series),
+    "map": ("Estimates by place", structure.places),
 }
+"""Each plot's title, and a function that draws it and returns notes on what it left out."""
 
 
+@np.errstate(all="ignore")
 def plot(subject: Subject, kind: str, ax: Axes | None, unit: object = None) -> Axes:
     if not isinstance(kind, str) or kind not in PLOTS:
         raise unknown("plot", kind, PLOTS)
@@ -35,11 +35,17 @@ def plot(subject: Subject, kind: str, ax: Axes | None, unit: object = None) -> A
         import matplotlib.pyplot as plt
 
         _, ax = plt.subplots(layout="constrained")
-    with np.errstate(all="ignore"):
-        if kind == "series":
-            series(subject, ax, unit)
-        else:
-            PLOTS[kind](subject, ax)
+    (title, draw), note = PLOTS[kind], ""
+    try:
+        note = "; ".join(filter(None, draw(subject, ax) if unit is None else draw(subject, ax, unit)))
+    except style.NothingToShow:
+        ax.text(0.5, 0.5, "No row has the values that this plot needs.", ha="center", transform=ax.transAxes)
+        ax.set_axis_off()
+    ax.set_title(title, loc="left", fontsize="medium", fontweight="bold", pad=18 if note else 6)
+    if note:
+        font = style.lettered([note], [note])[1]
+        ax.annotate(note, (0, 1), (0, 5), "axes fraction", "offset points", size="small", color=INK, **font)
+    ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 

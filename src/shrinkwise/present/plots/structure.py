@@ -10,8 +10,7 @@ from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.present.names import as_dates, as_text, shortened
 from shrinkwise.present.plots import style
-from shrinkwise.present.plots.lettering import NAME_WIDTH, lettered
-from shrinkwise.present.plots.style import RAW, SHRUNK
+from shrinkwise.present.plots.style import NAME_WIDTH, RAW_MARKS, SHRUNK
 from shrinkwise.present.selection import sample
 from shrinkwise.present.subject import Subject
 from shrinkwise.results.estimates import Estimates, some_rows
@@ -19,15 +18,12 @@ from shrinkwise.results.estimates import Estimates, some_rows
 _MOST_PLACES = 20_000
 
 
-def series(subject: Subject, ax: Axes, unit: object = None) -> None:
-    result, title = subject.result, "Through time"
-    time, structure = result.rows.time, result.settings.structure
+def series(subject: Subject, ax: Axes, unit: object = None) -> list[str]:
+    result, time, structure = subject.result, subject.result.rows.time, subject.result.settings.structure
     if time is None or structure is None:
         raise InputError('the plot "series" needs times; fit with over')
     at, name = _rows_of(result, unit)
-    at = at[np.isfinite(time[at] + result.estimate[at])]
-    if not len(at):
-        return style.nothing_to_show(ax, title)
+    at = at[style.rows_where(np.isfinite(time[at] + result.estimate[at]))]
     at = at[np.argsort(time[at], kind="stable")]
     shown, x = some_rows(result, at), as_dates(time[at]) if structure.dates else time[at]
     size, ahead = np.clip(150 / len(at) ** 0.5, 4, 26), np.isnan(shown.raw)
@@ -39,10 +35,10 @@ def series(subject: Subject, ax: Axes, unit: object = None) -> None:
         ax.vlines(x, shown.lower, shown.upper, color=SHRUNK, alpha=0.18, linewidth=3, label=band)
     marks = "o-" if is_joined else "o"
     ax.plot(x, shown.estimate, marks, color=SHRUNK, linewidth=1.6, markersize=size**0.5, label="Shrunk")
-    ax.scatter(x, shown.raw, size, marker="D", facecolor="white", edgecolor=RAW, zorder=3, label="Raw")
+    ax.scatter(x, shown.raw, size, **RAW_MARKS)
     if ahead.any():
-        hollow = {"facecolor": "white", "edgecolor": SHRUNK, "zorder": 3, "label": "Not observed"}
-        ax.scatter(x[ahead], shown.estimate[ahead], size, **hollow)  # type: ignore[arg-type]
+        hollow = dict(RAW_MARKS, marker="o", edgecolor=SHRUNK, label="Not observed")
+        ax.scatter(x[ahead], shown.estimate[ahead], size, **hollow)
     if structure.dates:
         ax.xaxis.set_major_locator(dates := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_formatter(ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
@@ -50,10 +46,10 @@ def series(subject: Subject, ax: Axes, unit: object = None) -> None:
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=bool((time[at] % 1 == 0).all())))
         ax.xaxis.set_major_formatter("{x:.10g}")
     style.name_axis(ax.xaxis, subject.called(structure.over), "Time")
-    hidden = style.value_axis(subject, ax.yaxis, np.append(shown.lower, shown.upper), shown.raw)
+    hidden = style.value_axis(subject, ax, "y", np.append(shown.lower, shown.upper), shown.raw)
     style.legend(ax)
     whose = f"{subject.called(structure.within or subject.layout.by, 'group')}: {name}"
-    return style.frame(ax, title, name and lettered([whose], subject.row_names(at[:1]))[0][0], hidden)
+    return [name and style.lettered([whose], subject.row_names(at[:1]))[0][0], hidden]
 
 
 def _rows_of(result: Estimates, unit: object) -> tuple[Codes, str]:
@@ -77,14 +73,11 @@ def _rows_of(result: Estimates, unit: object) -> tuple[Codes, str]:
     return at, name
 
 
-def places(subject: Subject, ax: Axes) -> None:
-    result, title = subject.result, "Estimates by place"
-    place, time = result.rows.place, result.rows.time
+def places(subject: Subject, ax: Axes) -> list[str]:
+    result, place, time = subject.result, subject.result.rows.place, subject.result.rows.time
     if place is None:
         raise InputError('the plot "map" needs coordinates; fit with near, as two columns or as LatLon')
-    known = np.flatnonzero(np.isfinite(place[:, 0] + result.estimate))
-    if not len(known):
-        return style.nothing_to_show(ax, title)
+    known = style.rows_where(np.isfinite(place[:, 0] + result.estimate))
     if time is not None:
         latest = known[np.argsort(-time[known], kind="stable")]
         known = latest[np.unique(place[latest], axis=0, return_index=True)[1]]
@@ -103,8 +96,7 @@ def places(subject: Subject, ax: Axes) -> None:
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     style.name_axis(bar.ax.yaxis, subject.measure.name, subject.measure.plain)
     ax.locator_params(nbins=5)
-    when = "" if time is None else "each place's latest row"
-    return style.frame(ax, title, when, style.some_of(len(at), len(known)))
+    return ["" if time is None else "each place's latest row", style.some_of(len(at), len(known))]
 
 
 def _on_plane(subject: Subject, place: Array, ax: Axes) -> tuple[Array, Array]:
