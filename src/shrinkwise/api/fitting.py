@@ -6,8 +6,6 @@ from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from shrinkwise.api.model import Model
 from shrinkwise.api.options import FITTED, Bounds, Sizes, checked_bounds, checked_sizes, kind_of_target
 from shrinkwise.api.result import Result
@@ -16,7 +14,7 @@ from shrinkwise.errors import InputError, unknown
 from shrinkwise.methods.registry import Method
 from shrinkwise.methods.structure.methods import structured_form
 from shrinkwise.models.settings import Scale, Settings
-from shrinkwise.models.streamed import Finish, Split, fit_groups_in_passes, fit_in_passes
+from shrinkwise.models.streamed import Finish, Split, fit_in_passes
 from shrinkwise.models.table import fit_in_memory
 from shrinkwise.observations.arguments import columns_of, one_time, savable
 from shrinkwise.observations.base import Observed, number
@@ -78,8 +76,7 @@ class Request:
     def _result(self, columns: Columns, units: Units | None) -> Result:
         layout, settings = self._checked(columns)
         table = read_table(layout, columns, settings.scale)
-        with np.errstate(all="ignore"):
-            fitted = fit_in_memory(settings, self._method.fit, table.rows)
+        fitted = fit_in_memory(settings, self._method.fit, table.rows)
         saved = units.saved(layout) if units else layout.without_arrays(columns)
         return Result(Model(fitted, saved), replace(table, layout=saved, units=units), in_sample=True)
 
@@ -92,14 +89,18 @@ class Request:
             return self.result(data).model
         columns = Rehearsal(source.sample())
         layout, settings = self._checked(columns)
-        scan, scan_in_partitions = (
-            partial(each, source, layout, settings.scale) for each in (_scan, _scan_in_partitions)
-        )
-        with np.errstate(all="ignore"):
-            if layout.by is None:
-                fitted = fit_in_passes(settings, self._method.fit, scan)
-            else:
-                fitted = fit_groups_in_passes(settings, self._method.fit, scan, scan_in_partitions)
+        read = partial(layout.read, scale=settings.scale)
+
+        def scan(summarise: Summarise) -> Any:
+            found = source.scan(lambda piece: (len(piece), scan_rows(read(piece), summarise)))
+            if not found or not found[0]:
+                raise InputError("the table has no rows")
+            return found[1]
+
+        def deal(split: Split, finish: Finish, partitions: int) -> Any:
+            return source.scan_in_partitions(lambda piece: split(read(piece)), finish, partitions)
+
+        fitted = fit_in_passes(settings, self._method.fit, scan, None if layout.by is None else deal)
         return Model(fitted, layout.without_arrays(columns))
 
     def _model_with_total(self, data: Any) -> Model:
@@ -158,24 +159,3 @@ class Request:
             checked_sizes(self.sizes),
             layout.structure(columns),
         )
-
-
-def _scan(source: Source, layout: Layout, scale: Scale, summarise: Summarise) -> Any:
-    def summarise_piece(columns: Columns) -> Any:
-        with np.errstate(all="ignore"):
-            return len(columns), scan_rows(layout.read(columns, scale), summarise)
-
-    count, summary = source.scan(summarise_piece) or (0, None)
-    if not count:
-        raise InputError("the table has no rows")
-    return summary
-
-
-def _scan_in_partitions(
-    source: Source, layout: Layout, scale: Scale, split: Split, finish: Finish, partitions: int
-) -> Any:
-    def quietly(parts: list[Any]) -> Any:
-        with np.errstate(all="ignore"):
-            return finish(parts)
-
-    return source.scan_in_partitions(lambda columns: split(layout.read(columns, scale)), quietly, partitions)

@@ -61,14 +61,6 @@ def pick(values: Array, positions: Values) -> Values:
     return values[positions] if values.ndim == 1 else values[positions, np.arange(values.shape[1])]
 
 
-def copy_columns(table: Array, out: Array, origin: Values = 0) -> Array:
-    """Copy a rows × columns array, less `origin`, into columns × rows. Small tiles keep that in cache."""
-    tile = 1024 if table.shape[1] > 8 and table.strides[0] > table.strides[1] else max(len(table), 1)
-    for start in range(0, len(table), tile):
-        np.subtract(table[start : start + tile].T, origin, out=out[:, start : start + tile])
-    return out
-
-
 def norm(sizes: Array) -> float:
     """The root of the sum of squares of numbers that are 0 or more, even if the squares would overflow."""
     largest = sizes.max()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Mask, copy_columns
+from shrinkwise.core.arrays import Array, Codes, Mask, slices
 from shrinkwise.core.labels import Names
 from shrinkwise.core.matrix import Matrix
 from shrinkwise.core.rows import Rows
@@ -43,6 +43,11 @@ class Design:
         """Put one row at the origin. However heavy its weight, it then can't swamp the slopes' sums."""
         return self if row.covariates is None else replace(self, origin=row.covariates.numbers[0].copy())
 
+    def levels_of(self, rows: Rows) -> list[Codes]:
+        """For each category, each row's place among its levels; -1 if it has none, or a new one."""
+        given = rows.covariates.categories if rows.covariates and self.categories else ()
+        return [labels.locate(each.levels) for labels, each in zip(given, self.categories, strict=True)]
+
     def matrix(self, rows: Rows) -> Matrix:
         numbers = np.empty((1 + len(self.kept), len(rows)))
         numbers[0] = 1
@@ -50,12 +55,14 @@ class Design:
             return Matrix(numbers, (), 1)
         given = rows.covariates.numbers
         given = given if len(self.kept) == given.shape[1] else given[:, self.kept]
-        copy_columns(given, numbers[1:], self.origin[self.kept, None])
+        # Turning a wide table over in small tiles keeps it in cache.
+        is_tiled = given.shape[1] > 8 and given.strides[0] > given.strides[1]
+        for at in slices(len(rows), 1024) if is_tiled else [slice(None)]:
+            np.subtract(given[at].T, self.origin[self.kept, None], out=numbers[1:, at])
         numbers[1:] *= 1 / self.sd[self.kept, None]
         slots, start, width = [], len(numbers), self.width
-        for category, labels in zip(self.categories, rows.covariates.categories, strict=True):
-            columns = np.where(category.kept, start + np.cumsum(category.kept) - 1, width)
-            slots.append(columns[labels.locate(category.levels)])
+        for category, levels in zip(self.categories, self.levels_of(rows), strict=True):
+            slots.append(np.where(category.kept, start + np.cumsum(category.kept) - 1, width)[levels])
             start += int(category.kept.sum())
         return Matrix(numbers, tuple(slots), width)
 

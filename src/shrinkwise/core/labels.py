@@ -63,9 +63,9 @@ class Labels:
 
     @staticmethod
     def concatenate(parts: Sequence["Labels"]) -> "Labels":
-        """The result's names are sorted."""
+        """Unless the parts share their names, the result's are sorted."""
         if all(part.names is parts[0].names for part in parts):
-            parts = [Labels(np.concatenate([part.codes for part in parts]), parts[0].names)]
+            return Labels(np.concatenate([part.codes for part in parts]), parts[0].names)
         parts = [part.compact() for part in parts]
         names, places = np.unique(np.concatenate([part.names for part in parts]), return_inverse=True)
         each = np.split(places, np.cumsum([len(part.names) for part in parts[:-1]], dtype=int))

@@ -14,6 +14,8 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from functools import partial, reduce
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
+
 from shrinkwise.core.parallel import in_parallel
 from shrinkwise.core.rows import LONG_TABLE, Rows
 
@@ -38,6 +40,7 @@ def merge_all(summaries: Iterable[Any]) -> Any:
     return reduce(merge, summaries, None)
 
 
+@np.errstate(all="ignore")
 def scan_rows(rows: Rows, summarise: Summarise) -> Any:
     """Make one pass over rows in memory, a cache-sized chunk at a time."""
     chunks = [chunk for _, chunk in rows.chunks]

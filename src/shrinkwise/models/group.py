@@ -42,28 +42,24 @@ class GroupModel:
 
     def _parts(self, family: Family, rows: Rows) -> Iterator[Part]:
         rows, family = moderated(self.variances, rows), self.family(family)
-        known = self._knows_categories(rows)
-        nested = self.rule.knows(rows) if self.rule else np.ones(len(rows), bool)
         cause = Status.TOO_FEW if self.rule is None else Status.OK
-        if rows.are_ordinary and known.all() and nested.all():
+        unseen = [(Status.UNSEEN_GROUP, ~self.rule.knows(rows))] if self.rule else []
+        unseen += [(Status.UNSEEN_CATEGORY, levels < 0) for levels in self.design.levels_of(rows)]
+        if rows.are_ordinary and not any(these.any() for _, these in unseen):
             yield self._observed(slice(None), cause, self._rule_for(cause, family), rows, family)
             return
 
-        causes = np.full(len(rows), cause, np.int8)
-        if self.rule is not None:
-            causes[~nested] = Status.UNSEEN_GROUP
-            causes[~known] = Status.UNSEEN_CATEGORY
-            if rows.covariates is not None:
-                causes[~rows.covariates.complete()] = Status.MISSING_COVARIATE
+        # A later cause overrides an earlier one.
+        causes, seen = np.full(len(rows), cause, np.int8), is_observed(rows)
+        for cause, these in unseen:
+            causes[these] = cause
+        if self.rule and rows.covariates:
+            causes[~rows.covariates.complete()] = Status.MISSING_COVARIATE
+        if self.rule:
             causes[~has_target(rows)] = Status.NO_TARGET
-        seen = is_observed(rows)
-        exact = seen & (rows.noise == 0)
-        # With no error to weigh it by, a value is kept as it is.
-        kept = np.isfinite(rows.value) & np.isnan(rows.noise)
-        causes[kept] = Status.NO_STANDARD_ERROR
-        if rows.skip is not None:
-            for code, name in enumerate(SKIPS, 1):
-                causes[rows.skip == code] = Status[name.upper()]
+        causes[np.isfinite(rows.value) & np.isnan(rows.noise)] = Status.NO_STANDARD_ERROR
+        for code, name in enumerate(() if rows.skip is None else SKIPS, 1):
+            causes[rows.skip == code] = Status[name.upper()]
         for cause in map(Status, np.flatnonzero(np.bincount(causes)).tolist()):
             rule, these = self._rule_for(cause, family), causes == cause
             if cause.is_left_alone:
@@ -71,14 +67,14 @@ class GroupModel:
                 alone = Rows(rows.value[at], np.full(len(at), np.nan), by=rows.by and rows.by[at])
                 yield Part(at, cause, RawRule(family), alone, family)
                 continue
-            if len(at := np.flatnonzero(these & seen & ~exact)):
+            if len(at := np.flatnonzero(these & seen & (rows.noise != 0))):
                 yield self._observed(at, cause, rule, rows[at], family)
-            if len(at := np.flatnonzero(these & exact)):
+            if len(at := np.flatnonzero(these & seen & (rows.noise == 0))):
                 yield Part(at, Status.EXACT, rule, rows[at], family)
             if len(at := np.flatnonzero(these & ~seen)):
-                unseen = replace(rows[at], value=np.full(len(at), np.nan), noise=np.full(len(at), np.inf))
+                blank = replace(rows[at], value=np.full(len(at), np.nan), noise=np.full(len(at), np.inf))
                 status = cause if cause in (Status.TOO_FEW, Status.NO_TARGET) else Status.PREDICTED
-                yield Part(at, status, rule, unseen, family)
+                yield Part(at, status, rule, blank, family)
 
     def _observed(self, at: Selection, status: Status, rule: Rule, rows: Rows, family: Family) -> Part:
         if rows.shared_noise is not None:
@@ -93,13 +89,6 @@ class GroupModel:
         if isinstance(self.rule, RawRule) and self.rule.pooled:
             return RawRule(family, Incomplete(self.rule.pooled, self.design))
         return Incomplete(self.rule, self.design)
-
-    def _knows_categories(self, rows: Rows) -> Mask:
-        known = np.ones(len(rows), bool)
-        if rows.covariates is not None:
-            for labels, category in zip(rows.covariates.categories, self.design.categories, strict=False):
-                known &= labels.locate(category.levels) >= 0
-        return known
 
 
 def moderated(variances: NoiseModel | None, rows: Rows) -> Rows:

@@ -1,6 +1,7 @@
 """The rule for rows with a covariate that is missing, or a category that the fit never saw."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,8 +36,7 @@ class Incomplete(Rule):
 
     def estimate(self, rows: Rows) -> Array:
         found = self.infer(rows)
-        estimate: Array = rows.value - found.shrinkage * (rows.value - found.target)
-        return estimate
+        return rows.value - found.shrinkage * (rows.value - found.target)
 
     def infer(self, rows: Rows) -> Inference:
         (prior, from_gaps), whole = self._widened_prior(rows), filled(self.design, rows)
@@ -44,9 +44,8 @@ class Incomplete(Rule):
         family, (low, high) = prior.family, prior.family.range
         spread = family.spread_of(prior.mean, from_gaps + 1e-300)
         shrinkage = pull / (1 + pull * spread / rows.noise)
-        mean, variance = family.update(
-            rows.value, rows.noise, prior.mean, family.spread_of(prior.mean, prior.variance)
-        )
+        whole_spread = family.spread_of(prior.mean, prior.variance)
+        mean, variance = family.update(rows.value, rows.noise, prior.mean, whole_spread)
         estimate = rows.value - shrinkage * (rows.value - prior.mean)
         # No conjugate distribution has its mean at an end of the range.
         centre = np.where((low < estimate) & (estimate < high), estimate, mean)
@@ -67,52 +66,46 @@ class Incomplete(Rule):
         whole = filled(self.design, rows)
         prior = self.complete.prior(whole)
         shift, variance = np.zeros(len(rows)), np.zeros(len(rows))
-        for column, gaps in enumerate(self._gaps(rows)):
-            if len(gaps):
-                shares, options = self._options(whole[gaps], column)
-                moves = np.array([self.complete.prior(option).mean for option in options]) - prior.mean[gaps]
-                shift[gaps] += shares @ moves
-                variance[gaps] += shares @ (moves - shares @ moves) ** 2
-        low, high = prior.family.range
-        mean = np.where(
-            (low < prior.mean + shift) & (prior.mean + shift < high), prior.mean + shift, prior.mean
-        )
+        for gaps, shares, options in _alternatives(self.design, rows, whole):
+            chosen = whole[gaps]
+            means = [self.complete.prior(replace(chosen, covariates=option)).mean for option in options]
+            moves, shares = np.array(means) - prior.mean[gaps], shares / shares.sum()
+            shift[gaps] += shares @ moves
+            variance[gaps] += shares @ (moves - shares @ moves) ** 2
+        (low, high), shifted = prior.family.range, prior.mean + shift
+        mean = np.where((low < shifted) & (shifted < high), shifted, prior.mean)
         return Posterior.single(prior.family, mean, prior.variance + variance), variance
 
-    def _gaps(self, rows: Rows) -> list[Codes]:
-        covariates = _covariates(rows)
-        categories = zip(covariates.categories, self.design.categories, strict=True)
-        unknown = [labels.locate(category.levels) < 0 for labels, category in categories]
-        return [np.flatnonzero(gaps) for gaps in (*np.isnan(covariates.numbers).T, *unknown)]
 
-    def _options(self, rows: Rows, column: int) -> tuple[Array, list[Rows]]:
-        """Copies of `rows` with one covariate set to each of its typical values, and their shares."""
-        covariates, numeric = _covariates(rows), len(self.design.mean)
-        if column < numeric:
-            scores = np.linspace(-1, 1, _TRIALS + 1) * _TRIALS**0.5
-            shares = np.array([math.comb(_TRIALS, k) for k in range(_TRIALS + 1)])
-            step = self.design.sd * (np.arange(numeric) == column)
-            options = [replace(covariates, numbers=covariates.numbers + score * step) for score in scores]
-        else:
-            place, category, options = column - numeric, self.design.categories[column - numeric], []
-            commonest = np.argsort(-category.shares, kind="stable")[:_MOST_LEVELS]
-            shares, categories = category.shares[commonest], list(covariates.categories)
-            for level in commonest:
-                categories[place] = Labels(np.full(len(rows), level), category.levels)
-                options.append(replace(covariates, categories=tuple(categories)))
-        return shares / shares.sum(), [replace(rows, covariates=option) for option in options]
+def _alternatives(design: Design, rows: Rows, whole: Rows) -> Iterator[tuple[Codes, Array, list[Covariates]]]:
+    """For each covariate: the rows that lack it, the weights of its typical values, and `whole` at each."""
+    assert rows.covariates is not None
+    assert whole.covariates is not None
+    scores, steps = np.linspace(-1, 1, _TRIALS + 1) * _TRIALS**0.5, np.diag(design.sd)
+    for column, step in zip(rows.covariates.numbers.T, steps, strict=True):
+        if len(gaps := np.flatnonzero(np.isnan(column))):
+            own, shares = (
+                whole.covariates[gaps],
+                np.array([math.comb(_TRIALS, k) for k in range(_TRIALS + 1)]),
+            )
+            yield gaps, shares, [replace(own, numbers=own.numbers + score * step) for score in scores]
+    for i, (levels, category) in enumerate(zip(design.levels_of(rows), design.categories, strict=True)):
+        if len(gaps := np.flatnonzero(levels < 0)):
+            own, commonest = (
+                whole.covariates[gaps],
+                np.argsort(-category.shares, kind="stable")[:_MOST_LEVELS],
+            )
+            labels = (Labels(np.full(len(gaps), level), category.levels) for level in commonest)
+            options = ((*own.categories[:i], each, *own.categories[i + 1 :]) for each in labels)
+            yield gaps, category.shares[commonest], [replace(own, categories=each) for each in options]
 
 
 def filled(design: Design, rows: Rows) -> Rows:
     """Put the mean, or the commonest level, in each gap."""
-    covariates, categories = _covariates(rows), []
-    for labels, category in zip(covariates.categories, design.categories, strict=True):
-        codes = labels.locate(category.levels)
-        categories.append(Labels(np.where(codes < 0, category.shares.argmax(), codes), category.levels))
-    numbers = np.where(np.isnan(covariates.numbers), design.mean, covariates.numbers)
-    return replace(rows, covariates=Covariates(covariates.names, numbers, tuple(categories)))
-
-
-def _covariates(rows: Rows) -> Covariates:
     assert rows.covariates is not None
-    return rows.covariates
+    numbers = np.where(np.isnan(rows.covariates.numbers), design.mean, rows.covariates.numbers)
+    categories = tuple(
+        Labels(np.where(levels < 0, category.shares.argmax(), levels), category.levels)
+        for levels, category in zip(design.levels_of(rows), design.categories, strict=True)
+    )
+    return replace(rows, covariates=Covariates(rows.covariates.names, numbers, categories))

@@ -27,27 +27,26 @@ PARTITION_GROUPS = 256
 _LARGE_SHARE = 1 / 32
 
 
-def fit_in_passes(settings: Settings, fit: Fit, scan: Scan) -> TableModel:
-    return TableModel(settings, run(fit_group(settings, fit, whole_table=True), scan), {})
-
-
-def fit_groups_in_passes(
-    settings: Settings, fit: Fit, scan: Scan, scan_in_partitions: ScanInPartitions
-) -> TableModel:
-    """Large `by` groups share each pass, and small ones are brought together in partitions.
+@np.errstate(all="ignore")
+def fit_in_passes(settings: Settings, fit: Fit, scan: Scan, deal: ScanInPartitions | None) -> TableModel:
+    """Large `by` groups share each pass, and small ones go to partitions by `deal`: None if there is no `by`.
 
     The summaries of small groups would outweigh their rows. From a partition, only the models are kept.
     """
+    overall = fit_group(settings, fit, whole_table=True)
+    if deal is None:
+        return TableModel(settings, run(overall, scan), {})
     counts = scan(lambda rows: rows.by and rows.by.counts())
     most_in_a_partition = min(PARTITION_ROWS, _LARGE_SHARE * sum(counts.values()))
     small = {name: count for name, count in counts.items() if count <= most_in_a_partition}
     variances = run(find_variances(settings), scan)
     large = {name: fit_group(settings, fit, False, variances) for name in counts.keys() - small}
-    fits = run(for_each_group({None: fit_group(settings, fit, whole_table=True)} | large), scan)
+    fits = run(for_each_group({None: overall} | large), scan)
     if small:
         names = np.array(sorted(small))
-        partitions = _partitions([small[name] for name in names.tolist()])
-        fits |= scan_in_partitions(
+        shares = np.maximum([small[name] for name in names.tolist()], PARTITION_ROWS // PARTITION_GROUPS)
+        partitions = (np.cumsum(shares) - shares) // PARTITION_ROWS
+        fits |= deal(
             partial(_split, names, partitions),
             lambda parts: fit_groups(settings, fit, variances, Rows.concatenate(parts)),
             int(partitions[-1]) + 1,
@@ -55,15 +54,9 @@ def fit_groups_in_passes(
     return TableModel(settings, fits[None], {name: fits[name] for name in sorted(counts)})
 
 
-def _partitions(counts: list[int]) -> Codes:
-    """Number each group's partition, from 0 and with no gaps."""
-    shares = np.maximum(counts, PARTITION_ROWS // PARTITION_GROUPS)
-    return (np.cumsum(shares) - shares) // PARTITION_ROWS
-
-
 def _split(names: Names, partitions: Codes, rows: Rows) -> dict[int, Rows]:
+    """`partitions` numbers that of each of `names`, from 0 and with no gaps."""
     assert rows.by is not None
-    dealt = Labels(
-        np.append(partitions, -1)[rows.by.locate(names)], np.arange(partitions[-1] + 1).astype(str)
-    )
+    codes = np.append(partitions, -1)[rows.by.locate(names)]
+    dealt = Labels(codes, np.arange(partitions[-1] + 1).astype(str))
     return {int(partition): rows[at] for partition, at in dealt.groups() if partition is not None}

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from shrinkwise.core.arrays import Selection
+from shrinkwise.core.arrays import Selection, slices
 from shrinkwise.core.design import Coefficients
 from shrinkwise.core.parallel import in_parallel, one_blas_thread
 from shrinkwise.core.plan import run, scan_rows
@@ -22,8 +22,6 @@ from shrinkwise.models.status import Status
 from shrinkwise.noise.model import NoiseModel
 
 T = TypeVar("T")
-_Chunk: TypeAlias = tuple[str | None, Selection, Rows | None]
-"""A group, the positions of some of its rows, and those rows if they are already cut out."""
 
 
 @dataclass(frozen=True)
@@ -44,38 +42,34 @@ class TableModel:
     def map_parts(self, function: Callable[[Part], T], rows: Rows) -> Iterator[T]:
         """Call `function` on each set of rows that are treated alike, a chunk at most, on every core."""
 
-        def on_chunk(chunk: _Chunk) -> list[T]:
+        @np.errstate(all="ignore")
+        def on_chunk(chunk: tuple[str | None, Any, Rows | None]) -> list[T]:
             group, at, piece = chunk
             piece = piece or rows[at]
-            with np.errstate(all="ignore"), one_blas_thread(len(piece)):
+            with one_blas_thread(len(piece)):
                 return [function(part) for part in self._parts(group, at, piece)]
 
-        return (result for results in in_parallel(on_chunk, _chunks(rows), len(rows)) for result in results)
+        if rows.by is None:
+            chunks: list[Any] = [(None, at, piece) for at, piece in rows.chunks]
+        else:
+            groups = rows.by.groups()
+            chunks = [(name, at[run], None) for name, at in groups for run in slices(len(at), CHUNK_ROWS)]
+        return (result for results in in_parallel(on_chunk, chunks, len(rows)) for result in results)
 
-    def _parts(self, group: str | None, at: Selection, rows: Rows) -> Iterator[Part]:
+    def _parts(self, group: str | None, chunk: Selection, rows: Rows) -> Iterator[Part]:
+        """`rows` are at `chunk` in the table."""
         settings = self.settings
         model = self.overall if group is None else self.groups.get(group, self.overall)
         for part in model.parts(settings.family, rows):
-            if rows.by is not None and model is self.overall and part.status == Status.OK:
-                part = replace(part, status=Status.UNSEEN_GROUP)
-            yield replace(part, at=_within(at, part.at), bounds=settings.bounds, max_move=settings.max_move)
+            at: Selection = chunk
+            if not isinstance(part.at, slice):
+                at = part.at + chunk.start if isinstance(chunk, slice) else chunk[part.at]
+            is_new = rows.by is not None and model is self.overall and part.status == Status.OK
+            status = Status.UNSEEN_GROUP if is_new else part.status
+            yield replace(part, at=at, status=status, bounds=settings.bounds, max_move=settings.max_move)
 
 
-def _chunks(rows: Rows) -> Iterator[_Chunk]:
-    if rows.by is None:
-        return ((None, at, piece) for at, piece in rows.chunks)
-    groups = rows.by.groups()
-    return (
-        (name, at[i : i + CHUNK_ROWS], None) for name, at in groups for i in range(0, len(at), CHUNK_ROWS)
-    )
-
-
-def _within(chunk: Selection, part: Selection) -> Selection:
-    if isinstance(part, slice):
-        return chunk
-    return part + chunk.start if isinstance(chunk, slice) else chunk[part]
-
-
+@np.errstate(all="ignore")
 def fit_in_memory(settings: Settings, fit: Fit, rows: Rows) -> TableModel:
     with one_blas_thread(len(rows)):
         overall = run(fit_group(settings, fit, whole_table=True), partial(scan_rows, rows))
@@ -84,6 +78,7 @@ def fit_in_memory(settings: Settings, fit: Fit, rows: Rows) -> TableModel:
     return TableModel(settings, overall, fit_groups(settings, fit, variances, rows))
 
 
+@np.errstate(all="ignore")
 def fit_groups(
     settings: Settings, fit: Fit, variances: NoiseModel | None, rows: Rows
 ) -> dict[str, GroupModel]:

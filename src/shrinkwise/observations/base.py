@@ -10,7 +10,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
-from shrinkwise.families import Family
+from shrinkwise.families import Family, NormalFamily
 from shrinkwise.models.settings import Scale
 from shrinkwise.tables.columns import Columns
 
@@ -22,8 +22,8 @@ class Observed(ABC):
     is_ratio: ClassVar[bool] = False
 
     @property
-    @abstractmethod
-    def distribution(self) -> Family: ...
+    def distribution(self) -> Family:
+        return NormalFamily()
 
     @abstractmethod
     def read(self, columns: Columns, scale: Scale) -> Rows:
@@ -42,11 +42,8 @@ class Observed(ABC):
 
 def as_rows(columns: Columns, value: Values, noise: Values, **others: Array | None) -> Rows:
     """Spread single values over every row."""
-    given = {"value": value, "noise": noise, **others}
-    spread: dict[str, Any] = {
-        name: None if each is None else full(each, columns) for name, each in given.items()
-    }
-    return Rows(**spread)
+    given: dict[str, Any] = {name: full(each, columns) for name, each in others.items() if each is not None}
+    return Rows(full(value, columns), full(noise, columns), **given)
 
 
 def full(values: Values, columns: Columns) -> Array:
@@ -64,9 +61,8 @@ def number(value: Any, name: str, low: float = 0, high: float = math.inf) -> flo
     found = one_number(value)
     if found is None or isinstance(value, bool) or not low < found < high:
         wanted = f"above {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
-        raise InputError(
-            f"{name} must be a {'finite number' if low == -math.inf else 'number ' + wanted}, not {value!r}"
-        )
+        kind = "finite number" if low == -math.inf else f"number {wanted}"
+        raise InputError(f"{name} must be a {kind}, not {value!r}")
     return found
 
 

@@ -31,6 +31,7 @@ class Binomial(Observed):
     """
 
     is_rate = True
+    distribution = BinomialFamily()
 
     successes: Column = None
     trials: Column = None
@@ -41,10 +42,6 @@ class Binomial(Observed):
         exactly_one("Binomial", successes=self.successes, rate=self.rate)
         if self.trials is None:
             raise InputError("Binomial needs the number of trials")
-
-    @property
-    def distribution(self) -> Family:
-        return BinomialFamily()
 
     def read(self, columns: Columns, scale: Scale) -> Rows:
         trials = columns.numbers(self.trials, "trials")

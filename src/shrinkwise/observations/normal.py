@@ -8,7 +8,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
-from shrinkwise.families import Family, NormalFamily
+from shrinkwise.families import NormalFamily
 from shrinkwise.families.special import special
 from shrinkwise.models.settings import Scale
 from shrinkwise.observations.base import Observed, as_rows, exactly_one, number, one_number
@@ -71,10 +71,6 @@ class Normal(Observed):
             )
 
     @property
-    def distribution(self) -> Family:
-        return NormalFamily()
-
-    @property
     def estimated_variances(self) -> bool:
         return (self.n is not None or self.df is not None) and self.common_df == math.inf
 
@@ -92,27 +88,27 @@ class Normal(Observed):
             raise InputError("df is 0, so the variance is unknown; df must be above 0")
         df = None if df is None else np.nan_to_num(df, nan=np.inf, posinf=np.inf)
         noise = self._variance(columns, value, size, df)
-        return as_rows(
-            columns, value, noise if size is None else np.where(size == 0, np.inf, noise), size=size, df=df
-        )
+        noise = noise if size is None else np.where(size == 0, np.inf, noise)
+        return as_rows(columns, value, noise, size=size, df=df)
 
     def _variance(self, columns: Columns, value: Array, size: Array | None, df: Array | None) -> Array:
+        def stated(argument: str, what: str) -> Array:
+            return columns.numbers(getattr(self, argument), argument).not_negative(what)
+
         if self.variance is not None:
-            return columns.numbers(self.variance, "variance").not_negative("a variance")
+            return stated("variance", "a variance")
         if self.se is not None:
-            return np.square(columns.numbers(self.se, "se").not_negative("a standard error"))
+            return np.square(stated("se", "a standard error"))
         if self.relative_se is not None:
-            percent = columns.numbers(self.relative_se, "relative_se").not_negative(
-                "a relative standard error"
-            )
+            percent = stated("relative_se", "a relative standard error")
             # No percentage of 0 can state the error of an estimate of 0.
             return np.where(value == 0, np.nan, np.square(value * percent / 100))
         if self.sd is not None and size is not None:
-            sd = columns.numbers(self.sd, "sd").not_negative("a standard deviation")
+            sd = stated("sd", "a standard deviation")
             # One observation has no sd of its own, so it borrows the others'.
             return np.where(np.isnan(sd) & (size == 1), 0, sd**2 / size)
         if self.margin is not None:
-            margin = columns.numbers(self.margin, "margin").not_negative("a margin of error")
+            margin = stated("margin", "a margin of error")
         else:
             lower, upper = read_limits(columns, self.estimate, self.lower, self.upper)
             margin = (upper.values - lower.values) / 2
@@ -154,10 +150,6 @@ class Ratio(Observed):
         _check_limits(self.lower, self.upper, self.level, self.se is None)
         exactly_one("Ratio", lower=self.lower, se=self.se)
 
-    @property
-    def distribution(self) -> Family:
-        return NormalFamily()
-
     def read(self, columns: Columns, scale: Scale) -> Rows:
         ratio = columns.numbers(self.estimate, "estimate").positive("a ratio")
         if self.se is not None:
@@ -190,6 +182,7 @@ def read_limits(columns: Columns, estimate: Column, lower: Column, upper: Column
 
 def variance_from_margin(margin: Array, level: float, df: Array | None) -> Array:
     probability = (1 + level) / 2
-    if df is None:
-        return np.square(margin / NormalFamily().quantile(probability, 0, 1))
-    return np.square(margin / special().stdtrit(df, probability))
+    quantile = (
+        NormalFamily().quantile(probability, 0, 1) if df is None else special().stdtrit(df, probability)
+    )
+    return np.square(margin / quantile)

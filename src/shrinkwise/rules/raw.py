@@ -1,6 +1,7 @@
 """The rule that doesn't shrink."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -37,10 +38,8 @@ class RawRule(Rule):
     def published_interval(self, rows: Rows, level: float) -> tuple[Array, Array] | None:
         """Jeffreys' interval, even where its posterior has no variance; with `df`, that is Student's."""
         if rows.df is None:
-            lower, upper = (
-                self.family.raw_quantile((1 + side) / 2, rows.value, rows.noise) for side in (-level, level)
-            )
-            return lower, upper
+            quantile = partial(self.family.raw_quantile, value=rows.value, noise=rows.noise)
+            return quantile((1 - level) / 2), quantile((1 + level) / 2)
         if not self.family.has_constant_variance:
             return None
         df, which = np.unique(rows.df, return_inverse=True)

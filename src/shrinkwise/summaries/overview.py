@@ -40,7 +40,8 @@ class Overview:
 
     @staticmethod
     def of(rows: Rows) -> "Overview":
-        overview = Overview(len(rows), *rows.extremes, rows[rows.most_precise])
+        extremes: tuple[float, float, float, float] = rows.extremes
+        overview = Overview(len(rows), *extremes, rows[rows.most_precise])
         if rows.covariates is None:
             return overview
         levels = tuple(labels.counts() for labels in rows.covariates.categories)

@@ -48,8 +48,8 @@ class PriorOptions:
         root = self._root(design, names)
         free = self.intercept and len(root) < design.width
         root = np.pad(root, ((design.width - len(root), 0), (0, 0)))
-        change = design.to_user_units()
-        return Prior(design, np.linalg.solve(change, mean), np.linalg.solve(change, root), free)
+        own = np.linalg.solve(design.to_user_units(), np.column_stack([mean, root])).astype(float)
+        return Prior(design, own[:, 0], own[:, 1:], free)
 
     def _root(self, design: Design, names: list[str]) -> Array:
         """A square root of the covariance of the slopes, or of the intercept and the slopes."""
