@@ -129,6 +129,8 @@ class Delimited:
         with self._bytes() as stream:
             sample = stream.read(SAMPLE_BYTES)
             sample += stream.readline(SAMPLE_BYTES)
+        if sample.isascii() and b"\0" not in sample:
+            return "utf_8"
         # The library ranks by how like prose the text is, which a table is not, and so needs this much help.
         allowed = WIDE_ENCODINGS if sample.count(0, 0, 400) > 2 else ENCODINGS
         found = from_bytes(sample, cp_isolation=allowed, threshold=99, preemptive_behaviour=False)

@@ -36,13 +36,12 @@ def without_footnotes(batches: Iterable[pl.DataFrame], header: Header) -> Iterat
 
 
 def _without_empty_rows(cells: pl.DataFrame) -> pl.DataFrame:
-    rows, places = cells, cells.drop(ROW, SHORT).columns
-    # Most rows are ruled out by their first few cells, which spares a wide table a look at the rest.
-    for names in (places[:3], places[3:]):
-        filled = (as_text(rows[name]).str.contains(r"\S").fill_null(False) for name in names)
-        if (rows := rows.filter(~pl.any_horizontal(False, *filled))).is_empty():
+    empty = pl.int_range(len(cells), eager=True)
+    for column in cells.drop(ROW, SHORT):
+        filled = as_text(column if len(empty) == len(cells) else column[empty]).str.contains(r"\S")
+        if (empty := empty.filter(~filled.fill_null(False))).is_empty():
             return cells
-    return cells.filter(~cells[ROW].is_in(rows[ROW].implode()))
+    return cells.filter(~pl.int_range(len(cells)).is_in(empty.implode()))
 
 
 def has_number(cells: Iterable[str]) -> bool:

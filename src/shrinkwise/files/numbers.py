@@ -8,7 +8,7 @@ import polars as pl
 FLAG = r"([\d%:])(?:\s(?:[bdepru]{1,3}|[cfnsz])|\s?(?:[*†‡]+|E|[(\[](?i:[bdepru]{1,3})[)\]]))\s*$"
 BOUND = r"(?i)^\s*((?:[<>≤≥]=?|under|over|(less|more|fewer) than)\s*\W?[\d.,].*|\W?\d[\d., ]*%?\+\s*)$"
 _UNIT = r"[%\p{Sc}]"
-_SAMPLE = 2000
+SAMPLE = 2000
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -48,14 +48,17 @@ def looks_numeric(text: pl.Series) -> pl.Series:
     return _bare(text).str.contains(f"{_PATTERNS['.']}|{_PATTERNS[',']}").fill_null(False)
 
 
-def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
+def with_marks(text: pl.Series) -> pl.Series:
+    """Give enough of the cells that hold a point or a comma to tell the decimal mark by."""
+    cells = text.head(SAMPLE) if text.head(SAMPLE).str.contains("[.,]").any() else text
+    return cells.filter(cells.str.contains("[.,]")).head(SAMPLE)
+
+
+def decimal_mark(samples: Iterable[pl.Series]) -> str | None:
     """Find the decimal mark from the cells that only one mark explains: 0,163 does, and 8.378 does not."""
-    lead = 0
-    for text in columns:
-        cells = text.head(_SAMPLE) if text.head(_SAMPLE).str.contains("[.,]").any() else text
-        bare = _bare(cells.filter(cells.str.contains("[.,]")).head(_SAMPLE))
-        lead += int(bare.str.contains(_PATTERNS["."]).sum()) - int(bare.str.contains(_PATTERNS[","]).sum())
-    return "." if lead > 0 else "," if lead < 0 else None
+    bare = _bare(pl.concat([pl.Series(dtype=pl.String), *samples]))
+    points, commas = (bare.str.contains(_PATTERNS[mark]).sum() for mark in ".,")
+    return "." if points > commas else "," if commas > points else None
 
 
 def _bare(text: pl.Series) -> pl.Series:

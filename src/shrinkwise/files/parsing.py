@@ -8,14 +8,22 @@ import polars as pl
 from shrinkwise.errors import InputError, quoted
 from shrinkwise.files.cells import MIXED, as_text, is_missing, is_plain
 from shrinkwise.files.header import Header, Role
-from shrinkwise.files.numbers import BOUND, FLAG, decimal_mark, looks_numeric, read_numbers, units
+from shrinkwise.files.numbers import (
+    BOUND,
+    FLAG,
+    SAMPLE,
+    decimal_mark,
+    looks_numeric,
+    read_numbers,
+    units,
+    with_marks,
+)
 
 # The column of values that says why a row stays out of the fit, if it does.
 SKIP = "shrinkwise: skip"
 
 # The numbers in cells that need more than a cast, which of them are bounds, and what is wrong with any.
 _Dressed = tuple[pl.Series, pl.Series, list[str]]
-_SAMPLE = 2000
 _MOST_MARKS = 10
 _MARKS: dict[str | None, str] = {"point": ".", "comma": ","}
 _PROBLEMS = {
@@ -86,9 +94,10 @@ class Parser:
         if self._marks:
             written = {name: text.filter(~is_missing(text, self._marks)) for name, text in written.items()}
         # Where commas are decimal marks, programs put semicolons between cells.
-        if (mark := decimal_mark(map(self._unwrapped, written.values()))) or separator == ",":
+        mark = decimal_mark(self._unwrapped(with_marks(text)) for text in written.values())
+        if mark or separator == ",":
             return mark or "."
-        others = (_written(column.head(_SAMPLE)) for column in first if column.dtype in (pl.String, MIXED))
+        others = (_written(column.head(SAMPLE)) for column in first if column.dtype in (pl.String, MIXED))
         if mark := decimal_mark(text for text in others if (looks_numeric(text) | is_missing(text)).all()):
             return mark
         # Estimates and their errors that all have a point were printed to three places.
@@ -106,7 +115,7 @@ class Parser:
             bare = bare.set(bare.str.contains(".", literal=True).fill_null(False), None)
         if self.decimal == ",":
             bare = bare.str.replace(",", ".", literal=True)
-        numbers = self._without_codes(bare.cast(pl.Float64, strict=False))
+        numbers = self._without_codes(bare.to_frame().cast(pl.Float64, strict=False).to_series())
         self._check_unit(text, rows, numbers.is_finite() & (numbers != 0), "")
         return numbers.fill_null(cells.struct.field("cell_number")) if cells.dtype == MIXED else numbers
 
@@ -174,7 +183,7 @@ class Parser:
     def _mostly_numbers(self, cells: pl.Series) -> bool:
         if cells.dtype not in (pl.String, MIXED):
             return cells.dtype.is_numeric()
-        text = as_text(cells.drop_nulls().gather_every(cells.count() // _SAMPLE + 1))
+        text = as_text(cells.drop_nulls().gather_every(cells.count() // SAMPLE + 1))
         text = text.filter(~is_missing(text, self._marks))
         return bool(2 * looks_numeric(text).sum() > len(text))
 
@@ -211,7 +220,7 @@ def _written(cells: pl.Series) -> pl.Series:
 def _holds_codes(cells: pl.Series) -> bool:
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return False
-    labels = as_text(cells.head(_SAMPLE)).unique()
+    labels = as_text(cells.head(SAMPLE)).unique()
     labels = labels.filter(~is_missing(labels))
     return len(labels) > 0 and labels.str.contains(r"^\s*[A-Z]{2,5}\s*$").all()
 
