@@ -1,6 +1,7 @@
 """estimate = value − shrinkage·(value − target)."""
 
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from shrinkwise.core.design import Coefficients
 from shrinkwise.core.rows import Rows
 from shrinkwise.estimators.shrinkage import Conjugate, Shrinkage
 from shrinkwise.estimators.spread_posterior import QUANTILES, WEIGHTS
-from shrinkwise.families.special import special
 from shrinkwise.posterior import Posterior, RegressionError, Scaled, SharedError
 from shrinkwise.prior.conjugate import conjugate_parameters
 from shrinkwise.prior.predictor import Prediction, Predictor
@@ -76,9 +76,9 @@ class LinearRule(Rule):
         """Between the three that are kept, the root of the spread is a broken line in the normal score."""
         if not self.target.family.has_constant_variance:
             return None
-        scores, roots = special().ndtri(QUANTILES), np.sqrt(self.working.spreads)
-        wanted = special().ndtri(probabilities)
-        slope = np.where(wanted < 0, roots[1] - roots[0], roots[2] - roots[1]) / scores[2]
+        score, roots = np.vectorize(NormalDist().inv_cdf), np.sqrt(self.working.spreads)
+        wanted = score(probabilities)
+        slope = np.where(wanted < 0, roots[1] - roots[0], roots[2] - roots[1]) / score(QUANTILES[2])
         return np.maximum(roots[1] + slope * wanted, 0) ** 2
 
     def prior_parameters(self) -> dict[str, float]:
