@@ -17,7 +17,7 @@ from shrinkwise.files.cells import Batch
 from shrinkwise.files.header import Header, Reading, signature
 
 BATCH_ROWS = 2**19
-BATCH_CELLS = 2**23
+BATCH_CELLS = 2**24
 _FILE, _NO_VALUE = "shrinkwise: file", "__HIVE_DEFAULT_PARTITION__"
 # These keep deleted and outdated rows in their files, and a log of which they are.
 _LOGS = {"_delta_log": "Delta Lake", "metadata/*.metadata.json*": "Iceberg", ".hoodie": "Hudi"}
