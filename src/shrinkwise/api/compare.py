@@ -105,8 +105,7 @@ def compare(
 
 
 def _chosen(raw: Estimates, names: Sequence[str] | None) -> list[Method]:
-    family, toward = raw.settings.family, raw.settings.toward
-    is_structured = raw.rows.has_structure
+    family, toward, is_structured = raw.settings.family, raw.settings.toward, raw.rows.has_structure
     if names is None:
         return list(STRUCTURED.values()) if is_structured else usable_methods(family, toward)
     methods = [find_method(name) for name in dict.fromkeys([names] if isinstance(names, str) else names)]
@@ -118,47 +117,42 @@ def _chosen(raw: Estimates, names: Sequence[str] | None) -> list[Method]:
     return methods
 
 
+@np.errstate(all="ignore")
 def _later_rows(raw: Estimates, asked: Layout, holdout: Observed | Column, data: Any) -> Rows:
     columns, scale, observed = raw.table.columns(), raw.settings.scale, asked.observed
-    family = (raw.table.layout or asked).observed.distribution
-    with np.errstate(all="ignore"):
-        if not isinstance(holdout, Observed):
-            given = columns.numbers(holdout, "holdout")
-            values = given.positive("a ratio") if scale.log else given.finite("a hold-out value")
-            return Rows(full(scale.from_user(values), columns), np.zeros(len(columns)))
-        declared = holdout
-        if isinstance(holdout, Grouped):
-            if not isinstance(observed, Grouped) or not np.array_equal(holdout.unit, observed.unit):
-                raise InputError("a Grouped holdout needs Grouped data, with the same unit")
-            holdout = replace(holdout, units=observed.units, family=holdout.family or observed.family)
-            units = find_units(replace(asked, observed=holdout), holdout, data, fitting=True)
-            holdout, declared = units.layout.observed, units.as_given.observed
-        if (declared.distribution, declared.is_ratio) != (family, scale.log):
-            kind = "ratios" if scale.log else f"{family.name} data"
-            raise InputError(f"holdout must be {kind} too, with the same settings, or a column of values")
-        return holdout.read(columns, scale)
+    if not isinstance(holdout, Observed):
+        given = columns.numbers(holdout, "holdout")
+        values = given.positive("a ratio") if scale.log else given.finite("a hold-out value")
+        return Rows(full(scale.from_user(values), columns), np.zeros(len(columns)))
+    declared, family = holdout, raw.table.layout.observed.distribution
+    if isinstance(holdout, Grouped):
+        if not isinstance(observed, Grouped) or not np.array_equal(holdout.unit, observed.unit):
+            raise InputError("a Grouped holdout needs Grouped data, with the same unit")
+        holdout = replace(holdout, units=observed.units, family=holdout.family or observed.family)
+        units = find_units(asked, holdout, data, fitting=True)
+        holdout, declared = units.layout.observed, units.as_given.observed
+    if (declared.distribution, declared.is_ratio) != (family, scale.log):
+        kind = "ratios" if scale.log else f"{family.name} data"
+        raise InputError(f"holdout must be {kind} too, with the same settings, or a column of values")
+    return holdout.read(columns, scale)
 
 
+@np.errstate(all="ignore")
 def _errors(raw: Estimates, method: Method, later: Rows | None, asked: Request) -> Array:
     fit = partial(fit_in_memory, replace(raw.settings, method=method.name), method.fit)
-    with np.errstate(all="ignore"):
-        if later is None and asked.total is None:
-            return stein_errors(raw, *cross_fitted(fit, raw.rows))
-        result = Estimates(fit(raw.rows), raw.table, in_sample=True)
-        if later is not None and asked.total is None:
-            return holdout_errors(result, later)
+    if later is None and asked.total is None:
+        return stein_errors(raw, *cross_fitted(fit, raw.table))
+    result = moved = Estimates(fit(raw.rows), raw.table, in_sample=True)
+    if asked.total is not None:
         known, table = benchmark(result, asked.total, asked.total_weights, asked.total_by)
         moved = Estimates(result.fitted, table, in_sample=True)
-        if later is not None:
-            return holdout_errors(moved, later)
-        # A row makes up its share of any gap that its own value opens between the estimates and the total.
-        estimate, slope = cross_fitted(fit, raw.rows)
-        is_raw, from_user = (
-            isinstance(asked.total, str) and asked.total == "raw",
-            raw.settings.scale.from_user,
-        )
-        step = from_user(moved.estimate) - from_user(result.estimate)
-        return stein_errors(raw, estimate + step, slope + shares(result, known) * (is_raw - slope))
+    if later is not None:
+        return holdout_errors(moved, later)
+    # A row makes up its share of any gap that its own value opens between the estimates and the total.
+    (estimate, slope), scale = cross_fitted(fit, raw.table), raw.settings.scale
+    is_raw = isinstance(asked.total, str) and asked.total == "raw"
+    step = scale.from_user(moved.estimate) - scale.from_user(result.estimate)
+    return stein_errors(raw, estimate + step, slope + shares(result, known) * (is_raw - slope))
 
 
 def _league_table(raw: Estimates, by_method: dict[str, Array], baseline: Array) -> dict[str, Any]:

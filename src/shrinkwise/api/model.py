@@ -11,16 +11,13 @@ from shrinkwise.api.options import AS_FITTED
 from shrinkwise.api.result import Result
 from shrinkwise.errors import InputError
 from shrinkwise.model_files.file import read_model, write_model
-from shrinkwise.models.group import GroupModel
 from shrinkwise.models.table import TableModel
-from shrinkwise.observations.arguments import columns_of
 from shrinkwise.observations.base import Observed
 from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.layout import PARTS, Layout
 from shrinkwise.observations.places import Near
 from shrinkwise.observations.reuse import layout_for, with_total
-from shrinkwise.observations.table import Table, read_table
-from shrinkwise.observations.units import find_units
+from shrinkwise.observations.table import Table, opened, read_table
 from shrinkwise.observations.unobserved import Unobserved
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.frames import as_frame
@@ -63,8 +60,7 @@ class Model:
     def group_spread(self) -> float:
         """With `within`, the variance between groups; `spread` is then that of units about their group."""
         rule = self._fitted.overall.rule
-        variance = rule.group_variance() if rule else math.nan
-        return variance * self._fitted.settings.scale.per**2
+        return rule.group_variance() * self._fitted.settings.scale.per**2 if rule else math.nan
 
     @property
     def within_variance(self) -> float:
@@ -97,11 +93,8 @@ class Model:
     @property
     def groups(self) -> dict[str, "Model"]:
         """With `by`, each group's own model. The model itself then describes the fit to all rows together."""
-
-        def alone(group: GroupModel) -> Model:
-            return Model(replace(self._fitted, overall=group, groups={}), replace(self._layout, by=None))
-
-        return {name: alone(group) for name, group in self._fitted.groups.items()}
+        alone, layout = replace(self._fitted, groups={}), replace(self._layout, by=None)
+        return {name: Model(replace(alone, overall=fit), layout) for name, fit in self._fitted.groups.items()}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON that holds no code, and that every later release opens.
@@ -281,15 +274,8 @@ class Model:
         return with_total(layout, {part: each for part, each in totals.items() if each is not AS_FITTED})
 
     def _apply(self, layout: Layout, data: Any) -> Result:
-        units = (
-            find_units(layout, layout.observed, data, fitting=False)
-            if isinstance(layout.observed, Grouped)
-            else None
-        )
-        layout, columns = (units.layout, Columns(units.frame)) if units else (layout, columns_of(data))
-        table = read_table(layout, columns, self._fitted.settings.scale)
-        saved = units.saved(layout) if units else layout.without_arrays(columns)
-        return self._result(replace(table, layout=saved, units=units))
+        layout, columns, units = opened(layout, data, fitting=False)
+        return self._result(read_table(layout, columns, self._fitted.settings.scale, units))
 
     def _new_columns(self, layout: Layout, name: str, piece: Columns) -> dict[str, Any]:
         rows = layout.read(piece, self._fitted.settings.scale)
@@ -299,17 +285,13 @@ class Model:
         return self._result(Table(piece.frame, rows, borrowed=False, layout=layout))._new_columns(name)
 
     def _result(self, table: Table) -> Result:
-        self._require_same_shape(table)
+        fitted = self._fitted.overall.design.names
+        given = table.rows.covariates.names if table.rows.covariates else ()
+        if fitted and len(given) != len(fitted):
+            raise InputError(f"the model has {len(fitted)} covariates, but these rows have {len(given)}")
+        if any(name in fitted and name != old for name, old in zip(given, fitted, strict=False)):
+            raise InputError(f"give the covariates in the order of the fit: {', '.join(fitted)}")
         return Result(self, table, in_sample=False)
-
-    def _require_same_shape(self, table: Table) -> None:
-        design, covariates = self._fitted.overall.design, table.rows.covariates
-        if design.names and (covariates is None or len(covariates.names) != len(design.names)):
-            given = len(covariates.names) if covariates else 0
-            raise InputError(f"the model has {len(design.names)} covariates, but these rows have {given}")
-        places = zip(covariates.names if covariates else (), design.names, strict=False)
-        if any(name in design.names and name != old for name, old in places):
-            raise InputError(f"give the covariates in the order of the fit: {', '.join(design.names)}")
 
 
 def load(path: str | os.PathLike[str]) -> Model:

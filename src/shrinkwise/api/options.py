@@ -1,7 +1,7 @@
 """The types of the options that several calls share, and the checks that need no rows."""
 
 import math
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, cast, get_args
 
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.methods.problem import Toward
@@ -52,15 +52,12 @@ def kind_of_target(layout: Layout, columns: Columns) -> Toward:
     # The default must work whatever the table's columns are called.
     if layout.toward is None or isinstance(layout.toward, DefaultTarget):
         return "fitted"
-    keywords: tuple[Target, ...] = get_args(Target)
-    for keyword in keywords:
-        if isinstance(layout.toward, str) and layout.toward == keyword:
-            if columns.has(keyword):
-                raise InputError(f'toward="{keyword}" is both a keyword and a column; rename the column')
-            return keyword
+    if isinstance(layout.toward, str) and layout.toward in get_args(Target):
+        if columns.has(layout.toward):
+            raise InputError(f'toward="{layout.toward}" is both a keyword and a column; rename the column')
+        return cast(Target, layout.toward)
     if isinstance(layout.toward, str) and not columns.has(layout.toward):
-        names = [] if columns.frame is None else columns.frame.columns
-        raise unknown("target", layout.toward, [*keywords, *names])
+        raise unknown("target", layout.toward, [*get_args(Target), *columns.names])
     if one_number(layout.toward) is not None:
         number(layout.toward, "toward", -math.inf)
     return "given"

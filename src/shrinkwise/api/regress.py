@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from shrinkwise.api.fitting import Request
 from shrinkwise.api.options import FITTED, Bounds, RegressionName
@@ -20,9 +20,9 @@ _NOT_FOR_REGRESSIONS = (
     *("toward", "biased", "biased_se", "error_covariance"),
     *("within", "factors", "over", "near", "sizes", "loss_weights"),
 )
-_CLASSES = {"ure": ("regress", conjugate), "ure-monotone": ("regress-monotone", monotone)}
-REGRESSIONS = {name: method for method, (name, _) in _CLASSES.items()}
+REGRESSIONS = {"regress": conjugate, "regress-monotone": monotone}
 """Outside `regress` its two methods have names of their own, since `shrink` has a "ure" too."""
+_NAMES: dict[str, RegressionName] = {"ure": "regress", "ure-monotone": "regress-monotone"}
 
 
 def regress(
@@ -88,9 +88,9 @@ def regress(
 
 
 def regression_name(method: str) -> RegressionName:
-    if not isinstance(method, str) or method not in _CLASSES:
-        raise unknown("method for regress", method, _CLASSES)
-    return cast(RegressionName, _CLASSES[method][0])
+    if not isinstance(method, str) or method not in _NAMES:
+        raise unknown("method for regress", method, _NAMES)
+    return _NAMES[method]
 
 
 def named_request(name: str, arguments: Mapping[str, Any]) -> Request:
@@ -105,9 +105,7 @@ def named_request(name: str, arguments: Mapping[str, Any]) -> Request:
     if others := [key for key in _NOT_FOR_REGRESSIONS if key in options]:
         raise InputError(f"regress has no option {quoted(others)}")
     prior = PriorOptions(mean, covariance, intercept, number(options.get("per", 1), "per"))
-    request = Request.of(
-        Method(name, partial(fit_regression, _CLASSES[REGRESSIONS[name]][1], prior)), options
-    )
+    request = Request.of(Method(name, partial(fit_regression, REGRESSIONS[name], prior)), options)
     if not request.layout.has_covariates:
         raise InputError("regress needs covariates; without any, use shrink")
     return request

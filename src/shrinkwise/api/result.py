@@ -18,7 +18,6 @@ from shrinkwise.present.answers import Asked
 from shrinkwise.present.pages import notebook_table, write_report
 from shrinkwise.present.subject import Subject
 from shrinkwise.present.summary import record
-from shrinkwise.results import totals
 from shrinkwise.results.benchmark import benchmark, moved_table
 from shrinkwise.results.best import chance_best, expected_loss
 from shrinkwise.results.effects import effect_columns
@@ -28,7 +27,7 @@ from shrinkwise.results.joint import draws
 from shrinkwise.results.lift import Lift, lift
 from shrinkwise.results.probability import probability
 from shrinkwise.results.ranks import rank_columns
-from shrinkwise.results.totals import Total
+from shrinkwise.results.totals import Total, mean, total
 from shrinkwise.tables.columns import Column
 from shrinkwise.tables.frames import Coded, new_frame, with_columns
 
@@ -56,11 +55,8 @@ class Result:
     _estimates: Estimates
 
     def __init__(self, model: "Model", table: Table, *, in_sample: bool) -> None:
-        estimates, known = (
-            Estimates(model._fitted, table, in_sample=in_sample),
-            (table.layout or model._layout).known_total,
-        )
-        if known:
+        estimates = Estimates(model._fitted, table, in_sample=in_sample)
+        if known := table.layout.known_total:
             estimates = Estimates(model._fitted, moved_table(estimates, known), in_sample=in_sample)
         vars(self).update(_model=model, _estimates=estimates)
 
@@ -174,9 +170,8 @@ class Result:
         if units and units.layout.adjustment:
             columns[f"{name}_unadjusted"] = estimates.settings.scale.to_user(units.mean)
         columns[name] = self.estimate
-        columns |= {
-            f"{name}_{part}": getattr(self, part) for part in ("se", "lower", "upper", "target", "shrinkage")
-        }
+        for part in ("se", "lower", "upper", "target", "shrinkage"):
+            columns[f"{name}_{part}"] = getattr(self, part)
         return columns | {f"{name}_status": Coded(estimates.status_codes, [each.label for each in Status])}
 
     def probability(self, *, above: Column = None, below: Column = None) -> Array:
@@ -281,7 +276,7 @@ class Result:
         >>> round(fit.total([0, 2], weights=[2, 2, 1]).estimate)
         50
         """
-        return totals.total(self._estimates, rows, weights)
+        return total(self._estimates, rows, weights)
 
     def mean(self, rows: Any = None, *, weights: Column = None) -> Total:
         """The weighted mean of the true values over some rows; for ratios, the geometric mean.
@@ -301,7 +296,7 @@ class Result:
         >>> round(sw.shrink(sw.Normal([10.0, 20.0, 30.0], se=1), method="naive").mean().estimate)
         20
         """
-        return totals.mean(self._estimates, rows, weights)
+        return mean(self._estimates, rows, weights)
 
     def adding_up_to(
         self, total: Literal["raw"] | Column, *, weights: Column = None, by: Column = None

@@ -51,7 +51,6 @@ class Subject:
 
     @property
     def layout(self) -> Layout:
-        assert self.result.table.layout is not None
         return self.result.table.layout
 
     @cached_property

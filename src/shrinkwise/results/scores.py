@@ -13,13 +13,14 @@ from shrinkwise.observations.table import Table
 from shrinkwise.results.estimates import Estimates
 
 
-def cross_fitted(fit: Callable[[Rows], TableModel], rows: Rows) -> tuple[Array, Array]:
+def cross_fitted(fit: Callable[[Rows], TableModel], table: Table) -> tuple[Array, Array]:
     """Each row's estimate under the fit to the other folds, and its slope in the row's own value."""
+    rows = table.rows
     folds, (estimate, slope) = _folds(rows), np.full((2, len(rows)), np.nan)
     for fold in range(folds.max() + 1):
         held = np.flatnonzero(folds == fold)
         model = fit(rows[np.flatnonzero(folds != fold)])
-        result = Estimates(model, Table(None, rows[held], borrowed=False), in_sample=False)
+        result = Estimates(model, replace(table, rows=rows[held], borrowed=False), in_sample=False)
         estimate[held], slope[held] = result.collect(_estimate_and_slope, 2)
     return estimate, slope
 

@@ -3,17 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.errors import InputError
-from shrinkwise.families import BinomialFamily
+from shrinkwise.families import BinomialFamily, Family
 from shrinkwise.observations.base import Observed
 from shrinkwise.observations.counts import Binomial, NegativeBinomial, Poisson
-from shrinkwise.observations.means import Gamma, LocationScale, Quadratic
+from shrinkwise.observations.grouped import Grouped
+from shrinkwise.observations.means import Gamma, Quadratic
 from shrinkwise.observations.normal import Normal, Ratio
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.joint import draws
@@ -25,8 +25,8 @@ def like(observed: Observed, fit: Estimates) -> Callable[[Generator, int], Draw]
 
     Stated errors are taken as exact. Rows with no estimate or no error stay unobserved, and are not scored.
     """
-    if type(observed) not in _OBSERVERS:
-        raise InputError(f"{type(observed).__name__} rows can't be simulated; give one row for each unit")
+    if isinstance(observed, Grouped):
+        raise InputError("Grouped rows can't be simulated; give one row for each unit")
     rows, family = fit.rows, observed.distribution
     usable = np.isfinite(rows.value) & (rows.noise > 0) & (rows.noise < np.inf)
     if not usable.any():
@@ -42,49 +42,36 @@ def like(observed: Observed, fit: Estimates) -> Callable[[Generator, int], Draw]
         if truth is None:
             truth = fit.settings.scale.from_user(draws(fit, 1, int(rng.integers(2**32)))[0])
         filled = np.clip(np.where(usable, truth, truth[usable.argmax()]), *family.range)
-        with np.errstate(all="ignore"):
-            again = _OBSERVERS[type(observed)](observed, rng, filled, size)
+        again = _observed_again(observed, rng, filled, size)
         return Draw(again, fit.settings.scale.to_user(np.where(usable, filled, np.nan)))
 
     return problem
 
 
-def _normal(_: Observed, rng: Generator, truth: Array, size: Array) -> Observed:
-    return Normal(_noisy(rng, truth, size), variance=1 / size)
+@np.errstate(all="ignore")
+def _observed_again(observed: Observed, rng: Generator, truth: Array, size: Array) -> Observed:
+    match observed:
+        case Binomial():
+            trials = np.where(size > 0, np.maximum(np.rint(size), 1), 0)
+            return Binomial(rng.binomial(trials.astype(np.int64), truth), trials)
+        case NegativeBinomial(dispersion=dispersion) if dispersion:
+            expected = rng.gamma(size / dispersion, truth * dispersion)
+            return NegativeBinomial(rng.poisson(expected), size, dispersion=dispersion)
+        case Poisson():
+            return Poisson(rng.poisson(truth * size), size)
+        case Gamma(shape=shape):
+            ratio = np.maximum(rng.gamma(size * shape) / (size * shape), 1e-100)
+            return replace(observed, mean=ratio * truth, n=size)
+        case Quadratic():
+            return replace(observed, mean=_means(observed.distribution, rng, truth, size), n=size)
+    noisy = np.where(size > 0, rng.normal(truth, size**-0.5), np.nan)
+    return Ratio(np.exp(noisy), se=size**-0.5) if observed.is_ratio else Normal(noisy, variance=1 / size)
 
 
-def _ratio(_: Ratio, rng: Generator, truth: Array, size: Array) -> Observed:
-    return Ratio(np.exp(_noisy(rng, truth, size)), se=size**-0.5)
-
-
-def _noisy(rng: Generator, truth: Array, size: Array) -> Array:
-    return np.where(size > 0, rng.normal(truth, size**-0.5), np.nan)
-
-
-def _binomial(_: Binomial, rng: Generator, truth: Array, size: Array) -> Observed:
-    trials = np.where(size > 0, np.maximum(np.rint(size), 1), 0)
-    return Binomial(rng.binomial(trials.astype(np.int64), truth), trials)
-
-
-def _poisson(_: Poisson, rng: Generator, truth: Array, size: Array) -> Observed:
-    return Poisson(rng.poisson(truth * size), size)
-
-
-def _negative_binomial(observed: NegativeBinomial, rng: Generator, truth: Array, size: Array) -> Observed:
-    dispersion = observed.dispersion
-    expected = rng.gamma(size / dispersion, truth * dispersion) if dispersion else truth * size
-    return NegativeBinomial(rng.poisson(expected), size, dispersion=dispersion)
-
-
-def _gamma(observed: Gamma, rng: Generator, truth: Array, size: Array) -> Observed:
-    shape = size * observed.shape
-    return replace(observed, mean=np.maximum(rng.gamma(shape) / shape, 1e-100) * truth, n=size)
-
-
-def _quadratic(observed: Quadratic, rng: Generator, truth: Array, size: Array) -> Observed:
+def _means(family: Family, rng: Generator, truth: Array, size: Array) -> Array:
     """Only the mean and variance are known, so any distribution that has them and keeps in range serves."""
-    low, high = observed.distribution.range
-    variance = np.maximum(observed.distribution.variance(truth) / np.where(size > 0, size, 1), 1e-300)
+    low, high = family.range
+    variance = np.maximum(family.variance(truth) / np.where(size > 0, size, 1), 1e-300)
     if math.isfinite(high - low):
         share = np.clip((truth - low) / (high - low), 1e-12, 1 - 1e-12)
         mean = low + (high - low) * BinomialFamily().draw(rng, share, variance / (high - low) ** 2)
@@ -93,16 +80,4 @@ def _quadratic(observed: Quadratic, rng: Generator, truth: Array, size: Array) -
         mean = end + (truth - end) * rng.gamma(shape) / shape
     else:
         mean = rng.normal(truth, np.sqrt(variance))
-    return replace(observed, mean=np.clip(mean, low, high), n=size)
-
-
-_OBSERVERS: dict[type, Callable[[Any, Generator, Array, Array], Observed]] = {
-    Normal: _normal,
-    LocationScale: _normal,
-    Ratio: _ratio,
-    Binomial: _binomial,
-    Poisson: _poisson,
-    NegativeBinomial: _negative_binomial,
-    Gamma: _gamma,
-    Quadratic: _quadratic,
-}
+    return np.clip(mean, low, high)

@@ -12,12 +12,12 @@ import numpy as np
 from shrinkwise.api.options import FITTED, Bounds, Sizes, Target
 from shrinkwise.api.oracle import ORACLES, oracle_request
 from shrinkwise.api.regress import PRIOR_OPTIONS, REGRESSIONS, named_request
-from shrinkwise.api.result import Result
 from shrinkwise.core.arrays import Array
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.methods.registry import METHODS
 from shrinkwise.observations.base import Observed, number
 from shrinkwise.observations.places import Near
+from shrinkwise.results.estimates import Estimates
 from shrinkwise.simulation.own_table import like
 from shrinkwise.simulation.problems import PROBLEMS, Draw
 from shrinkwise.tables.columns import Column
@@ -107,20 +107,15 @@ def simulate(
     >>> risks["relative_risk"].round(1).to_list()
     [1.0, 0.7]
     """
-    options = {
-        name: value
-        for name, value in locals().items()
-        if name not in _OWN_OPTIONS and value is not None and value is not FITTED
-    }
+    given = {name: value for name, value in locals().items() if value is not None and value is not FITTED}
+    options = {name: value for name, value in given.items() if name not in _OWN_OPTIONS}
     from tqdm import tqdm
 
     rules = _rules(_USUAL_FOR.get(str(problem), _USUAL) if methods is None else methods)
     generate, counts = _generator(problem, data, p, truth, options)
     if bias is not None and "bias" not in inspect.signature(generate).parameters:
         raise InputError('bias is for the problem "combine", or for a function that has that argument')
-    biases = (
-        [{}] if bias is None else [{"bias": number(each, "bias", -np.inf)} for each in _listed(bias, "bias")]
-    )
+    biases = [{}] if bias is None else [{"bias": number(b, "bias", -np.inf)} for b in _listed(bias, "bias")]
     cases, draws, seed = list(product(counts, biases)), _whole(draws, "draws", 2), _whole(seed, "seed", 0)
 
     records: list[dict[str, Any]] = []
@@ -143,8 +138,8 @@ def _generator(
     if isinstance(problem, Observed):
         if p is not None:
             raise InputError("a table of your own sets the number of units, so p can't be given")
-        fit = _shrink(problem, data, {**options, "truth": truth}, "auto" if truth is None else "naive")
-        return like(problem, fit._estimates), [len(fit)]
+        fit = _fit(problem, data, truth, "auto" if truth is None else "naive", **options)
+        return like(problem, fit), [len(fit)]
     if data is not None or truth is not None:
         raise InputError("data and truth go with a table of your own; say first what was observed in it")
     if not callable(problem) and str(problem) not in PROBLEMS:
@@ -154,76 +149,57 @@ def _generator(
 
 
 def _rules(methods: Any) -> dict[str, Any]:
-    rules = (
-        methods
-        if isinstance(methods, Mapping)
-        else {name: {"method": name} for name in _listed(methods, "methods")}
-    )
+    names = _listed(methods, "methods")
+    rules = dict(methods) if isinstance(methods, Mapping) else {name: {"method": name} for name in names}
     known = [*METHODS, *REGRESSIONS, *(f"oracle-{name}" for name in ORACLES)]
     for label, rule in rules.items():
         if not callable(rule) and not isinstance(rule, Mapping):
             raise InputError(f'method "{label}" must be a dict of options or a function, not {rule!r}')
         if not callable(rule) and rule.get("method", "auto") not in known:
             raise unknown("method", rule["method"], known)
-    if not rules:
-        raise InputError("methods is empty; give at least one")
-    return dict(rules)
+    return rules
 
 
 def _losses(draw: Draw, data: Any, options: Mapping[str, Any], rules: Iterable[Any]) -> list[float]:
     """The loss of the raw values, then of each rule. Ratios are scored on the log scale."""
     if not isinstance(draw, Draw):
         raise InputError(f"the problem must return sw.Draw(observed, truth), not a {type(draw).__name__}")
-    options = {**draw.options, **options}
-    raw = _shrink(draw.observed, data, {**options, "truth": draw.truth}, "naive")._estimates
+    fit = partial(_fit, draw.observed, data, draw.truth, **{**draw.options, **options})
+    raw = fit(method="naive")
     truth, weight, scale = raw.rows.truth, raw.rows.loss_weight, raw.settings.scale
     assert truth is not None
     scored = np.isfinite(truth) & np.isfinite(raw.raw)
 
-    def loss(estimate: Any) -> float:
-        if np.shape(estimate) != truth.shape:
-            raise InputError(
-                f"a method gave estimates of shape {np.shape(estimate)} for {len(truth):,} units"
-            )
-        errors = (scale.from_user(np.asarray(estimate)) - truth)[scored] * scale.per
+    def loss(rule: Any) -> float:
+        estimate = np.asarray(rule(draw) if callable(rule) else fit(**rule).estimate)
+        if estimate.shape != truth.shape:
+            raise InputError(f"a method gave estimates of shape {estimate.shape} for {len(truth):,} units")
+        errors = (scale.from_user(estimate) - truth)[scored] * scale.per
         return float(np.average(errors**2, weights=None if weight is None else weight[scored]))
 
-    run = partial(_estimate, draw, data)
-    return [
-        loss(raw.raw),
-        *(loss(rule(draw) if callable(rule) else run(**options | dict(rule))) for rule in rules),
-    ]
+    return [loss(lambda _: raw.raw), *map(loss, rules)]
 
 
-def _estimate(draw: Draw, data: Any, method: str = "auto", **options: Any) -> Array:
+def _fit(observed: Observed, data: Any, truth: Column, method: str = "auto", **options: Any) -> Estimates:
+    """Only regressions get a prior's options, and only oracles and the raw values the truth."""
     name = method.removeprefix("oracle-")
-    if name not in REGRESSIONS:
-        options = _without_prior(options)
-    options["observed"] = draw.observed
-    if name != method:
-        return oracle_request(name, options | {"truth": draw.truth}).result(data).estimate
-    return named_request(name, options).result(data).estimate
+    options = {key: each for key, each in options.items() if name in REGRESSIONS or key not in PRIOR_OPTIONS}
+    options |= {"observed": observed, "truth": truth if name != method or name == "naive" else None}
+    request = named_request if name == method else oracle_request
+    return request(name, options).result(data)._estimates
 
 
-def _shrink(observed: Observed, data: Any, options: Mapping[str, Any], method: str) -> Result:
-    return named_request(method, _without_prior(options) | {"observed": observed}).result(data)
-
-
-def _without_prior(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name not in PRIOR_OPTIONS}
-
-
+@np.errstate(all="ignore")
 def _risk(loss: Array, raw_loss: Array) -> dict[str, float]:
     """The ratio's standard error is the delta method's, which gains from the draws being shared."""
-    with np.errstate(all="ignore"):
-        unit = raw_loss.mean()
-        ratio, root_draws = loss.mean() / unit, np.sqrt(len(loss))
-        return {
-            "risk": float(loss.mean()),
-            "risk_se": float(unit * np.std(loss / unit, ddof=1) / root_draws),
-            "relative_risk": float(ratio),
-            "relative_risk_se": float(np.std((loss - ratio * raw_loss) / unit, ddof=1) / root_draws),
-        }
+    unit = raw_loss.mean()
+    ratio, root_draws = loss.mean() / unit, np.sqrt(len(loss))
+    return {
+        "risk": float(loss.mean()),
+        "risk_se": float(unit * np.std(loss / unit, ddof=1) / root_draws),
+        "relative_risk": float(ratio),
+        "relative_risk_se": float(np.std((loss - ratio * raw_loss) / unit, ddof=1) / root_draws),
+    }
 
 
 def _listed(given: Any, name: str) -> list[Any]:

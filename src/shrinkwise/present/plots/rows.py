@@ -52,7 +52,9 @@ def _name_lines(subject: Subject, ax: Axes, at: Codes) -> None:
     heights = np.clip(slack, gap / 2, 1 - gap / 2 - stack[-1]) + stack
     leader = {"arrowstyle": "-", "color": INK, "linewidth": 0.4, "relpos": (0, 0.5), "shrinkB": 4}
     for name, end, height in zip(names, ends, heights, strict=True):
-        ax.annotate(name, end, (1, height), textcoords="axes fraction", arrowprops=leader, **font)
+        ax.annotate(
+            name, end, (1, height), textcoords="axes fraction", va="center", arrowprops=leader, **font
+        )
 
 
 def forest(subject: Subject, ax: Axes) -> list[str]:
@@ -68,7 +70,7 @@ def forest(subject: Subject, ax: Axes) -> list[str]:
     if split:
         ax.axhline(len(at) // 2, color=INK, linewidth=0.8, linestyle=":")
     labels, font = style.row_names(subject, at)
-    ax.set_yticks(y, labels, **dict(font, va="center_baseline"))
+    ax.set_yticks(y, labels, **font)
     ax.tick_params(axis="y", length=0)
     ax.set_ylim(y[-1] + 0.7, -0.7)
     hidden = style.value_axis(subject, ax, "x", np.r_[shown.lower, shown.upper, shown.estimate], shown.raw)
@@ -144,4 +146,4 @@ def _name_extremes(subject: Subject, ax: Axes, at: Codes, x: Array, y: Array) ->
         across, up = ax.transAxes.inverted().transform(ax.transData.transform((x[row], y[row])))
         offset = 0, 10 if up < 0.08 or (up < 0.92 and row == y.argmax()) else -10
         font["ha"] = "right" if across > 0.5 else "left"
-        ax.annotate(name, (x[row], y[row]), offset, textcoords="offset points", **font)
+        ax.annotate(name, (x[row], y[row]), offset, textcoords="offset points", va="center", **font)

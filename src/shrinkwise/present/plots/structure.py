@@ -1,5 +1,7 @@
 """Plots through time and over places."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
@@ -37,8 +39,8 @@ def series(subject: Subject, ax: Axes, unit: object = None) -> list[str]:
     ax.plot(x, shown.estimate, marks, color=SHRUNK, linewidth=1.6, markersize=size**0.5, label="Shrunk")
     ax.scatter(x, shown.raw, size, **RAW_MARKS)
     if ahead.any():
-        hollow = dict(RAW_MARKS, marker="o", edgecolor=SHRUNK, label="Not observed")
-        ax.scatter(x[ahead], shown.estimate[ahead], size, **hollow)
+        hollow: dict[str, Any] = {"facecolor": "white", "edgecolor": SHRUNK, "zorder": 3}
+        ax.scatter(x[ahead], shown.estimate[ahead], size, label="Not observed", **hollow)
     if structure.dates:
         ax.xaxis.set_major_locator(dates := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_formatter(ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]

@@ -102,7 +102,7 @@ def name_axis(axis: Axis, name: str, plain: str) -> None:
 
 def row_names(subject: Subject, at: Codes) -> tuple[list[str], dict[str, Any]]:
     names, font = lettered(subject.names(at, NAME_WIDTH), subject.row_names(at))
-    return names, font | {"va": "center", "fontsize": "small"}
+    return names, font | {"fontsize": "small"}
 
 
 def lettered(texts: Sequence[str], substitutes: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
