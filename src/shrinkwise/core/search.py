@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Values, pick
+from shrinkwise.core.arrays import Array, Values, pick, slices
 
 Criterion: TypeAlias = Callable[[Array], Array]
 
@@ -51,27 +51,22 @@ def first_root(function: Criterion, least: Values, most: Values) -> Values:
     """Find the least spread at which `function` is no longer positive; infinity if there is none."""
     floor, grid = _grid(least, most)
     values = function(floor * np.sinh(grid))
-    end = np.where(values[0] <= 0, 0, np.inf)
-    has_root = (values[0] > 0) & (values <= 0).any(axis=0)
-    if not has_root.any():
-        return end[()]
+    is_zero, has_root = values[0] <= 0, (values <= 0).any(axis=0)
     # Each zoom is eightfold, and a straight line across the last interval leaves eight good digits.
-    for _ in range(4):
+    for _ in range(4 if (has_root & ~is_zero).any() else 0):
         past = _first_past_zero(values)
         grid = np.linspace(pick(grid, past - 1), pick(grid, past), 9)
         values = function(floor * np.sinh(grid))
     past = _first_past_zero(values)
     above, below = np.abs(pick(values, past - 1)), np.abs(pick(values, past))
     root = pick(grid, past - 1) + (grid[1] - grid[0]) * above / np.where(above > 0, above + below, 1)
-    return np.where(has_root, floor * np.sinh(root), end)[()]
+    return np.select([is_zero, has_root], [0, floor * np.sinh(root)], np.inf)[()]
 
 
 def in_batches(criterion: Criterion, cells: int) -> Criterion:
     """Evaluate few spreads at a time, so that work on `cells` numbers for each stays in cache."""
     size = max(1, _CELLS_PER_CALL // cells)
-    return lambda spreads: np.concatenate(
-        [criterion(spreads[i : i + size]) for i in range(0, len(spreads), size)]
-    )
+    return lambda spreads: np.concatenate([criterion(spreads[at]) for at in slices(len(spreads), size)])
 
 
 def _grid(least: Values, most: Values) -> tuple[Values, Array]:

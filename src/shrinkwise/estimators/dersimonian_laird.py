@@ -19,7 +19,7 @@ def dersimonian_laird(bins: Bins, family: Family, mean: Values) -> Solution:
     excess = np.maximum(bins.regress(weights).squares - family.variance(mean) * df, 0)
     growth = residual_precision(bins) + family.coefficients[2] * df
     between = excess / np.where(growth > 1e-12, growth, np.inf)
-    return Solution.conjugate(bins, family.spread_of(mean, between), precisions)
+    return Solution.conjugate(bins, family.spread_of(mean, between))
 
 
 def residual_precision(bins: Bins) -> Values:

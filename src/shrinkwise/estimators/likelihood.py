@@ -22,11 +22,11 @@ def restricted_deviance(bins: Bins, spreads: Array) -> Array:
 
 
 def ml(bins: Bins) -> Solution:
-    return Solution.conjugate(bins, bins.minimise(deviance, _widest(bins)), precisions)
+    return Solution.conjugate(bins, bins.minimise(deviance, _widest(bins)))
 
 
 def reml(bins: Bins) -> Solution:
-    return Solution.conjugate(bins, bins.minimise(restricted_deviance, _widest(bins)), precisions)
+    return Solution.conjugate(bins, bins.minimise(restricted_deviance, _widest(bins)))
 
 
 def spread_se(bins: Bins, spread: Values) -> Values:

@@ -25,4 +25,4 @@ def moments(bins: Bins, family: Family, mean: Callable[[Array], Values]) -> Solu
         return between - family.prior_variance(mean(coefficients), spreads)
 
     widest = bins.widest_spread(family.variance(mean(plain.coefficients))) * max(1, bins.width)
-    return Solution.conjugate(bins, bins.first_root(excess, widest), precisions)
+    return Solution.conjugate(bins, bins.first_root(excess, widest))

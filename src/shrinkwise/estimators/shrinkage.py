@@ -60,6 +60,11 @@ class InverseVariance:
 Shrinkage: TypeAlias = Conjugate | Monotone | Constant | Minimax | InverseVariance
 
 
+def precisions(bins: Bins, spread: Values = 0) -> Array:
+    """1/(noise + spread), scaled so that the largest is 1: the weights of generalised least squares."""
+    return (bins.noise[0] + spread) / (bins.noise + spread)
+
+
 @dataclass(frozen=True)
 class Solution:
     """An estimator's answer. The arrays have a value for each bin."""
@@ -78,8 +83,8 @@ class Solution:
         return Solution(Constant(factor), factors, weights, tuned * bins.count / bins.rows)
 
     @staticmethod
-    def conjugate(bins: Bins, spread: Values, weigh: Callable[[Bins, Values], Array]) -> "Solution":
-        """b = noise/(noise + spread). `weigh` gives the target's weights at a spread."""
+    def conjugate(bins: Bins, spread: Values, weigh: Callable[..., Array] = precisions) -> "Solution":
+        """b = noise/(noise + spread). `weigh` gives the target's weights, from the bins and the spread."""
         factors = bins.noise / (bins.noise + spread)
         influence = factors * (1 - factors) * bins.weight
         tuned = influence / np.maximum(influence.sum(axis=0), np.finfo(float).tiny)
@@ -88,8 +93,3 @@ class Solution:
 
 
 Estimator: TypeAlias = Callable[[Bins], Solution]
-
-
-def precisions(bins: Bins, spread: Values = 0) -> Array:
-    """1/(noise + spread), scaled so that the largest is 1: the weights of generalised least squares."""
-    return (bins.noise[0] + spread) / (bins.noise + spread)

@@ -47,9 +47,8 @@ from shrinkwise.prior.predictor import Blend, Predictor
 from shrinkwise.prior.shape import Shape, Tail
 from shrinkwise.prior.terms import base, curves, effects, factor, field, seen, series, slopes
 from shrinkwise.prior.trend import OwnErrors, Slopes, Trend
-from shrinkwise.prior.working import WorkingPrior
 from shrinkwise.rules.bayes import BayesRule
-from shrinkwise.rules.linear import LinearRule
+from shrinkwise.rules.linear import LinearRule, WorkingPrior
 from shrinkwise.rules.mixed import MixedRule
 from shrinkwise.rules.raw import RawRule
 

@@ -22,8 +22,7 @@ from shrinkwise.models.fitting import informative
 from shrinkwise.models.group import GroupModel
 from shrinkwise.models.settings import Settings
 from shrinkwise.prior.predictor import Predictor
-from shrinkwise.prior.working import WorkingPrior
-from shrinkwise.rules.linear import LinearRule
+from shrinkwise.rules.linear import LinearRule, WorkingPrior
 from shrinkwise.summaries.overview import Overview
 
 # A larger group's arithmetic outweighs the cost of a plan of its own.

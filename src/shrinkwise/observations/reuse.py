@@ -81,10 +81,8 @@ def _matching(fitted: Observed, settings: Settings, given: Observed | None) -> O
             f"the model was fitted on {fitted_on}; these {type(observed).__name__} rows don't match it"
         )
     # With n, what the fit learnt is the variance of one observation; without, that of a whole estimate.
-    moderated = settings.estimated_variances and (
-        isinstance(observed, Grouped) or observed.estimated_variances
-    )
-    if moderated and _has_sizes(observed) != _has_sizes(fitted):
+    is_estimated = isinstance(observed, Grouped) or observed.estimated_variances
+    if settings.estimated_variances and is_estimated and _has_sizes(observed) != _has_sizes(fitted):
         advice = "with n, so give n" if _has_sizes(fitted) else "without n, so give df but no n"
         raise InputError(f"the model's variances were moderated {advice} for the new rows too")
     return observed
@@ -96,10 +94,9 @@ def _has_sizes(observed: Observed) -> bool:
 
 def _require_same_order(what: str, fitted: tuple[str, ...], given: tuple[str, ...]) -> None:
     """They are matched by position. A bare array has no name, and is one of them."""
-    if max(len(given), 1) != max(len(fitted), 1):
-        raise InputError(
-            f"{what}: the model has {max(len(fitted), 1)}, but these rows have {max(len(given), 1)}"
-        )
+    had, has = len(fitted) or 1, len(given) or 1
+    if has != had:
+        raise InputError(f"{what}: the model has {had}, but these rows have {has}")
     if any(name in fitted and name != old for name, old in zip(given, fitted, strict=False)):
         raise InputError(f"give the {what} in the order of the fit: {quoted(fitted)}")
 
@@ -116,9 +113,8 @@ def _under_old_names(fitted: tuple[str, ...], factors: Any) -> dict[str, Column]
 
 def _require_same_place(fitted: Place | None, given: Place | None) -> None:
     if type(given) is not type(fitted):
-        form = {"LatLon": "sw.LatLon(lat, lon)", "Neighbours": "sw.Neighbours(id)"}.get(
-            type(fitted).__name__, "[x, y]"
-        )
+        forms = {"LatLon": "sw.LatLon(lat, lon)", "Neighbours": "sw.Neighbours(id)"}
+        form = forms.get(type(fitted).__name__, "[x, y]")
         raise InputError(f"the model was fitted with near={form}, so give the new rows' places in that form")
 
 
@@ -127,8 +123,6 @@ def _with_renamed_categories(fitted: tuple[str, ...], layout: Layout) -> Layout:
     given = names_in(layout.covariates)
     if len(given) != len(fitted):
         return layout
-    gone, new = (
-        [name for name in these if name not in those] for these, those in ((fitted, given), (given, fitted))
-    )
+    gone, new = [name for name in fitted if name not in given], [name for name in given if name not in fitted]
     renamed = dict(zip(gone, new, strict=True))
     return replace(layout, categories=tuple(renamed.get(name, name) for name in layout.categories or ()))

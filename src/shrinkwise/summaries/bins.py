@@ -45,7 +45,6 @@ class Terms:
     """The columns that the residuals may be regressed on. None is the intercept alone, or no column."""
 
 
-FindTerms: TypeAlias = Callable[[Rows], Terms]
 Weigh: TypeAlias = Callable[[Array], Array]
 """A row's weight in a regression, from its noise."""
 
@@ -182,7 +181,7 @@ def exact_bins(rows: Rows, terms: Terms, width: int) -> Bins:
 
 
 def grid_bins(
-    overview: Overview, find_terms: FindTerms, width: int, expected: Weigh | None = None
+    overview: Overview, find_terms: Callable[[Rows], Terms], width: int, expected: Weigh | None = None
 ) -> Plan[Bins]:
     """Bin finely; or if a Gram matrix for each fine bin is too much to keep, coarsely, for a first fit.
 

@@ -15,7 +15,7 @@ from shrinkwise.core.newton import Expansion, Newton
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.estimators.pooled import wls
-from shrinkwise.estimators.shrinkage import Solution, precisions
+from shrinkwise.estimators.shrinkage import Solution
 from shrinkwise.methods.linear.fitting import Fitted, assemble, fit_on_bins, residual_bins, typical_mean
 from shrinkwise.methods.linear.working_prior import working_prior
 from shrinkwise.methods.problem import Problem
@@ -31,7 +31,7 @@ def conjugate_ml(problem: Problem) -> Plan[LinearRule]:
     overview, rough = problem.overview, (yield from fit_on_bins(problem, wls))
     if overview.least_value == overview.most_value and problem.toward == "fitted":
         # With no events at all, or nothing else, the likelihood has no maximum.
-        pooled = Solution.conjugate(rough.bins, 0, precisions)
+        pooled = Solution.conjugate(rough.bins, 0)
         return (yield from assemble(problem, replace(rough, solution=pooled)))
     design = rough.target.design and problem.design
     target = replace(rough.target, linked=bool(rough.target.width), design=design)
@@ -49,7 +49,7 @@ def conjugate_ml(problem: Problem) -> Plan[LinearRule]:
     target = replace(target, coefficients=coefficients, covariance=inverse(best.information[:-1, :-1]))
     spread = float(unit * np.expm1(u)) if u > _LEAST else 0.0
     bins = yield from residual_bins(problem, target)
-    solution = Solution.conjugate(bins, spread, precisions)
+    solution = Solution.conjugate(bins, spread)
     tuned = solution.tuned + target.width / 2 * bins.count / bins.rows
     return (yield from assemble(problem, Fitted(target, bins, replace(solution, tuned=tuned))))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -18,16 +18,7 @@ from shrinkwise.methods.linear.working_prior import working_prior
 from shrinkwise.methods.problem import Problem, TooFewRows
 from shrinkwise.prior.predictor import Blend, Offset, Predictor
 from shrinkwise.rules.linear import LinearRule
-from shrinkwise.summaries.bins import (
-    EXACT_ROWS,
-    Bins,
-    FindTerms,
-    Terms,
-    Weigh,
-    exact_bins,
-    grid_bins,
-    is_wide,
-)
+from shrinkwise.summaries.bins import EXACT_ROWS, Bins, Terms, Weigh, exact_bins, grid_bins, is_wide
 
 RowTerms: TypeAlias = Callable[[Predictor, Rows], Terms]
 
@@ -70,10 +61,12 @@ def residual_bins(problem: Problem, target: Predictor) -> Plan[Bins]:
     return bin_rows(problem, terms, 0, EXACT_ROWS)
 
 
-def bin_rows(problem: Problem, terms: FindTerms, width: int, exact: int) -> Plan[Bins]:
+def bin_rows(
+    problem: Problem, terms: Callable[[Rows], Terms], width: int, exact: int, expected: Weigh | None = None
+) -> Plan[Bins]:
     """Exactly, up to `exact` rows."""
     if problem.overview.count > (exact if width < 10 else EXACT_ROWS):
-        return (yield from grid_bins(problem.overview, terms, width))
+        return (yield from grid_bins(problem.overview, terms, width, expected))
     rows = yield from gather()
     return exact_bins(rows, terms(rows), width)
 
@@ -89,28 +82,26 @@ def fit_on_bins(
     problem: Problem, estimator: Estimator, terms: RowTerms = plain_terms, exact: int = EXACT_ROWS
 ) -> Plan[Fitted]:
     """Fit the target and the shrinkage together, in one pass unless the bins would show in the target."""
+    overview, start = problem.overview, starting_target(problem)
+    problem.require_rows(start.width + 1)
 
-    def solved(target: Predictor, bins: Bins) -> Fitted:
+    def fit(target: Predictor, expected: Weigh | None = None) -> Plan[Fitted]:
+        bins = yield from bin_rows(problem, partial(terms, target), target.width, exact, expected)
         solution = estimator(bins)
         bins = bins.first(len(solution.weights))
         step = bins.regress(solution.weights).coefficients
         moved = replace(target, coefficients=target.coefficients + step)
         return Fitted(moved, bins.after(step, target.intercept), solution)
 
-    overview, start = problem.overview, starting_target(problem)
-    problem.require_rows(start.width + 1)
-    width = start.width
-    fitted = solved(start, (yield from bin_rows(problem, partial(terms, start), width, exact)))
+    fitted = yield from fit(start)
     # Residuals about the starting target may dwarf the precise rows' noise, which their sums then lose.
-    is_rough = width > 1 and overview.is_stiff
-    if fitted.bins.grid is None and is_rough:
-        return solved(
-            fitted.target, (yield from bin_rows(problem, partial(terms, fitted.target), width, exact))
-        )
-    if fitted.bins.grid and width and (is_rough or is_wide(overview, width) or _bins_show(fitted)):
+    is_rough = start.width > 1 and overview.is_stiff
+    if fitted.bins.grid is None:
+        return (yield from fit(fitted.target)) if is_rough else fitted
+    if is_rough or is_wide(overview, start.width) or _bins_show(fitted):
         for _ in iterations(20, "the regression for the target"):
             before, expected = fitted.target, fitted.bins.power_law(fitted.solution.weights)
-            fitted = solved(before, (yield from grid_bins(overview, partial(terms, before), width, expected)))
+            fitted = yield from fit(before, expected)
             if _is_settled(fitted, fitted.target.coefficients - before.coefficients, expected):
                 break
     return fitted
@@ -183,7 +174,5 @@ def assemble(problem: Problem, fitted: Fitted) -> Plan[LinearRule]:
         meat = bins.grams.weighted(solution.weights**2 * (variance / unit))
         target = replace(target, covariance=bread @ meat @ bread * unit[..., None, None])
     fitting_bias = (leaks * solution.factors * bins.variance / count).sum(axis=0) / bins.weight.sum(axis=0)
-    between: Values = np.where(
-        np.isinf(spread), family.widest(typical), family.prior_variance(typical, finite)
-    )
-    return LinearRule(target, solution.shrinkage, working, between[()], fitting_bias)
+    between = np.where(np.isinf(spread), family.widest(typical), family.prior_variance(typical, finite))
+    return LinearRule(target, solution.shrinkage, working, cast(float, between[()]), fitting_bias)

@@ -11,7 +11,7 @@ from shrinkwise.estimators.spread_posterior import Residuals, conjugate_spreads,
 from shrinkwise.families import Family
 from shrinkwise.methods.problem import Problem
 from shrinkwise.prior.predictor import Predictor
-from shrinkwise.prior.working import WorkingPrior
+from shrinkwise.rules.linear import WorkingPrior
 from shrinkwise.summaries.bins import EXACT_ROWS, Bins
 from shrinkwise.summaries.histogram import Histogram
 
