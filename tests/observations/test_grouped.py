@@ -233,3 +233,11 @@ def test_a_list_may_mix_numbers_with_columns_of_the_raw_rows(pupils):
     options = {"biased": ["funding", "age"], "data": pupils.assign(one=1), "method": "inverse-variance"}
     mixed, named = (sw.combine(SCORES, biased_se=[first, "hours"], **options) for first in (1, "one"))
     assert_allclose(mixed.estimate, named.estimate)
+
+
+@pytest.mark.parametrize("of_rows", ["category", "str", "object", "Int64", "float64"])
+@pytest.mark.parametrize("of_units", ["category", "str", "object", "Int64"])
+def test_ids_are_joined_whatever_their_types(of_rows, of_units):
+    rows = pd.DataFrame({"id": pd.Series([7, 8, 7, 9]).astype(of_rows), "y": [1, 5, 3, 6]})
+    units = pd.DataFrame({"id": pd.Series([8, 4, 7]).astype(of_units)})
+    assert_array_equal(sw.shrink(sw.Grouped("y", unit="id", units=units), rows).raw, [5, np.nan, 2])

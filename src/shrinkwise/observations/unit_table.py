@@ -12,9 +12,9 @@ from shrinkwise.errors import InputError
 from shrinkwise.observations.raw_rows import RawRows
 from shrinkwise.observations.unit_sums import UnitSums
 from shrinkwise.tables.columns import Columns
-from shrinkwise.tables.factorise import as_labels, joint_codes
+from shrinkwise.tables.factorise import as_labels, factorise, joint_codes
 from shrinkwise.tables.frames import Frame
-from shrinkwise.tables.gathering import frame_of, joined
+from shrinkwise.tables.gathering import frame_of, joined, stacked
 
 
 class UnitColumns(Columns):
@@ -49,7 +49,8 @@ def unit_table(sums: UnitSums, raw: RawRows, table: Columns) -> tuple[Frame, Cod
     if not len(table):
         raise InputError("the table of units has no rows")
     owners = _owners({name: column for name, column in sums.ids.items() if name not in periods}, table)
-    entries, alone = np.flatnonzero(owners >= 0), np.setdiff1d(np.arange(len(table)), owners)
+    entries = np.flatnonzero(owners >= 0)
+    alone = np.flatnonzero(np.bincount(owners[entries], minlength=len(table)) == 0)
     rows, at = np.append(owners[entries], alone), np.append(entries, np.full(len(alone), -1))
     order = np.argsort(rows, kind="stable")
     frame = nw.maybe_reset_index(table.frame[rows[order]]) if periods else table.frame
@@ -58,20 +59,30 @@ def unit_table(sums: UnitSums, raw: RawRows, table: Columns) -> tuple[Frame, Cod
 
 def _owners(ids: Mapping[str, Any], table: Columns) -> Codes:
     """The row of `table` that has each entry's ids, or -1. No time is a time like any other."""
-    both = [Labels.concatenate([table.labels(name, "unit"), as_labels([ids[name]])]) for name in ids]
-    codes, size = joint_codes([each.codes + 1 for each in both])
-    rows, wanted = np.full(size, -1), table.labels(list(ids), "unit")
-    rows[codes[: len(table)]] = np.arange(len(table))
+    codes, size = joint_codes([_common(table.native(name, "unit"), ids[name]) + 1 for name in ids])
+    rows, own = np.full(size, -1), codes[: len(table)]
+    rows[own] = np.arange(len(table))
+    owners = rows[codes[len(table) :]]
+    if np.bincount(own).max() == 1 and owners.max() >= 0:
+        return owners
+    wanted = table.labels(list(ids), "unit")
     if (repeats := np.bincount(wanted.codes + 1)[1:] > 1).any():
         first, second = np.flatnonzero(wanted.codes == repeats.argmax())[:2] + 1
         raise InputError(
             f'the table of units has "{wanted.names[repeats.argmax()]}" in rows {first} and {second}; '
             "give each unit one row"
         )
-    owners = rows[codes[len(table) :]]
     if owners.max() < 0 and len(wanted.names):
         raise InputError(
             f'no id in the rows, such as "{as_labels(list(ids.values())).names[0]}", is in the table of '
             f'units, which has ids such as "{wanted.names[0]}"; write them alike in both'
         )
     return owners
+
+
+def _common(*both: Any) -> Codes:
+    """Codes for the rows of one column and then the other's. Those of unlike types are compared as text."""
+    types = {(type(each), str(getattr(each, "dtype", getattr(each, "type", "")))) for each in both}
+    if len(types) == 1 and "object" not in types.pop()[1].lower():
+        return factorise(stacked(both))[0]
+    return Labels.concatenate([as_labels([each]) for each in both]).codes
