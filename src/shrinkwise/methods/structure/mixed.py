@@ -76,28 +76,25 @@ class MixedModel:
         self.likelihood = Likelihood(self.layout, self.criterion, units.noise * np.array(sizes) / count, most)
         self.likelihood.widths[self.layout.regression] = np.full(self.predictor.width, float(flat))
         self.offset = np.broadcast_to(self.predictor.offset_of(self.rows) + units.origin, count)
-        # The rows' sites, and what is added to the variance of a far row.
-        self.values, self.noise, self.excess = by_blocks(self._start, count)
+        # The rows' sites; and their noise again, which is greater for a far row.
+        self.values, self.noise, self.widened = by_blocks(self._start, count)
 
     def _start(self, at: slice) -> tuple[Array, Array, Array]:
         values, noise = self._in_units(Sites.raw(self.predictor, self.rows[at]), at)
         # Only the wildest are known before any fit, but those would hide themselves in it.
         excess = excess_variance(values / 2, noise + self.units.variance)
-        return values, noise, excess * self.criterion.resistant
+        return values, noise, noise + excess * self.criterion.resistant
 
     def _in_units(self, sites: Sites, at: slice) -> tuple[Array, Array]:
         unit = self.units.unit
         return (sites.values - self.offset[at]) / unit, np.maximum(sites.noise / unit**2, _LEAST_NOISE)
-
-    def sites(self) -> Sites:
-        return Sites(self.values, self.noise + self.excess)
 
     def first_guess(self) -> Array:
         signal = max(self.units.variance - self.units.noise, self.units.noise / 4)
         return self.likelihood.parameters(np.full(self.likelihood.count, signal / self.likelihood.count))
 
     def solve(self, parameters: Array) -> Solution:
-        return self.likelihood.system(parameters, self.sites().noise).solution(self.values)
+        return self.likelihood.system(parameters, self.widened).solution(self.values)
 
     def fit(self, parameters: Array, *, fixed: bool = False) -> None:
         """Find `parameters`, unless they are `fixed`; the `variances` that they stand for; and `solution`."""
@@ -111,9 +108,13 @@ class MixedModel:
             tolerance = max(tolerance, 0.02, min(1e-4 * count, 1))
         for turn in iterations(200, "the terms"):
             if not fixed and (turn or is_linear):
-                self.optimum = self.likelihood.maximise(parameters, self.sites(), tolerance)
+                self.optimum = self.likelihood.maximise(
+                    parameters, Sites(self.values, self.widened), tolerance
+                )
                 parameters = self.optimum.parameters
             self.parameters, self.variances = parameters, self.likelihood.variances(parameters)
+            if turn:
+                del self.solution  # Its memory can serve the next.
             self.solution = self.solve(parameters)
             if is_linear and not self.criterion.resistant:
                 return
@@ -144,11 +145,12 @@ class MixedModel:
         )
 
     def weights_and_pulls(self, at: slice) -> tuple[Array, Array]:
-        weights = 1 / (self.noise[at] + self.excess[at] + self.solution.variance[at] + self.variances[0])
+        weights = 1 / (self.widened[at] + self.solution.variance[at] + self.variances[0])
         return weights, weights * (self.values[at] - self.solution.linear[at])
 
     def _revise_rows(self, at: slice, pace: float, blamed: dict[Factor, Mask]) -> None:
-        values, noise, excess, unit = self.values[at], self.noise[at], self.excess[at], self.units.unit
+        values, noise, unit = self.values[at], self.noise[at], self.units.unit
+        excess = self.widened[at] - noise
         linear, prior = self.solution.linear[at], self.solution.variance[at] + self.variances[0]
         if not self.predictor.family.has_constant_variance:
             old = Sites(self.offset[at] + unit * values, unit**2 * noise)
@@ -162,6 +164,7 @@ class MixedModel:
                 far = far[~is_blamed[term.codes[at][far]]]
             step = excess_variance(residual[far], usual[far]) - excess[far]
             excess[far] += np.where(step < 0, 0.7, 1) * pace * step
+        self.widened[at] = noise + excess
 
     def _widen_levels(self, term: Factor, variance: float, pace: float) -> tuple[float, Mask]:
         """A level that is far from the others gets a prior that reaches it.
@@ -207,9 +210,9 @@ class MixedModel:
     def with_prior(self) -> "MixedModel":
         """The restricted fit with a prior on the variances, at the same sites. It has no solution yet."""
         model = replace(self, criterion=replace(self.criterion, restricted=True, penalised=True))
-        model.values, model.noise = self.values, self.noise
+        model.values, model.noise, model.widened = self.values, self.noise, self.widened
         variances = np.maximum(self.variances, self.likelihood.scales / 4)
         start = model.likelihood.parameters(variances, self.parameters[len(variances) :])
-        model.optimum = model.likelihood.maximise(start, model.sites(), 0.02)
+        model.optimum = model.likelihood.maximise(start, Sites(self.values, self.widened), 0.02)
         model.parameters = model.optimum.parameters
         return model

@@ -12,6 +12,7 @@ from shrinkwise.methods.structure.mixed import MixedModel
 from shrinkwise.prior.terms.base import LevelTerm, by_blocks
 from shrinkwise.prior.terms.effects import SLIGHT, Effects
 from shrinkwise.prior.terms.seen import Seen
+from shrinkwise.prior.terms.sites import Sites
 from shrinkwise.prior.terms.slopes import Slopes
 from shrinkwise.prior.terms.system import Solution
 
@@ -23,7 +24,11 @@ _LISTED_ROWS = 100_000
 def integrate(model: MixedModel) -> Array:
     """Average the model's solution over the posterior of the variances. Gives equally likely sets of them."""
     likelihood = model.likelihood
-    shares = likelihood.plausibility(model.parameters, model.sites()) if model.criterion.resistant else 1.0
+    shares = (
+        likelihood.plausibility(model.parameters, Sites(model.values, model.widened))
+        if model.criterion.resistant
+        else 1.0
+    )
     points = likelihood.spread_points(model.optimum, shares)
     solutions = [model.solve(point) for point in points]
     effects = {term: _mixture(each.effects[term] for each in solutions) for term in solutions[0].effects}
@@ -67,7 +72,7 @@ def effects_of(model: MixedModel, structure: Structure) -> Effects:
     )
     # The errors of crossed terms partly cancel, which only the rows of the fit can show.
     some = slice(None, None, 1 + count // 500)
-    left_out, noise = model.solution.variance[some], model.noise[some] + model.excess[some] + own / unit**2
+    left_out, noise = model.solution.variance[some], model.widened[some] + own / unit**2
     summed = effects.forecast(model.rows[some])[1]
     twice = np.maximum(summed - unit**2 * left_out * noise / (left_out + noise), 0)
     return replace(effects, overlap=(float(np.median(twice)), float(np.median(twice / (summed + 1e-300)))))
