@@ -49,7 +49,7 @@ class Case:
         covariances = {arranged.regression: Covariance(1, Independent(4, 1 / ridge))}
         for term, variance in zip(terms, variances, strict=True):
             covariances[term] = Covariance(variance, term.correlation(np.log([3.0])))
-        self.system = System(arranged, covariances, self.noise)
+        self.system = System(arranged, covariances, 1 / self.noise)
 
         self.prior = regression.dense() / ridge @ regression.dense().T
         self.shares = {}

@@ -36,8 +36,9 @@ def _auto(problem: Problem) -> Plan[Rule]:
 
 def _most_likely(restricted: bool, problem: Problem) -> Plan[Rule]:
     model, pooled = yield from _fit(problem, Criterion(restricted, penalised=False, resistant=False))
-    effects, integrated, unit = pooled or with_seen_rows(model, _structure(problem)), None, model.units.unit
+    unit = model.units.unit
     typical = model.predictor.to_mean(model.offset.mean() + unit * model.solution.linear.mean())
+    effects, integrated = pooled or with_seen_rows(model, _structure(problem)), None
     if _is_small(model):
         model = model.with_prior()
         own = integrate(model)[:, 0]

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask, slices
 from shrinkwise.core.newton import iterations
-from shrinkwise.core.parallel import one_blas_thread
+from shrinkwise.core.parallel import in_parallel, one_blas_thread
 from shrinkwise.core.rows import Rows
 from shrinkwise.methods.structure.variances import Criterion, Likelihood
 from shrinkwise.prior.predictor import Predictor
@@ -106,6 +107,7 @@ class MixedModel:
         tolerance = min(max(1e-18 * count**3.5, least), 1e-3 * count)
         if self.criterion.penalised or self.layout.nests[1:]:
             tolerance = max(tolerance, 0.02, min(1e-4 * count, 1))
+        is_settled = is_linear and not self.criterion.resistant
         for turn in iterations(200, "the terms"):
             if not fixed and (turn or is_linear):
                 self.optimum = self.likelihood.maximise(
@@ -116,11 +118,33 @@ class MixedModel:
             if turn:
                 del self.solution  # Its memory can serve the next.
             self.solution = self.solve(parameters)
-            if is_linear and not self.criterion.resistant:
+            if is_settled:
                 return
             # Rows that blame each other would take turns at being far, so the steps are damped ever more.
             if self._revise(1 / max(1, turn / 2 - 2)) < settled and (turn or is_linear):
                 return
+            is_settled = fixed and is_linear and self._settled_apart()
+
+    def _settled_apart(self) -> bool:
+        """If all factors are nested, what is far sways only its own group. Settle those, if they are few."""
+        layout, factors = self.layout, [term for term in self.terms if isinstance(term, Factor)]
+        if layout.nests[1:] or len(layout.blocks) > 1 or not 0 < len(factors) == len(self.terms):
+            return False
+        widths, is_far, regression = self.likelihood.widths, self.widened > self.noise, layout.regression
+        for term in factors:
+            is_far |= (widths[term] > 1)[term.codes]
+        groups = min(factors, key=lambda term: term.size).codes
+        at = np.flatnonzero(np.isin(groups, groups[is_far]))
+        if not 0 < len(at) < len(groups) / 4:
+            return False
+        terms, bare = [term.at(at) for term in factors], replace(self.predictor, design=None)
+        part = replace(self, predictor=bare, rows=self.rows[at], terms=terms)
+        part.values -= regression.rows(at) @ self.solution.effects[regression][0]
+        part.fit(part.likelihood.parameters(self.variances), fixed=True)
+        self.widened[at] = part.widened
+        for term, own in zip(factors, terms, strict=True):
+            widths[term][term.codes[at]] = part.likelihood.widths[own][own.codes]
+        return True
 
     def _revise(self, pace: float) -> float:
         """Revise the sites and what is far. Gives the mean square move that will follow, in sds."""
@@ -133,13 +157,13 @@ class MixedModel:
                     changes.append(change)
         finest, reweighted = self.layout.nests[0].finest, 0.0
         level_pulls, level_weights = np.zeros((2, finest.size))
-        for at in slices(len(self.rows), BLOCK):
-            before, pulls = self.weights_and_pulls(at)
-            self._revise_rows(at, pace, blamed)
-            weights, new_pulls = self.weights_and_pulls(at)
-            np.add.at(level_pulls, finest.codes[at], new_pulls - pulls)
+        revise, blocks = partial(self._revise_rows, pace, blamed), slices(len(self.rows), BLOCK)
+        for at, (pulls, weights, change) in zip(
+            blocks, in_parallel(revise, blocks, len(self.rows)), strict=True
+        ):
+            np.add.at(level_pulls, finest.codes[at], pulls)
             np.add.at(level_weights, finest.codes[at], weights)
-            reweighted += np.square(np.minimum(weights / before - 1, 1)).sum()
+            reweighted += change
         return np.max(
             [*changes, np.mean(level_pulls**2 / (level_weights + 1e-300)), reweighted / len(self.rows)]
         )
@@ -148,7 +172,9 @@ class MixedModel:
         weights = 1 / (self.widened[at] + self.solution.variance[at] + self.variances[0])
         return weights, weights * (self.values[at] - self.solution.linear[at])
 
-    def _revise_rows(self, at: slice, pace: float, blamed: dict[Factor, Mask]) -> None:
+    def _revise_rows(self, pace: float, blamed: dict[Factor, Mask], at: slice) -> tuple[Array, Array, float]:
+        """Gives the changes in their pulls, their weights, and the sum of squared changes in those."""
+        before, pulls = self.weights_and_pulls(at)
         values, noise, unit = self.values[at], self.noise[at], self.units.unit
         excess = self.widened[at] - noise
         linear, prior = self.solution.linear[at], self.solution.variance[at] + self.variances[0]
@@ -165,6 +191,8 @@ class MixedModel:
             step = excess_variance(residual[far], usual[far]) - excess[far]
             excess[far] += np.where(step < 0, 0.7, 1) * pace * step
         self.widened[at] = noise + excess
+        weights, new_pulls = self.weights_and_pulls(at)
+        return new_pulls - pulls, weights, np.square(np.minimum(weights / before - 1, 1)).sum()
 
     def _widen_levels(self, term: Factor, variance: float, pace: float) -> tuple[float, Mask]:
         """A level that is far from the others gets a prior that reaches it.

@@ -79,9 +79,15 @@ def effects_of(model: MixedModel, structure: Structure) -> Effects:
 
 
 def with_seen_rows(model: MixedModel, structure: Structure) -> Effects:
-    """The effects, and the rows' predictions; in a large table, only of those with a real say in them."""
+    """The effects, and the rows' predictions; in a large table, only of those with a real say in them.
+
+    The model's solution is used up.
+    """
     rows, unit, effects = model.rows, model.units.unit, effects_of(model, structure)
-    linear, variance = unit * model.solution.linear + model.offset, unit**2 * model.solution.variance
+    linear, variance, _ = model.solution
+    linear *= unit
+    linear += model.offset
+    variance *= unit**2
     has_say = by_blocks(
         lambda at: variance[at] > SLIGHT * (unit**2 * model.noise[at] + effects.variance), len(rows)
     )

@@ -13,7 +13,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes, Values
 from shrinkwise.core.matrix import inverse
 from shrinkwise.core.newton import Expansion, Newton, Optimum
-from shrinkwise.prior.terms.base import Correlation, Covariance, Independent, Term
+from shrinkwise.prior.terms.base import Correlation, Covariance, Independent, Term, by_blocks
 from shrinkwise.prior.terms.layout import Layout
 from shrinkwise.prior.terms.sites import Sites
 from shrinkwise.prior.terms.system import System
@@ -53,7 +53,7 @@ class Likelihood:
         self.limits = np.reshape([each for term in layout.terms for each in term.shape], (-1, 3)).T
         self.widths: dict[Term, Array] = {}
         """For the regression and some factors, each effect's variance over the term's."""
-        self._beliefs: list[Array] = []
+        self._beliefs: list[Values] = []
         self._correlation = lru_cache(2 * self.count)(lambda term, shape: term.correlation(np.array(shape)))
 
     def parameters(self, variances: Array, shapes: Array | None = None) -> Array:
@@ -71,7 +71,8 @@ class Likelihood:
         own, *variances = self.variances(parameters).tolist()
         terms = zip([self.layout.regression, *self.layout.terms], [1, *variances], strict=True)
         covariances = {term: Covariance(each, self.correlation(term, parameters)) for term, each in terms}
-        system = System(self.layout, covariances, noise + own, self.criterion.restricted, self._beliefs)
+        weights = by_blocks(lambda at: 1 / (noise[at] + own), len(noise))
+        system = System(self.layout, covariances, weights, self.criterion.restricted, self._beliefs)
         self._beliefs = system.beliefs
         return system
 

@@ -11,10 +11,11 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes, Values, slices, sum_by
 from shrinkwise.core.labels import Labels, Lookup, Names
 from shrinkwise.core.matrix import Matrix
+from shrinkwise.core.parallel import in_parallel
 from shrinkwise.core.rows import Rows
 
-# A dozen arrays of this many rows stay in a core's cache.
-BLOCK = 2**14
+# Arrays of this many rows stay in cache, and are long enough for threads.
+BLOCK = 2**15
 WITHIN, AREA = -1, -2
 """The sources of labels that are `rows.within` and `rows.area`. Any other is a position in `rows.factors`."""
 
@@ -25,8 +26,11 @@ def by_blocks(function: Callable[[slice], Any], count: int, step: int = BLOCK) -
         return function(slice(None))
     first = np.asarray(function(slice(step)))
     found = np.empty((*first.shape[:-1], count), first.dtype)
-    for at in slices(count, step):
+
+    def fill(at: slice) -> None:
         found[..., at] = function(at) if at.start else first
+
+    list(in_parallel(fill, slices(count, step), count))
     return found
 
 

@@ -131,9 +131,9 @@ class Effects:
         covariances[layout.regression] = Covariance(1, Independent(len(scales), scales))
         if were_fitted:
             return Scaled(
-                System(layout, covariances, (noise + excess) / unit), unit**0.5 / (1 + excess / noise)
+                System(layout, covariances, unit / (noise + excess)), unit**0.5 / (1 + excess / noise)
             )
-        error = System(layout, covariances, noise + np.inf)
+        error = System(layout, covariances, np.zeros(len(rows)))
         return Scaled(error, np.sqrt(variance / (1 + variance / noise) / np.maximum(error.variance, 1e-300)))
 
     def _were_fitted(self, rows: Rows) -> bool:

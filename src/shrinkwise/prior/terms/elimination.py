@@ -67,6 +67,7 @@ class Tree:
         coarser = {term: stage.variances for term, stage in self.stages.items()}
         return coarser | {self.finest: self.variance * self.conditional.variances()}
 
+    @cached_property
     def total_variances(self) -> Array:
         coarser = (kept**2 * parent.spread(variances) for parent, kept, variances in self.stages.values())
         return sum(coarser, self.variances[self.finest])
@@ -79,8 +80,8 @@ class Tree:
             total += kept[first] * kept[second] * variances[level] * (level == parent.codes[second])
         return total
 
-    def row_variances(self) -> Array:
-        return self.finest.spread(self.total_variances())
+    def row_variances(self, at: slice) -> Array:
+        return self.total_variances.take(self.finest.codes[at])
 
 
 class Bordered:
@@ -176,14 +177,19 @@ class Bordered:
             variances[term] = own.T @ own if isinstance(term, Columns) else np.vecdot(own.T, own.T)
         return variances
 
-    def row_variances(self) -> Array:
+    @cached_property
+    def _of_effects(self) -> tuple[Array, Array]:
+        """Of each finest effect's total, with any lone intercept: its variance, and minus its covariances."""
+        absorbed = self.absorbed - 1 if self.layout.is_intercept else self.absorbed
+        shared = np.dot(absorbed, self._covariance)
+        return self.tree.total_variances + np.einsum("ij,ij->i", shared, absorbed), shared
+
+    def row_variances(self, at: slice) -> Array:
+        (of_effects, shared), codes = self._of_effects, self.finest.codes[at]
         if self.layout.is_intercept:
-            of_intercept = self._covariance[0] * (1 - self.absorbed[:, 0]) ** 2
-            return self.finest.spread(self.tree.total_variances() + of_intercept)
-        shared = self.absorbed @ self._covariance
-        of_nest = self.tree.total_variances() + np.vecdot(shared, self.absorbed)
-        border, codes = self.layout.border.matrix, self.finest.codes
-        variances = of_nest[codes] + border.quadratic(self._covariance)
+            return of_effects.take(codes)
+        border = self.layout.border.rows(at)
+        variances = of_effects[codes] + border.quadratic(self._covariance)
         variances -= 2 * np.einsum("ij,ji->i", shared[codes, : len(border.numbers)], border.numbers)
         for slot in border.slots:
             variances -= 2 * shared[codes, np.minimum(slot, border.width - 1)] * (slot < border.width)

@@ -5,6 +5,7 @@ variances and the determinant then come from belief propagation: each part takes
 variances for more noise. That is exact if no two rows are linked twice, and close in large crossed designs.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -41,17 +42,21 @@ class System:
         self,
         layout: Layout,
         covariances: Covariances,
-        noise: Array,
+        weights: Array,
         restricted: bool = True,
-        beliefs: list[Array] | None = None,
+        beliefs: list[Values] | None = None,
     ) -> None:
-        """`noise` is infinite if a row was not observed. `beliefs` are a like system's, to start from."""
-        self.layout, self.covariances, self.noise, self.restricted = layout, covariances, noise, restricted
-        self.weights, self.is_exact = 1 / noise, len(layout.nests) == 1
-        self.first = Bordered(layout, covariances, self.weights, restricted)
-        self.parts: list[Bordered | Tree] = [self.first] * len(layout.nests)
-        self.beliefs = list(beliefs or [np.zeros(layout.count)] * len(layout.nests))
-        self._others: list[Values] = [0.0] * len(layout.nests)
+        """A row's weight is 1/noise, or 0 if it was not observed. `beliefs` are a like system's."""
+        self.layout, self.covariances, self.weights, self.restricted = (
+            layout,
+            covariances,
+            weights,
+            restricted,
+        )
+        self.first, count = Bordered(layout, covariances, weights, restricted), len(layout.nests)
+        self.is_exact, self.beliefs = count == 1, list(beliefs or [0.0] * count)
+        self.parts: list[Bordered | Tree] = [self.first] * count
+        self._part_weights = [weights] * count
         if not self.is_exact:
             self._propagate()
         self._trees = [part for part in self.parts if isinstance(part, Tree)]
@@ -65,11 +70,11 @@ class System:
         for _ in iterations(100, "the leave-one-out variances"):
             change = 0.0
             for index in reversed(range(len(self.parts))):
-                self._others[index] = sum(each for k, each in enumerate(self.beliefs) if k != index)
-                weights = 1 / (self.noise + self._others[index])
+                others = sum(each for k, each in enumerate(self.beliefs) if k != index)
+                weights = self._part_weights[index] = _noisier(self.weights, others)
                 self.parts[index] = self._part(index, self.covariances, weights)
-                belief = _left_out(self.parts[index].row_variances(), weights)
-                moved = (belief - self.beliefs[index]) / (self.noise + belief)
+                belief = _left_out(self.parts[index], weights)
+                moved = (belief - self.beliefs[index]) * _noisier(self.weights, belief)
                 change, self.beliefs[index] = max(change, float(moved @ moved) / len(moved)), belief
             if change < _SETTLED**2:
                 return
@@ -78,25 +83,32 @@ class System:
     def variance(self) -> Array:
         """Of each row's sum of terms, given the other rows."""
         if self.is_exact:
-            return _left_out(self.first.row_variances(), self.weights)
+            return _left_out(self.first, self.weights)
         return sum(self.beliefs[1:], self.beliefs[0])
 
-    @cached_property
+    @property
     def log_determinant(self) -> float:
         """Of the rows' covariance, and if `restricted` of the coefficients' precision too."""
-        return self._log_determinant(self.parts, self.noise)
+        return sum(part.log_determinant for part in self.parts) + self._of_noise(np.log)
 
-    def _log_determinant(self, parts: list[Bordered | Tree], noise: Array) -> float:
-        """With several parts, Bethe's correction for counting each row in them all."""
-        of_parts = zip(parts, self._others, strict=True)
-        total = sum(part.log_determinant + np.log(noise + others).sum() for part, others in of_parts)
-        return total if self.is_exact else total - (len(parts) - 1) * np.log(noise + self.variance).sum()
+    def _of_noise(self, function: Callable[[Array], Array]) -> float:
+        """Minus a sum over the weights, with Bethe's correction for counting each row in every part."""
+        total = -sum(function(weights).sum() for weights in self._part_weights)
+        return (
+            total
+            if self.is_exact
+            else total + len(self._trees) * function(_noisier(self.weights, self.variance)).sum()
+        )
 
     def change_with_noise(self, step: Values) -> float:
-        """How `log_determinant` changes if every row's noise grows by a small step."""
-        noise = self.noise + step
-        parts = [self._part(k, self.covariances, 1 / (noise + each)) for k, each in enumerate(self._others)]
-        return self._log_determinant(parts, noise) - self.log_determinant
+        """How `log_determinant` changes if the rows' noise grows by a small step."""
+        parts = (
+            self._part(k, self.covariances, _noisier(each, step)) for k, each in enumerate(self._part_weights)
+        )
+        change = sum(
+            new.log_determinant - old.log_determinant for new, old in zip(parts, self.parts, strict=True)
+        )
+        return change - self._of_noise(lambda weights: np.log1p(step * weights))
 
     def change_with_term(self, term: Term, covariance: Covariance) -> float:
         """The same for a small change in one term's covariance. The beliefs are stationary, so they stay."""
@@ -105,7 +117,7 @@ class System:
             changed = Bordered(self.layout, covariances, self.weights, self.restricted, like=first)
             return changed.log_determinant - first.log_determinant
         index = [term in (nest.finest, *nest.parents) for nest in self.layout.nests].index(True)
-        part = self._part(index, covariances, 1 / (self.noise + self._others[index]))
+        part = self._part(index, covariances, self._part_weights[index])
         return part.log_determinant - self.parts[index].log_determinant
 
     def fit(self, weighted: Array, tolerance: float = 1e-4) -> Array:
@@ -191,8 +203,16 @@ class System:
         )
 
 
-def _left_out(variances: Array, weights: Array) -> Array:
-    """Take each row's own weight out of its posterior variance, in place."""
-    for at in slices(len(weights), BLOCK):
-        variances[at] /= np.maximum(1 - weights[at] * variances[at], 1e-12)
-    return variances
+def _noisier(weights: Array, variance: Values) -> Array:
+    """The weights of rows that have this much more noise."""
+    return weights / (1 + weights * variance)
+
+
+def _left_out(part: Bordered | Tree, weights: Array) -> Array:
+    """Each row's posterior variance, with its own weight taken out."""
+
+    def of_block(at: slice) -> Array:
+        variances = part.row_variances(at)
+        return variances / np.maximum(1 - weights[at] * variances, 1e-12)
+
+    return by_blocks(of_block, len(weights))
