@@ -1,5 +1,6 @@
 """Fit rows that are in memory. The variances of a large table come from a sample of it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,10 +14,10 @@ from shrinkwise.methods.curves.basis import curve_terms
 from shrinkwise.methods.structure.mixed import MixedModel, Units
 from shrinkwise.methods.structure.variances import Criterion
 from shrinkwise.prior.predictor import Predictor
-from shrinkwise.prior.terms.base import LevelTerm
+from shrinkwise.prior.terms.base import LevelTerm, by_blocks
 from shrinkwise.prior.terms.choice import useful_terms
 from shrinkwise.prior.terms.factor import Factor
-from shrinkwise.prior.terms.seen import scramble
+from shrinkwise.prior.terms.seen import Bits, scramble
 from shrinkwise.prior.terms.series import Series
 from shrinkwise.prior.terms.slopes import Slopes
 
@@ -111,25 +112,45 @@ def _regret(sample: MixedModel, model: MixedModel) -> float:
 
 
 def _sample(model: MixedModel, size: int) -> Codes:
-    """About `size` rows, in whole clusters of the finest term if it has effects to spare."""
-    count, finest = len(model.rows), model.layout.nests[0].finest
-    positions = np.arange(count)
-    if isinstance(finest, LevelTerm) and (share := max(size / count, _ENOUGH_EFFECTS / finest.size)) < 1:
-        clusters = finest.clusters()
-        turns = scramble(np.arange(1, clusters.max() + 2, dtype=np.uint64))[clusters] / 2.0**64
-        positions = np.flatnonzero((turns <= np.quantile(turns, share))[finest.codes])
+    """About `size` rows, in whole clusters of the finest term if it has effects to spare.
+
+    They are picked by their content, so neither the table's order, its units nor its names matter.
+    """
+    count, finest, regression = len(model.rows), model.layout.nests[0].finest, model.layout.regression.matrix
+
+    def content(at: slice) -> Bits:
+        keys = np.zeros(1, np.uint64)
+        for column in model.values[at], np.log(model.noise[at]), *regression.numbers[1:, at]:
+            keys = scramble(keys + (np.rint(column * 2.0**16) + 0.0).view(np.uint64))
+        return keys
+
+    keys = by_blocks(content, count)
+    # A level is known by what its rows hold.
+    coarse_first = sorted(model.terms, key=lambda term: term.size)
+    others = [term.codes for term in coarse_first if isinstance(term, LevelTerm) and term is not finest]
+    for codes in *regression.slots, *others:
+        keys = scramble(keys + _sums(codes, keys)[codes])
+    clusters = finest.clusters()[finest.codes] if isinstance(finest, LevelTerm) else finest.codes
+    of_clusters = _sums(clusters, keys)
+    is_taken = np.zeros(len(of_clusters), bool)
+    is_taken[_spaced(of_clusters, max(size / count, _ENOUGH_EFFECTS / finest.size))] = True
+    positions = np.flatnonzero(is_taken[clusters])
     if len(positions) < 1.5 * size:
         return positions
-    return np.sort(_by_content(model, positions)[:: round(len(positions) / size)])
+    return positions[_spaced(keys[positions] + of_clusters[clusters[positions]], size / len(positions))]
 
 
-def _by_content(model: MixedModel, positions: Codes) -> Codes:
-    """In an order that depends neither on the table's nor on its units."""
-    regression, keys = model.layout.regression.matrix, np.zeros(len(positions), np.uint64)
-    numbers = [model.values, np.log(model.noise), *regression.numbers[1:]]
-    codes = [*regression.slots, *(term.codes for term in model.terms if isinstance(term, LevelTerm))]
-    for column in *numbers, *codes:
-        keys = scramble(keys + (np.rint(column[positions] * 2.0**16) + 0.0).view(np.uint64))
+def _sums(codes: Codes, keys: Bits) -> Bits:
+    sums = np.zeros(codes.max() + 1, np.uint64)
+    np.add.at(sums, codes, keys)
+    return sums
+
+
+def _spaced(keys: Bits, share: float) -> Codes:
+    """The positions of this share of the keys, evenly spaced in their order, so equal ones share alike."""
     # With the positions in their low bits, the keys need only a sort, which is far quicker than an argsort.
-    low = np.uint64(2 ** len(model.rows).bit_length() - 1)
-    return (np.sort(keys & ~low | positions.view(np.uint64)) & low).view(np.intp)
+    low = np.uint64(2 ** len(keys).bit_length() - 1)
+    order = np.sort(keys & ~low | np.arange(len(keys), dtype=np.uint64)) & low
+    return np.sort(
+        order[np.linspace(0, len(keys) - 1, math.ceil(min(share, 1) * len(keys))).astype(int)]
+    ).view(np.intp)

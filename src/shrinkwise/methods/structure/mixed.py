@@ -1,7 +1,7 @@
 """Fit the terms to rows in memory. The variances, the sites and what is far are found in turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -62,6 +62,7 @@ class MixedModel:
     criterion: Criterion
     units: Units
     quick: bool = False
+    solution: Solution = field(init=False)
 
     def __post_init__(self) -> None:
         count, units = len(self.rows), self.units

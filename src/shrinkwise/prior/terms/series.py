@@ -127,7 +127,8 @@ class Series(LevelTerm):
 
     def clusters(self) -> Codes:
         """Whole units, or long stretches of them."""
-        return np.cumsum(np.append(True, np.isinf(self.gaps)) | (np.arange(self.size) % _STRETCH == 0)) - 1
+        unit = self.components()
+        return np.cumsum((np.arange(self.size) - np.searchsorted(unit, unit)) % _STRETCH == 0) - 1
 
     def components(self) -> Codes:
         return np.append(0, np.cumsum(np.isinf(self.gaps)))

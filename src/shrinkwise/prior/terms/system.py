@@ -7,7 +7,7 @@ variances for more noise. That is exact if no two rows are linked twice, and clo
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,7 +54,8 @@ class System:
             restricted,
         )
         self.first, count = Bordered(layout, covariances, weights, restricted), len(layout.nests)
-        self.is_exact, self.beliefs = count == 1, list(beliefs or [0.0] * count)
+        self.is_exact = count == 1
+        self.beliefs: list[Any] = list(beliefs or [0.0] * count)
         self.parts: list[Bordered | Tree] = [self.first] * count
         self._part_weights = [weights] * count
         if not self.is_exact:
