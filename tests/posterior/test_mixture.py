@@ -24,9 +24,8 @@ def mixtures(family, noise, rng, rows=200):
     values, means = np.clip(0.3 + rng.normal(size=(rows, 1)) * noises**0.5, 0.01, 0.8), 0.3
     fits = family.log_marginal(values, noises, means, spreads)
     weights = np.exp(fits - fits.max(axis=1, keepdims=True))
-    return Posterior(
-        family, weights / weights.sum(axis=1, keepdims=True), *family.update(values, noises, means, spreads)
-    )
+    cells = weights / weights.sum(axis=1, keepdims=True), *family.update(values, noises, means, spreads)
+    return Posterior(family, *map(np.transpose, cells))
 
 
 def normal(mean, variance):
@@ -45,7 +44,7 @@ def test_quantiles_invert_the_exact_distribution_function(family, noise, rng):
 
 def test_quantiles_are_found_in_a_needle_and_across_a_gap():
     weights, means = np.array([[0.9, 0.1], [0.5, 0.5], [0.97, 0.03]]), np.array([[0, 5], [-50, 50], [0, 1e4]])
-    posterior = Posterior(families.NormalFamily(), weights, means, np.array([[1e-16, 1], [1, 1], [1, 1]]))
+    posterior = Posterior(families.NormalFamily(), weights.T, means.T, np.array([[1e-16, 1, 1], [1, 1, 1]]))
     for probability in (0.025, 0.4, 0.975):
         assert_allclose(posterior.cdf(posterior.quantile(probability)), probability, atol=1e-3)
 
@@ -55,7 +54,7 @@ def test_quantiles_are_found_in_a_needle_and_across_a_gap():
 @pytest.mark.parametrize("family", CONJUGATE, ids=repr)
 def test_draws_keep_each_rows_posterior_whatever_they_share(family, noise, share, rng):
     posterior = mixtures(family, noise, rng, rows=5)
-    variance = share * posterior.variances.min(axis=1)
+    variance = share * posterior.variances.min(axis=0)
     drawn = posterior.draw(rng, 40_000, (rng.normal(size=(40_000, 1)) * variance**0.5, variance))
     for probability in (0.05, 0.5, 0.95):
         assert_allclose((drawn < posterior.quantile(probability)).mean(axis=0), probability, atol=0.015)
@@ -84,8 +83,8 @@ def test_coarsening_keeps_the_moments_and_nearly_the_interval(rng):
     whole = mixtures(families.PoissonFamily(), 0.01, rng)
     coarse = whole.skewed().coarsened()
     assert len(coarse.weights) < 12
-    assert_allclose([coarse.mean, coarse.variance], [whole.mean, whole.variance])
-    assert_allclose(whole.cdf(coarse.quantiles(0.975)[0]), 0.975, atol=0.01)
+    assert_allclose([coarse.mean, coarse.sd**2], [whole.mean, whole.variance])
+    assert_allclose(whole.cdf(coarse.quantile(0.975)), 0.975, atol=0.01)
 
 
 def test_students_tails_stay_within_what_a_bounded_range_allows():
@@ -98,6 +97,6 @@ def test_students_tails_stay_within_what_a_bounded_range_allows():
 @pytest.mark.parametrize("mean", [0.003, 99.997])
 def test_an_interval_holds_the_probability_that_rounding_puts_at_an_end(mean):
     percent = families.ScaledFamily(families.BinomialFamily(), 0, 100)
-    pressed = Posterior(percent, np.array([[0.5, 0.5]]), np.full((1, 2), mean), np.array([[0.05, 0.2]]))
+    pressed = Posterior(percent, np.full((2, 1), 0.5), np.full((2, 1), mean), np.array([[0.05], [0.2]]))
     lower, upper = pressed.interval(0.95)
     assert pressed.cdf(upper) - pressed.cdf(lower) >= 0.945

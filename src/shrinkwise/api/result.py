@@ -19,7 +19,7 @@ from shrinkwise.present.pages import notebook_table, write_report
 from shrinkwise.present.subject import Subject
 from shrinkwise.present.summary import record
 from shrinkwise.results.benchmark import benchmark, moved_table
-from shrinkwise.results.best import chance_best, expected_loss
+from shrinkwise.results.best import contest
 from shrinkwise.results.effects import effect_columns
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.heterogeneity import heterogeneity
@@ -347,7 +347,7 @@ class Result:
         >>> sw.shrink(sw.Normal([0.0, 9.0, 9.0], se=1), method="naive").chance_best().round(1)
         array([0. , 0.5, 0.5])
         """
-        return chance_best(self._estimates, within, lowest)
+        return contest(self._estimates, within, lowest)[0]
 
     def expected_loss(self, *, within: Column = None, lowest: bool = False) -> Array:
         """What choosing each row is expected to cost: how far it falls short of the best in its group.
@@ -368,7 +368,7 @@ class Result:
         >>> sw.shrink(sw.Normal([10.0, 11.0], se=1), method="naive").expected_loss().round(2)
         array([1.2, 0.2])
         """
-        return expected_loss(self._estimates, within, lowest)
+        return contest(self._estimates, within, lowest)[1]
 
     def lift(self, control: Column, *, within: Column = None, relative: bool = False) -> Lift:
         """How far each row's true value is above that of its group's control, which is uncertain too.

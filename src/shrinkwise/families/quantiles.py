@@ -11,11 +11,10 @@ from functools import lru_cache
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.lattice import Axis, Lattice
 from shrinkwise.families.special import special
 
 _WORTH_A_TABLE = 4096
-_WIDEST = 1.5
-_WIDTHS, _SHARES = 72, 128
 
 
 def beta_quantile(a: Values, b: Values, probability: Values) -> Array:
@@ -37,27 +36,18 @@ def _quantile(
     a, b = np.broadcast_arrays(a, b)
     squared = 1 / a + 1 / b
     width = np.sqrt(squared)
-    found = undo(a, b, width * _look_up(_table(float(probability)), width / _WIDEST, 1 / (a * squared)))
-    beyond = ~(width < _WIDEST)
+    (step,), beyond = _table(float(probability)).read((width, 1 / (a * squared)), [0])
+    found = undo(a, b, width * step)
     found[beyond] = exact(a[beyond], b[beyond], probability)
     return found
 
 
 @lru_cache(maxsize=16)
-def _table(probability: float) -> Array:
-    width = np.maximum(np.linspace(0, _WIDEST, _WIDTHS + 1), 1e-4)[:, None]
-    share = np.clip(np.linspace(0, 1, _SHARES + 1), 1e-5, 1 - 1e-5)
-    a, b = 1 / (share * width**2), 1 / ((1 - share) * width**2)
-    odds = special().betaincinv(a, b, probability) / special().betaincinv(b, a, 1 - probability)
-    return np.log(odds * b / a) / width
+def _table(probability: float) -> Lattice:
+    def steps(width: Array, share: Array) -> tuple[Array, float]:
+        width, share = np.maximum(width, 1e-4), np.clip(share, 1e-5, 1 - 1e-5)
+        a, b = 1 / (share * width**2), 1 / ((1 - share) * width**2)
+        odds = special().betaincinv(a, b, probability) / special().betaincinv(b, a, 1 - probability)
+        return np.log(odds * b / a)[None] / width, np.inf
 
-
-def _look_up(table: Array, down: Array, across: Array) -> Array:
-    """Interpolate bilinearly, at positions from 0 to 1."""
-    down, across = np.fmin(down, 1 - 1e-12) * _WIDTHS, np.fmin(across, 1 - 1e-12) * _SHARES
-    row, column = down.astype(np.intp), across.astype(np.intp)
-    corner, across = row * (_SHARES + 1) + column, across - column
-    upper, lower = (
-        table.take(at) * (1 - across) + table.take(at + 1) * across for at in (corner, corner + _SHARES + 1)
-    )
-    return upper + (down - row) * (lower - upper)
+    return Lattice(steps, (Axis.spanning(0, 1.5, 72), Axis.spanning(0, 1, 128)), 1)

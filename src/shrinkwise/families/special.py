@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
 
-# From here on, Stirling's series to x⁻⁹ is good to 10⁻¹².
+# From here on, Stirling's formula with five terms of its remainder is good to 10⁻¹².
 _STIRLING_FROM = 8
 # Under this, a plain difference of log Γ is as good; and on this few numbers it is the quicker.
 _PLAIN_UNDER, _PLAIN_SIZE = 1000, 2000
@@ -26,7 +26,7 @@ def log_rising(start: Values, steps: Values) -> Array:
     if not np.less(start, _STIRLING_FROM).any():
         return _by_stirling(start, steps, end)
     rising = _by_stirling(start + _STIRLING_FROM, steps, end + _STIRLING_FROM)
-    rising -= _log_eight_factors(end) - _log_eight_factors(start)
+    rising -= np.log(_eight_factors(end) / _eight_factors(start))
     return rising
 
 
@@ -39,23 +39,13 @@ def _by_stirling(start: Values, steps: Values, end: Values) -> Array:
 
 
 def _stirling_remainder(x: Values) -> Values:
-    inverse = 1 / x
-    square = inverse * inverse
-    series = square * (1 / 1188)
-    for coefficient in -1 / 1680, 1 / 1260, -1 / 360:
-        series += coefficient
-        series *= square
-    series += 1 / 12
-    series *= inverse
-    return series
+    """Stieltjes' continued fraction."""
+    return 1 / 12 / (x + 1 / 30 / (x + 53 / 210 / (x + 195 / 371 / (x + 22999 / 22737 / x))))
 
 
-def _log_eight_factors(x: Values) -> Array:
-    """log x(x + 1)…(x + 7). Factors are paired from the ends. Past the cap, steps are lost in rounding."""
-    x = np.minimum(x, 1e36)
-    pair = x * (x + 7)
-    product = pair + 6
-    for factor in pair, pair + 10, pair + 12:
-        product *= factor
-    logs: Array = np.log(product)
-    return logs
+def _eight_factors(x: Values) -> Values:
+    """x(x + 1)…(x + 7). Factors are paired from the ends, twice. Past the cap, steps are lost in rounding."""
+    x = np.minimum(x, 1e25)
+    pair = (x + 7) * x
+    four = (pair + 12) * pair
+    return (four + (4 * pair + 60)) * four

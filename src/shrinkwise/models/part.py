@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Selection, Values
 from shrinkwise.core.rows import Rows
-from shrinkwise.families import Family
+from shrinkwise.families import Family, NormalFamily
 from shrinkwise.models.status import Status
 from shrinkwise.posterior import Posterior
 from shrinkwise.posterior.mixture import stepped, stretch
@@ -15,6 +15,8 @@ from shrinkwise.posterior.truncated import Truncated
 from shrinkwise.rules.base import Inference, Rule
 from shrinkwise.rules.raw import raw_se
 
+CERTAIN = np.finfo(float).tiny
+"""The variance that stands for 0."""
 _UNBOUNDED = -math.inf, math.inf
 
 
@@ -35,6 +37,9 @@ class Part:
     """In standard errors of the raw value (Efron & Morris 1972)."""
 
     def __getitem__(self, rows: Selection) -> "Part":
+        if isinstance(self.at, slice) and isinstance(rows, slice):
+            run = range(self.at.start or 0, (self.at.start or 0) + len(self.rows))[rows]
+            return replace(self, at=slice(run.start, run.stop), rows=self.rows[rows])
         return replace(self, at=self.positions[rows], rows=self.rows[rows])
 
     @property
@@ -62,17 +67,15 @@ class Part:
         return np.clip(stepped(self.family, estimate, self.rows.move), *self.range)
 
     def prior(self) -> Posterior:
-        return self.rule.prior(
-            replace(self.rows, noise=np.full(len(self.rows), np.inf)) if self._is_exact else self.rows
-        )
+        rows = self.rows
+        return self.rule.prior(replace(rows, noise=np.full(len(rows), np.inf)) if self._is_exact else rows)
 
     def infer(self) -> Inference:
         """The one posterior that every error, interval and decision is read from."""
         rows = self.rows
         if self._is_exact:
-            found = Inference(
-                Posterior.certain(self.estimate()), self.prior().mean, 0, 1, se=np.zeros(len(rows))
-            )
+            certain = Posterior.single(NormalFamily(), self.estimate(), np.full(len(rows), CERTAIN))
+            found = Inference(certain, self.prior().mean, 0, 1, se=np.zeros(len(rows)))
         elif self.is_unobserved:
             prior = self.prior()
             found = Inference(prior, prior.mean, 1, 0)
@@ -82,16 +85,15 @@ class Part:
             found = self._limited(found)
         if self._is_exact:
             return found
+        posterior, se = found.posterior, found.se
         if rows.move is not None:
-            before = found.posterior.mean
-            factor = stretch(self.family, before, stepped(self.family, before, rows.move))
-            se = None if found.se is None else found.se * factor
-            found = replace(found, posterior=found.posterior.moved(self.family, rows.move), se=se)
+            factor = stretch(self.family, posterior.mean, stepped(self.family, posterior.mean, rows.move))
+            posterior, se = posterior.moved(self.family, rows.move), None if se is None else se * factor
         if self.rule.parts > 1:
-            found = replace(found, posterior=found.posterior.without_atoms())
-        if self.range != self.family.range:
-            found = replace(found, posterior=Truncated.of(found.posterior, *self.bounds))
-        return found
+            posterior = posterior.without_atoms()
+        if self.bounds != _UNBOUNDED and self.range != self.family.range:
+            posterior = Truncated.of(posterior, *self.bounds)
+        return replace(found, posterior=posterior, se=se)
 
     def interval(self, posterior: Posterior, level: float) -> tuple[Array, Array]:
         """`posterior` is that of `infer`."""

@@ -61,9 +61,8 @@ def by_quantiles(
         variance = np.square(density * _SCORES / density.sum() @ (table - table[len(table) // 2]))
     # A very skewed row can't covary as much as is asked, short of moving in lockstep with the others.
     whole = np.maximum(variance, shared_variance / _MOST_SHARED) + np.finfo(float).tiny
-    scores = np.sqrt(1 - shared_variance / whole) * rng.standard_normal(shared.shape) + shared / np.sqrt(
-        whole
-    )
+    own = rng.standard_normal(shared.shape)
+    scores = np.sqrt(1 - shared_variance / whole) * own + shared / np.sqrt(whole)
     if table is None:
         return np.array(quantiles(*special().ndtr(scores)))
     place = np.clip((scores - _SCORES[0]) / (_SCORES[1] - _SCORES[0]), 0, len(_SCORES) - 1 - 1e-9)

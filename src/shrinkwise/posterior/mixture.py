@@ -6,25 +6,14 @@ from typing import Self
 
 import numpy as np
 
+from shrinkwise import families
 from shrinkwise.core.arrays import Array, Mask, Selection, Values, slices
-from shrinkwise.families import (
-    BinomialFamily,
-    Family,
-    GammaFamily,
-    NegativeBinomialFamily,
-    NormalFamily,
-    PoissonFamily,
-    ScaledFamily,
-)
+from shrinkwise.families import Family, ScaledFamily
 from shrinkwise.families.special import special
 from shrinkwise.posterior.draws import by_parts, by_quantiles
 from shrinkwise.posterior.quantiles import mixture_quantiles
-from shrinkwise.posterior.skewed import (
-    SkewedMixture,
-    conjugate_skewness,
-    from_sums,
-    normal_nodes,
-)
+from shrinkwise.posterior.search import add_up
+from shrinkwise.posterior.skewed import SkewedMixture, conjugate_skewness, from_powers, normal_nodes
 from shrinkwise.posterior.student import student_parts
 
 _SLICE_SD = 0.7
@@ -34,7 +23,7 @@ _DRAWN_AT_ONCE = 2**16
 
 @dataclass(frozen=True)
 class Posterior:
-    """`weights`, `means` and `variances` are rows × parts. Every variance is positive."""
+    """`weights`, `means` and `variances` are parts × rows. Every variance is positive."""
 
     family: Family
     weights: Array
@@ -43,31 +32,25 @@ class Posterior:
 
     @staticmethod
     def single(family: Family, mean: Array, variance: Array) -> "Posterior":
-        return Posterior(family, np.broadcast_to(1.0, (len(mean), 1)), mean[:, None], variance[:, None])
-
-    @staticmethod
-    def certain(value: Array) -> "Posterior":
-        return Posterior.single(NormalFamily(), value, np.full(len(value), np.finfo(float).tiny))
+        return Posterior(family, np.broadcast_to(1.0, (1, len(mean))), mean[None], variance[None])
 
     def __getitem__(self, rows: Selection) -> Self:
-        return replace(
-            self, weights=self.weights[rows], means=self.means[rows], variances=self.variances[rows]
-        )
+        weights, means, variances = (each[:, rows] for each in self.cells)
+        return replace(self, weights=weights, means=means, variances=variances)
+
+    @property
+    def cells(self) -> tuple[Array, Array, Array]:
+        return self.weights, self.means, self.variances
 
     @cached_property
     def mean(self) -> Array:
-        return self._average(self.means)
+        return add_up(self.weights, self.means)
 
     @cached_property
     def variance(self) -> Array:
-        if self._is_single:
-            return self.variances[:, 0]
-        return self._average(self.variances + np.square(self.means - self.mean[:, None]))
-
-    @property
-    def resolution(self) -> Array:
-        """The sd of a normal distribution that is at least as sharp as each row's."""
-        return 1 / np.sqrt(self._average(1 / self.variances))
+        if len(self.weights) == 1:
+            return self.variances[0]
+        return add_up(self.weights, np.square(self.means - self.mean) + self.variances)
 
     @property
     def responsiveness(self) -> Values:
@@ -76,21 +59,20 @@ class Posterior:
 
     def cdf(self, x: Values) -> Array:
         """The probability that each true value is at most `x`, which is a number or has one for each row."""
-        return self._average(self.family.cdf(np.asarray(x)[..., None], self.means, self.variances))
+        return add_up(self.weights, self.family.cdf(x, self.means, self.variances))
 
     def quantile(self, probability: Values) -> Array:
         return self.quantiles(probability)[0]
 
+    @np.errstate(all="ignore")
     def quantiles(self, *probabilities: Values, exact: Values = False) -> list[Array]:
         """Each probability is a number, or has one for each row. Rows marked `exact` take no short cut."""
-        if self._is_single:
+        if len(self.weights) == 1:
             return [self.family.quantile(each, self.mean, self.variance) for each in probabilities]
-        with np.errstate(all="ignore"):
-            return mixture_quantiles(self.family, *self._by_part, list(probabilities), exact)
+        return mixture_quantiles(self.family, *self.cells, probabilities, exact)
 
     def interval(self, level: float) -> tuple[Array, Array]:
-        lower, upper = self.quantiles((1 - level) / 2, (1 + level) / 2)
-        low, high = self.family.range
+        (lower, upper), (low, high) = self.quantiles((1 - level) / 2, (1 + level) / 2), self.family.range
         if low == -np.inf and high == np.inf:
             return lower, upper
         # Pressed hard against an end of the range, as when no row has an event, a beta or gamma puts even
@@ -114,11 +96,11 @@ class Posterior:
 
         `shared` is draws of an error that rows have in common, and its variance in each row.
         """
-        size = len(self.means)
+        size = self.means.shape[1]
         errors, variance = shared or (np.broadcast_to(0.0, (count, size)), np.zeros(size))
-        drawn, step = np.empty((count, size)), max(_DRAWN_AT_ONCE // max(size, 1), 1)
-        for some in slices(count, step):
-            drawn[some] = by_parts(self.family, self._by_part, rng, errors[some], variance)
+        drawn = np.empty((count, size))
+        for some in slices(count, max(_DRAWN_AT_ONCE // max(size, 1), 1)):
+            drawn[some] = by_parts(self.family, self.cells, rng, errors[some], variance)
         if len(at := np.flatnonzero(self._needs_copula(variance))):
             drawn[:, at] = by_quantiles(
                 self[at].quantiles, self.variance[at], rng, errors[:, at], variance[at]
@@ -127,105 +109,95 @@ class Posterior:
 
     def skewed(self) -> SkewedMixture:
         """The same parts by their first three moments, for adding rows together."""
-        weights, means, variances = self._by_part
-        return SkewedMixture(weights, means, variances, conjugate_skewness(self.family, means, variances))
+        return SkewedMixture.of(*self.cells, self._skewness)
 
     def sliced(self) -> SkewedMixture:
         """Like `skewed`, but a part that three moments describe badly, as with few events, is cut in three.
 
         Its normal score is taken as the sum of a variable with three values and a narrower normal one.
         """
-        whole, family = self.skewed(), self.family
-        rough = (_roughness(family, whole.means, whole.variances) > 1) & (whole.weights > 1e-3)
-        if not rough.any():
-            return whole
-        nodes, shares = np.transpose(normal_nodes(3))
-        mean, variance = whole.means[rough], whole.variances[rough]
-        chances = special().ndtr(_SLICE_SD * nodes + np.sqrt(1 - _SLICE_SD**2) * nodes[:, None])
-        values = np.array(
-            [[family.quantile(each, mean, variance) for each in row] for row in chances.tolist()]
+        if (
+            self.family.has_constant_variance
+            or not (rough := (self._roughness > 1) & (self.weights > 1e-3)).any()
+        ):
+            return self.skewed()
+        (nodes, shares), mean, variance = (
+            np.transpose(normal_nodes(3)),
+            self.means[rough],
+            self.variances[rough],
         )
+        chances = special().ndtr(_SLICE_SD * nodes + np.sqrt(1 - _SLICE_SD**2) * nodes[:, None]).tolist()
+        values = np.array([[self.family.quantile(each, mean, variance) for each in row] for row in chances])
         steps = (values - shares @ (shares @ values)) / np.sqrt(variance)
-        offsets, spreads, skewness = from_sums(*(shares @ steps**power for power in (1, 2, 3)))
+        offsets, spreads, skewness = from_powers(*(shares @ steps**power for power in (1, 2, 3)))
         # The quadrature misses a little of the variance. That lies in the long tail, so its slice gets it.
         spreads += (1 - shares @ (spreads + offsets**2)) * spreads**2 / (shares @ spreads**2)
-        arrays = np.repeat(np.array(whole.arrays)[:, None], 3, axis=1)
-        arrays[0] *= shares[:, None, None]
-        arrays[1:, :, rough] = mean + np.sqrt(variance) * offsets, variance * spreads, skewness
-        return SkewedMixture(*arrays.reshape(4, -1, len(self.means)))
+        cells = np.repeat(np.array([*self.cells, self._skewness])[:, None], 3, axis=1)
+        cells[0] *= shares[:, None, None]
+        cells[1:, :, rough] = mean + np.sqrt(variance) * offsets, variance * spreads, skewness
+        return SkewedMixture.of(*cells.reshape(4, -1, rough.shape[1]))
 
-    def stretched(self, factor: Array) -> "Posterior":
+    def stretched(self, factor: Array) -> Self:
         """The same beliefs, `factor` times as wide about each row's mean."""
-        centre, factor = self.mean[:, None], factor[:, None]
-        means = centre + factor * (self.means - centre)
-        return Posterior(self.family, self.weights, means, factor**2 * self.variances)
+        means = self.mean + factor * (self.means - self.mean)
+        return replace(self, means=means, variances=factor**2 * self.variances)
 
-    def moved(self, family: Family, step: Array) -> "Posterior":
+    def moved(self, family: Family, step: Array) -> Self:
         """Move each row's parts by its step along the family's link."""
-        means = stepped(family, self.means, step[:, None])
+        means = stepped(family, self.means, step)
         return replace(self, means=means, variances=self.variances * stretch(family, self.means, means) ** 2)
 
-    def without_atoms(self) -> "Posterior":
+    def without_atoms(self) -> Self:
         """Where a family has only normal parts, clipped to its range, give them a conjugate shape."""
         family, (low, high) = self.family, self.family.range
         if family.has_likelihood or (low, high) == (-np.inf, np.inf):
             return self
         (_, v1, v2), origin = family.coefficients, low if low > -np.inf else high
-        base, unit = NegativeBinomialFamily(v2) if v2 else PoissonFamily(), v1 + 2 * v2 * origin
         if v2 < 0:
-            shape = ScaledFamily(BinomialFamily(), low, high - low)
+            shape = ScaledFamily(families.BinomialFamily(), low, high - low)
+        elif unit := v1 + 2 * v2 * origin:
+            counts = families.NegativeBinomialFamily(v2) if v2 else families.PoissonFamily()
+            shape = ScaledFamily(counts, origin, unit)
         else:
-            shape = ScaledFamily(base, origin, unit) if unit else ScaledFamily(GammaFamily(1 / v2), origin, 1)
+            shape = ScaledFamily(families.GammaFamily(1 / v2), origin, 1)
         return replace(self, family=shape, means=family.inside(self.means, 1e-3 * np.sqrt(self.variances)))
 
     def with_student_tails(self, df: Array) -> "Posterior":
         """Average over the error of a variance with `df` degrees of freedom: a normal part becomes a t."""
-        (weight, core, wide), (weights, means, variances) = student_parts(df), self._by_part
-        widest, (low, high) = self.variance + self._average(self.variances) * (wide - 1), self.family.range
+        (weight, core, wide), (low, high) = student_parts(df), self.family.range
+        widest = self.variance + add_up(self.weights, self.variances) * (wide - 1)
         if np.isfinite(high - low):
             # Between two ends, the wide part may go only halfway to one that sits on them.
             widest = np.minimum(widest, np.maximum((self.mean - low) * (high - self.mean) / 2, self.variance))
-        return Posterior(
-            self.family,
-            np.vstack([weights * (1 - weight), weight]).T,
-            np.vstack([means, self.mean]).T,
-            np.vstack([variances * core, widest]).T,
+        cells = (
+            (self.weights * (1 - weight), weight),
+            (self.means, self.mean),
+            (self.variances * core, widest),
         )
+        return Posterior(self.family, *map(np.vstack, cells))
 
     def _needs_copula(self, shared_variance: Array) -> Mask:
         """The cube root leaves a rough part far from normal, which matters if its row shares much."""
-        sharing = shared_variance > 0.01 * self.variance
-        if self.family.has_constant_variance or not sharing.any():
-            return np.zeros(len(sharing), bool)
-        return sharing & (self._average(_roughness(self.family, self.means, self.variances) > 2) > 0.02)
-
-    @property
-    def _is_single(self) -> bool:
-        return self.weights.shape[1] == 1
+        if self.family.has_constant_variance or not shared_variance.any():
+            return np.zeros(len(shared_variance), bool)
+        return (shared_variance > 0.01 * self.variance) & (
+            add_up(self.weights, 1.0 * (self._roughness > 2)) > 0.02
+        )
 
     @cached_property
-    def _by_part(self) -> tuple[Array, Array, Array]:
-        """As parts × rows, the order in which NumPy is quickest on them."""
-        weights, means, variances = (
-            np.ascontiguousarray(each.T)
-            for each in np.broadcast_arrays(self.weights, self.means, self.variances)
-        )
-        return weights, means, variances
+    def _skewness(self) -> Array:
+        return conjugate_skewness(self.family, self.means, self.variances)
 
-    def _average(self, values: Values) -> Array:
-        return values[:, 0] if self._is_single else np.einsum("ij,ij->i", self.weights, values)
-
-
-def _roughness(family: Family, means: Array, variances: Array) -> Array:
-    """Above 1, a part is too skewed, or too unlike a gamma, for the cube of a normal to match it."""
-    bend = np.abs(family.coefficients[2] * family.spread_of(means, variances)) * family.has_likelihood
-    return np.maximum(conjugate_skewness(family, means, variances) ** 2 / 1.3, bend / 0.06)
+    @property
+    def _roughness(self) -> Array:
+        """Above 1, a part is too skewed, or too unlike a gamma, for the cube of a normal to match it."""
+        bend = np.abs(self.family.coefficients[2] * self.family.spread_of(self.means, self.variances))
+        return np.maximum(self._skewness**2 / 1.3, bend * self.family.has_likelihood / 0.06)
 
 
 def stepped(family: Family, values: Values, step: Values) -> Array:
     """Move on the link's scale, where no step leaves the range."""
-    moved: Array = family.link.inverse(family.link.forward(values) + step)
-    return np.where(np.equal(step, 0), values, moved)
+    return np.where(np.equal(step, 0), values, family.link.inverse(family.link.forward(values) + step))
 
 
 def stretch(family: Family, before: Array, after: Array) -> Array:

@@ -3,33 +3,23 @@
 Each part is the cube of a normal variable, which is nearly a shifted gamma (Wilson & Hilferty 1931).
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Selection, Values
-from shrinkwise.families import Family
+from shrinkwise.families import Family, NormalFamily
 from shrinkwise.families.special import special
-from shrinkwise.posterior.quantiles import standardised
-from shrinkwise.posterior.search import (
-    LEAST_TAIL,
-    Cells,
-    add_up,
-    first_guess,
-    quick_quantile,
-    quick_survival,
-    single,
-)
+from shrinkwise.posterior.search import LEAST_TAIL, Cells, Score, add_up, quick_quantile, quick_survival
 
 # Beyond this the cube no longer has the moments asked of it.
 MOST_SKEWNESS = 3
 # Parts are merged if they lie on one side of the mean, at mean squared distances between the same two of
 # these multiples of the variance. So a narrow core, the shoulders and each tail stay apart.
 _RINGS = 0.5, 1.3, 4
-MOST_PARTS = 2 * len(_RINGS) + 2
-_TINY = np.finfo(float).tiny
+_MOST_PARTS = 2 * len(_RINGS) + 2
+_LEAST_SHARE = 1e-24
 
 
 def from_normal(z: Values, skewness: Values) -> Array:
@@ -46,8 +36,10 @@ def to_normal(x: Values, skewness: Values) -> tuple[Cells, Cells]:
     return 3 * x / (squared + root + 1) + skewness / 6, 1 / (squared + 1e-6)
 
 
-def _score(x: Array, offset: Cells, slope: Cells, skewness: Cells) -> tuple[Cells, Cells]:
-    scores, bend = to_normal((single(x) - offset) * slope, skewness)
+def _score(x: Cells, offset: Cells, slope: Cells, skewness: Cells | None = None) -> tuple[Cells, Cells]:
+    if skewness is None:
+        return (x - offset) * slope, slope
+    scores, bend = to_normal((x - offset) * slope, skewness)
     return scores, bend * slope
 
 
@@ -60,7 +52,7 @@ def conjugate_skewness(family: Family, means: Array, variances: Array) -> Array:
     return np.clip(skewness, -MOST_SKEWNESS, MOST_SKEWNESS)
 
 
-def from_sums(first: Array, second: Array, third: Array) -> tuple[Array, Array, Array]:
+def from_powers(first: Array, second: Array, third: Array) -> tuple[Array, Array, Array]:
     """A mean, a variance and a skewness, from the mean powers of a standardised variable."""
     variance = np.maximum(second - first * first, 1e-14)
     skewness = (third - first * (3 * variance + first * first)) / (variance * np.sqrt(variance))
@@ -76,129 +68,117 @@ def normal_nodes(count: int) -> list[tuple[float, float]]:
 
 @dataclass(frozen=True)
 class SkewedMixture:
-    """The arrays are parts × rows."""
+    """Each row's mean and sd, then its parts in those units. Several are in single precision."""
 
-    weights: Array
-    means: Array
-    variances: Array
-    skewness: Array
+    mean: Array
+    sd: Array
+    weights: Cells
+    offsets: Cells
+    variances: Cells
+    skewness: Cells
+
+    @staticmethod
+    def of(weights: Cells, means: Cells, variances: Cells, skewness: Values = 0) -> "SkewedMixture":
+        mean = add_up(weights, means)
+        offsets = means - mean
+        variance = np.maximum(add_up(weights, offsets * offsets + variances), np.finfo(means.dtype).tiny)
+        sd, cells = np.sqrt(variance), np.empty((4, *means.shape), np.float32 if len(means) > 1 else float)
+        cells[0], cells[1], cells[2], cells[3] = weights, offsets / sd, variances / variance, skewness
+        # A part with next to no weight may lie anywhere, and must not overflow.
+        cells[1].clip(-1e6, 1e6, out=cells[1])
+        cells[2].clip(_LEAST_SHARE, 1e12, out=cells[2])
+        return SkewedMixture(mean.astype(float), sd.astype(float), *cells)
 
     def __getitem__(self, rows: Selection) -> "SkewedMixture":
-        return SkewedMixture(*(each[:, rows] for each in self.arrays))
+        return SkewedMixture(self.mean[rows], self.sd[rows], *(each[:, rows] for each in self.cells))
 
     @property
-    def arrays(self) -> tuple[Array, Array, Array, Array]:
-        return self.weights, self.means, self.variances, self.skewness
+    def cells(self) -> tuple[Cells, Cells, Cells, Cells]:
+        return self.weights, self.offsets, self.variances, self.skewness
 
     @cached_property
-    def mean(self) -> Array:
-        return add_up(self.weights, self.means)
+    def whole_skewness(self) -> Array:
+        return add_up(self.weights, self._powers()[2]).astype(float)
 
-    @cached_property
-    def variance(self) -> Array:
-        return add_up(self.weights, self.variances + np.square(self.means - self.mean))
+    def at_score(self, z: Values) -> Array:
+        """The value of each part that has this normal score."""
+        return self.mean + self.sd * (self.offsets + np.sqrt(self.variances) * from_normal(z, self.skewness))
 
     def cdf(self, x: Values) -> Array:
-        return add_up(self.weights, special().ndtr(self.scores(x)))
+        return add_up(self.weights, special().ndtr(self._scores(x), dtype=float))
 
     def survival(self, x: Values) -> Array:
         """1 − `cdf`, several times as quickly: to 10⁻⁴, and to 3% of a tail as small as 10⁻⁵."""
+        scores = self._scores(x)
+        return special().ndtr(-scores[0]) if len(scores) == 1 else quick_survival(self.weights, scores)
+
+    def quantile(self, probability: float) -> Array:
         if len(self.weights) == 1:
-            return special().ndtr(-self.scores(x)[0])
-        mean, sd, weights, _, parameters = self._standardised
-        return quick_survival(weights, _score(np.clip((x - mean) / sd, -1e9, 1e9), *parameters)[0])
+            return self.at_score(special().ndtri(probability))[0]
+        return self.mean + self.sd * self.search(np.clip(probability, LEAST_TAIL / 100, 1 - LEAST_TAIL / 100))
 
-    def scores(self, x: Values) -> Cells:
-        distance = np.clip((x - self.means) / np.sqrt(self.variances + _TINY), -1e9, 1e9)
-        return to_normal(distance, self.skewness)[0] if self._is_skewed else distance
-
-    def quantiles(self, *probabilities: float) -> list[Array]:
-        if len(self.weights) == 1:
-            steps = (from_normal(special().ndtri(each), self.skewness[0]) for each in probabilities)
-            return [self.mean + np.sqrt(self.variance) * step for step in steps]
-        mean, sd, weights, shares, parameters = self._standardised
-
-        def quantile(probability: float) -> Array:
-            guess = first_guess(weights, parameters[0], shares, probability)
-            return mean + sd * quick_quantile(_score, weights, parameters, probability, guess)
-
-        return [quantile(np.clip(each, LEAST_TAIL / 100, 1 - LEAST_TAIL / 100)) for each in probabilities]
+    def search(self, probability: Values, score: Score = _score, *parameters: Cells) -> Array:
+        """A standardised quantile, from Cornish and Fisher's guess. The parts may be given another score."""
+        z = NormalFamily().quantile(probability, 0, 1)
+        guess = z + np.clip(self.whole_skewness, -2, 2) * (z * z - 1) / 6
+        return quick_quantile(self.weights, score, parameters or self._parameters, probability, guess)
 
     def times(self, factor: Values) -> "SkewedMixture":
-        scaled = self.means * factor, self.variances * factor * factor, self.skewness * np.sign(factor)
-        return SkewedMixture(self.weights, *scaled)
+        sign = np.where(np.less(factor, 0), -1, 1).astype(np.int8)
+        flipped = replace(self, offsets=self.offsets * sign, skewness=self.skewness * sign)
+        return replace(flipped, mean=self.mean * factor, sd=self.sd * np.abs(factor))
 
     def plus(self, other: "SkewedMixture", covariance: Values = 0) -> "SkewedMixture":
         """Row by row. Each pair of parts has the `covariance`, as far as their variances allow."""
-        one, two = self.variances[:, None], other.variances
-        most, apart = np.sqrt(one) * np.sqrt(two), one + two
-        common = np.copysign(np.minimum(np.abs(covariance), most, out=most), covariance, out=most)
-        variances = 2 * common
-        variances += apart
-        apart *= 1e-9
-        np.maximum(variances, apart, out=variances)
-        variances += _TINY
+        unit, dtype = np.hypot(self.sd, other.sd), np.result_type(self.offsets, other.offsets)
+        first, second, common = (np.array([self.sd, other.sd, covariance / unit]) / unit).astype(dtype)
+        one = np.sqrt(self.variances * first**2 + _LEAST_SHARE)[:, None]
+        two = np.sqrt(other.variances * second**2 + _LEAST_SHARE)
+        common, apart = np.sign(common) * np.minimum(np.abs(common), one * two), one * one + two * two
+        variances = np.maximum(apart + 2 * common, 1e-9 * apart)
         # Each term's skewness counts by the cube of its correlation with the sum.
-        per_sd, skewness = 1 / np.sqrt(variances), np.zeros(variances.shape)
-        for skew, own in (self.skewness[:, None], one), (other.skewness, two):
-            correlation = own + common
-            correlation *= 1 / np.sqrt(own + _TINY)
-            correlation *= per_sd
-            cube = correlation * skew
-            cube *= correlation
-            cube *= correlation
-            skewness += cube
-        pairs = self.weights[:, None] * other.weights, self.means[:, None] + other.means, variances, skewness
-        return SkewedMixture(*(np.reshape(each, (-1, len(self.mean))) for each in pairs))
+        per_sd, skewness = 1 / np.sqrt(variances), 0
+        for skew, sd in (self.skewness[:, None], one), (other.skewness, two):
+            correlation = (common / sd + sd) * per_sd
+            skewness = skewness + correlation * correlation * correlation * skew
+        weights = self.weights[:, None] * other.weights
+        pairs = weights, (self.offsets * first)[:, None] + other.offsets * second, variances, skewness
+        summed = SkewedMixture.of(*(np.reshape(each, (-1, len(unit))) for each in pairs))
+        return replace(summed, mean=self.mean + other.mean, sd=unit * summed.sd)
 
     def with_variance(self, variance: Array) -> "SkewedMixture":
         """Add or take away normal error. What the parts can't give, the whole gives in proportion."""
-        variances = np.maximum(self.variances + (variance - self.variance), 1e-6 * self.variances)
-        changed = replace(self, variances=variances)
-        factor = np.sqrt((variance + _TINY) / (changed.variance + _TINY))
-        skewness = self.skewness * np.minimum((self.variances + _TINY) / (variances + _TINY), 1) ** 1.5
-        means = self.mean + factor * (self.means - self.mean)
-        return SkewedMixture(self.weights, means, variances * factor**2, skewness)
-
-    def merged(self) -> "SkewedMixture":
-        """One part, with three moments of each row."""
-        return (
-            self
-            if len(self.weights) == 1
-            else self._pooled(lambda moments, _: moments.sum(axis=1, keepdims=True))
-        )
+        variances = np.maximum(self.variances + (variance / self.sd**2 - 1), 1e-6 * self.variances)
+        skewness = self.skewness * np.minimum(self.variances / variances, 1) ** 1.5
+        changed = SkewedMixture.of(self.weights, self.offsets.astype(float), variances, skewness)
+        return replace(changed, mean=self.mean, sd=np.sqrt(variance))
 
     def coarsened(self) -> "SkewedMixture":
-        """At most `MOST_PARTS`, with three moments of each row."""
-        rows = len(self.mean)
+        """A few parts, with three moments of each row."""
+        if len(self.weights) <= _MOST_PARTS:
+            return self
+        powers, rows = self._powers(), len(self.mean)
+        rings = sum((powers[1] > ring).view(np.int8) for ring in _RINGS) * np.int8(2) + (powers[0] > 1e-6)
+        cell = (rings * np.intp(rows) + np.arange(rows)).ravel()
+        weights, *sums = (
+            np.bincount(cell, (self.weights * each).ravel(), _MOST_PARTS * rows).reshape(-1, rows)
+            for each in (1, *powers)
+        )
+        offsets, variances, skewness = from_powers(*(each / (weights + 1e-300) for each in sums))
+        coarse = SkewedMixture.of(weights, offsets, np.where(weights > 0, variances, 1), skewness)
+        return replace(coarse, mean=self.mean, sd=self.sd)
 
-        def by_ring(moments: Array, powers: Array) -> Array:
-            rings = sum((powers[1] > ring).view(np.int8) for ring in _RINGS) * np.int8(2) + (powers[0] > 1e-9)
-            cells = (rings * np.intp(rows) + np.arange(rows)).ravel()
-            return np.reshape(
-                [np.bincount(cells, each.ravel(), MOST_PARTS * rows) for each in moments], (4, -1, rows)
-            )
-
-        return self if len(self.weights) <= MOST_PARTS else self._pooled(by_ring)
-
-    def _pooled(self, add: Callable[[Array, Array], Array]) -> "SkewedMixture":
-        """`add` sums the weighted moments 0 to 3 over parts, given also the parts' plain moments 1 to 3."""
-        sd = np.sqrt(self.variance + _TINY)
-        offsets, variances = (self.means - self.mean) / sd, self.variances / sd**2
+    def _powers(self) -> tuple[Cells, Cells, Cells]:
+        """The first three moments of each part about its row's mean."""
+        offsets, variances = self.offsets, self.variances
         second = variances + offsets * offsets
         third = offsets * (second + 2 * variances) + self.skewness * variances * np.sqrt(variances)
-        powers = np.array([offsets, second, third])
-        weights, *sums = add(np.concatenate([self.weights[None], self.weights * powers]), powers)
-        offsets, variances, skewness = from_sums(*(each / (weights + _TINY) for each in sums))
-        variances = np.where(weights > 0, variances, 1)
-        return SkewedMixture(weights, self.mean + sd * offsets, variances * sd**2, skewness)
+        return offsets, second, third
+
+    def _scores(self, x: Values) -> Cells:
+        standard = np.clip((x - self.mean) / self.sd, -1e9, 1e9).astype(self.offsets.dtype)
+        return _score(standard, *self._parameters)[0]
 
     @cached_property
-    def _standardised(self) -> tuple[Array, Array, Cells, Cells, tuple[Cells, ...]]:
-        """Each row's mean and sd; then its parts' weights, their shares of its variance, and `_score`'s."""
-        mean, sd, offsets, shares = standardised(self.weights, self.means, self.variances + _TINY)
-        return mean, sd, single(self.weights), shares, (offsets, 1 / np.sqrt(shares), single(self.skewness))
-
-    @cached_property
-    def _is_skewed(self) -> bool:
-        return bool(self.skewness.any())
+    def _parameters(self) -> list[Cells]:
+        return [self.offsets, 1 / np.sqrt(self.variances), *([self.skewness] if self.skewness.any() else [])]

@@ -36,50 +36,53 @@ class MeanTable:
     """
 
     def __init__(self, prior: Prior, axes: TableAxes) -> None:
+        self._prior = self._tabled = prior
         family, first = prior.family, prior.components[0]
-        self._mean, self._variance = 0.0, 1.0
         if family.has_constant_variance:
             # One normal prior serves all rows, once each is standardised.
             tail = first.tail and replace(first.tail, variance=first.tail.variance / first.variance)
-            prior = Prior((replace(first, predictor=Predictor(family, 0), variance=1, tail=tail),))
+            self._tabled = Prior((replace(first, predictor=Predictor(family, 0), variance=1, tail=tail),))
+            self._mean, self._variance = 0.0, 1.0
         else:
             self._mean = first.predictor.to_mean(first.predictor.coefficients[-1])
             self._variance = first.variance * family.link.slope(self._mean) ** 2
-        self._prior, self._tolerance, self._unit = prior, axes.tolerance, family.variance(self._mean)
+        self._tolerance, self._unit = axes.tolerance, family.variance(self._mean)
         self._lattice = Lattice(self._departures, (axes.ratio, axes.residual), 2)
 
     @staticmethod
-    def suits(prior: Prior, has_term: bool) -> bool:
+    def of(prior: Prior, axes: TableAxes, has_term: bool) -> "MeanTable | None":
         first = prior.components[0]
-        if len(prior.components) > 1 or prior.parts == 1:
-            return False
         if prior.family.has_constant_variance:
-            return not (has_term and first.shape.has_rough_noise)
-        trend_width = first.trend.width if first.trend and not first.trend.uses_size else 0
-        return not has_term and first.predictor.offset == "none" and first.predictor.width == trend_width + 1
+            suits = not (has_term and first.shape.has_rough_noise)
+        else:
+            is_plain = first.predictor.width == 1 + (first.trend.width if first.trend else 0)
+            suits = is_plain and first.predictor.offset == "none" and not (has_term or prior.reads_size)
+        return MeanTable(prior, axes) if suits and len(prior.components) == 1 and prior.parts > 1 else None
 
-    def read(self, value: Array, own_noise: Array, at: Location) -> tuple[Array, Codes]:
-        """The means, and the rows for which they are not to be trusted."""
-        if not self._prior.family.has_constant_variance:
-            at, own_noise = Location(self._mean, self._variance), own_noise * self._unit
+    def posterior_mean(self, value: Array, noise: Array, locations: list[Location]) -> Array:
+        if self._tabled is self._prior:
+            mean, missed = self._read(value, noise * self._unit, Location(self._mean, self._variance))
+        else:
+            mean, missed = self._read(value, noise, locations[0])
+        mean[missed] = self._prior.posterior_mean(
+            value[missed], noise[missed], [locations[0].of_rows(missed)]
+        )
+        return mean
+
+    def _read(self, value: Array, own_noise: Array, at: Location) -> tuple[Array, Codes]:
         noise = own_noise + at.offset_variance if np.any(at.offset_variance) else own_noise
         gap, se, ratio = value - at.linear, np.sqrt(noise), noise / at.variance
         half_z = 0.5 * gap / se
         is_far = np.abs(half_z) > _FAR / 2
-        (move,), missed = self._lattice.read((np.log(ratio), np.arcsinh(half_z, out=half_z)), [is_far])
-        ratio[is_far] = 0
+        (departure,), missed = self._lattice.read((np.log(ratio), np.arcsinh(half_z, out=half_z)), [is_far])
+        ratio *= ~is_far
         total = 1 + ratio
-        move *= se
-        move *= np.sqrt(total)
-        gap *= ratio
-        move -= gap
-        move /= total if noise is own_noise else total * noise / own_noise
-        move += value
-        return move, missed
+        move = (np.sqrt(total) * se * departure - gap * ratio) / total
+        return value + (move if noise is own_noise else move * (own_noise / noise)), missed
 
     def _departures(self, log_ratio: Array, residual: Array) -> tuple[Array, Array]:
         """For near rows and for far ones."""
-        ratio, prior = np.exp(log_ratio), self._prior
+        ratio, prior = np.exp(log_ratio), self._tabled
         se, kept = np.sqrt(ratio * self._variance), np.array([1 / (1 + ratio), np.ones(len(ratio))])
         gap = 2 * np.sinh(residual) * se
         rows = Rows(self._mean + gap, se * se / self._unit)

@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.arrays import Array, Values, slices
 from shrinkwise.core.rows import Rows
 from shrinkwise.families import Family
 from shrinkwise.noise.model import NoiseModel
 from shrinkwise.prior.predictor import Prediction, Predictor
 from shrinkwise.prior.shape import Location, Parts, Shape, Tail, far_tail
 from shrinkwise.prior.trend import OwnErrors, Trend
+
+# Rows × parts at a time. NumPy broadcasts slowly along rows shorter than a few thousand.
+_BLOCK = 2**17
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Component:
         first = self.predictor.leading[:1]
         return first[0] if first and isinstance(first[0], Trend) else None
 
-    def locate(self, rows: Rows, linear: Values, offset_variance: Values) -> Location:
+    def locate(self, rows: Rows, linear: Values, offset: Values, offset_variance: Values) -> Location:
         variance: Values = self.variance
         if (trend := self.trend) is not None:
             if self.growth:
@@ -44,7 +47,11 @@ class Component:
                 # Such a row might be anywhere along the trend.
                 along = trend.basis(np.array([-1.3, 0, 1.3]).clip(trend.low, trend.high))
                 variance = variance + unknown * np.var(self.predictor.coefficients[: trend.width] @ along)
-        return Location(linear, variance, offset_variance)
+        return (
+            Location(linear + offset, variance, offset_variance)
+            if self.follows_term
+            else Location(linear, variance)
+        )
 
     def true_variance(self, linear: float) -> float:
         """The variance of the true values, in their own units, where the predictor is `linear`."""
@@ -78,8 +85,16 @@ class Prior:
         return seen if self.own_errors is None else self.own_errors.corrected(*seen)
 
     @property
+    def predictor(self) -> Predictor:
+        return self.components[0].predictor
+
+    @property
     def family(self) -> Family:
-        return self.components[0].predictor.family
+        return self.predictor.family
+
+    @property
+    def reads_size(self) -> bool:
+        return self.noise is not None or any(each.trend and each.trend.uses_size for each in self.components)
 
     @cached_property
     def parts(self) -> int:
@@ -87,15 +102,20 @@ class Prior:
 
     def predict(
         self, rows: Rows, offset: Values, offset_variance: Values
-    ) -> tuple[list[Prediction], list[Location]]:
+    ) -> tuple[Prediction, list[Location]]:
+        """The first component's prediction, and where each component lies."""
         predictions = [each.predictor.at(rows) for each in self.components]
-        locations = [
-            each.locate(
-                rows, *((at.linear + offset, offset_variance) if each.follows_term else (at.linear, 0.0))
-            )
+        return predictions[0], [
+            each.locate(rows, at.linear, offset, offset_variance)
             for each, at in zip(self.components, predictions, strict=True)
         ]
-        return predictions, locations
+
+    def posterior_mean(self, value: Array, noise: Array, locations: list[Location]) -> Array:
+        mean = np.empty(len(value))
+        for block in slices(len(value), max(_BLOCK // self.parts, 1024)):
+            update = self.update(value[block], noise[block], [each.of_rows(block) for each in locations])
+            mean[block] = np.einsum("ji,ji->i", update.weights, update.means)
+        return mean
 
     def update(self, value: Array, noise: Array, locations: list[Location]) -> Update:
         """Bayes' rule. Each part moves toward the value by the same formula, in any family."""
@@ -120,10 +140,8 @@ class Prior:
 
     def _parts(self, value: Array, noise: Array, locations: list[Location]) -> Iterator[tuple[Parts, Array]]:
         for each, at in zip(self.components, locations, strict=True):
-            yield (
-                each.shape.parts(each.predictor, value, noise, at),
-                np.log(each.shape.weights + 1e-300)[:, None],
-            )
+            log_weights = np.log(each.shape.weights + 1e-300)[:, None]
+            yield each.shape.parts(each.predictor, value, noise, at), log_weights
             if each.tail is not None:
                 yield far_tail(each.predictor, each.tail, value, noise, at)
 

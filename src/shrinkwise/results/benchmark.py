@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Selection, Values, sum_by
-from shrinkwise.core.labels import Labels
 from shrinkwise.core.newton import find_roots
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.families import Family
@@ -22,6 +21,7 @@ from shrinkwise.observations.layout import KnownTotal
 from shrinkwise.observations.table import Table
 from shrinkwise.posterior.mixture import stepped
 from shrinkwise.results.estimates import Estimates
+from shrinkwise.results.totals import require_all
 from shrinkwise.tables.columns import Column, Columns
 
 _TOLERANCE = 1e-13
@@ -53,10 +53,10 @@ class _Movable:
     def table(self, result: Estimates, multipliers: Array) -> Table:
         """With how far each row moves on the link scale."""
         end, move = self.moved(multipliers), np.zeros(len(result))
-        first, last = (
-            self._each(lambda family, x: family.link.forward(x), each) for each in (self.start, end)
+        step = self._each(
+            lambda family, a, b: family.link.forward(b) - family.link.forward(a), self.start, end
         )
-        move[self.at] = np.where((self.give == 0) | (end == self.start), 0, last - first)
+        move[self.at] = np.where((self.give == 0) | (end == self.start), 0, step)
         return replace(result.table, rows=replace(result.rows, move=move))
 
     def sums(self, values: Values) -> Array:
@@ -85,10 +85,16 @@ def benchmark(result: Estimates, total: Any, weights: Column, by: Column) -> tup
     """Each group's multiplier, and the result's table with the step that each row must take."""
     known = KnownTotal(weights, by, unit=np.nan_to_num(result.se, posinf=0).max(initial=0) or 1)
     rows, to_user = _Movable(result, known), result.settings.scale.to_user
-    _require_all(result.estimate, rows.at, "has no estimate, as too little was observed")
-    wanted = _totals(result, result.table.columns(), total, rows.groups, rows.at, rows.weight)
+    require_all(result.estimate, rows.at, "has no estimate, as too little was observed; give it the weight 0")
+    wanted = _totals(result, total, rows)
     slack = _TOLERANCE * np.maximum(rows.sums(np.abs(result.estimate[rows.at])), np.abs(wanted))
-    _require_possible(wanted, rows.sums(to_user(rows.low)), rows.sums(to_user(rows.high)), slack, rows.groups)
+    least, most = rows.sums(to_user(rows.low)), rows.sums(to_user(rows.high))
+    for code in np.flatnonzero((wanted < least - slack) | (wanted > most + slack)):
+        of = f' of group "{name}"' if (name := rows.groups.names[code]) else ""
+        raise InputError(
+            f"the total{of} can't be {wanted[code]:.12g}: within their limits, the weighted estimates "
+            f"can add up to only {least[code]:.12g} to {most[code]:.12g}; check its units, and the weights"
+        )
     multipliers = np.zeros(len(wanted))
 
     def excess(x: Array, which: Codes) -> tuple[Array, Array]:
@@ -120,16 +126,14 @@ def shares(result: Estimates, known: KnownTotal) -> Array:
     return np.nan_to_num(found)
 
 
-def _totals(
-    result: Estimates, columns: Columns, total: Any, groups: Labels, at: Codes, weight: Array
-) -> Array:
+def _totals(result: Estimates, total: Any, rows: _Movable) -> Array:
     """Each group's total, from "raw", a mapping by group, or a number or column with its rows' total."""
-    size = len(groups.names)
+    columns, groups, at = result.table.columns(), rows.groups, rows.at
     if isinstance(total, str) and total == "raw":
         if columns.has("raw"):
             raise InputError('total="raw" is both a keyword and a column; rename the column')
-        _require_all(result.raw, at, 'has no raw value for total="raw" to add up')
-        return sum_by(groups.codes, weight * result.raw[at], size)
+        require_all(result.raw, at, 'has no raw value for total="raw" to add up; give it the weight 0')
+        return rows.sums(result.raw[at])
     if isinstance(total, Mapping):
         names = Columns().labels(list(total), "total")
         known = dict(zip(names.names[names.codes].tolist(), total.values(), strict=True))
@@ -141,7 +145,7 @@ def _totals(
         total = np.full(len(result), np.nan)
         total[at] = Columns().numbers(by_group, "total").values[groups.codes]
     given, counted = columns.numbers(total, "total"), np.zeros(len(result), bool)
-    values, totals, counted[at] = full(given.finite("a total"), columns), np.zeros(size), True
+    values, totals, counted[at] = full(given.finite("a total"), columns), np.zeros(len(groups.names)), True
     given.refuse(counted & np.isnan(values), "is missing; every group needs its total")
     totals[groups.codes[::-1]] = values[at][::-1]
     counted[at] = values[at] != totals[groups.codes]
@@ -149,22 +153,7 @@ def _totals(
     return totals
 
 
-def _require_all(values: Array, at: Codes, complaint: str) -> None:
-    if (missing := np.isnan(values[at])).any():
-        row = int(at[missing.argmax()]) + 1
-        raise InputError(f"row {row} {complaint}; give it the weight 0", row)
-
-
 def _limits(part: Part) -> tuple[Values, Values]:
     """The family's range, the user's bounds, and `max_move`."""
     (low, high), reach, value = part.range, part.reach(), part.rows.value
     return np.clip(np.fmax(value - reach, low), low, high), np.clip(np.fmin(value + reach, high), low, high)
-
-
-def _require_possible(wanted: Array, least: Array, most: Array, slack: Array, groups: Labels) -> None:
-    for code in np.flatnonzero((wanted < least - slack) | (wanted > most + slack)):
-        of = f' of group "{groups.names[code]}"' if groups.names[code] else ""
-        raise InputError(
-            f"the total{of} can't be {wanted[code]:.12g}: within their limits, the weighted estimates "
-            f"can add up to only {least[code]:.12g} to {most[code]:.12g}; check its units, and the weights"
-        )

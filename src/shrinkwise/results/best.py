@@ -8,8 +8,9 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask
 from shrinkwise.families.special import special
+from shrinkwise.models.part import CERTAIN
 from shrinkwise.models.settings import Scale
-from shrinkwise.posterior.skewed import SkewedMixture, from_normal, normal_nodes
+from shrinkwise.posterior.skewed import SkewedMixture, normal_nodes
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.joint import Joint
 from shrinkwise.results.rivals import equal_groups, rival_groups, simulated
@@ -24,31 +25,25 @@ _MOST_LAGS = 8
 _MOST_MISFIT = 0.04
 
 
-def chance_best(result: Estimates, within: Column, lowest: bool) -> Array:
-    return contest(result, within, lowest)[0]
-
-
-def expected_loss(result: Estimates, within: Column, lowest: bool) -> Array:
-    """How far each row is expected to fall short of the best in its group, in the user's units."""
-    return contest(result, within, lowest)[1]
-
-
+@np.errstate(all="ignore")
 def contest(result: Estimates, within: Column, lowest: bool) -> tuple[Array, Array]:
-    """Both at once. They are NaN for a row with no group or no posterior."""
+    """The chances, and the losses in the user's units. Both are NaN for a row with no group or posterior."""
     groups, sign, scale = rival_groups(result, within), -1 if lowest else 1, result.settings.scale
-    found = np.full((2, len(result)), np.nan)
-    with np.errstate(all="ignore"):
-        joint, hard = Joint.of(result), []
-        for members in equal_groups(groups, ~np.isnan(joint.mean), _BLOCK_ROWS):
-            variance, is_easy = _own_variance(joint, members)
-            is_easy &= ~joint.is_pressed[members].any(axis=1)
-            if len(easy := members[is_easy]):
-                parts = joint.parts(easy.ravel()).with_variance(variance[is_easy].ravel())
-                found[:, easy] = _by_quadrature(parts.times(sign), easy.shape, sign, scale)
-            if not is_easy.all():
-                hard.append(members[~is_easy])
-        for members, each in zip(hard, _by_simulation(joint, hard, sign) if hard else [], strict=True):
-            found[:, members] = each
+    joint, found, hard = Joint.of(result), np.full((2, len(result)), np.nan), []
+    for members in equal_groups(groups, ~np.isnan(joint.mean), _BLOCK_ROWS):
+        variance, is_easy = _own_variance(joint, members)
+        is_easy &= ~joint.is_pressed[members].any(axis=1)
+        if len(easy := members[is_easy]):
+            parts = joint.parts(easy.ravel()).with_variance(variance[is_easy].ravel())
+            found[:, easy] = _by_quadrature(parts.times(sign), easy.shape, sign, scale)
+        if not is_easy.all():
+            hard.append(members[~is_easy])
+            found[:, hard[-1]] = 0
+    for number, drawn, share in simulated(joint, hard):
+        values = sign * scale.to_user(drawn)
+        loss = values.max(axis=2, keepdims=True) - values
+        wins = (loss == 0) / (loss == 0).sum(axis=2, keepdims=True)
+        found[:, hard[number]] += share * wins.mean(axis=0), share * loss.mean(axis=0)
     return np.clip(found[0], 0, 1), np.maximum(found[1], 0)
 
 
@@ -64,25 +59,18 @@ def _own_variance(joint: Joint, members: Codes) -> tuple[Array, Mask]:
         common = 2 * ahead[0] * variance / variance.sum(axis=1, keepdims=True)
     else:
         # The least squares fit of covariance = (common + common′)/2. Opposite rows meet twice.
-        times = np.where(2 * lags == size, 0.5, 1)
-        sums = sum(
-            each * (one + np.roll(one, lag, 1)) for each, one, lag in zip(times, ahead, lags, strict=True)
-        )
-        mean = sums / (2 * times.sum())
+        both_ways = [each + np.roll(each, lag, 1) for each, lag in zip(ahead, lags, strict=True)]
+        mean = np.average(both_ways, axis=0, weights=np.where(2 * lags == size, 0.5, 1)) / 2
         common = (2 * (size - 1) * mean - size * mean.mean(axis=1, keepdims=True)) / (size - 2)
-    own = np.where(variance > np.finfo(float).tiny, np.maximum(variance - common, 1e-9 * variance), variance)
-    misfit = [
-        np.abs((variance + np.roll(variance, -lag, 1) - 2 * each) / (own + np.roll(own, -lag, 1)) - 1).mean(
-            axis=1
-        )
+    own = np.where(variance > CERTAIN, np.maximum(variance - common, 1e-9 * variance), variance)
+    ratios = [
+        (variance + np.roll(variance, -lag, 1) - 2 * each) / (own + np.roll(own, -lag, 1))
         for each, lag in zip(ahead, lags, strict=True)
     ]
-    return own, np.max(misfit, axis=0) < _MOST_MISFIT
+    return own, np.abs(np.subtract(ratios, 1)).mean(axis=2).max(axis=0) < _MOST_MISFIT
 
 
-def _by_quadrature(
-    parts: SkewedMixture, shape: tuple[int, ...], sign: int, scale: Scale
-) -> tuple[Array, Array]:
+def _by_quadrature(parts: SkewedMixture, shape: tuple[int, ...], sign: int, scale: Scale) -> list[Array]:
     """The maximum's mass in each cell of a grid is shared in proportion to the rise in each row's log F."""
     lows, highs = (side * _reach(parts.times(side)).reshape(shape) for side in (-1, 1))
     low, high = lows.max(axis=1, keepdims=True), highs.max(axis=1, keepdims=True)
@@ -112,36 +100,18 @@ def _by_quadrature(
     for step in _STEPS[1:]:
         x = low[:, 0] - step**2 * depth
         shortfall += (1 - leaders.survival(x)) * slope(x) * 2 * step * _STEPS[1] * depth
-    return chance, shortfall[:, None] + (means.max(axis=1, keepdims=True) - means)
+    return [chance, shortfall[:, None] + (means.max(axis=1, keepdims=True) - means)]
 
 
 def _reach(parts: SkewedMixture) -> Array:
     """A value that each row is all but sure not to pass."""
-    z = -special().ndtri(np.minimum(_TAIL / parts.weights, 0.5))
-    ends = parts.means + np.sqrt(parts.variances) * from_normal(z, parts.skewness)
-    reach: Array = ends.max(axis=0, where=parts.weights > _TAIL, initial=-np.inf)
-    return reach
+    ends = parts.at_score(-special().ndtri(np.minimum(_TAIL / parts.weights, 0.5)))
+    return np.max(ends, axis=0, where=parts.weights > _TAIL, initial=-np.inf)
 
 
 def _user_means(parts: SkewedMixture, sign: int, scale: Scale) -> Array:
     """Signed like the parts."""
     if not scale.log:
         return parts.mean * scale.per
-    values = (
-        (share, parts.means + np.sqrt(parts.variances) * from_normal(z, parts.skewness))
-        for z, share in normal_nodes(9)
-    )
-    means: Array = sign * np.sum(
-        parts.weights * sum(share * np.exp(sign * each) for share, each in values), axis=0
-    )
-    return means
-
-
-def _by_simulation(joint: Joint, tables: list[Codes], sign: int) -> list[Array]:
-    """The chances and the losses, for each table of groups × members."""
-    sums = [np.zeros((2, *each.shape)) for each in tables]
-    for number, drawn in simulated(joint, tables):
-        values = sign * joint.result.settings.scale.to_user(drawn)
-        loss = values.max(axis=2, keepdims=True) - values
-        sums[number] += ((loss == 0) / (loss == 0).sum(axis=2, keepdims=True)).sum(axis=0), loss.sum(axis=0)
-    return [each / each[0].sum(axis=1, keepdims=True) for each in sums]
+    means = sum(share * np.exp(sign * parts.at_score(z)) for z, share in normal_nodes(9))
+    return sign * np.sum(parts.weights * means, axis=0)

@@ -29,10 +29,7 @@ _LOG_STEPS = {"noise": 0.125, "df": 0.25, "size": 0.25}
 
 def blocks(part: Part) -> list[Part]:
     size = max(_BLOCK_CELLS // part.rule.parts, _LEAST_BLOCK)
-    if len(part.rows) <= size:
-        return [part]
-    positioned = part[:]
-    return [positioned[at] for at in slices(len(part.rows), size)]
+    return [part[at] for at in slices(len(part.rows), size)] if len(part.rows) > size else [part]
 
 
 def by_blocks(function: Reader, part: Part, reads: Sequence[Array] = ()) -> Sequence[Any]:
@@ -92,7 +89,7 @@ class Interpolated:
                 *["size"] * (rows.size is not None and part.rule.reads_size),
             ]
             axes = [
-                _ValueAxis.of(rows.value),
+                ValueAxis.of(rows.value, _VALUE_STEPS),
                 *(_log_axis(getattr(rows, name), _LOG_STEPS[name]) for name in names),
             ]
             if math.prod(axis.size for axis in axes) < min(2 * count, 2**20):
@@ -114,7 +111,7 @@ class Interpolated:
 
 
 @dataclass(frozen=True)
-class _ValueAxis(Axis):
+class ValueAxis(Axis):
     """Knots that are even in arsinh((value − middle)/unit). Between them the value itself is the scale."""
 
     middle: float
@@ -122,13 +119,11 @@ class _ValueAxis(Axis):
     ends: tuple[float, float]
 
     @staticmethod
-    def of(value: Array) -> "_ValueAxis":
+    def of(value: Array, steps: int) -> "ValueAxis":
         low, lower, middle, upper, high = np.quantile(value, [0, 0.25, 0.5, 0.75, 1])
         unit = max((upper - lower) / 2, 1e-6 * (high - low), 1e-300)
-        even = Axis.spanning(
-            np.arcsinh((low - middle) / unit), np.arcsinh((high - middle) / unit), _VALUE_STEPS
-        )
-        return _ValueAxis(even.start, even.step, even.size, middle, unit, (low, high))
+        even = Axis.spanning(np.arcsinh((low - middle) / unit), np.arcsinh((high - middle) / unit), steps)
+        return ValueAxis(even.start, even.step, even.size, middle, unit, (low, high))
 
     @cached_property
     def knots(self) -> Array:
@@ -136,9 +131,16 @@ class _ValueAxis(Axis):
             self.middle + self.unit * np.sinh(self.start + self.step * np.arange(self.size)), *self.ends
         )
 
+    @cached_property
+    def widths(self) -> Array:
+        return np.diff(self.knots)
+
+    def cell(self, x: Array) -> Codes:
+        return super().locate(np.arcsinh((x - self.middle) / self.unit))[0]
+
     def locate(self, x: Array) -> tuple[Codes, Array]:
-        knot, _ = super().locate(np.arcsinh((x - self.middle) / self.unit))
-        return knot, (x - self.knots.take(knot)) / np.diff(self.knots).take(knot)
+        knot = self.cell(x)
+        return knot, (x - self.knots.take(knot)) / self.widths.take(knot)
 
 
 def _log_axis(column: Array, step: float) -> Axis:

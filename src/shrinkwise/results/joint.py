@@ -1,7 +1,9 @@
 """The joint posterior of a result's rows: each row's own, joined by the errors that they share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -11,11 +13,12 @@ from shrinkwise.core.arrays import Array, Codes, Mask, Values
 from shrinkwise.errors import InputError
 from shrinkwise.models.group import GroupModel, moderated
 from shrinkwise.models.incomplete import filled
-from shrinkwise.models.part import Part
+from shrinkwise.models.part import CERTAIN, Part
 from shrinkwise.posterior import Scaled, SharedError, Summed
 from shrinkwise.posterior.draws import MOST_SHARED_BY_PART
+from shrinkwise.posterior.search import add_up
 from shrinkwise.posterior.shared import Separate
-from shrinkwise.posterior.skewed import MOST_PARTS, SkewedMixture
+from shrinkwise.posterior.skewed import SkewedMixture
 from shrinkwise.results.blocks import blocks
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.prior_error import Reliance, centre_errors, reliance, shape_error
@@ -45,22 +48,17 @@ class Joint:
         """Which rows crowd against an end of their range. Moments can't say which of two such is ahead."""
         low, high = self.result.range
         room = np.minimum(self.mean - low, high - self.mean)
-        return (room * room < self.variance) & (self.variance > np.finfo(float).tiny)
+        return (room * room < self.variance) & (self.variance > CERTAIN)
 
     def parts(self, at: Codes) -> SkewedMixture:
         """Each of some rows' posteriors, in a few parts."""
-
-        def coarse(part: Part) -> list[tuple[Codes, SkewedMixture]]:
-            return [(each.positions, each.infer().posterior.sliced().coarsened()) for each in blocks(part)]
-
-        found = [
-            each for pieces in self.result.fitted.map_parts(coarse, self.result.rows[at]) for each in pieces
-        ]
-        arrays = np.zeros((4, min(max(len(each.weights) for _, each in found), MOST_PARTS), len(at)))
-        arrays[1], arrays[2] = self.mean[at], self.variance[at]
-        for places, each in found:
-            arrays[:, : len(each.weights), places] = each.arrays
-        return SkewedMixture(*arrays)
+        found = self._map(lambda block: (block.at, block.infer().posterior.sliced().coarsened().cells), at)
+        count = max(len(cells[0]) for _, cells in found)
+        table = np.zeros((4, count, len(at)), np.float32 if count > 1 else float)
+        table[2] = 1
+        for places, cells in found:
+            table[:, : len(cells[0]), places] = cells
+        return SkewedMixture(self.mean[at], np.sqrt(self.variance[at]), *table)
 
     @property
     def shared(self) -> SharedError:
@@ -73,23 +71,25 @@ class Joint:
 
     def draw(self, seed: np.random.SeedSequence, count: int, at: Codes) -> Array:
         """Count × rows. Each block has a stream of its own, so threads change nothing."""
-        drawn, shared_variance = (
-            self.shared.draw(np.random.default_rng(seed), count).take(at, axis=1),
-            self.shared_variance[at],
-        )
+        drawn = self.shared.draw(np.random.default_rng(seed), count).take(at, axis=1)
 
-        def fill(part: Part) -> None:
-            for block in blocks(part):
-                places = block.positions
-                rng = np.random.default_rng([*seed.generate_state(2), places[0]])
-                known = np.flatnonzero(~np.isnan(self.mean[at[places]]))
-                shared = drawn[:, places[known]], shared_variance[places[known]]
-                drawn[:, places[known]] = block.infer().posterior[known].draw(rng, count, shared)
+        def fill(block: Part) -> None:
+            rng = np.random.default_rng([*seed.generate_state(2), block.positions[0]])
+            known = np.flatnonzero(~np.isnan(self.mean[at[block.at]]))
+            places = block.positions[known]
+            shared = drawn[:, places], self.shared_variance[at[places]]
+            drawn[:, places] = block.infer().posterior[known].draw(rng, count, shared)
 
-        list(self.result.fitted.map_parts(fill, self.result.rows[at]))
-        certain = ~(self.variance[at] > np.finfo(float).tiny)
+        self._map(fill, at)
+        certain = ~(self.variance[at] > CERTAIN)
         drawn[:, certain] = self.mean[at[certain]]
         return drawn
+
+    def _map(self, function: Callable[[Part], Any], at: Codes) -> list[Any]:
+        found = self.result.fitted.map_parts(
+            lambda part: list(map(function, blocks(part))), self.result.rows[at]
+        )
+        return list(chain.from_iterable(found))
 
     @cached_property
     def _shared(self) -> tuple[SharedError, Array]:
@@ -108,16 +108,15 @@ class Joint:
         assert model.rule is not None
         result, relying = self.result, self.reliance[at]
         rows, seen = moderated(model.variances, result.rows[at]), np.isfinite(relying.log_noise)
-        rows = replace(
-            rows, value=np.where(seen, rows.value, np.nan), noise=np.where(seen, rows.noise, np.inf)
-        )
+        value, noise = np.where(seen, rows.value, np.nan), np.where(seen, rows.noise, np.inf)
+        rows = replace(rows, value=value, noise=noise)
         rows = filled(model.design, rows) if model.design.names else rows
         # New rows stand in for those that the fit saw.
         counts = seen * 1.0 if result.in_sample and seen.any() else np.full(len(at), model.count / len(at))
         is_flexible, own = model.rule.parts > 1, model.rule.shared_error(rows)
         errors: list[SharedError] = [] if own is None else [Scaled(own, self.sensitivity[at])]
         if own is not None and is_flexible:
-            noise = rows.noise * model.family(result.settings.family).variance(self.mean[at])
+            noise = noise * model.family(result.settings.family).variance(self.mean[at])
             errors += _opposing_error(own, relying, np.fmax(self.variance[at] - noise, 0), noise)
         if own is None or not is_flexible or result.settings.toward == "given":
             sampling, bias = centre_errors(model.design.matrix(rows), relying, counts)
@@ -126,10 +125,9 @@ class Joint:
         room = MOST_SHARED_BY_PART * self.core_variance[at] if is_flexible else self.variance[at]
         centre, taken = _capped(Summed(tuple(errors)), room)
         # The delta method overshoots in far rows. Half of what the centre leaves is still a row's own.
-        shape = _capped(
-            shape_error(relying, counts, 3 if is_flexible else 2), (self.variance[at] - taken) / 2
-        )
-        return Summed((centre, shape[0])), taken + shape[1]
+        room = (self.variance[at] - taken) / 2
+        shape, more = _capped(shape_error(relying, counts, 3 if is_flexible else 2), room)
+        return Summed((centre, shape)), taken + more
 
 
 def _opposing_error(targets: SharedError, rows: Reliance, excess: Array, noise: Array) -> list[SharedError]:
@@ -155,17 +153,19 @@ def _describe(part: Part) -> tuple[Values, ...]:
     posterior, (trust, *rest) = found.posterior, reliance(part, found)
     usual = found.shrinkage * part.family.link.slope(found.target)
     sensitivity = np.nan_to_num(usual if found.sensitivity is None else found.sensitivity)
-    moments = posterior.mean, posterior.variance, posterior.skewed().merged().skewness[0]
-    core, held = np.minimum(posterior.resolution**2, posterior.variance), posterior.responsiveness
-    return *moments, sensitivity * held, core, trust * held, *rest
+    moments = posterior.mean, posterior.variance, posterior.skewed().whole_skewness
+    core = np.minimum(1 / add_up(posterior.weights, 1 / posterior.variances), posterior.variance)
+    return *moments, sensitivity * posterior.responsiveness, core, trust * posterior.responsiveness, *rest
 
 
+@np.errstate(all="ignore")
 def draws(result: Estimates, count: Any, seed: Any) -> Array:
     """Joint draws of the true values in the user's units, as count × rows."""
-    for name, number, least in (("count", count, 1), ("seed", seed, 0)):
-        if isinstance(number, bool) or not isinstance(number, Integral) or number < least:
-            raise InputError(f"{name} must be a whole number, {least} or more, not {number!r}")
-    with np.errstate(all="ignore"):
-        drawn = Joint.of(result).draw(np.random.SeedSequence(seed), count, np.arange(len(result)))
-        user: Array = result.settings.scale.to_user(drawn)
-        return user
+    count, sequence = whole_number("count", count, 1), np.random.SeedSequence(whole_number("seed", seed, 0))
+    return result.settings.scale.to_user(Joint.of(result).draw(sequence, count, np.arange(len(result))))
+
+
+def whole_number(name: str, number: Any, least: int) -> int:
+    if isinstance(number, bool) or not isinstance(number, Integral) or number < least:
+        raise InputError(f"{name} must be a whole number, {least} or more, not {number!r}")
+    return int(number)

@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, slices
+from shrinkwise.core.arrays import Array, Codes, Values, slices
 from shrinkwise.core.labels import Labels
 from shrinkwise.core.newton import find_roots
 from shrinkwise.errors import InputError
-from shrinkwise.families import NormalFamily
+from shrinkwise.families.special import special
 from shrinkwise.observations.base import full
 from shrinkwise.posterior.skewed import SkewedMixture
-from shrinkwise.results.digits import written
+from shrinkwise.results.digits import counted, written
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.joint import Joint
 from shrinkwise.results.rivals import rival_groups, simulated
 from shrinkwise.tables.columns import Column
 
-_BLOCK_ROWS, _PAIRS_AT_ONCE = 2**15, 2**16
+_BLOCK_ROWS, _PAIRS_AT_ONCE = 2**15, 2**17
 _SHOWN_ROWS = 3
 
 
@@ -62,48 +62,41 @@ class Lift:
         at = np.flatnonzero((self.se > 0) | (self.probability > 0))
         tail, chance = (1 - self.level) / 2, self.probability[at]
         above, below = np.count_nonzero(chance > 1 - tail), np.count_nonzero(chance < tail)
-        heading = (
-            f"{'Relative lift' if self.relative else 'Lift'} over the control, for {len(at):,} "
-            f"row{'' if len(at) == 1 else 's'}: {above:,} clearly above it, {below:,} clearly below."
-        )
-        highest = at[np.argsort(-self.estimate[at], kind="stable")[:_SHOWN_ROWS]]
-        rest = ["  The others are lower: see .estimate, .lower, .upper and .probability."] * (
-            len(at) > _SHOWN_ROWS
-        )
-        return "\n".join([heading, *map(self._line, highest), *rest])
+        kind = "Relative lift" if self.relative else "Lift"
+        lines = [
+            f"{kind} over the control, for {counted(len(at), 'row')}: "
+            f"{above:,} clearly above it, {below:,} clearly below.",
+            *map(self._line, at[np.argsort(-self.estimate[at], kind="stable")[:_SHOWN_ROWS]]),
+            "  The others are lower: see .estimate, .lower, .upper and .probability.",
+        ]
+        return "\n".join(lines if len(at) > _SHOWN_ROWS else lines[:-1])
 
     def _line(self, at: int) -> str:
         factor, unit = (100, "%") if self.relative else (1, "")
         estimate, lower, upper = (
-            written(factor * each[at], factor * self.se[at]) + unit
-            if np.isfinite(each[at])
-            else str(each[at])
-            for each in (self.estimate, self.lower, self.upper)
+            written(factor * each, factor * self.se[at]) + unit if np.isfinite(each) else str(each)
+            for each in (self.estimate[at], self.lower[at], self.upper[at])
         )
         interval = f"{self.level * 100:g}% interval {lower} to {upper}"
         return f"  position {at}: {estimate} ({interval}), above with probability {self.probability[at]:.2f}"
 
 
+@np.errstate(all="ignore")
 def lift(result: Estimates, control: Column, within: Column, relative: bool) -> Lift:
     scale, controls = result.settings.scale, _controls(result, rival_groups(result, within), control)
     # On the log scale a difference is a ratio already.
     is_share, is_control = relative and not scale.log, controls == np.arange(len(result))
-    with np.errstate(all="ignore"):
-        shrunk = np.where(result.is_total, np.nan, scale.from_user(result.estimate))
-        estimate = _gap(shrunk, np.where(controls < 0, np.nan, shrunk[controls]), is_share)
-        joint, found = Joint.of(result), np.full((5, len(result)), np.nan)
-        arms = np.flatnonzero((controls >= 0) & ~is_control & ~np.isnan(joint.mean + joint.mean[controls]))
-        found[:, arms] = _compare(joint, arms, controls[arms], is_share)
-        estimate[is_control], found[:, is_control] = 0, 0
-        mean, sd, lower, upper, probability = found
-        se, lower, upper = (
-            np.hypot(sd, mean - estimate),
-            np.minimum(lower, estimate),
-            np.maximum(upper, estimate),
-        )
-        if not is_share:
-            se *= scale.slope(scale.to_user(estimate))
-            estimate, lower, upper = (scale.to_user(each) - relative for each in (estimate, lower, upper))
+    shrunk = np.where(result.is_total, np.nan, scale.from_user(result.estimate))
+    estimate = _gap(shrunk, np.where(controls < 0, np.nan, shrunk[controls]), is_share)
+    joint, found = Joint.of(result), np.full((5, len(result)), np.nan)
+    arms = np.flatnonzero((controls >= 0) & ~is_control & ~np.isnan(joint.mean + joint.mean[controls]))
+    found[:, arms] = _compare(joint, arms, controls[arms], is_share)
+    estimate[is_control], found[:, is_control] = 0, 0
+    mean, sd, lower, upper, probability = found
+    se, lower, upper = np.hypot(sd, mean - estimate), np.minimum(lower, estimate), np.maximum(upper, estimate)
+    if not is_share:
+        se *= scale.slope(scale.to_user(estimate))
+        estimate, lower, upper = (scale.to_user(each) - relative for each in (estimate, lower, upper))
     return Lift(estimate, se, lower, upper, probability, result.settings.level, relative)
 
 
@@ -113,26 +106,25 @@ def _gap(arm: Array, control: Array, is_share: bool) -> Array:
 
 def _compare(joint: Joint, arms: Codes, controls: Codes, is_share: bool) -> Array:
     """For each pair: a mean, an sd, two limits, and the probability that the arm is ahead."""
-    level, is_positive = joint.result.settings.level, joint.result.range[0] >= 0
+    tails = (1 + np.array([-1, 1]) * joint.result.settings.level) / 2
     found, covariance = np.empty((5, len(arms))), joint.shared.covariance(arms, controls)
     for block in slices(len(arms), _BLOCK_ROWS):
         distinct, which = np.unique(controls[block], return_inverse=True)
         pairs = _Pairs(joint.parts(arms[block]), joint.parts(distinct)[which], covariance[block])
-        for some in slices(
-            len(which), _PAIRS_AT_ONCE // (len(pairs.arms.weights) * len(pairs.controls.weights))
-        ):
-            found[:, block][:, some] = pairs[some].share(level) if is_share else pairs[some].difference(level)
+        step = _PAIRS_AT_ONCE // (len(pairs.arms.weights) * len(pairs.controls.weights))
+        for some in slices(len(which), step):
+            found[:, block][:, some] = pairs[some].compare(tails, is_share)
     # Near the end of a range, moments can't say which row is ahead, nor how small a control may be.
     is_hard = joint.is_pressed[arms] & joint.is_pressed[controls]
-    if is_share and is_positive:
+    if is_share and joint.result.range[0] >= 0:
         is_hard |= joint.is_pressed[arms] | (joint.variance[controls] > joint.mean[controls] ** 2 / 2)
         found[2] = np.maximum(found[2], -1)
     if is_hard.any():
-        batches = simulated(joint, [np.column_stack([arms, controls])[is_hard]])
-        gaps = np.concatenate(
-            [np.nan_to_num(_gap(each[..., 0], each[..., 1], is_share)) for _, each in batches]
+        drawn = np.vstack(
+            [each[1] for each in simulated(joint, [np.column_stack([arms, controls])[is_hard]])]
         )
-        found[2:4, is_hard] = np.quantile(gaps, [(1 - level) / 2, (1 + level) / 2], axis=0, method="nearest")
+        gaps = np.nan_to_num(_gap(drawn[..., 0], drawn[..., 1], is_share))
+        found[2:4, is_hard] = np.quantile(gaps, tails, axis=0, method="nearest")
         found[4, is_hard] = (1 + np.sign(gaps).mean(axis=0)) / 2
     return found
 
@@ -148,64 +140,49 @@ class _Pairs:
     def __getitem__(self, at: slice | Codes) -> "_Pairs":
         return _Pairs(self.arms[at], self.controls[at], self.covariance[at])
 
-    def contrast(self, first: Array | float, second: Array | float) -> SkewedMixture:
-        return self.arms.times(first).plus(self.controls.times(-second), -first * second * self.covariance)
+    def times(self, first: Values, second: Values) -> "_Pairs":
+        return _Pairs(self.arms.times(first), self.controls.times(second), self.covariance * first * second)
 
-    def difference(self, level: float) -> list[Array]:
+    def contrast(self, first: Values, second: Values) -> SkewedMixture:
+        scaled = self.times(first, -second)
+        return scaled.arms.plus(scaled.controls, scaled.covariance)
+
+    def compare(self, tails: Array, is_share: bool) -> list[Array]:
         gap = self.contrast(1, 1)
-        return [
-            gap.mean,
-            np.sqrt(gap.variance),
-            *gap.quantiles((1 - level) / 2, (1 + level) / 2),
-            self._ahead(gap),
-        ]
-
-    def share(self, level: float) -> list[Array]:
-        """Fieller's limits: the ratio is under r where arm − r·control is under 0."""
-        tail, sign = (1 - level) / 2, np.where(self.controls.mean < 0, -1, 1)
-        flipped = _Pairs(self.arms, self.controls.times(sign), self.covariance * sign)
+        ahead = np.where(gap.sd > 1e-150, gap.survival(0), gap.mean > 0)
+        if not is_share:
+            return [gap.mean, gap.sd, *map(gap.quantile, tails), ahead]
+        sign = np.where(self.controls.mean < 0, -1, 1)
+        flipped = self.times(1, sign)
         ratio = self.arms.mean / flipped.controls.mean
-        sd = np.sqrt(flipped.contrast(1, ratio).variance) / flipped.controls.mean
         # No share of a control that may be 0 has a limit.
-        limits, at = (
-            np.outer([-np.inf, np.inf], np.ones(len(sd))),
-            np.flatnonzero(flipped.controls.cdf(0) < tail),
-        )
-        if len(at):
-            limits[:, at] = [flipped[at]._ratio_quantile(each) for each in (tail, 1 - tail)]
-        return [ratio - sign, sd, *(limits - sign), self._ahead(self.contrast(1, 1))]
+        limits = np.outer([-np.inf, np.inf], np.ones(len(sign)))
+        if len(at := np.flatnonzero(flipped.controls.cdf(0) < tails[0])):
+            limits[:, at] = [flipped[at]._ratio_quantile(each) for each in tails]
+        return [ratio - sign, flipped.contrast(1, ratio).sd / flipped.controls.mean, *(limits - sign), ahead]
 
     def _ratio_quantile(self, probability: float) -> Array:
-        """The ratio is the tangent of an angle, in units that make the two alike in size."""
-        one, two = (1 / np.sqrt(each.mean**2 + each.variance) for each in (self.arms, self.controls))
-        pairs = _Pairs(self.arms.times(one), self.controls.times(two), self.covariance * one * two)
+        """Fieller's limit: the ratio is under r where arm − r·control is under 0.
+
+        The ratio is the tangent of an angle, in units that make the two alike in size.
+        """
+        one, two = (1 / np.hypot(each.mean, each.sd) for each in (self.arms, self.controls))
+        pairs = self.times(one, two)
 
         def gap(angle: Array, which: Codes) -> tuple[Array, Array]:
-            some, cos, sin = (
-                pairs if len(which) == len(middle) else pairs[which],
-                np.cos(angle),
-                np.sin(angle),
-            )
+            some, cos, sin = pairs[which], np.cos(angle), np.sin(angle)
             contrast = some.contrast(cos, sin)
-            (end,), sd = contrast.quantiles(probability), np.sqrt(contrast.variance)
-            widening = sin * cos * (some.controls.variance - some.arms.variance) - some.covariance * np.cos(
+            end, sd = contrast.quantile(probability), contrast.sd + 1e-12
+            widening = sin * cos * (some.controls.sd**2 - some.arms.sd**2) - some.covariance * np.cos(
                 2 * angle
             )
             slope = some.arms.mean * sin + some.controls.mean * cos - (end - contrast.mean) * widening / sd**2
-            return -end / (sd + 1e-12), slope / (sd + 1e-12)
+            return -end / sd, slope / sd
 
-        middle = np.arctan2(pairs.arms.mean, pairs.controls.mean)
-        reach = NormalFamily().quantile(
-            probability, 0, pairs.contrast(np.cos(middle), np.sin(middle)).variance
-        )
-        angle = find_roots(
-            gap, middle + reach, "the limits of the lifts", tolerance=1e-3, low=-np.pi / 2, high=np.pi / 2
-        )
+        start = np.arctan2(pairs.arms.mean, pairs.controls.mean)
+        start += special().ndtri(probability) * pairs.contrast(np.cos(start), np.sin(start)).sd
+        angle = find_roots(gap, start, "the lifts' limits", tolerance=1e-3, low=-np.pi / 2, high=np.pi / 2)
         return np.tan(angle) * two / one
-
-    @staticmethod
-    def _ahead(gap: SkewedMixture) -> Array:
-        return np.where(gap.variance > 1e-300, gap.survival(0), gap.mean > 0)
 
 
 def _controls(result: Estimates, groups: Labels, control: Column) -> Codes:

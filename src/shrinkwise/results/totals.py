@@ -11,10 +11,10 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask, sum_by
 from shrinkwise.errors import InputError
+from shrinkwise.models.part import CERTAIN
 from shrinkwise.observations.base import full
-from shrinkwise.posterior import Posterior
-from shrinkwise.posterior.skewed import MOST_SKEWNESS, SkewedMixture
-from shrinkwise.results.digits import written
+from shrinkwise.posterior.skewed import MOST_SKEWNESS, SkewedMixture, conjugate_skewness
+from shrinkwise.results.digits import counted, written
 from shrinkwise.results.estimates import Estimates, some_rows
 from shrinkwise.results.joint import Joint
 from shrinkwise.tables.columns import Column, Columns
@@ -40,15 +40,14 @@ class Total:
         return self.estimate
 
     def __repr__(self) -> str:
-        numbers = self.estimate, self.lower, self.upper, self.raw
+        unit = self.se if self.se >= 0 else abs(self.estimate) / 100
         estimate, lower, upper, raw = (
-            written(each, self.se if self.se >= 0 else abs(self.estimate) / 100) for each in numbers
+            written(each, unit) for each in (self.estimate, self.lower, self.upper, self.raw)
         )
-        subject = f"{self.kind.capitalize()} over {self.count:,} row{'' if self.count == 1 else 's'}"
         interval = f"{self.level * 100:g}% interval {lower} to {upper}"
         if np.isnan(self.se):
             interval = "no interval, as a row has no standard error"
-        sentence = f"{subject}: {estimate} ({interval})."
+        sentence = f"{self.kind.capitalize()} over {counted(self.count, 'row')}: {estimate} ({interval})."
         return f"{sentence} The raw values give {raw}." if raw else sentence
 
 
@@ -65,74 +64,70 @@ def mean(result: Estimates, rows: Any, weights: Column) -> Total:
     return _summed(result, kind, chosen, weight / weight.sum())
 
 
+@np.errstate(all="ignore")
 def _summed(result: Estimates, kind: str, chosen: Codes, weight: Array) -> Total:
-    settings, scale = result.settings, result.settings.scale
-    at, weight = chosen[weight != 0], weight[weight != 0]
-    if (missing := np.isnan(result.estimate[at])).any():
+    scale, at, weight = result.settings.scale, chosen[weight != 0], weight[weight != 0]
+    require_all(result.estimate, at, "has no estimate, as too little was observed; leave it out")
+    estimate = weight @ scale.from_user(result.estimate[at])
+    error, lower, upper = _error_and_limits(result, at, weight, estimate)
+    numbers = (
+        estimate,
+        np.minimum(lower, estimate),
+        np.maximum(upper, estimate),
+        weight @ result.rows.value[at],
+    )
+    estimate, lower, upper, raw = (float(scale.to_user(each)) for each in numbers)
+    se = float(error * scale.slope(estimate))
+    return Total(kind, len(chosen), estimate, se, lower, upper, result.settings.level, raw)
+
+
+def require_all(values: Array, at: Codes, complaint: str) -> None:
+    if (missing := np.isnan(values[at])).any():
         row = int(at[missing.argmax()]) + 1
-        raise InputError(f"row {row} has no estimate, as too little was observed; leave it out", row)
-    with np.errstate(all="ignore"):
-        estimate = weight @ scale.from_user(result.estimate[at])
-        error, lower, upper = _error_and_interval(result, at, weight, estimate)
-        se = error * scale.slope(scale.to_user(estimate))
-        ends = np.minimum(lower, estimate), np.maximum(upper, estimate), weight @ result.rows.value[at]
-        lower, upper, raw = (float(scale.to_user(each)) for each in ends)
-        return Total(
-            kind, len(chosen), float(scale.to_user(estimate)), float(se), lower, upper, settings.level, raw
-        )
+        raise InputError(f"row {row} {complaint}", row)
 
 
-def _error_and_interval(
-    result: Estimates, at: Codes, weight: Array, estimate: float
-) -> tuple[float, float, float]:
+def _error_and_limits(result: Estimates, at: Codes, weight: Array, estimate: float) -> tuple[float, ...]:
     scale, level = result.settings.scale, result.settings.level
     if len(at) == 1:
         row = some_rows(result, at)
-        lower, upper = np.sort(weight * scale.from_user(np.append(row.lower, row.upper)))
-        return abs(weight[0]) * (row.se / scale.slope(row.estimate))[0], lower, upper
+        ends = np.sort(weight * scale.from_user(np.append(row.lower, row.upper)))
+        return abs(weight[0]) * (row.se / scale.slope(row.estimate))[0], *ends
     joint = Joint.of(result)
     # In this unit no square overflows.
     unit = np.abs(weight * np.sqrt(joint.variance[at])).max(initial=0)
-    if not unit > 0 or (joint.variance[at] <= np.finfo(float).tiny).all():
+    if not unit > 0 or (joint.variance[at] <= CERTAIN).all():
         return unit * 0, estimate + unit * 0, estimate + unit * 0
-    summed = _sum(joint, at, weight / unit)
-    ends = np.ravel(summed.quantiles((1 - level) / 2, (1 + level) / 2)) * unit
-    lower, upper = ends if (weight < 0).any() else np.clip(ends, *np.multiply(result.range, weight.sum()))
-    return np.hypot(unit * np.sqrt(summed.variance[0]), unit * summed.mean[0] - estimate), lower, upper
+    summed = _sum(joint, at, weight / unit).times(unit)
+    ends = np.ravel([summed.quantile((1 + side) / 2) for side in (-level, level)])
+    if (weight > 0).all():
+        ends = np.clip(ends, *np.multiply(result.range, weight.sum()))
+    return np.hypot(summed.sd[0], summed.mean[0] - estimate), *ends
 
 
 def _sum(joint: Joint, at: Codes, weight: Array) -> SkewedMixture:
     """The posterior of a weighted sum of true values."""
     sd = weight * np.sqrt(joint.variance[at])
-    largest = np.argpartition(-np.abs(sd), min(_SHAPED_ROWS, len(at) - 1))[:_SHAPED_ROWS]
-    largest = largest[np.argsort(np.abs(sd[largest]))]
-    rest = np.delete(np.arange(len(at)), largest)
-    variance = sd[rest] @ sd[rest] + np.finfo(float).tiny
+    largest, rest = np.split(np.argpartition(-np.abs(sd), range(min(_SHAPED_ROWS, len(at)))), [_SHAPED_ROWS])
+    variance = sd[rest] @ sd[rest] + CERTAIN
     skewness = joint.skewness[at[rest]] @ (sd[rest] / np.sqrt(variance)) ** 3
-    summed = SkewedMixture(
-        *np.reshape([1, weight[rest] @ joint.mean[at[rest]], variance, skewness], (4, 1, 1))
-    )
+    moments = 1, weight[rest] @ joint.mean[at[rest]], variance, skewness
+    summed = SkewedMixture.of(*np.reshape(moments, (4, 1, 1)))
     parts = joint.parts(at[largest]).times(weight[largest])
-    for row in range(len(largest)):
+    for row in reversed(range(len(largest))):
         summed = summed.coarsened().plus(parts[row : row + 1])
     weights = sum_by(at, weight, len(joint.mean))
     between = joint.shared.variance_of_sum(weights) - (weight * weight) @ joint.shared_variance[at]
-    whole = summed.with_variance(np.maximum(summed.variance + between, 1e-9 * summed.variance))
+    whole = summed.with_variance(np.maximum(summed.sd**2 + between, 1e-9 * summed.sd**2))
     if between <= 0 or (weight < 0).any():
         return whole
     # Like each row, a weighted mean is skewed near the end of its range.
     family, size = joint.result.family, weight.sum()
     before, after = (
-        Posterior.single(family, each.mean / size, each.variance / size**2).skewed().skewness
-        * each.variance**1.5
-        for each in (summed, whole)
+        conjugate_skewness(family, each.mean / size, (each.sd / size) ** 2) for each in (summed, whole)
     )
-    return replace(
-        whole,
-        skewness=np.clip(
-            whole.skewness + (after - before) / whole.variances**1.5, -MOST_SKEWNESS, MOST_SKEWNESS
-        ),
-    )
+    added = (after - before * (summed.sd / whole.sd) ** 3) / whole.variances**1.5
+    return replace(whole, skewness=np.clip(whole.skewness + added, -MOST_SKEWNESS, MOST_SKEWNESS))
 
 
 def _chosen_weights(result: Estimates, rows: Any, weights: Column) -> tuple[Codes, Array]:
@@ -142,9 +137,8 @@ def _chosen_weights(result: Estimates, rows: Any, weights: Column) -> tuple[Code
     if (others := chosen & ~result.is_total).any():
         chosen = others
     given = columns.numbers(1.0 if weights is None else weights, "weights")
-    given.refuse(
-        chosen & np.isnan(given.finite("a weight")), "is missing; give it a weight, or leave the row out"
-    )
+    is_missing = chosen & np.isnan(given.finite("a weight"))
+    given.refuse(is_missing, "is missing; give it a weight, or leave the row out")
     return np.flatnonzero(chosen), full(given.values, columns)[chosen]
 
 

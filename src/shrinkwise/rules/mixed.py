@@ -48,7 +48,7 @@ class MixedRule(Rule):
         own = self.variances[:, None]
         sites = Sites.under(self.fitted.predictor, rows, linear, variance + own.mean())
         means, variances, shrinkages = self._update(sites, linear, variance + own)
-        posterior = Posterior(self.family, np.full(means.shape, 1 / len(own)).T, means.T, variances.T)
+        posterior = Posterior(self.family, np.full(means.shape, 1 / len(own)), means, variances)
         # If the terms were known, a row would shrink more.
         given_terms = shrinkages / (shrinkages + (1 - shrinkages) * own / (variance + own + 1e-300))
         sensitivity = (given_terms * self.family.link.slope(means)).mean(axis=0)
