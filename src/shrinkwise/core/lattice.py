@@ -53,7 +53,7 @@ class Lattice:
         self._function, self._axes, self._shape = function, axes, tuple(axis.size for axis in axes)
         self.columns = columns
         self._strides = [math.prod(self._shape[i + 1 :]) for i in range(len(axes))]
-        self._values, self._tolerances = np.empty((2, math.prod(self._shape), columns))
+        self._values, self._tolerances = np.zeros((2, math.prod(self._shape), columns))
         self._is_known = np.zeros(len(self._values), bool)
         self._verdicts = np.zeros(self._values.shape, np.int8)
 

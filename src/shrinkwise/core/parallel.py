@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
-from functools import cache
+from functools import cache, cached_property
 from threading import Lock, RLock
 from typing import Any, TypeVar
 
@@ -27,6 +27,13 @@ _IN_USE = Lock()
 # Only one thread limits BLAS at a time, so that what it restores is the user's own setting.
 # It may do so again meanwhile, as SciPy may have been loaded since.
 _LIMITING = RLock()
+
+
+class unlocked_property(cached_property[T]):
+    """Before Python 3.12, `cached_property` has one lock for all instances, so threads would take turns."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 def thread_count() -> int:

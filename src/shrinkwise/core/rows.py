@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shrinkwise.core.arrays import Array, Codes, Mask, Selection, slices
 from shrinkwise.core.labels import Labels, Names
-
-T = TypeVar("T")
+from shrinkwise.core.parallel import unlocked_property
 
 # A handful of arrays this long fit in a core's cache. At exactly a power of two, the columns of a wide
 # design would all compete for the same cache lines.
@@ -20,13 +18,6 @@ CHUNK_ROWS = 2**16 + 72
 LONG_TABLE = 2**21
 SKIPS = ("total", "bound")
 """Why a row may be kept out of a fit: it is the total of others, or only a bound on its value is known."""
-
-
-class _unlocked_property(cached_property[T]):
-    """Before Python 3.12, `cached_property` has one lock for all instances, so threads would take turns."""
-
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
-        return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 @dataclass(frozen=True)
@@ -135,18 +126,18 @@ class Rows:
         """Whether rows borrow from their groups, times or places."""
         return any(each is not None for each in (self.within, self.factors, self.time, self.place, self.area))
 
-    @_unlocked_property
+    @unlocked_property
     def most_precise(self) -> Codes:
         """The position of the row with the least noise, or with a missing one, as an array of one."""
         return np.array([self.noise.argmin()])
 
-    @_unlocked_property
+    @unlocked_property
     def extremes(self) -> tuple[float, float, float, float]:
         """The least and greatest noise, then value. They are NaN if any is missing."""
         least_noise, most_noise = self.noise[self.most_precise[0]], self.noise.max()
         return float(least_noise), float(most_noise), float(self.value.min()), float(self.value.max())
 
-    @_unlocked_property
+    @unlocked_property
     def are_ordinary(self) -> bool:
         """Whether nothing is missing or exact, found without a mask. A NaN fails each comparison."""
         least_noise, most_noise, _, most_value = self.extremes
@@ -158,7 +149,7 @@ class Rows:
             and (self.covariates is None or self.covariates.complete().all())
         )
 
-    @_unlocked_property
+    @unlocked_property
     def chunks(self) -> list[tuple[slice, "Rows"]]:
         """The same pieces for every pass, so that what one pass learns of a piece is kept."""
         # Threads take turns at the interpreter between NumPy's calls, so on light rows those must be longer.

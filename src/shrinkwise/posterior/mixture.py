@@ -1,13 +1,13 @@
 """What is believed about each row's true value: a mixture of its family's conjugate distributions."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from shrinkwise import families
 from shrinkwise.core.arrays import Array, Mask, Selection, Values, slices
+from shrinkwise.core.parallel import unlocked_property
 from shrinkwise.families import Family, ScaledFamily
 from shrinkwise.families.special import special
 from shrinkwise.posterior.draws import by_parts, by_quantiles
@@ -42,11 +42,11 @@ class Posterior:
     def cells(self) -> tuple[Array, Array, Array]:
         return self.weights, self.means, self.variances
 
-    @cached_property
+    @unlocked_property
     def mean(self) -> Array:
         return add_up(self.weights, self.means)
 
-    @cached_property
+    @unlocked_property
     def variance(self) -> Array:
         if len(self.weights) == 1:
             return self.variances[0]
@@ -184,7 +184,7 @@ class Posterior:
             add_up(self.weights, 1.0 * (self._roughness > 2)) > 0.02
         )
 
-    @cached_property
+    @unlocked_property
     def _skewness(self) -> Array:
         return conjugate_skewness(self.family, self.means, self.variances)
 
@@ -197,7 +197,8 @@ class Posterior:
 
 def stepped(family: Family, values: Values, step: Values) -> Array:
     """Move on the link's scale, where no step leaves the range."""
-    return np.where(np.equal(step, 0), values, family.link.inverse(family.link.forward(values) + step))
+    moved: Array = family.link.inverse(family.link.forward(values) + step)
+    return np.where(np.equal(step, 0), values, moved)
 
 
 def stretch(family: Family, before: Array, after: Array) -> Array:

@@ -4,11 +4,12 @@ Each part is the cube of a normal variable, which is nearly a shifted gamma (Wil
 """
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Selection, Values
+from shrinkwise.core.parallel import unlocked_property
 from shrinkwise.families import Family, NormalFamily
 from shrinkwise.families.special import special
 from shrinkwise.posterior.search import LEAST_TAIL, Cells, Score, add_up, quick_quantile, quick_survival
@@ -96,7 +97,7 @@ class SkewedMixture:
     def cells(self) -> tuple[Cells, Cells, Cells, Cells]:
         return self.weights, self.offsets, self.variances, self.skewness
 
-    @cached_property
+    @unlocked_property
     def whole_skewness(self) -> Array:
         return add_up(self.weights, self._powers()[2]).astype(float)
 
@@ -165,7 +166,9 @@ class SkewedMixture:
             for each in (1, *powers)
         )
         offsets, variances, skewness = from_powers(*(each / (weights + 1e-300) for each in sums))
-        coarse = SkewedMixture.of(weights, offsets, np.where(weights > 0, variances, 1), skewness)
+        coarse = SkewedMixture.of(
+            weights.astype(float), offsets, np.where(weights > 0, variances, 1), skewness
+        )
         return replace(coarse, mean=self.mean, sd=self.sd)
 
     def _powers(self) -> tuple[Cells, Cells, Cells]:
@@ -179,6 +182,6 @@ class SkewedMixture:
         standard = np.clip((x - self.mean) / self.sd, -1e9, 1e9).astype(self.offsets.dtype)
         return _score(standard, *self._parameters)[0]
 
-    @cached_property
+    @unlocked_property
     def _parameters(self) -> list[Cells]:
         return [self.offsets, 1 / np.sqrt(self.variances), *([self.skewness] if self.skewness.any() else [])]

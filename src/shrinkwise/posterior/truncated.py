@@ -1,11 +1,11 @@
 """A posterior, once the true values are known to lie within bounds."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Mask, Values
+from shrinkwise.core.parallel import unlocked_property
 from shrinkwise.families.special import special
 from shrinkwise.posterior.mixture import Posterior
 from shrinkwise.posterior.search import add_up
@@ -36,11 +36,11 @@ class Truncated(Posterior):
             whole.family, weights / weights.sum(axis=0), means, whole.variances * closer, low, high
         )
 
-    @cached_property
+    @unlocked_property
     def mean(self) -> Array:
         return np.clip(self._cut_parts.mean, self.low, self.high)
 
-    @cached_property
+    @unlocked_property
     def variance(self) -> Array:
         return self._cut_parts.sd**2
 
@@ -82,11 +82,11 @@ class Truncated(Posterior):
     def _needs_copula(self, shared_variance: Array) -> Mask:
         return super()._needs_copula(shared_variance) | (self._masses[1] < 1 - 1e-5)
 
-    @cached_property
+    @unlocked_property
     def _whole(self) -> Posterior:
         return Posterior(self.family, *self.cells)
 
-    @cached_property
+    @unlocked_property
     def _part_masses(self) -> tuple[Array, Array]:
         """What each part has below the bounds, and within them."""
         (least, most), zeros = self.family.range, np.zeros(self.means.shape)
@@ -94,11 +94,11 @@ class Truncated(Posterior):
         under = self.family.cdf(self.high, self.means, self.variances) if self.high < most else zeros + 1
         return below, np.maximum(under - below, 1e-300)
 
-    @cached_property
+    @unlocked_property
     def _masses(self) -> list[Array]:
         return [add_up(self.weights, each) for each in self._part_masses]
 
-    @cached_property
+    @unlocked_property
     def _cut_parts(self) -> SkewedMixture:
         """Three moments of what is left of each part, by quadrature."""
         (below, inside), cells = self._part_masses, np.array([self.means, self.variances, self._skewness])

@@ -17,7 +17,7 @@ from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.table import Table
-from shrinkwise.results.blocks import Interpolated, by_blocks
+from shrinkwise.results.blocks import Interpolated, Reader, by_blocks
 from shrinkwise.results.risk import RiskSums
 from shrinkwise.results.tally import Tally
 
@@ -81,7 +81,7 @@ class Estimates:
 
         return self.fitted.map_parts(checked if self.table.borrowed else function, self.rows)
 
-    def collect(self, function: Callable[[Part], tuple[Any, ...]], count: int) -> list[Array]:
+    def collect(self, function: Reader, count: int) -> list[Array]:
         """Gather the `count` arrays that `function` gives for each part into arrays for all the rows."""
         outputs = [np.empty(len(self)) for _ in range(count)]
 
@@ -93,9 +93,7 @@ class Estimates:
             pass
         return list(map(_read_only, outputs))
 
-    def collect_blocks(
-        self, function: Callable[[Part], tuple[Any, ...]], count: int, reads: Sequence[Array] = ()
-    ) -> list[Array]:
+    def collect_blocks(self, function: Reader, count: int, reads: Sequence[Array] = ()) -> list[Array]:
         """`collect`, for a function that looks at posteriors. `reads` is as for `by_blocks`."""
         return self.collect(partial(by_blocks, function, reads=reads), count)
 
@@ -106,39 +104,14 @@ class Estimates:
     def _inferred(self) -> list[Array]:
         """All that one look at each posterior gives."""
         scale, level = self.settings.scale, self.settings.level
-
-        def read(part: Part) -> tuple[Any, ...]:
-            found = part.infer()
-            posterior, slope = found.posterior, np.nan if found.slope is None else found.slope
-            # The se is the root of sd² + (mean − estimate)², unless it is published.
-            mean, sd = (
-                (posterior.mean, np.sqrt(posterior.variance)) if found.se is None else (np.nan, found.se)
-            )
-            return *part.interval(posterior, level), mean, sd, found.target, found.shrinkage, slope
-
-        def tolerance(part: Part, columns: Array) -> Array:
-            # Where a posterior is dense, a limit must be close in probability as well.
-            sd, ones = columns[3], np.ones(len(part.rows))
-            inner = part.interval(part.infer().posterior, level * 0.995)
-            ends = np.minimum(np.abs(columns[:2] - inner), 0.02 * sd)
-            allowed = np.array([*ends, 0.1 * sd, 0.015 * sd, 0.02 * sd, 0.015 * ones, ones])
-            return np.where(np.isnan(columns) & np.isfinite(sd), np.inf, allowed)
-
-        interpolated = Interpolated(read, tolerance, self.fitted, self.rows)
+        read = Interpolated(partial(_read, level), partial(_tolerance, level), self.fitted, self.rows)
 
         def infer(part: Part) -> tuple[Any, ...]:
-            lower, upper, mean, sd, target, shrinkage, slope = interpolated(part)
-            estimate = self.estimate[part.at]
-            return (
-                np.sqrt(sd * sd + np.fmax(np.square(mean - scale.from_user(estimate)), 0))
-                * scale.slope(estimate),
-                # A rule far from the data, such as `pooled`, still has its estimate inside its interval.
-                np.minimum(scale.to_user(np.clip(lower, *part.range)), estimate),
-                np.maximum(scale.to_user(np.clip(upper, *part.range)), estimate),
-                scale.to_user(target),
-                shrinkage,
-                slope,
-            )
+            (lower, upper, mean, sd, target, shrinkage, slope), estimate = read(part), self.estimate[part.at]
+            se = np.sqrt(np.fmax(np.square(mean - scale.from_user(estimate)), 0) + sd * sd)
+            # A rule far from the data, such as `pooled`, still has its estimate inside its interval.
+            limits = np.minimum(scale.to_user(lower), estimate), np.maximum(scale.to_user(upper), estimate)
+            return se * scale.slope(estimate), *limits, scale.to_user(target), shrinkage, slope
 
         return self.collect(infer, 6)
 
@@ -215,6 +188,23 @@ def some_rows(result: Estimates, at: Codes) -> Estimates:
     """The same answers for a few of the rows, without the cost of the others."""
     table = replace(result.table, frame=None, rows=result.rows[at], borrowed=False)
     return Estimates(result.fitted, table, in_sample=result.in_sample)
+
+
+def _read(level: float, part: Part) -> tuple[Any, ...]:
+    """The se is the root of sd² + (mean − estimate)². One that is published has no mean."""
+    found = part.infer()
+    posterior, slope = found.posterior, np.nan if found.slope is None else found.slope
+    limits = (np.clip(each, *part.range) for each in part.interval(posterior, level))
+    mean, sd = (posterior.mean, np.sqrt(posterior.variance)) if found.se is None else (np.nan, found.se)
+    return *limits, mean, sd, found.target, found.shrinkage, slope
+
+
+def _tolerance(level: float, part: Part, columns: Array) -> Array:
+    """For `_read`. Where a posterior is dense, a limit must be close in probability as well as in sds."""
+    sd, ones, inner = columns[3], np.ones(len(part.rows)), _read(0.995 * level, part)[:2]
+    ends = np.minimum(np.abs(columns[:2] - inner), 0.02 * sd)
+    allowed = np.array([*ends, 0.1 * sd, 0.015 * sd, 0.02 * sd, 0.015 * ones, ones])
+    return np.where(np.isnan(columns) & np.isfinite(sd), np.inf, allowed)
 
 
 def _start(part: Part) -> int:

@@ -111,8 +111,8 @@ def _sum(joint: Joint, at: Codes, weight: Array) -> SkewedMixture:
     largest, rest = np.split(np.argpartition(-np.abs(sd), range(min(_SHAPED_ROWS, len(at)))), [_SHAPED_ROWS])
     variance = sd[rest] @ sd[rest] + CERTAIN
     skewness = joint.skewness[at[rest]] @ (sd[rest] / np.sqrt(variance)) ** 3
-    moments = 1, weight[rest] @ joint.mean[at[rest]], variance, skewness
-    summed = SkewedMixture.of(*np.reshape(moments, (4, 1, 1)))
+    moments = np.array([1, weight[rest] @ joint.mean[at[rest]], variance, skewness])
+    summed = SkewedMixture.of(*moments.reshape(4, 1, 1))
     parts = joint.parts(at[largest]).times(weight[largest])
     for row in reversed(range(len(largest))):
         summed = summed.coarsened().plus(parts[row : row + 1])

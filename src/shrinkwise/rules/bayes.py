@@ -221,7 +221,8 @@ class BayesRule(Rule):
     @cached_property
     def _tables(self) -> list[MeanTable | None]:
         priors = [prior for prior, _ in self._pairs(self.estimating)]
-        return [self.table and MeanTable.of(prior, self.table, self._term is not None) for prior in priors]
+        has_term = self._term is not None
+        return [MeanTable.of(prior, self.table, has_term) if self.table else None for prior in priors]
 
     @property
     def _term(self) -> Effects | CurveEffects | None:
@@ -236,8 +237,7 @@ class BayesRule(Rule):
                 self.terms.group_variance() * ~self.terms.knows(rows),
             )
             return offset, new, variance - new + self.hidden_variance
-        offset, variance = (0.0, 0.0) if self._term is None else self._term.predict(rows)
-        return offset, variance, self.hidden_variance
+        return *(self._term.predict(rows) if self._term else (0.0, 0.0)), self.hidden_variance
 
     def _mixed(self, parts: list[tuple[Array, Array, Array]]) -> Posterior:
         """No distribution on a bounded range is wider than one that sits on its two ends."""
