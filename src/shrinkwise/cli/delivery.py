@@ -1,7 +1,7 @@
 """Write out a result: from memory, or a batch at a time for a table that does not fit there."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,7 @@ from shrinkwise.atomic import replacing
 from shrinkwise.cli.failures import with_file_rows
 from shrinkwise.cli.inputs import Input
 from shrinkwise.cli.options import QUESTIONS
-from shrinkwise.cli.outputs import Outputs, Rows, alone
+from shrinkwise.cli.outputs import Files, Outputs, Rows, alone
 from shrinkwise.cli.questions import Questions
 from shrinkwise.cli.sections import Given, picked
 from shrinkwise.files import Batch, write_table
@@ -54,7 +54,7 @@ class Delivery:
         subject = Subject(result._estimates, outputs.label, self.source.table.title)
         if rows := self.source.output_rows:
             subject = replace(subject, row_number=rows.row_number)
-        files: dict[Path | None, Callable[[Path], None]] = {
+        files: Files = {
             **self._model_files(result.model),
             outputs.summary: lambda path: _write_json(record(subject.facts, subject.text), path),
             outputs.report: partial(
@@ -62,7 +62,7 @@ class Delivery:
             ),
             **{path: partial(self._draw, subject, kind) for kind, path in outputs.plots},
         }
-        outputs.write(self._rows(result, answers), files)
+        outputs.write(self._rows(result, answers), files, meanwhile=lambda: subject.text)
         units = result._estimates.table.units
         omissions = left_out(units) if units and outputs.quiet else ()
         self._finish(subject.facts, subject.text, *omissions, *sums)
@@ -73,7 +73,7 @@ class Delivery:
         unit = self.outputs.series if kind == "series" else None
         path.write_bytes(picture(subject, kind, path.suffix[1:].lower(), unit=unit))
 
-    def _model_files(self, model: sw.Model) -> dict[Path | None, Callable[[Path], None]]:
+    def _model_files(self, model: sw.Model) -> Files:
         return {
             self.outputs.save: model.save,
             self.outputs.save_coefficients: partial(_tabulate, model),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, combinations
@@ -17,6 +18,7 @@ from shrinkwise.files import Batch, Layout, Table, count_sheets, write_table
 from shrinkwise.files.writing import keeps_types, output_format
 
 Rows = tuple[Layout, Iterable[pl.DataFrame]]
+Files = Mapping[Path | None, Callable[[Path], object]]
 
 
 @dataclass(frozen=True)
@@ -83,13 +85,18 @@ class Outputs:
 
         return table.layout(first[1].columns), frames()
 
-    def write(self, rows: Rows, others: Mapping[Path | None, Callable[[Path], object]]) -> None:
-        """Write the table and the other files that were asked for: all of them, or none."""
+    def write(self, rows: Rows, others: Files, meanwhile: Callable[[], object] | None = None) -> None:
+        """Write the table and the other files that were asked for: all of them, or none.
+
+        Polars leaves the interpreter free as it writes, so `meanwhile` is called on another thread.
+        """
         closed_pipe = None
         with ExitStack() as stack:
             for path, write in others.items():
                 if path:
                     write(stack.enter_context(replacing(path)))
+            if meanwhile:
+                stack.enter_context(ThreadPoolExecutor(1)).submit(meanwhile)
             try:
                 write_table(self.output, *rows)
             except BrokenPipeError as error:
