@@ -10,7 +10,7 @@ from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.labels import Labels
 from shrinkwise.core.parallel import one_blas_thread
 from shrinkwise.errors import InputError, unknown
-from shrinkwise.tables.factorise import SEVERAL_PARTS, as_labels, factorise
+from shrinkwise.tables.factorise import SEVERAL_PARTS, as_labels, factorise, is_missing
 from shrinkwise.tables.frames import Frame, as_array, is_too_wide
 from shrinkwise.tables.times import as_time
 
@@ -46,9 +46,8 @@ class Numbers:
 
     def finite(self, what: str) -> Array:
         if not _surely_finite(self.values):
-            self.refuse(
-                np.abs(self.values) > _LARGEST, f"is too large; {what} must be finite and below 1e150 in size"
-            )
+            complaint = f"is too large; {what} must be finite and below 1e150 in size"
+            self.refuse(np.abs(self.values) > _LARGEST, complaint)
         return self.values
 
     def not_negative(self, what: str) -> Array:
@@ -78,7 +77,8 @@ class Columns:
         self.took_arrays = False
         """Whether any numbers came from outside the table, where the caller can still change them."""
         self._length = None if frame is None else (len(frame), "the table")
-        self._index = None if frame is None else _index_of(frame.to_native(), "the table")
+        index = None if frame is None else _index_of(frame.to_native())
+        self._index = None if index is None else (index, "the table")
 
     def __len__(self) -> int:
         """One row, if every argument so far was a single value."""
@@ -90,32 +90,25 @@ class Columns:
     def is_text(self, column: Column) -> bool:
         if isinstance(column, str):
             series = self._series(column)
-            if series.dtype.is_numeric() or series.dtype.is_boolean():
-                return False
             if str(series.dtype) != "Object":
-                return True
+                return not (series.dtype.is_numeric() or series.dtype.is_boolean())
             column = series.to_numpy()
-        elif str(getattr(column, "dtype", getattr(column, "type", ""))).lower().startswith(_CODED):
+        if str(getattr(column, "dtype", getattr(column, "type", ""))).lower().startswith(_CODED):
             return True
-        elif is_too_wide(column):
-            return False
-        values = np.asarray(column)
+        values = _as_numpy(column)
         if values.dtype.kind == "O":
-            return not all(
-                each is None or isinstance(each, Number) or str(each) == "<NA>" for each in values.flat
-            )
+            return not all(isinstance(each, Number) or is_missing(each) for each in values.flat)
         return values.dtype.kind not in "fiub"
 
     def numbers(self, column: Column, argument: str) -> Numbers:
         where = _where(column, argument)
+        self._admit(column, argument)
         if isinstance(column, str):
             column = as_array(self._series(column))
         elif column is None:
             raise InputError(f"{argument} is None; give an array, a number or the name of a column")
         else:
-            self._refuse_as_name(column, argument)
             self.took_arrays |= not np.isscalar(column)
-            self._require_order(column, where)
         values = self._floats(column, where)
         if values.ndim > 1:
             raise InputError(f"{where} must have one value for each row, but its shape is {values.shape}")
@@ -154,11 +147,9 @@ class Columns:
 
     def matrix(self, values: Any, argument: str) -> Array:
         """A rows × columns array of finite or missing numbers."""
-        if isinstance(values, list | tuple) and len(values) != len(self):
-            for each in values:
-                self._refuse_as_name(each, argument)
-        self._refuse_as_name(values, argument)
-        self._require_order(values, argument)
+        self._admit(values, argument)
+        for each in values if isinstance(values, list | tuple) and len(values) != len(self) else ():
+            self._admit(each, argument)
         matrix, self.took_arrays = self._floats(values, argument), True
         if matrix.ndim not in (1, 2):
             raise InputError(
@@ -184,15 +175,14 @@ class Columns:
 
     def native(self, column: Column, argument: str) -> Any:
         """A column as its own library holds it, or else as an array."""
+        self._admit(column, argument)
         if isinstance(column, str):
             return _as_one_label_a_cell(self._series(column))
-        self._refuse_as_name(column, argument)
         if isinstance(column, list | tuple):
             column = np.array(column, None if all(type(each) is int for each in column) else object)
         if np.isscalar(column) or getattr(column, "ndim", 1) != 1 or not hasattr(column, "__len__"):
             raise InputError(f"{argument} must be a column name, or have one label for each row")
         self.require_length(len(column), argument)
-        self._require_order(column, argument)
         return np.asarray(column) if isinstance(column, range) else column
 
     def require_length(self, length: int, where: str) -> None:
@@ -202,27 +192,23 @@ class Columns:
                 f"unequal lengths: {where} has {length:,} rows, but {self._length[1]} has {len(self):,}"
             )
 
-    def _refuse_as_name(self, value: Any, argument: str) -> None:
-        """A single number stands for every row, but in pandas it may name a column too."""
-        name = self.names.get(str(value)) if isinstance(value, Real) else None
-        if isinstance(name, Real):
+    def _admit(self, value: Column, argument: str) -> None:
+        """Refuse an argument that a pandas user may mean in another way."""
+        # A single number stands for every row, but may name a column too.
+        if isinstance(value, Real) and isinstance(self.names.get(str(value)), Real):
             constant = f"{value}.0" if isinstance(value, Integral) else "a column of its own"
             raise InputError(
                 f'{argument} is {value}, which is also the name of a column; give "{value}" in quotes for '
                 f"that column, or {constant} for the same number in every row"
             )
-
-    def _require_order(self, column: Column, where: str) -> None:
-        """Rows are matched by position, but pandas users may expect them to be matched by index."""
-        if (own := _index_of(column, where)) is None:
-            return
-        self._index = self._index or own
-        (index, _), (first, first_where) = own, self._index
-        if len(index) == len(first) and not index.equals(first) and set(index) == set(first):
-            raise InputError(
-                f"{where} has the index of {first_where} in another order; put them in one order, "
-                "or pass .to_numpy() to match rows by position"
-            )
+        # Rows are matched by position, and not by index.
+        if (index := _index_of(value)) is not None:
+            first, where = self._index = self._index or (index, argument)
+            if len(index) == len(first) and not index.equals(first) and set(index) == set(first):
+                raise InputError(
+                    f"{argument} has the index of {where} in another order; put them in one order, "
+                    "or pass .to_numpy() to match rows by position"
+                )
 
     def _series(self, name: str) -> Any:
         if self.frame is None:
@@ -235,7 +221,7 @@ class Columns:
         if isinstance(column, np.ma.MaskedArray):
             return np.where(np.ma.getmaskarray(column), np.nan, self._floats(column.data, where))
         try:
-            values = np.asarray(column.cast(float) if is_too_wide(column) else column)
+            values = _as_numpy(column)
         except ValueError as error:
             raise InputError(f"{where} must be numbers, in rows of equal length") from error
         if values.dtype.kind in "fiub":
@@ -257,6 +243,10 @@ class Columns:
             raise _bad_cell(where, self.first_row, row, complaint) from None
 
 
+def _as_numpy(column: Any) -> np.ndarray:
+    return np.asarray(column.cast(float) if is_too_wide(column) else column)
+
+
 def _where(column: Column, argument: str) -> str:
     return f'column "{column}"' if isinstance(column, str) else argument
 
@@ -269,9 +259,9 @@ def _as_one_label_a_cell(series: Any) -> Any:
     return native
 
 
-def _index_of(holder: Any, where: str) -> tuple[Any, str] | None:
+def _index_of(holder: Any) -> Any:
     index = getattr(holder, "index", None)
-    return (index, where) if hasattr(index, "equals") else None
+    return index if hasattr(index, "equals") else None
 
 
 def _surely_finite(values: Array) -> bool:

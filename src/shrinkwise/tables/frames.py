@@ -1,6 +1,6 @@
 """Eager data frames, through narwhals. It is imported on first use, so arrays never pay for it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -72,7 +72,7 @@ def with_columns(frame: "Frame | None", columns: Mapping[str, Any]) -> Any:
     """Add columns to a table, keeping its library, rows, order and index."""
     if frame is None:
         return new_frame(columns, None)
-    require_free(frame.columns, list(columns))
+    require_free(frame.columns, columns)
     added = (_series(name, values, frame.implementation) for name, values in columns.items())
     if frame.implementation.is_polars():
         # Unlike `with_columns`, this needs none of Polars' threads, and so works in a forked worker.
@@ -80,12 +80,12 @@ def with_columns(frame: "Frame | None", columns: Mapping[str, Any]) -> Any:
     return frame.with_columns(*added).to_native()
 
 
-def require_free(taken: list[str], wanted: list[str]) -> None:
-    for name in wanted:
-        if name in taken:
-            raise InputError(
-                f'the table already has a column "{name}"; choose another prefix with the "name" option'
-            )
+def require_free(taken: list[str], wanted: Iterable[str], fold: Callable[[str], str] = str) -> None:
+    folded = set(map(fold, taken))
+    for name in filter(lambda name: fold(name) in folded, wanted):
+        raise InputError(
+            f'the table already has a column "{name}"; choose another prefix with the "name" option'
+        )
 
 
 def _series(name: str, values: Any, backend: Any) -> "nw.Series[Any]":

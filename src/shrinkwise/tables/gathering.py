@@ -52,7 +52,7 @@ def joined(frame: Frame, columns: Mapping[str, Any], at: Codes) -> Frame:
     if at.min() < 0:
         found = nw.new_series("found", at >= 0, backend=frame.implementation)
         added = added.select(nw.when(found).then(nw.col(name)).alias(name) for name in columns)
-    require_free(frame.columns, list(columns))
+    require_free(frame.columns, columns)
     return frame.with_columns(added.iter_columns())
 
 

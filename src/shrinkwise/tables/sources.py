@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from copy import copy
 from importlib import import_module
 from itertools import chain, starmap
 from typing import Any, TypeVar
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 from shrinkwise.core.plan import merge_all
 from shrinkwise.errors import InputError
 from shrinkwise.tables.columns import Columns
-from shrinkwise.tables.engines.base import Engine, NewColumns, Rehearsal, Source, require_unchanged
+from shrinkwise.tables.engines.base import Engine, NewColumns, Rehearsal, Source
 from shrinkwise.tables.frames import Frame, as_frame, with_columns
 
 __all__ = ["Batches", "Source", "as_source", "collected"]
@@ -57,7 +56,6 @@ class Batches(Source):
         if not callable(read):
             raise InputError(f"Batches takes a function, not a {type(read).__name__}; {_AFRESH}")
         self.read = read
-        self._counts: set[int] = set()
         self._begun: Iterator[Frame] | None = None
 
     def sample(self) -> Frame:
@@ -89,7 +87,7 @@ class Batches(Source):
                 function(Rehearsal(frame.head(0)))
             yield frame, function(Columns(frame, rows + 1))
             rows += len(frame)
-        require_unchanged(self._counts, rows, _AFRESH)
+        self._require_unchanged(rows, _AFRESH)
 
 
 def as_source(data: Any) -> Source | None:
@@ -100,8 +98,7 @@ def as_source(data: Any) -> Source | None:
             return getattr(import_module(f"shrinkwise.tables.engines.{engine.lower()}"), engine)(data)
     if isinstance(data, Batches):
         # The table may well change between one call and the next, so each counts its rows anew.
-        data = copy(data)
-        Batches.__init__(data, data.read)
+        return Batches(data.read)
     return data if isinstance(data, Source) else None
 
 

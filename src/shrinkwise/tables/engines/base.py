@@ -3,18 +3,16 @@
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array
 from shrinkwise.core.plan import merge_all
 from shrinkwise.errors import InputError
-from shrinkwise.tables.columns import Column, Columns, Numbers
+from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.frames import Frame, as_frame, require_free
 
 T = TypeVar("T")
@@ -31,6 +29,8 @@ FAN_IN = 16
 
 
 class Source(ABC):
+    _rows: int | None = None
+
     @abstractmethod
     def sample(self) -> Frame:
         """A few rows or none, to learn the columns' names and types from."""
@@ -62,14 +62,13 @@ class Source(ABC):
             self.scan(set_aside)
             return merge_all(finish(list(_parts_in(path))) for path in Path(folder).iterdir())
 
-
-def require_unchanged(counts: set[int], rows: int, advice: str) -> None:
-    """Note how many rows a pass saw, and refuse a number unlike those of earlier passes."""
-    if others := counts - {rows}:
-        raise InputError(
-            f"the table had {others.pop():,} rows in one pass and {rows:,} in the next; {advice}"
-        )
-    counts.add(rows)
+    def _require_unchanged(self, rows: int, advice: str) -> None:
+        """Note how many rows a pass saw, and refuse a number unlike that of earlier passes."""
+        if self._rows not in (None, rows):
+            raise InputError(
+                f"the table had {self._rows:,} rows in one pass and {rows:,} in the next; {advice}"
+            )
+        self._rows = rows
 
 
 def _parts_in(path: Path) -> Iterator[Any]:
@@ -85,19 +84,7 @@ class Rehearsal(Columns):
         super().__init__(sample, first_row=None)
         self.read: dict[str, None] = {}
 
-    def numbers(self, column: Column, argument: str) -> Numbers:
-        self._note(column, argument)
-        return super().numbers(column, argument)
-
-    def matrix(self, values: Any, argument: str) -> Array:
-        self._note(values, argument)
-        return super().matrix(values, argument)
-
-    def native(self, column: Column, argument: str) -> Any:
-        self._note(column, argument)
-        return super().native(column, argument)
-
-    def _note(self, column: Column, argument: str) -> None:
+    def _admit(self, column: Column, argument: str) -> None:
         if isinstance(column, str):
             self.read[column] = None
         elif not np.isscalar(column) and getattr(column, "shape", None) != ():
@@ -105,48 +92,43 @@ class Rehearsal(Columns):
                 f"{argument} can't be lined up with a table that is read in pieces; "
                 "make it a column of the table, and give that column's name"
             )
+        super()._admit(column, argument)
 
 
-@dataclass(frozen=True, eq=False)
 class Engine(Source):
     """A lazy table. Its engine only maps functions over pieces; the statistics are those used in memory.
 
     Engines pick columns by position, so a name is never parsed as SQL, a path or a pattern.
     """
 
-    table: Any
-    _counts: set[int] = field(default_factory=set)
+    ignores_case = False
+    """In SQL, names that differ only in case are one name."""
+
+    def __init__(self, table: Any, sample: Any) -> None:
+        """`sample` is an eager table, in the library of the pieces, with as few rows as will do."""
+        self.table, self._sample = table, as_frame(sample)
 
     def sample(self) -> Frame:
         return self._sample
 
-    @cached_property
-    def _sample(self) -> Frame:
-        return as_frame(self.fetch_sample())
-
     def scan(self, summarise: Callable[[Columns], Any]) -> Any:
-        counted = self.for_pieces(lambda piece: (len(piece), summarise(piece)))
-        rows, summary = self.map_and_merge(*counted) or (0, None)
-        require_unchanged(self._counts, rows, "each pass runs its query again, so cache the table first")
+        places, on_piece, _ = self.rehearse(lambda piece: (len(piece), summarise(piece)))
+        rows, summary = self.map_and_merge(places, on_piece) or (0, None)
+        self._require_unchanged(rows, "each pass runs its query again, so cache the table first")
         return summary
 
     def with_columns(self, compute: Callable[[Columns], NewColumns]) -> Any:
-        places, empty = self._rehearse(compute)
-        require_free(self.clashes(list(empty)), list(empty))
-        return self.map_and_add(places, partial(_on_piece, compute), empty)
+        places, on_piece, empty = self.rehearse(compute)
+        require_free(self._sample.columns, empty, str.lower if self.ignores_case else str)
+        return self.map_and_add(places, on_piece, empty)
 
-    def for_pieces(self, function: Callable[[Columns], T]) -> tuple[list[int], OnPiece[T]]:
-        """Where the columns are that `function` reads, and its form for a piece that holds them."""
-        return self._rehearse(function)[0], partial(_on_piece, function)
-
-    def clashes(self, names: list[str]) -> list[str]:
-        """Those of `names` that the table already has."""
-        taken = self.sample().columns
-        return [name for name in names if name in taken]
-
-    @abstractmethod
-    def fetch_sample(self) -> Any:
-        """An eager table, in the library of the pieces, with every column and as few rows as will do."""
+    def rehearse(self, function: Callable[[Columns], T]) -> tuple[list[int], OnPiece[T], T]:
+        """The places of the columns that `function` reads, its form for pieces, and its value on no rows."""
+        rehearsal = Rehearsal(self._sample.head(0))
+        outcome = function(rehearsal)
+        places = [self._sample.columns.index(rehearsal.names[name]) for name in rehearsal.read]
+        # With no column at all, a piece would have no length.
+        return places or [0], partial(_on_piece, function), outcome
 
     @abstractmethod
     def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:
@@ -159,20 +141,6 @@ class Engine(Source):
     @abstractmethod
     def collect(self) -> Any:
         """The whole table, in memory."""
-
-    def _rehearse(self, function: Callable[[Columns], T]) -> tuple[list[int], T]:
-        sample = self.sample()
-        rehearsal = Rehearsal(sample.head(0))
-        outcome = function(rehearsal)
-        # With no column at all, a piece would have no length.
-        return [sample.columns.index(rehearsal.names[name]) for name in rehearsal.read] or [0], outcome
-
-
-class SqlEngine(Engine):
-    def clashes(self, names: list[str]) -> list[str]:
-        """In SQL, names that differ only in case are one name."""
-        taken = {name.lower() for name in self.sample().columns}
-        return [name for name in names if name.lower() in taken]
 
 
 def _on_piece(function: Callable[[Columns], T], piece: Any) -> T:

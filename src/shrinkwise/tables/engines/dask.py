@@ -16,21 +16,18 @@ from shrinkwise.tables.frames import Frame, as_frame, with_columns
 
 
 class Dask(Engine):
-    def fetch_sample(self) -> Any:
-        empty = dd.utils.make_meta(self.table)
-        if any(dtype == object for dtype in empty.dtypes):  # noqa: E721
-            # Only its values tell whether such a column holds text or numbers.
-            heads = (
-                part.map_partitions(lambda rows: rows.head(1000)).compute() for part in self.table.partitions
-            )
-            return next((head for head in heads if len(head)), empty)
-        return empty
+    def __init__(self, table: Any) -> None:
+        empty = dd.utils.make_meta(table)
+        # Only its values tell whether a column of objects holds text or numbers.
+        parts = table.partitions if any(dtype == object for dtype in empty.dtypes) else ()  # noqa: E721
+        heads = (part.map_partitions(lambda rows: rows.head(1000)).compute() for part in parts)
+        super().__init__(table, next(filter(len, heads), empty))
 
     def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:
         return _map_and_merge(summarise, self._named(places))
 
     def scan_in_partitions(self, split: Split, finish: Finish, partitions: int) -> Any:
-        places, split_piece = self.for_pieces(split)
+        places, split_piece, _ = self.rehearse(split)
         parts = _map(lambda piece: _as_cells(split_piece(piece)), self._named(places), _as_cells({}))
         cells = dd.from_delayed(parts, meta=_as_cells({})).shuffle("partition", npartitions=partitions)
         return _map_and_merge(partial(_finish_partitions, finish), cells)

@@ -8,7 +8,7 @@ import duckdb
 import pyarrow as pa
 
 from shrinkwise.core.plan import merge_all
-from shrinkwise.tables.engines.base import PIECE_ROWS, NewColumns, OnPiece, SqlEngine
+from shrinkwise.tables.engines.base import PIECE_ROWS, Engine, NewColumns, OnPiece
 from shrinkwise.tables.frames import Coded, Frame
 
 if tuple(map(int, re.findall(r"\d+", duckdb.__version__)[:3])) < (2, 0, 1):
@@ -17,9 +17,11 @@ if tuple(map(int, re.findall(r"\d+", duckdb.__version__)[:3])) < (2, 0, 1):
 _call, _constant = duckdb.FunctionExpression, duckdb.ConstantExpression
 
 
-class DuckDB(SqlEngine):
-    def fetch_sample(self) -> Any:
-        return self.table.limit(0).to_arrow_table()
+class DuckDB(Engine):
+    ignores_case = True
+
+    def __init__(self, table: Any) -> None:
+        super().__init__(table, table.limit(0).to_arrow_table())
 
     def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:
         named = self.table.select(*(_column(i).alias(self.table.columns[i]) for i in places))
@@ -41,11 +43,10 @@ class DuckDB(SqlEngine):
         gives = duckdb.struct_type(dict(zip(fields, types, strict=True)))
         # A relation has no public way to its connection. Its own `map` sends every column through pandas,
         # which changes some types and takes three times as long.
-        self.table._con.create_function(
-            function, on_rows, [takes], gives, type="arrow", null_handling="special"
-        )
-        rows = _call("struct_pack", *(_column(i).alias(f"own{i}") for i in places))
-        extended = self.table.select(duckdb.StarExpression(), _call("unnest", _call(function, rows)))
+        self.table._con.create_function(function, on_rows, [takes], gives, type="arrow")
+        rows = ", ".join(f"own{i} := #{i + 1}" for i in places)
+        # Through a list of one, as a filter would otherwise compute the struct again for each of its fields.
+        extended = self.table.select(f"*, unnest([{function}(struct_pack({rows}))], recursive := true)")
         columns = [_column(i).alias(name) for i, name in enumerate(own)]
         for name, like in empty.items():
             new = _column(len(columns))

@@ -12,15 +12,12 @@ _NEW = "shrinkwise: new columns"
 
 
 class Polars(Engine):
-    table: pl.LazyFrame
-
-    def fetch_sample(self) -> Any:
-        return self.table.collect_schema().to_frame()
+    def __init__(self, table: pl.LazyFrame) -> None:
+        super().__init__(table, table.collect_schema().to_frame())
 
     def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:
-        return merge_all(
-            map(summarise, self.table.select(pl.nth(places)).collect_batches(chunk_size=PIECE_ROWS))
-        )
+        pieces = self.table.select(pl.nth(places)).collect_batches(chunk_size=PIECE_ROWS)
+        return merge_all(map(summarise, pieces))
 
     def map_and_add(self, places: list[int], compute: OnPiece[NewColumns], empty: NewColumns) -> Any:
         def on_rows(rows: pl.Series) -> pl.Series:

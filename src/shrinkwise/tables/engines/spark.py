@@ -1,7 +1,7 @@
 """A PySpark data frame. Its workers need shrinkwise installed."""
 
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -11,57 +11,45 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from shrinkwise.core.plan import merge_all
 from shrinkwise.errors import InputError
-from shrinkwise.tables.engines.base import FAN_IN, PIECE_ROWS, Finish, NewColumns, OnPiece, Split, SqlEngine
+from shrinkwise.tables.engines.base import FAN_IN, PIECE_ROWS, Engine, Finish, NewColumns, OnPiece, Split
 from shrinkwise.tables.frames import Frame, as_frame, new_frame
 
 Batches: TypeAlias = Iterator[pa.RecordBatch]
 _SUMMARIES = "summary binary"
 
 
-class Spark(SqlEngine):
+class Spark(Engine):
+    ignores_case = True
+
     def __init__(self, table: Any) -> None:
         if not hasattr(functions, "arrow_udf"):
             raise InputError(
                 f"shrinkwise needs PySpark 4.1 or later, and this is {pyspark.__version__}. Upgrade it; "
                 "or pass table.toPandas(), or write it to Parquet and pass polars.scan_parquet(folder)"
             )
-        super().__init__(table)
-
-    def fetch_sample(self) -> Any:
-        return self.table.limit(0).toArrow()
+        super().__init__(table, table.limit(0).toArrow())
+        self._by_position = table.toDF(*(f"c{i}" for i in range(len(table.columns))))
 
     def map_and_merge(self, places: list[int], summarise: OnPiece[Any]) -> Any:
-        names = self._names(places)
-
-        def on_partition(batches: Batches) -> Batches:
-            yield _packed(map(summarise, _pieces(batches, names)))
-
-        return _merged(self._named(places).mapInArrow(on_partition, _SUMMARIES))
+        return _merged(self._mapped(places, lambda pieces: [_packed(map(summarise, pieces))], _SUMMARIES))
 
     def scan_in_partitions(self, split: Split, finish: Finish, partitions: int) -> Any:
-        places, split_piece = self.for_pieces(split)
-        names = self._names(places)
+        places, split_piece, _ = self.rehearse(split)
 
-        def on_partition(batches: Batches) -> Batches:
-            for parts in filter(None, map(split_piece, _pieces(batches, names))):
-                yield pa.record_batch(
-                    {"partition": list(parts), "part": list(map(pickle.dumps, parts.values()))}
-                )
+        def as_cells(pieces: Iterator[pa.Table]) -> Batches:
+            for parts in filter(None, map(split_piece, pieces)):
+                yield pa.record_batch([list(parts), list(map(pickle.dumps, parts.values()))], ["key", "part"])
 
         def finish_partition(cells: pa.Table) -> pa.Table:
             parts = list(map(pickle.loads, cells["part"].to_pylist()))
             return pa.table(_packed(map(finish, [parts])))
 
-        cells = self._named(places).mapInArrow(on_partition, "partition long, part binary")
         # Left to itself, Spark would go by their bytes and give many of them to one task.
-        return _merged(
-            cells.repartition(partitions, "partition")
-            .groupBy("partition")
-            .applyInArrow(finish_partition, _SUMMARIES)
-        )
+        cells = self._mapped(places, as_cells, "key long, part binary").repartition(partitions, "key")
+        return _merged(cells.groupBy("key").applyInArrow(finish_partition, _SUMMARIES))
 
     def map_and_add(self, places: list[int], compute: OnPiece[NewColumns], empty: NewColumns) -> Any:
-        names, table = self._names(places), self._by_position()
+        names, table = [self.table.columns[i] for i in places], self._by_position
         fields = [f"new{i}" for i in range(len(empty))]
 
         def as_arrow(columns: NewColumns) -> pa.Table:
@@ -82,14 +70,13 @@ class Spark(SqlEngine):
     def adopt(self, frame: Frame) -> Any:
         return self.table.sparkSession.createDataFrame(frame.to_arrow())
 
-    def _by_position(self) -> Any:
-        return self.table.toDF(*(f"c{i}" for i in range(len(self.table.columns))))
-
-    def _named(self, places: list[int]) -> Any:
-        return self._by_position().select(*(f"c{i}" for i in places))
-
-    def _names(self, places: list[int]) -> list[str]:
-        return [self.table.columns[i] for i in places]
+    def _mapped(self, places: list[int], function: Callable[[Iterator[pa.Table]], Any], schema: str) -> Any:
+        """Hand `function` each partition, as pieces that hold the columns at `places`."""
+        names, named = (
+            [self.table.columns[i] for i in places],
+            self._by_position.select([f"c{i}" for i in places]),
+        )
+        return named.mapInArrow(lambda batches: iter(function(_pieces(batches, names))), schema)
 
 
 def _merged(summaries: Any) -> Any:
