@@ -16,13 +16,12 @@ from shrinkwise.methods.structure.methods import structured_form
 from shrinkwise.models.settings import Scale, Settings
 from shrinkwise.models.streamed import Finish, Split, fit_in_passes
 from shrinkwise.models.table import fit_in_memory
-from shrinkwise.observations.arguments import columns_of, one_time, savable
+from shrinkwise.observations.arguments import one_time, savable
 from shrinkwise.observations.base import Observed, number
 from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.layout import PARTS, KnownTotal, Layout
 from shrinkwise.observations.places import as_place
-from shrinkwise.observations.table import gather, read_table
-from shrinkwise.observations.units import Units, find_units
+from shrinkwise.observations.table import gather, opened, read_table
 from shrinkwise.results.benchmark import benchmark
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.engines.base import Rehearsal
@@ -64,21 +63,15 @@ class Request:
 
     def result(self, data: Any) -> Result:
         """Fit a table in memory, and shrink its rows."""
-        if isinstance(self.layout.observed, Grouped):
-            units = find_units(self.layout, self.layout.observed, data, fitting=True)
-            result = replace(self, layout=units.layout)._result(Columns(units.frame), units)
-        else:
-            result = self._result(columns_of(data), None)
+        layout, columns, units = opened(self.layout, data, fitting=True)
+        request = replace(self, layout=layout)
+        layout, settings = request._checked(columns)
+        table = read_table(layout, columns, settings.scale, units)
+        fitted = fit_in_memory(settings, request._method.fit, table.rows)
+        result = Result(Model(fitted, table.layout), table, in_sample=True)
         if self.total is None:
             return result
         return result.adding_up_to(self.total, weights=self.total_weights, by=self.total_by)
-
-    def _result(self, columns: Columns, units: Units | None) -> Result:
-        layout, settings = self._checked(columns)
-        table = read_table(layout, columns, settings.scale)
-        fitted = fit_in_memory(settings, self._method.fit, table.rows)
-        saved = units.saved(layout) if units else layout.without_arrays(columns)
-        return Result(Model(fitted, saved), replace(table, layout=saved, units=units), in_sample=True)
 
     def model(self, data: Any) -> Model:
         """Fit a table wherever it is."""

@@ -1,14 +1,14 @@
 """A design matrix that keeps its categories as codes, so that its cost doesn't grow with their number."""
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 from typing import Any
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Values, summing_by
 
-# With more numeric columns than this, sorting the rows into bins and calling BLAS beats a sum for each pair.
+# With more numeric columns than this, one call to BLAS beats a product for each pair.
 _FEW_COLUMNS = 8
 
 
@@ -102,13 +102,15 @@ def _numeric_grams(columns: Array, weights: Array | None, bins: Codes, size: int
         # On a few long columns, it is quicker at one product at a time.
         is_thin = len(columns) <= _FEW_COLUMNS and columns.shape[1] > 4096
         return (np.vecdot(columns[:, None], columns) if is_thin else columns @ columns.T)[None]
-    if len(columns) <= _FEW_COLUMNS:
+    # With bins, BLAS needs the rows sorted into them, which pays only later.
+    if len(columns) <= 2 * _FEW_COLUMNS:
         add, grams = summing_by(bins, size), np.empty((len(columns), len(columns), size))
         for i, j in combinations_with_replacement(range(len(columns)), 2):
             grams[i, j] = grams[j, i] = add(columns[i] * columns[j])
         return grams.T
     columns = columns.take(np.argsort(bins.astype(np.min_scalar_type(size)), kind="stable"), axis=1)
-    parts = np.split(columns, np.cumsum(np.bincount(bins, minlength=size))[:-1], axis=1)
+    ends = np.cumsum(np.bincount(bins, minlength=size)).tolist()
+    parts = (columns[:, start:end] for start, end in pairwise([0, *ends]))
     return np.array([part @ part.T for part in parts])
 
 
