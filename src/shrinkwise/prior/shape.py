@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Selection, Values
+from shrinkwise.core.arrays import Array, Selection, Values, sum_by
 from shrinkwise.prior.predictor import Predictor
 
 # In variances. No row nearer to its prior's mean than this can be in the far tail.
@@ -104,10 +104,10 @@ class Shape:
             if len(groups) <= most:
                 break
         shares = self.weights + 1e-30
-        weights = np.bincount(group, shares)
+        weights = sum_by(group, shares, len(groups))
         shares /= weights[group]
-        means = np.bincount(group, shares * self.means)
-        variances = np.bincount(group, shares * (self.variances + (self.means - means[group]) ** 2))
+        means = sum_by(group, shares * self.means, len(groups))
+        variances = sum_by(group, shares * (self.variances + (self.means - means[group]) ** 2), len(groups))
         return Shape(weights, means, variances, *np.array(list(groups)).T[2:])
 
     def priors(self, predictor: Predictor, at: Location) -> tuple[Array, Array]:

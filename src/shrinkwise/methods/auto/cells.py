@@ -65,7 +65,9 @@ def about(centre: Centre, histogram: Histogram) -> tuple[Sample, Centre]:
     start.coefficients[own] = centre.coefficients[own]
     cells = as_rows(specification.family, specification.origin, histogram)
     sample = as_sample(specification, cells, histogram.counts)
-    variances = {name: each for name, each in histogram.means.items() if name.endswith("variance")}
+    variances: dict[str, Values] = {
+        name: each for name, each in histogram.means.items() if name.endswith("variance")
+    }
     return replace(sample, offset=sample.offset - sample.matrix @ start.coefficients, **variances), start
 
 

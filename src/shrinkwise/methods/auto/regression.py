@@ -119,7 +119,7 @@ def _structures(trend: int, width: int, trusts_target: bool) -> tuple[Mask, Arra
 
 
 def _weigh_ridges(
-    weigh: Callable[..., tuple[Array, Array, Array]], root: Array, gram: Array, right: Array, squares: float
+    weigh: Callable[..., tuple[Array, Array, Array]], root: Array, gram: Array, right: Array, squares: Values
 ) -> tuple[Array, Array, Array]:
     """The probability and mean of each ridge and structure, and the average of their covariances.
 
