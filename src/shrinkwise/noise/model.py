@@ -13,6 +13,8 @@ _MOST_ERROR = 6
 # A single wild observation puts a mean one of its own standard errors off. A variance is lowered by at most
 # this factor, so that such a mean never looks far from the rest. A count's likelihood has the thinner tail.
 _MOST_LOWERED, _MOST_LOWERED_COUNT = 7, 2
+# The wilder the observation, the further off the mean. From this many times the pooled variance, less is taken.
+_WILD = 5
 # The error of an amount from a sample of unknown size is worth this, and half its effective count besides.
 _LEAST_DF = 5.0
 # Where V is below this share of its typical size, a stated error of 0 is only to be expected.
@@ -148,7 +150,8 @@ class NoiseModel:
         )
         limit = np.exp(_MOST_ERROR / np.sqrt(np.fmax(worth, 1)))
         moved = noise + self.pooling * (self.pooled / np.fmax(size, 1e-9) - noise)
-        moved = moved.clip(noise / np.minimum(limit, self.most_lowered), noise * limit)
+        most = 1 + (self.most_lowered - 1) / (1 + np.square(noise * size / (_WILD * self.pooled)))
+        moved = moved.clip(noise / np.minimum(limit, most), noise * limit)
         return np.where((size > 0) & (noise < np.inf), moved, noise)
 
 

@@ -206,3 +206,15 @@ def test_intervals_allow_for_rates_whose_standard_errors_came_from_themselves(rn
     fit = sw.shrink(sw.Normal(rate, variance=rate * (1 - rate) / trials))
     assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.92
     assert "errors move with the estimates" in str(fit)
+
+
+def test_a_mean_of_three_with_one_wild_value_is_not_taken_for_a_far_unit():
+    kept = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        unit = np.repeat(np.arange(200), np.append(3, rng.integers(3, 12, 199)))
+        values = rng.normal(0, 0.2, 200)[unit] + (rng.lognormal(-0.5, 1, len(unit)) - 1) / 1.31
+        values[0] = 25
+        fit = sw.shrink(sw.Grouped(values, unit=unit))
+        kept.append(fit.estimate[0] / fit.raw[0])
+    assert max(kept) < 0.2
