@@ -13,7 +13,7 @@ _MOST_ERROR = 6
 # A single wild observation puts a mean one of its own standard errors off. A variance is lowered by at most
 # this factor, so that such a mean never looks far from the rest. A count's likelihood has the thinner tail.
 _MOST_LOWERED, _MOST_LOWERED_COUNT = 7, 2
-# The wilder the observation, the further off the mean. From this many times the pooled variance, less is taken.
+# The wilder the observation, the further off the mean, so that fades at this multiple of the pooled variance.
 _WILD = 5
 # The error of an amount from a sample of unknown size is worth this, and half its effective count besides.
 _LEAST_DF = 5.0
