@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-import numpy as np
-
 from shrinkwise.core.arrays import Values
 from shrinkwise.core.design import Design
 from shrinkwise.core.plan import Plan
@@ -30,7 +28,6 @@ class Problem:
     """If every row has one variance, which was estimated: its degrees of freedom."""
     sizes: Literal["fixed", "adaptive"] | None = None
     structure: Structure | None = None
-    least_margin: float = 0.0
 
     @cached_property
     def margin(self) -> Values:
@@ -40,15 +37,11 @@ class Problem:
             # Values come in any units, and need not be counts, so they must set the scale themselves.
             (low, high), span = family.range, overview.most_value - overview.least_value
             nearest = min(overview.least_value - low, high - overview.most_value)
-            margin = max(family.margin_for(overview.least_noise) / overview.count, nearest / 10, 1e-9 * span)
-        elif family.coefficients[:2] == (0, 0):
+            return max(family.margin_for(overview.least_noise) / overview.count, nearest / 10, 1e-9 * span)
+        if family.coefficients[:2] == (0, 0):
             # The variance is proportional to θ², so only the values themselves set a scale.
-            margin = 1e-3 * (overview.least_value or 1e-3 * overview.most_value or 1)
-        else:
-            margin = (
-                0.5 * overview.least_noise / (overview.count + overview.least_noise * (family.range[1] == 1))
-            )
-        return np.maximum(margin, self.least_margin)
+            return 1e-3 * (overview.least_value or 1e-3 * overview.most_value or 1)
+        return 0.5 * overview.least_noise / (overview.count + overview.least_noise * (family.range[1] == 1))
 
     def require_rows(self, needed: int) -> None:
         if self.overview.count < max(needed, 2):

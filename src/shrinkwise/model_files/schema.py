@@ -91,7 +91,7 @@ BIASED_SLOPES = record("biased-slopes", Slopes, mean=NUMBERS, sd=NUMBERS)
 PREDICTOR = record(
     "predictor", Predictor, family=FAMILY, margin=NUMBER, offset=choice("none", "target", "biased"),
     leading=list_of(either(TREND, BLEND, BIASED_SLOPES)), design=optional(DESIGN), linked=FLAG,
-    coefficients=NUMBERS, covariance=MATRIX,
+    coefficients=NUMBERS, covariance=MATRIX, end_room=NUMBER.or_else(0.0),
 )
 
 # Its terms for groups, time, place and curves.

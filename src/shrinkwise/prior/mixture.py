@@ -47,11 +47,9 @@ class Component:
                 # Such a row might be anywhere along the trend.
                 along = trend.basis(np.array([-1.3, 0, 1.3]).clip(trend.low, trend.high))
                 variance = variance + unknown * np.var(self.predictor.coefficients[: trend.width] @ along)
-        return (
-            Location(linear + offset, variance, offset_variance)
-            if self.follows_term
-            else Location(linear, variance)
-        )
+        if not self.follows_term:
+            return Location(linear, variance)
+        return Location(linear + offset, variance, offset_variance + self.predictor.offset_variance(rows))
 
     def true_variance(self, linear: float) -> float:
         """The variance of the true values, in their own units, where the predictor is `linear`."""

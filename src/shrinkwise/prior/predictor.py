@@ -52,6 +52,8 @@ class Predictor:
     """Whether the sum is on the family's link scale."""
     coefficients: Array = field(default_factory=lambda: np.zeros(0))
     covariance: Array = field(default_factory=lambda: np.zeros((0, 0)))
+    end_room: float = 0.0
+    """A target at an end of the range stands for one this far inside it, give or take as much."""
 
     @property
     def intercept(self) -> int:
@@ -85,7 +87,15 @@ class Predictor:
     def offset_of(self, rows: Rows) -> Values:
         if self.offset == "none":
             return 0.0
-        return self.to_linear(rows.target) if self.offset == "target" else self.biased(rows).mean(axis=0)
+        if self.offset == "biased":
+            return self.biased(rows).mean(axis=0)
+        if not self.end_room:
+            return self.to_linear(rows.target)
+        return self.to_linear(self.family.inside(rows.target, self.end_room * self.offset_variance(rows)))
+
+    def offset_variance(self, rows: Rows) -> Values:
+        """On the link scale: 1 for a target at an end, and otherwise 0."""
+        return 1.0 * (self.family.inside(rows.target, self.margin) != rows.target) if self.end_room else 0.0
 
     def matrix(self, rows: Rows) -> Matrix:
         design = self.design.matrix(rows) if self.design else Matrix(np.empty((0, len(rows))), (), 0)

@@ -212,9 +212,8 @@ def test_a_mean_of_three_with_one_wild_value_is_not_taken_for_a_far_unit():
     kept = []
     for seed in range(8):
         rng = np.random.default_rng(seed)
-        unit = np.repeat(np.arange(200), np.append(3, rng.integers(3, 12, 199)))
+        unit = np.repeat(np.arange(200), rng.integers(10, 40, 200))
         values = rng.normal(0, 0.2, 200)[unit] + (rng.lognormal(-0.5, 1, len(unit)) - 1) / 1.31
-        values[0] = 25
-        fit = sw.shrink(sw.Grouped(values, unit=unit))
-        kept.append(fit.estimate[0] / fit.raw[0])
+        new = sw.fit_model(sw.Grouped(values, unit=unit)).apply(sw.Grouped([-0.5, 0, 20], unit=[0, 0, 0]))
+        kept.append(new.estimate[0] / new.raw[0])
     assert max(kept) < 0.2

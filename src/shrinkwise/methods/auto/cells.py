@@ -65,10 +65,11 @@ def about(centre: Centre, histogram: Histogram) -> tuple[Sample, Centre]:
     start.coefficients[own] = centre.coefficients[own]
     cells = as_rows(specification.family, specification.origin, histogram)
     sample = as_sample(specification, cells, histogram.counts)
+    offset = specification.predictor.to_linear(cells.target) - sample.matrix @ start.coefficients
     variances: dict[str, Values] = {
         name: each for name, each in histogram.means.items() if name.endswith("variance")
     }
-    return replace(sample, offset=sample.offset - sample.matrix @ start.coefficients, **variances), start
+    return replace(sample, offset=offset, **variances), start
 
 
 def as_rows(family: Family, middle: float, histogram: Histogram) -> Rows:
@@ -83,9 +84,18 @@ def as_sample(specification: Specification, cells: Rows, count: Array) -> Sample
     columns[-1] = 1
     if specification.trend is not None:
         columns[: specification.trend_width] = specification.trend.basis(position)
-    offset = specification.origin if cells.target is None else predictor.to_linear(cells.target)
+    offset = specification.origin if predictor.offset == "none" else predictor.offset_of(cells)
     matrix = Matrix(columns, (), len(columns))
-    return Sample(cells.value, cells.noise, cells.size, count, position, offset, matrix)
+    return Sample(
+        cells.value,
+        cells.noise,
+        cells.size,
+        count,
+        position,
+        offset,
+        matrix,
+        predictor.offset_variance(cells),
+    )
 
 
 def _histogram(

@@ -121,7 +121,9 @@ def _rescale(centre: Centre, sample: Sample, loss: Loss, noise: float, length: f
     caution = 2 * max(1.0, float(sample.count @ excess**2) / (2 * sample.size))
     precision = float(weights @ position**2) / caution
     pull = centre.growth * precision + float(score @ position) / caution
-    growth = _spike_and_slab(pull, precision, _GROWTH_ODDS * min(sample.size / 200, 1))
+    # A given rate is often an earlier estimate, which was noisier where the trials were few.
+    odds = 2 if centre.specification.predictor.end_room else _GROWTH_ODDS * min(sample.size / 200, 1)
+    growth = _spike_and_slab(pull, precision, odds)
     step = length * (min(max(growth, -loss.most_growth), loss.most_growth) - centre.growth) / 2
     return centre._replace(variance=variance * math.exp(-step * middle), growth=centre.growth + step)
 

@@ -6,8 +6,6 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.plan import Plan, gather, prepared
-from shrinkwise.core.rows import Rows
-from shrinkwise.families import ScaledFamily
 from shrinkwise.methods.auto import shapes
 from shrinkwise.methods.auto.candidates import Candidate, average, fit_candidates, weigh
 from shrinkwise.methods.auto.centre import MEAN
@@ -15,6 +13,7 @@ from shrinkwise.methods.auto.condense import Condensed, FirstLook, condense, fir
 from shrinkwise.methods.auto.deviations import Deviations
 from shrinkwise.methods.auto.findings import findings
 from shrinkwise.methods.auto.sizes import Sizes
+from shrinkwise.methods.auto.specification import allow_for_ends
 from shrinkwise.methods.auto.spread import hidden_variance, spread_quantiles, unproven_variance
 from shrinkwise.methods.curves.fit import fit_curves
 from shrinkwise.methods.problem import Problem
@@ -56,8 +55,8 @@ class _Account:
 
 def auto(problem: Problem) -> Plan[BayesRule]:
     """Average the posteriors under a prior that follows a trend with size, and under one that doesn't."""
-    problem = yield from _off_the_ends(problem)
-    look, curves = (yield from first_look(problem)), (yield from fit_curves(problem))
+    problem, end_room = yield from allow_for_ends(problem)
+    look, curves = (yield from first_look(problem, end_room)), (yield from fit_curves(problem))
     if curves is None:
         return (yield from _fit(problem, look))
     look = replace(look, specification=replace(look.specification, term=curves))
@@ -100,39 +99,6 @@ def npmle(problem: Problem) -> Plan[BayesRule]:
     likeliest = shapes.mixture(deviations, Shape.of(1e-3 / _NPMLE_POINTS, means, (gaps / 2) ** 2))
     prior = average(table, [Candidate("npmle", deviations, likeliest, 0)], np.ones(1))
     return replace((yield from _fit(problem, look)), estimating=prior, notes=())
-
-
-def _off_the_ends(problem: Problem) -> Plan[Problem]:
-    """No prior has a mean at an end of the range, and on a log scale a target of 0 would be exact.
-
-    Given targets are kept as far from the ends as such rows' values are. A biased estimate has its bias
-    fitted, on a link that is plainer near the ends. Either matters only as far as such rows are common.
-    """
-    family = problem.family
-    if (
-        problem.overview.anchor.target is None
-        or family.is_quasi
-        or not family.margin_for(1)
-        or not family.has_likelihood
-    ):
-        return problem
-
-    def sums(rows: Rows) -> Array:
-        (low, high), target = family.range, np.asarray(rows.target)
-        at_end = (target <= low) | (target >= high)
-        room = np.minimum(target - low, high - target).clip(0)
-        missed = np.abs(rows.value - target.clip(low, high)) @ at_end
-        return np.array([at_end.sum(), missed, room.sum(), (room[~at_end].clip(1e-30) ** -8).sum()])
-
-    at_ends, missed, room, closeness = ((yield sums) / problem.overview.count).tolist()
-    share = min(10 * at_ends, 1)
-    if not share:
-        return problem
-    if problem.toward == "given":
-        # However rare they are, half the least room of the other targets costs those nothing.
-        free = (closeness * problem.overview.count) ** (-1 / 8) / 2 if closeness else 0.0
-        return replace(problem, least_margin=max(share * min(missed / at_ends, room / 2), free))
-    return replace(problem, family=ScaledFamily(family, 0.0, 1.0, share * room))
 
 
 def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:

@@ -166,7 +166,7 @@ class Sample:
             specification.position(rows),
             specification.constant + specification.predictor.offset_of(rows) + effect,
             specification.predictor.matrix(rows),
-            variance,
+            variance + specification.predictor.offset_variance(rows),
         )
 
     @cached_property

@@ -1,10 +1,15 @@
 """Choose the columns that the prior's mean may depend on."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.design import Design
+from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
+from shrinkwise.families import ScaledFamily
+from shrinkwise.families.links import IDENTITY
 from shrinkwise.methods.auto.sample import Specification, natural_variance, quantile, with_half_event
 from shrinkwise.methods.problem import Problem
 from shrinkwise.prior.predictor import Columns, Predictor
@@ -12,6 +17,37 @@ from shrinkwise.prior.trend import Slopes, Trend, log_size
 
 _ROWS_FOR_TREND = 10
 _ROWS_FOR_BENDS = 40
+
+
+def allow_for_ends(problem: Problem) -> Plan[tuple[Problem, float]]:
+    """On a log scale, a target at an end of the range would be exact. Also gives `Predictor.end_room`.
+
+    Given targets there stand for the mean of their rows' values, and at least for half the next
+    target, as if rounded. A biased estimate's bias is fitted on a link that is plainer near the ends.
+    """
+    family, (low, high) = problem.family, problem.family.range
+    if problem.overview.anchor.target is None or family.link is IDENTITY or not family.has_likelihood:
+        return problem, 0.0
+
+    def sums(rows: Rows) -> tuple[int, float, float, list[float]]:
+        target = np.clip(np.asarray(rows.target), low, high)
+        room = np.minimum(target - low, high - target)
+        at_end = room < problem.margin
+        return (
+            at_end.sum(),
+            np.abs(rows.value - target) @ at_end,
+            room.sum(),
+            room[~at_end].min(keepdims=True, initial=np.inf).tolist(),
+        )
+
+    at_ends, missed, room, rooms = yield sums
+    if problem.toward == "given":
+        rounded = min(rooms) / 2 if at_ends < problem.overview.count else problem.margin
+        return problem, float(max(missed / max(at_ends, 1), rounded))
+    if not at_ends or family.is_quasi:
+        return problem, 0.0
+    share = min(10 * at_ends / problem.overview.count, 1)
+    return replace(problem, family=ScaledFamily(family, 0.0, 1.0, share * room / problem.overview.count)), 0.0
 
 
 def biased_sums(problem: Problem, rows: Rows) -> Array:
@@ -22,7 +58,7 @@ def biased_sums(problem: Problem, rows: Rows) -> Array:
     return np.array([gaps.sum(axis=0), (gaps**2).sum(axis=0)])
 
 
-def specify(problem: Problem, rows: Rows, count: Array, biased: Array) -> Specification:
+def specify(problem: Problem, rows: Rows, count: Array, biased: Array, end_room: float) -> Specification:
     """`rows` may be the cells of a histogram. `biased` holds the sums of `biased_sums`."""
     trend = None if problem.sizes == "adaptive" else _trend(rows, count)
     leading: list[Columns] = [] if trend is None else [trend]
@@ -36,6 +72,7 @@ def specify(problem: Problem, rows: Rows, count: Array, biased: Array) -> Specif
         Design() if is_fixed else problem.design,
         tuple(leading),
         linked=True,
+        end_room=end_room,
     )
     origin = float(_linear(problem, _middle(problem, rows, count)))
     return Specification(predictor, trend, origin, is_fixed)
