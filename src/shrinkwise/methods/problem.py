@@ -28,6 +28,8 @@ class Problem:
     """If every row has one variance, which was estimated: its degrees of freedom."""
     sizes: Literal["fixed", "adaptive"] | None = None
     structure: Structure | None = None
+    end_room: float = 0.0
+    """As in `Predictor`."""
 
     @cached_property
     def margin(self) -> Values:

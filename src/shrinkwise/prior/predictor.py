@@ -95,7 +95,9 @@ class Predictor:
 
     def offset_variance(self, rows: Rows) -> Values:
         """On the link scale: 1 for a target at an end, and otherwise 0."""
-        return 1.0 * (self.family.inside(rows.target, self.margin) != rows.target) if self.end_room else 0.0
+        if not self.end_room or rows.target is None:
+            return 0.0
+        return 1.0 * (self.family.inside(rows.target, self.margin) != rows.target)
 
     def matrix(self, rows: Rows) -> Matrix:
         design = self.design.matrix(rows) if self.design else Matrix(np.empty((0, len(rows))), (), 0)

@@ -213,7 +213,7 @@ def test_a_mean_of_three_with_one_wild_value_is_not_taken_for_a_far_unit():
     for seed in range(8):
         rng = np.random.default_rng(seed)
         unit = np.repeat(np.arange(200), rng.integers(10, 40, 200))
-        values = rng.normal(0, 0.2, 200)[unit] + (rng.lognormal(-0.5, 1, len(unit)) - 1) / 1.31
-        new = sw.fit_model(sw.Grouped(values, unit=unit)).apply(sw.Grouped([-0.5, 0, 20], unit=[0, 0, 0]))
+        values = 0.15 * rng.standard_t(4, 200)[unit] + (rng.lognormal(-0.5, 1, len(unit)) - 1) / 1.31
+        new = sw.fit_model(sw.Grouped(values, unit=unit)).apply(sw.Grouped([1, 2, 14], unit=[0, 0, 0]))
         kept.append(new.estimate[0] / new.raw[0])
     assert max(kept) < 0.2

@@ -76,10 +76,11 @@ def test_precise_rows_keep_their_errors_when_all_are_relative(rng):
     assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.9
 
 
-def test_a_target_of_zero_is_not_taken_as_exact(rng):
+@pytest.mark.parametrize("within", [None, np.arange(1000) % 30], ids=["flat", "in groups"])
+def test_a_target_of_zero_is_not_taken_as_exact(rng, within):
     truth, exposure = rng.gamma(2, 1, 1000), rng.uniform(0.5, 10, 1000)
     last_year = rng.poisson(2 * truth) / 2
-    fit = sw.shrink(sw.Poisson(rng.poisson(exposure * truth), exposure), toward=last_year)
+    fit = sw.shrink(sw.Poisson(rng.poisson(exposure * truth), exposure), toward=last_year, within=within)
     assert np.mean(((fit.lower <= truth) & (truth <= fit.upper))[last_year == 0]) > 0.9
 
 
@@ -95,7 +96,7 @@ def test_a_few_targets_that_were_rounded_to_zero_are_not_taken_as_exact(rng):
 def test_a_saved_model_that_saw_no_target_of_zero_does_not_take_one_as_exact(rng, tmp_path):
     target = rng.uniform(0.02, 0.2, 200).round(2)
     sw.fit_model(sw.Binomial(rng.binomial(100, target), 100), toward=target).save(tmp_path / "model.json")
-    new = sw.Model.load(tmp_path / "model.json").apply(sw.Binomial([1, 0], 100), toward=[0.0, 0.0])
+    new = sw.load(tmp_path / "model.json").apply(sw.Binomial([1, 0], 100), toward=[0.0, 0.0])
     assert (new.upper > 0.01).all()
 
 

@@ -2,5 +2,6 @@
 
 from shrinkwise.methods.auto.candidates import can_learn_shape
 from shrinkwise.methods.auto.methods import about, auto, npmle
+from shrinkwise.methods.auto.specification import allow_for_ends
 
-__all__ = ["about", "auto", "can_learn_shape", "npmle"]
+__all__ = ["about", "allow_for_ends", "auto", "can_learn_shape", "npmle"]

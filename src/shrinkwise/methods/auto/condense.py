@@ -60,15 +60,13 @@ class FirstLook:
     """What the rows were binned about, if they have no target."""
 
 
-def first_look(problem: Problem, end_room: float = 0.0) -> Plan[FirstLook]:
+def first_look(problem: Problem) -> Plan[FirstLook]:
     overview = problem.overview
     if overview.count < _FEWEST_ROWS:
         raise TooFewRows
     if overview.count <= MOST_GATHERED:
         rows = yield from gather()
-        return FirstLook(
-            rows, None, specify(problem, rows, np.ones(len(rows)), biased_sums(problem, rows), end_room)
-        )
+        return FirstLook(rows, None, specify(problem, rows, np.ones(len(rows)), biased_sums(problem, rows)))
     middle = (overview.least_value + overview.most_value) / 2
     if problem.design.width == 1 and problem.structure is None and overview.anchor.target is None:
         # Cells about the mean usually spare a plain table the work of binning it again.
@@ -78,7 +76,7 @@ def first_look(problem: Problem, end_room: float = 0.0) -> Plan[FirstLook]:
         biased_sums(problem, rows),
     )
     rows, count = cells.as_rows(problem.family, middle, histogram), histogram.counts
-    return FirstLook(rows, count, specify(problem, rows, count, biased, end_room), middle)
+    return FirstLook(rows, count, specify(problem, rows, count, biased), middle)
 
 
 def condense(problem: Problem, look: FirstLook, specification: Specification) -> Plan[Condensed]:

@@ -55,8 +55,8 @@ class _Account:
 
 def auto(problem: Problem) -> Plan[BayesRule]:
     """Average the posteriors under a prior that follows a trend with size, and under one that doesn't."""
-    problem, end_room = yield from allow_for_ends(problem)
-    look, curves = (yield from first_look(problem, end_room)), (yield from fit_curves(problem))
+    problem = yield from allow_for_ends(problem)
+    look, curves = (yield from first_look(problem)), (yield from fit_curves(problem))
     if curves is None:
         return (yield from _fit(problem, look))
     look = replace(look, specification=replace(look.specification, term=curves))
@@ -92,6 +92,7 @@ def npmle(problem: Problem) -> Plan[BayesRule]:
 
     It has only a few atoms, so its own intervals would be far too short. `auto` supplies them.
     """
+    problem = yield from allow_for_ends(problem)
     look = yield from first_look(problem)
     table = yield from condense(problem, look, look.specification.without_trend())
     deviations = Deviations.about(table.start, table.sample, MEAN, _FAR_ROWS)

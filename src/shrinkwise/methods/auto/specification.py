@@ -19,15 +19,15 @@ _ROWS_FOR_TREND = 10
 _ROWS_FOR_BENDS = 40
 
 
-def allow_for_ends(problem: Problem) -> Plan[tuple[Problem, float]]:
-    """On a log scale, a target at an end of the range would be exact. Also gives `Predictor.end_room`.
+def allow_for_ends(problem: Problem) -> Plan[Problem]:
+    """On a log scale, a target at an end of the range would be exact.
 
     Given targets there stand for the mean of their rows' values, and at least for half the next
     target, as if rounded. A biased estimate's bias is fitted on a link that is plainer near the ends.
     """
     family, (low, high) = problem.family, problem.family.range
     if problem.overview.anchor.target is None or family.link is IDENTITY or not family.has_likelihood:
-        return problem, 0.0
+        return problem
 
     def sums(rows: Rows) -> tuple[int, float, float, list[float]]:
         target = np.clip(np.asarray(rows.target), low, high)
@@ -43,11 +43,11 @@ def allow_for_ends(problem: Problem) -> Plan[tuple[Problem, float]]:
     at_ends, missed, room, rooms = yield sums
     if problem.toward == "given":
         rounded = min(rooms) / 2 if at_ends < problem.overview.count else problem.margin
-        return problem, float(max(missed / max(at_ends, 1), rounded))
+        return replace(problem, end_room=float(max(missed / max(at_ends, 1), rounded)))
     if not at_ends or family.is_quasi:
-        return problem, 0.0
-    share = min(10 * at_ends / problem.overview.count, 1)
-    return replace(problem, family=ScaledFamily(family, 0.0, 1.0, share * room / problem.overview.count)), 0.0
+        return problem
+    share, room = min(10 * at_ends / problem.overview.count, 1), room / problem.overview.count
+    return replace(problem, family=ScaledFamily(family, 0.0, 1.0, share * room))
 
 
 def biased_sums(problem: Problem, rows: Rows) -> Array:
@@ -58,7 +58,7 @@ def biased_sums(problem: Problem, rows: Rows) -> Array:
     return np.array([gaps.sum(axis=0), (gaps**2).sum(axis=0)])
 
 
-def specify(problem: Problem, rows: Rows, count: Array, biased: Array, end_room: float) -> Specification:
+def specify(problem: Problem, rows: Rows, count: Array, biased: Array) -> Specification:
     """`rows` may be the cells of a histogram. `biased` holds the sums of `biased_sums`."""
     trend = None if problem.sizes == "adaptive" else _trend(rows, count)
     leading: list[Columns] = [] if trend is None else [trend]
@@ -72,7 +72,7 @@ def specify(problem: Problem, rows: Rows, count: Array, biased: Array, end_room:
         Design() if is_fixed else problem.design,
         tuple(leading),
         linked=True,
-        end_room=end_room,
+        end_room=problem.end_room,
     )
     origin = float(_linear(problem, _middle(problem, rows, count)))
     return Specification(predictor, trend, origin, is_fixed)

@@ -9,7 +9,7 @@ from shrinkwise.core.design import Design
 from shrinkwise.core.plan import Plan, gather
 from shrinkwise.core.rows import Structure
 from shrinkwise.errors import InputError, quoted
-from shrinkwise.methods.auto import about
+from shrinkwise.methods.auto import about, allow_for_ends
 from shrinkwise.methods.problem import Problem
 from shrinkwise.methods.registry import METHODS, Method
 from shrinkwise.methods.structure.fitting import fit_rows
@@ -27,6 +27,8 @@ _INTEGRATED_ROWS, _INTEGRATED_BORDER = 3000, 500
 
 
 def _auto(problem: Problem) -> Plan[Rule]:
+    if problem.toward == "given":
+        problem = yield from allow_for_ends(problem)
     model, pooled = yield from _fit(problem, Criterion(restricted=True, penalised=True, resistant=True))
     if _is_small(model):
         integrate(model)
@@ -81,7 +83,9 @@ def _fit(problem: Problem, criterion: Criterion) -> Plan[tuple[MixedModel, Effec
     """If the table was pooled, the model is of a sample, and the table's effects come with it."""
     design = None if problem.toward == "given" else problem.design
     offset: Offset = "none" if problem.overview.anchor.target is None else "target"
-    predictor = Predictor(problem.family, problem.margin, offset, design, linked=True)
+    predictor = Predictor(
+        problem.family, problem.margin, offset, design, linked=True, end_room=problem.end_room
+    )
     problem.require_rows(predictor.width + 2)
     if pooled := (yield from fit_pooled(problem.overview, _structure(problem), predictor, criterion)):
         return pooled
