@@ -82,22 +82,29 @@ class Predictor:
     def biased(self, rows: Rows) -> Array:
         """The biased estimates on the linear scale, as estimates × rows."""
         assert rows.biased is not None
-        return self.to_linear(rows.biased.T)
+        return self.linear_target(rows.biased.T)
 
     def offset_of(self, rows: Rows) -> Values:
         if self.offset == "none":
             return 0.0
         if self.offset == "biased":
             return self.biased(rows).mean(axis=0)
-        if not self.end_room:
-            return self.to_linear(rows.target)
-        return self.to_linear(self.family.inside(rows.target, self.end_room * self.offset_variance(rows)))
+        return self.linear_target(rows.target)
+
+    def linear_target(self, target: Values) -> Values:
+        if self.end_room:
+            target = self.family.inside(target, self.end_room * self._is_at_end(target))
+        return self.to_linear(target)
 
     def offset_variance(self, rows: Rows) -> Values:
-        """On the link scale: 1 for a target at an end, and otherwise 0."""
+        """On the link scale."""
         if not self.end_room or rows.target is None:
             return 0.0
-        return 1.0 * (self.family.inside(rows.target, self.margin) != rows.target)
+        slope = self.family.link.slope(self.family.inside(rows.target, self.end_room))
+        return self._is_at_end(rows.target) * np.square(self.end_room / slope)
+
+    def _is_at_end(self, target: Values) -> Values:
+        return self.family.inside(target, self.margin) != target
 
     def matrix(self, rows: Rows) -> Matrix:
         design = self.design.matrix(rows) if self.design else Matrix(np.empty((0, len(rows))), (), 0)

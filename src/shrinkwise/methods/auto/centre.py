@@ -122,7 +122,11 @@ def _rescale(centre: Centre, sample: Sample, loss: Loss, noise: float, length: f
     precision = float(weights @ position**2) / caution
     pull = centre.growth * precision + float(score @ position) / caution
     # A given rate is often an earlier estimate, which was noisier where the trials were few.
-    odds = 2 if centre.specification.predictor.end_room else _GROWTH_ODDS * min(sample.size / 200, 1)
+    odds = (
+        2
+        if centre.specification.is_fixed and centre.specification.predictor.end_room
+        else _GROWTH_ODDS * min(sample.size / 200, 1)
+    )
     growth = _spike_and_slab(pull, precision, odds)
     step = length * (min(max(growth, -loss.most_growth), loss.most_growth) - centre.growth) / 2
     return centre._replace(variance=variance * math.exp(-step * middle), growth=centre.growth + step)

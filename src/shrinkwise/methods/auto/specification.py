@@ -20,34 +20,32 @@ _ROWS_FOR_BENDS = 40
 
 
 def allow_for_ends(problem: Problem) -> Plan[Problem]:
-    """On a log scale, a target at an end of the range would be exact.
+    """On a log scale, a target at an end of the range would be exact, so it gets an error of its own.
 
-    Given targets there stand for the mean of their rows' values, and at least for half the next
-    target, as if rounded. A biased estimate's bias is fitted on a link that is plainer near the ends.
+    It stands for the mean of such rows' values, and at least for half the next target, as if rounded. As far
+    as such targets are common, the others' errors are additive too, and the link is softened to suit.
     """
-    family, (low, high) = problem.family, problem.family.range
+    family, count, (low, high) = problem.family, problem.overview.count, problem.family.range
     if problem.overview.anchor.target is None or family.link is IDENTITY or not family.has_likelihood:
         return problem
 
-    def sums(rows: Rows) -> tuple[int, float, float, list[float]]:
+    def sums(rows: Rows) -> tuple[Array, list[float]]:
         target = np.clip(np.asarray(rows.target), low, high)
         room = np.minimum(target - low, high - target)
         at_end = room < problem.margin
-        return (
-            at_end.sum(),
-            np.abs(rows.value - target) @ at_end,
-            room.sum(),
-            room[~at_end].min(keepdims=True, initial=np.inf).tolist(),
-        )
+        missed = np.abs(rows.value - target) @ at_end
+        return np.array([at_end.sum(), missed, room.sum()]), [room.min(where=~at_end, initial=np.inf)]
 
-    at_ends, missed, room, rooms = yield sums
+    (at_ends, missed, room), least_rooms = yield sums
+    rounded = float(min(least_rooms) / 2 if at_ends < count else problem.margin)
+    moved = replace(problem, end_room=max(float(missed / max(at_ends, 1)), rounded))
+    if not at_ends or family.is_quasi or problem.structure is not None:
+        return moved
+    softening = float(min(10 * at_ends / count, 1) * room / count)
     if problem.toward == "given":
-        rounded = min(rooms) / 2 if at_ends < problem.overview.count else problem.margin
-        return replace(problem, end_room=float(max(missed / max(at_ends, 1), rounded)))
-    if not at_ends or family.is_quasi:
-        return problem
-    share, room = min(10 * at_ends / problem.overview.count, 1), room / problem.overview.count
-    return replace(problem, family=ScaledFamily(family, 0.0, 1.0, share * room))
+        return replace(moved, family=ScaledFamily(family, 0.0, 1.0, softening / 3))
+    # On a softened link, the bias that is fitted finds those rows' level by itself.
+    return replace(problem, family=ScaledFamily(family, 0.0, 1.0, softening), end_room=rounded)
 
 
 def biased_sums(problem: Problem, rows: Rows) -> Array:
@@ -79,7 +77,9 @@ def specify(problem: Problem, rows: Rows, count: Array, biased: Array) -> Specif
 
 
 def _linear(problem: Problem, mean: Values) -> Values:
-    return problem.family.link.forward(problem.family.inside(mean, problem.margin))
+    return Predictor(problem.family, problem.margin, linked=True, end_room=problem.end_room).linear_target(
+        mean
+    )
 
 
 def _slopes(problem: Problem, moments: Array) -> Slopes:

@@ -80,7 +80,9 @@ def _fit_sample(problem: Problem, sample: Sample) -> CurveEffects | None:
 
 
 def _predictor(problem: Problem, rows: Rows) -> Predictor:
-    plain = Predictor(problem.family, problem.margin, design=problem.design, linked=True)
+    plain = Predictor(
+        problem.family, problem.margin, design=problem.design, linked=True, end_room=problem.end_room
+    )
     if rows.biased is None:
         return plain
     biased = plain.biased(rows)

@@ -27,8 +27,7 @@ _INTEGRATED_ROWS, _INTEGRATED_BORDER = 3000, 500
 
 
 def _auto(problem: Problem) -> Plan[Rule]:
-    if problem.toward == "given":
-        problem = yield from allow_for_ends(problem)
+    problem = yield from allow_for_ends(problem)
     model, pooled = yield from _fit(problem, Criterion(restricted=True, penalised=True, resistant=True))
     if _is_small(model):
         integrate(model)
