@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.core.arrays import Codes, Mask
-from shrinkwise.core.labels import Labels, Names
+from shrinkwise.core.labels import Labels
 from shrinkwise.errors import InputError
 from shrinkwise.tables.frames import is_too_wide
 
@@ -129,9 +129,7 @@ def as_labels(columns: Sequence[Any]) -> Labels:
 
     Labels are text, so that 7, 7.0 and "7" name one group whichever library or file they came from.
     """
-    codes, distinct = factorise(columns[0])
-    # Only objects of several types can be distinct and yet share a name.
-    labels = (_merge_equal if distinct.dtype.kind == "O" else Labels)(codes, _names(distinct))
+    labels = _named(*factorise(columns[0]))
     if len(columns) == 1:
         return labels
     rest = as_labels(columns[1:])
@@ -143,21 +141,19 @@ def as_labels(columns: Sequence[Any]) -> Labels:
     return Labels(codes[:-1] - 1, np.array(escaped, str)[first] + ", " + rest.names[second])
 
 
-def _merge_equal(codes: Codes, names: Names) -> Labels:
-    distinct, place = np.unique(names, return_inverse=True)
-    if len(distinct) == len(names):
-        return Labels(codes, names)
-    return Labels(np.append(place, -1)[codes], distinct)
-
-
-def _names(distinct: np.ndarray) -> Names:
+def _named(codes: Codes, distinct: np.ndarray) -> Labels:
     if distinct.dtype.kind in "iu":
         digits = max(len(str(end)) for end in (distinct.min(initial=0), distinct.max(initial=0)))
-        return distinct.astype(f"U{digits}")
+        return Labels(codes, distinct.astype(f"U{digits}"))
     if distinct.dtype.kind == "M":
-        return np.datetime_as_string(distinct, unit="auto")
+        return Labels(codes, np.datetime_as_string(distinct, unit="auto"))
     values = (distinct.astype("m8[us]") if distinct.dtype.kind == "m" else distinct).tolist()
-    return np.array(values if set(map(type, values)) <= {str} else [_name(each) for each in values], str)
+    # NumPy's text drops a final NUL, so labels that end in one may come to share a name.
+    if set(map(type, values)) <= {str} and "\0" not in "".join(values):
+        return Labels(codes, np.array(values, str))
+    # Objects of several types can be distinct and yet share a name.
+    places, names = _factorise_array(np.array([_name(each) for each in values], str))
+    return Labels(np.append(places, -1)[codes], names.astype(str))
 
 
 def _name(value: Any) -> str:

@@ -93,7 +93,9 @@ def _series(name: str, values: Any, backend: Any) -> "nw.Series[Any]":
 
     if isinstance(values, Coded):
         names = nw.new_series(name, values.names, nw.String(), backend=backend)
-        return nw.maybe_reset_index(names[values.codes])
+        if not backend.is_pandas_like():
+            return names[values.codes]
+        values = names.to_native().array.take(values.codes)
     if isinstance(values, np.ndarray) and values.dtype.kind == "f":
         if backend.is_pandas_like():
             return nw.new_series(name, values.copy(), backend=backend)
