@@ -143,9 +143,8 @@ def test_the_pieces_of_a_table_give_the_summary_of_the_whole(rng):
     y[[5, 700]] = 20, -30
     table = pl.DataFrame({"y": y, "se": se, "group": rng.integers(0, 3, 900)})
     model = sw.fit_model(sw.Normal("y", "se"), table, method="ml", by="group")
-    review = sum(
-        (Review.of(model.apply(None, piece)._estimates) for piece in table.iter_slices(250)), Review()
-    )
+    pieces = {start + 1: model.apply(None, table.slice(start, 250)) for start in range(0, 900, 250)}
+    review = sum((Review.of(each._estimates, first) for first, each in pieces.items()), Review())
     assert summary(Facts(model._fitted, review, None)) == str(model.apply(None, table))
     assert "rows 701, 6 badly" in summary(Facts(model._fitted, review, None))
 

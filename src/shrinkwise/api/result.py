@@ -1,6 +1,7 @@
 """The result of a fit, or of applying a model: what a user may ask of it, and who answers."""
 
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
@@ -27,6 +28,7 @@ from shrinkwise.results.joint import draws
 from shrinkwise.results.lift import Lift, lift
 from shrinkwise.results.probability import probability
 from shrinkwise.results.ranks import rank_columns
+from shrinkwise.results.risk import risks
 from shrinkwise.results.totals import Total, mean, total
 from shrinkwise.tables.columns import Column
 from shrinkwise.tables.frames import Coded, new_frame, with_columns
@@ -115,15 +117,19 @@ class Result:
         """What was done for each row, in a word or two: "ok", "predicted", "exact" and so on."""
         return self._estimates.status
 
+    @cached_property
+    def _risks(self) -> tuple[float, float]:
+        return risks(self._estimates)
+
     @property
     def risk(self) -> float:
         """The estimated mean squared error of the estimates; for ratios, of their logs."""
-        return self._estimates.risk
+        return self._risks[0]
 
     @property
     def naive_risk(self) -> float:
         """The estimated mean squared error of the raw values."""
-        return self._estimates.naive_risk
+        return self._risks[1]
 
     @property
     def model(self) -> "Model":

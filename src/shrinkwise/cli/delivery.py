@@ -107,7 +107,7 @@ class Delivery:
                 table = read_table(layout, columns, model._fitted.settings.scale)
                 result = sw.Result(model, table, in_sample=in_sample)
                 yield batch, self._new_columns(result, self.questions.answers(result._estimates))
-                reviews.append(Review.of(result._estimates))
+                reviews.append(Review.of(result._estimates, first_row))
                 first_row += len(result)
                 if first_row <= MOST_STUDIES + 1:
                     kept.append(table.rows)

@@ -14,7 +14,7 @@ from shrinkwise.models.settings import Scale
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.prior.conjugate import conjugate_name, conjugate_parameters
-from shrinkwise.results.checks import Failure, NamedRows, failures, far_rows
+from shrinkwise.results.checks import Failure, NamedRows, beyond_chance, failures
 from shrinkwise.results.gain import Gain
 from shrinkwise.results.heterogeneity import heterogeneity
 from shrinkwise.results.review import Review, Span
@@ -37,7 +37,7 @@ class Facts:
 
     @cached_property
     def failed(self) -> list[Failure]:
-        return failures(self.model, self.review.evidence)
+        return list(failures(self.model, self.review.evidence))
 
     @cached_property
     def heterogeneity(self) -> Heterogeneity | None:
@@ -45,11 +45,16 @@ class Facts:
 
     @property
     def all_predicted(self) -> bool:
-        return self.review.tally.statuses.get(Status.PREDICTED) == self.review.tally.count
+        return self.review.statuses.get(Status.PREDICTED) == self.review.count
+
+    @cached_property
+    def apparent_gain(self) -> Gain | None:
+        """None if nothing was shrunk."""
+        return self.review.gain.gain(self.review.risk)
 
     @property
     def shrunk(self) -> bool:
-        return self.review.gain is not None
+        return self.apparent_gain is not None
 
     @property
     def all_equal(self) -> bool:
@@ -60,18 +65,19 @@ class Facts:
     @property
     def gain(self) -> Gain | None:
         """None if none can be claimed."""
-        return None if self.failed or self.all_equal else self.review.gain
+        return None if self.failed or self.all_equal else self.apparent_gain
 
     @property
     def overall_rate(self) -> float | None:
-        tally, settings = self.review.tally, self.model.settings
-        has_rate = settings.is_rate and tally.exposure
-        return float(settings.scale.to_user(tally.events / tally.exposure)) if has_rate else None
+        review, settings = self.review, self.model.settings
+        has_rate = settings.is_rate and review.exposure
+        return float(settings.scale.to_user(review.events / review.exposure)) if has_rate else None
 
     @property
     def far_rows(self) -> NamedRows | None:
-        """Unless a failed check names rows already."""
-        return None if any(hasattr(each, "rows") for each in self.failed) else far_rows(self.review.evidence)
+        """Those far out in the prior's tail, which is no failure; unless a failed check names rows."""
+        evidence, are_named = self.review.evidence, any("rows" in each.figures for each in self.failed)
+        return None if are_named else beyond_chance(evidence.distances, evidence.count)
 
     @np.errstate(all="ignore")
     def fit(self, name: str | None = None) -> dict[str, Any]:

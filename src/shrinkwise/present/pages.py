@@ -69,7 +69,7 @@ def write_report(
     name, labels = subject.measure.name, ", ".join(each for each in subject.labels if each != "Name")
     heading = name[0].upper() + name[1:] if "estimate" in name.lower() else f"Estimates of {name}"
     among = (layout.by, layout.within) if asked.among is None else (asked.among,)
-    statuses, script = sorted(facts.review.tally.statuses.items()), _template("report.js").render()
+    statuses, script = sorted(facts.review.statuses.items()), _template("report.js").render()
     page = _template("report.html").render(
         title=as_text(title) or heading + (labels and f", by {labels}"),
         facts=facts,
@@ -79,7 +79,7 @@ def write_report(
         remarks=remarks,
         among=" and ".join(subject.called(each, "group") for each in among if each is not None),
         notes=notes,
-        warnings=[summary.explain(each, facts.model, subject.in_prose) for each in facts.failed],
+        warnings=[each.explained(subject.in_prose) for each in facts.failed],
         leaders=list(plain.leaders(subject, ends, asked.lowest)) if len(ends) else [],
         listings=[
             _listing(subject, answers, at, words, bars)

@@ -5,25 +5,11 @@ from collections.abc import Iterator
 from dataclasses import is_dataclass
 from typing import Any
 
-import numpy as np
-
 from shrinkwise.errors import quoted
 from shrinkwise.models.status import Status
-from shrinkwise.models.table import TableModel
 from shrinkwise.observations.units import Units
 from shrinkwise.present.facts import Facts
 from shrinkwise.present.names import Namer
-from shrinkwise.results.checks import (
-    CorrelatedErrors,
-    ErrorsFollowEstimates,
-    Failure,
-    Misfits,
-    NamedRows,
-    OnlySignificantRows,
-    RoundingErrors,
-    TooLittleScatter,
-    UnlikeSizes,
-)
 from shrinkwise.results.digits import counted, figure, written
 from shrinkwise.results.estimates import Estimates
 
@@ -54,7 +40,7 @@ def summary(facts: Facts, names: Namer | None = None) -> str:
         *rows_to_look_at(facts, names),
         *(
             f'{counted(count, "row")} with status "{status.label}": {_STATUS_NOTES[status]}.'
-            for status, count in sorted(facts.review.tally.statuses.items())
+            for status, count in sorted(facts.review.statuses.items())
             if status != Status.OK
         ),
     ]
@@ -63,21 +49,19 @@ def summary(facts: Facts, names: Namer | None = None) -> str:
 
 def record(facts: Facts, text: str) -> dict[str, Any]:
     """The summary as plain values, which JSON can hold."""
-    settings, tally = facts.model.settings, facts.review.tally
-    risk, square = tally.sums.risk(), settings.scale.per**2
-    checks = [
-        {"name": each.name, "message": explain(each, facts.model), **vars(each)} for each in facts.failed
-    ]
+    settings, review = facts.model.settings, facts.review
+    risk, naive_risk = review.risk.risks(settings.scale.per)
+    checks = [{"name": each.name, "message": each.explained(), **each.figures} for each in facts.failed]
     found = {
-        "rows": tally.count,
+        "rows": review.count,
         "family": settings.family.name,
         "method": settings.method,
         "level": settings.level,
         "per": settings.scale.per,
-        "statuses": {status.label: count for status, count in sorted(tally.statuses.items())},
+        "statuses": {status.label: count for status, count in sorted(review.statuses.items())},
         "overall_rate": facts.overall_rate,
-        "risk": risk.shrunk * square,
-        "naive_risk": risk.naive * square,
+        "risk": risk,
+        "naive_risk": naive_risk,
         "gain": facts.gain,
         "passed": not facts.failed,
         "failed_checks": checks,
@@ -144,8 +128,8 @@ def _what_was_done(facts: Facts, terms: list[str]) -> str:
         target += f", plus effects of {', '.join(terms)}"
     groups = f", separately in {counted(len(model.groups), 'group')}" if model.groups else ""
     kind = "ratios, on the log scale" if settings.scale.log else settings.family.name
-    tally = facts.review.tally
-    count = tally.count - sum(tally.statuses.get(each, 0) for each in (Status.TOTAL, Status.BOUND))
+    review = facts.review
+    count = review.count - sum(review.statuses.get(each, 0) for each in (Status.TOTAL, Status.BOUND))
     rows, method = f"{counted(count, 'row')} ({kind})", f'method "{settings.method}"'
     if facts.all_predicted:
         return f"Predicted {rows} from {target}{groups}, by {method}."
@@ -207,7 +191,7 @@ def limits_applied(facts: Facts) -> Iterator[str]:
 
 
 def _gain(facts: Facts) -> str:
-    found = facts.review.gain
+    found = facts.apparent_gain
     if found is None:
         return "No gain: nothing was shrunk."
     if found.upper < 0:
@@ -238,69 +222,12 @@ def _gain(facts: Facts) -> str:
 
 
 def failed_checks(facts: Facts, names: Namer | None = None) -> list[str]:
-    return [f"Check: {explain(failure, facts.model, names)}" for failure in facts.failed]
+    return [f"Check: {failure.explained(names)}" for failure in facts.failed]
 
 
 def rows_to_look_at(facts: Facts, names: Namer | None) -> Iterator[str]:
     if far := facts.far_rows:
-        yield f"Far from the rest, and worth checking for mistakes: {_listed(far, names)}."
-
-
-def explain(failure: Failure, model: TableModel, names: Namer | None = None) -> str:
-    match failure:
-        case TooLittleScatter(ratio):
-            return (
-                f"the values scatter only {ratio:.0%} as much as their errors alone would make them. "
-                "The errors may be overstated, or the values already smoothed; if so, rows shrink too far."
-            )
-        case CorrelatedErrors(ratio):
-            return (
-                "the rows of a group are more alike than their noise allows: they differ only "
-                f"{ratio:.0%} as much as independent errors would make them. Their errors may be correlated, "
-                "as when the same people give several metrics; if so, shrink each metric on its own, with by."
-            )
-        case ErrorsFollowEstimates(correlation):
-            advice = (
-                "Use the default method, which allows for that."
-                if model.settings.estimated_variances
-                else "If each was worked out from its own estimate, shrink the counts or raw rows instead. "
-                "If not, give the sample sizes too."
-            )
-            return (
-                f"standard errors {'rise' if correlation > 0 else 'fall'} as the estimates rise (correlation "
-                f"{correlation:.2f}). {advice}"
-            )
-        case OnlySignificantRows(level):
-            return (
-                f"the table seems to hold only rows that are significant at {level:g}. Without the others, "
-                "the winner's curse can't be removed; shrink the whole table, then select."
-            )
-        case Misfits(rows):
-            advice = "" if model.settings.method == "auto" else ", or use the default method"
-            return (
-                f"the model fits {_listed(rows, names)} badly, with a move too large for noise to explain. "
-                f"Look for mistakes in the data{advice}."
-            )
-        case RoundingErrors(rows):
-            sizes = "" if model.settings.estimated_variances else "give the sample sizes too, or "
-            return (
-                f"the standard error is only rounding in {_listed(rows, names)}, as when it was worked out "
-                f"from one observation or cluster. The error there is unknown, not tiny: {sizes}leave those "
-                "standard errors empty."
-            )
-        case UnlikeSizes(share):
-            return (
-                f"{share:.0%} of these rows have sizes unlike those that the model was fitted to, so its "
-                "trend with size may not hold for them. Fit these rows afresh, or don't say that sizes "
-                "are fixed."
-            )
-
-
-def _listed(rows: NamedRows, names: Namer | None) -> str:
-    more = f" and {rows.count - len(rows.worst):,} more" if rows.count > len(rows.worst) else ""
-    if names:
-        return ", ".join(names(np.array(rows.worst) - 1)) + more
-    return f"{'row' if rows.count == 1 else 'rows'} {', '.join(map(str, rows.worst))}{more}"
+        yield f"Far from the rest, and worth checking for mistakes: {far.listed(names)}."
 
 
 def about_units(result: Estimates) -> Iterator[str]:

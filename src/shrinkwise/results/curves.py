@@ -1,7 +1,5 @@
 """Curves that describe a fit as a whole."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from shrinkwise.core.arrays import Array, sum_by
@@ -19,7 +17,7 @@ def risk_curve(result: Estimates) -> tuple[Array, Array]:
     It is given against λ, the variance of the true values about their targets, on the scale that is shrunk.
     Both arrays are empty if no row has a target and a variance.
     """
-    family, scale = result.fitted.overall.family(result.settings.family), result.settings.scale
+    family, scale = result.family, result.settings.scale
     (noise,) = result.collect(lambda part: (part.rows.noise,), 1)
     target, value = scale.from_user(result.target), result.rows.value
     weight = np.ones(len(noise)) if result.rows.loss_weight is None else result.rows.loss_weight
@@ -30,39 +28,24 @@ def risk_curve(result: Estimates) -> tuple[Array, Array]:
         return np.zeros(0), np.zeros(0)
 
     bins = ((np.log2(noise) - np.log2(noise.min())) * _BINS_AN_OCTAVE).astype(np.intp)
-    sums = (
-        sum_by(bins, each, bins.max() + 1) for each in (1, noise, weight * (value - target) ** 2, variance)
-    )
-    count, noises, squares, variances = sums
+    terms = 1, noise, weight * (value - target) ** 2, variance
+    count, noises, squares, variances = (sum_by(bins, each, bins.max() + 1) for each in terms)
     noises, typical = noises / np.maximum(count, 1), np.median(target)
-    middle, widest = np.median(noise), squares.sum() / weight.sum() / family.variance(typical)
-    spreads = np.geomspace(
-        middle / 300,
-        min(30 * max(noise @ (variance / variance.sum()), widest), _heaviest(family.coefficients[2])),
-        _POINTS,
-    )
+    widest = max(noise @ (variance / variance.sum()), squares.sum() / weight.sum() / family.variance(typical))
+    # Near this spread a conjugate prior's variance stops growing, or stops existing.
+    heaviest = (0.95 / v2 if v2 > 0 else 10 / -v2) if (v2 := family.coefficients[2]) else np.inf
+    spreads = np.geomspace(np.median(noise) / 300, min(30 * widest, heaviest), _POINTS)
     shrinkage = noises / (noises + spreads[:, None])
     risk = 1 + (shrinkage**2 @ squares - 2 * shrinkage @ variances) / variances.sum()
     return family.prior_variance(typical, spreads), risk
 
 
-def _heaviest(v2: float) -> float:
-    """Near this spread a conjugate prior's variance stops growing, or stops existing."""
-    return (0.95 / v2 if v2 > 0 else 10 / -v2) if v2 else np.inf
+def funnel_limits(result: Estimates) -> tuple[Array, Array, list[Array]] | None:
+    """Where raw values should lie: some noises, the centre at each, and two sets of limits, as 2 × points.
 
-
-@dataclass(frozen=True)
-class Funnel:
-    """Where raw values should lie, at each `noise`. Limits are 2 × points, in the user's units."""
-
-    noise: Array
-    centre: Array
-    noise_alone: Array
-    with_true_spread: Array
-
-
-def funnel_limits(result: Estimates) -> Funnel | None:
-    """The wider limits add the variance of the true values (Spiegelhalter 2005), and that of the targets."""
+    The first is for noise alone. The second adds the variance of the true values (Spiegelhalter 2005), and
+    that of the targets.
+    """
     settings, known = result.settings, np.isfinite(result.target)
     if not known.any():
         return None
@@ -79,8 +62,8 @@ def funnel_limits(result: Estimates) -> Funnel | None:
     between = np.vecdot(weights, true_variance + (target - centre[:, None]) ** 2)
     alone = family.variance(centre) * noise
     both = alone + between * (1 + family.coefficients[2] * noise)
-    limits = (scale.to_user(_limits(family, centre, each, settings.level)) for each in (alone, both))
-    return Funnel(noise, scale.to_user(centre), *limits)
+    limits = [scale.to_user(_limits(family, centre, each, settings.level)) for each in (alone, both)]
+    return noise, scale.to_user(centre), limits
 
 
 def _true_variances(part: Part) -> tuple[Array]:
@@ -100,11 +83,7 @@ def _limits(family: Family, mean: Array, variance: Array, level: float) -> Array
 
 def prior_shares(result: Estimates, edges: Array) -> Array:
     """The share of the true values that the rows' priors put between each two edges. NaN with no prior."""
-
-    def reached(part: Part) -> Array:
-        prior = part.prior()
-        return np.array([prior.cdf(edge) for edge in edges])
-
-    below = np.hstack(list(result.map_parts(reached)))
+    priors = result.map_parts(Part.prior)
+    below = np.hstack([[prior.cdf(edge) for edge in edges] for prior in priors])
     below = below[:, np.isfinite(below).all(axis=0)]
     return np.diff(below.sum(axis=1)) / below.shape[1]

@@ -18,8 +18,6 @@ from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.table import Table
 from shrinkwise.results.blocks import Interpolated, Reader, by_blocks
-from shrinkwise.results.risk import RiskSums
-from shrinkwise.results.tally import Tally
 
 T = TypeVar("T")
 
@@ -158,30 +156,10 @@ class Estimates:
         """The values before shrinking, such as successes/trials. NaN where nothing was observed."""
         return self.collect(lambda part: (self.settings.scale.to_user(part.rows.value),), 1)[0]
 
-    @cached_property
-    def tally(self) -> Tally:
-        scale, (se, _, _, target, _, slope) = self.settings.scale, self._inferred
-
-        def count(part: Part) -> Tally:
-            estimate, optimism = self.estimate[part.at], part.rule.optimism() if self.in_sample else 0
-            shrunk = (
-                scale.from_user(estimate),
-                se[part.at] / scale.slope(estimate),
-                scale.from_user(target[part.at]),
-            )
-            return Tally.of(part, RiskSums.of(part, *shrunk, slope[part.at], optimism))
-
-        return sum(self.map_parts(count), Tally())
-
     @property
-    def risk(self) -> float:
-        """The estimated mean squared error of the estimates; for ratios, of their logs."""
-        return self.tally.sums.risk().shrunk * self.settings.scale.per**2
-
-    @property
-    def naive_risk(self) -> float:
-        """The same for the raw values."""
-        return self.tally.sums.risk().naive * self.settings.scale.per**2
+    def slope(self) -> Array:
+        """How far each estimate follows its own value. NaN if the rule doesn't say."""
+        return self._inferred[5]
 
 
 def some_rows(result: Estimates, at: Codes) -> Estimates:

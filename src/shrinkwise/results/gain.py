@@ -52,42 +52,35 @@ class GainSums:
         raw = weight * rows.noise
         if not family.has_constant_variance:
             raw = raw * (family.variance(estimate) + family.coefficients[2] * se * se)
-        return GainSums(norm(shrunk), norm(weight * se * move), _binned(raw, shrunk))
+        counted = np.flatnonzero((raw > 0) & (raw < np.inf))
+        bins = np.floor(np.log2(raw[counted]) * _BINS_AN_OCTAVE).astype(np.intp)
+        first = int(bins.min()) if len(bins) else 0
+        sums = np.column_stack(
+            [np.bincount(bins - first, each) for each in (None, raw[counted], shrunk[counted])]
+        )
+        by_noise = {first + place: sums[place] for place in np.flatnonzero(sums[:, 0]).tolist()}
+        return GainSums(norm(shrunk), norm(weight * se * move), by_noise)
 
     def __add__(self, other: "GainSums") -> "GainSums":
         own, cross = math.hypot(self.own, other.own), math.hypot(self.cross, other.cross)
         return GainSums(own, cross, merge(self.by_noise, other.by_noise))
 
+    def gain(self, risk: RiskSums) -> Gain | None:
+        """None if nothing was shrunk."""
+        if not risk.naive > 0 or not self.cross > 1e-9 * self.own:
+            return None
+        gain, se = 1 - risk.shrunk / risk.naive, math.hypot(risk.stein_norm, risk.unchecked)
+        # The delta method for the ratio of Σ error² to Σ(error + move)², with normal errors.
+        chance = math.hypot(math.sqrt(2) * gain * self.own, 2 * (1 - gain) * self.cross)
+        # Values that happen to lie close together raise the estimated gain, and lower the true one as well.
+        reach = 2 * math.hypot(se * (2 - max(gain, 0)), chance) / risk.naive
+        return Gain(gain, gain - reach, min(gain + reach, 1), self._typical() if self.by_noise else None)
 
-def _binned(raw: Array, shrunk: Array) -> dict[int, Array]:
-    counted = (raw > 0) & (raw < np.inf)
-    if not counted.all():
-        raw, shrunk = raw[counted], shrunk[counted]
-    bins = np.floor(np.log2(raw) * _BINS_AN_OCTAVE).astype(np.intp)
-    first = int(bins.min()) if len(bins) else 0
-    sums = np.column_stack([np.bincount(bins - first, each) for each in (None, raw, shrunk)])
-    return {first + int(place): sums[place] for place in np.flatnonzero(sums[:, 0])}
-
-
-def gain(risk_sums: RiskSums, sums: GainSums) -> Gain | None:
-    """None if nothing was shrunk."""
-    risk = risk_sums.risk()
-    if not risk.naive > 0 or not sums.cross > 1e-9 * sums.own:
-        return None
-    # The delta method for the ratio of Σ error² to Σ(error + move)², with normal errors.
-    chance = math.hypot(math.sqrt(2) * risk.gain * sums.own, 2 * (1 - risk.gain) * sums.cross)
-    # Values that happen to lie close together raise the estimated gain, and lower the true one as well.
-    reach = 2 * math.hypot(risk.se * (2 - max(risk.gain, 0)), chance / risk_sums.weight) / risk.naive
-    return Gain(risk.gain, risk.gain - reach, min(risk.gain + reach, 1), _typical(sums.by_noise))
-
-
-def _typical(by_noise: dict[int, Array]) -> Typical | None:
-    if not by_noise:
-        return None
-    bins = np.array(sorted(by_noise))
-    count, raw, shrunk = np.array([by_noise[each] for each in bins]).T
-    median = bins[np.searchsorted(np.cumsum(count), count.sum() / 2)]
-    usual = bins <= median + _NOISIEST * _BINS_AN_OCTAVE
-    if raw[usual].sum() >= raw.sum() / 2:
-        return None
-    return Typical(float(1 - shrunk[usual].sum() / raw[usual].sum()), int(count[~usual].sum()))
+    def _typical(self) -> Typical | None:
+        bins = np.array(sorted(self.by_noise))
+        count, raw, shrunk = np.array([self.by_noise[each] for each in bins]).T
+        median = bins[np.searchsorted(np.cumsum(count), count.sum() / 2)]
+        usual = bins <= median + _NOISIEST * _BINS_AN_OCTAVE
+        if raw[usual].sum() >= raw.sum() / 2:
+            return None
+        return Typical(float(1 - shrunk[usual].sum() / raw[usual].sum()), int(count[~usual].sum()))

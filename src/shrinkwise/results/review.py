@@ -1,7 +1,7 @@
 """The sums that a summary is written from. Those of the pieces of a table add up."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.evidence import Evidence
-from shrinkwise.results.gain import Gain, GainSums, gain
-from shrinkwise.results.tally import Tally
+from shrinkwise.results.gain import GainSums
+from shrinkwise.results.risk import RiskSums
 
 
 @dataclass(frozen=True)
@@ -35,46 +35,53 @@ class Span:
 
 @dataclass(frozen=True)
 class Review:
-    tally: Tally = field(default_factory=Tally)
+    statuses: dict[Status, int] = field(default_factory=dict)
+    in_sample: int = 0
+    """How many of the rows the model was fitted to."""
+    moved: int = 0
+    """How many were moved so as to add up to a known total."""
+    risk: RiskSums = field(default_factory=RiskSums)
+    gain: GainSums = field(default_factory=GainSums)
     evidence: Evidence = field(default_factory=Evidence)
-    gain_sums: GainSums = field(default_factory=GainSums)
     targets: dict[str | None, Span] = field(default_factory=dict)
     """Those of the ordinary rows: for each `by` group, or else under None."""
     values: Span = Span()
     """Of the rows that were observed with some error."""
-    moved: int = 0
-    """How many rows were moved so as to add up to a known total."""
-    in_sample: int = 0
-    """How many rows the model was fitted to."""
+    events: float = 0
+    exposure: float = 0
 
     @staticmethod
-    def of(result: Estimates) -> "Review":
-        tally, scale = result.tally, result.settings.scale
+    def of(result: Estimates, first_row: int = 1) -> "Review":
+        """`first_row` is the number of the result's first row, if it is a piece of a longer table."""
+        scale, slope = result.settings.scale, result.slope
 
         def review(part: Part) -> Review:
-            rows, own = part.rows, result.estimate[part.at]
+            rows, at = part.rows, part.at
             moved = 0 if rows.move is None else int(np.count_nonzero(rows.move))
+            risk = RiskSums.of(result, part, slope[at])
+            counts = {part.status: len(rows)}, len(rows) * result.in_sample, moved, risk
             if not 0 < rows.noise[0] < np.inf:
-                return Review(moved=moved)
-            estimate, target = scale.from_user(own), scale.from_user(result.target[part.at])
-            shrinkage, targets = result.shrinkage[part.at], {}
-            if part.status == Status.OK and np.isfinite(target[0]):
-                group = None if rows.by is None else str(rows.by.names[rows.by.codes[0]])
-                targets[group] = Span.of(target)
+                return Review(*counts)
+            estimate, target = scale.from_user(result.estimate[at]), scale.from_user(result.target[at])
+            group, exposure = (
+                None if rows.by is None else str(rows.by.names[rows.by.codes[0]]),
+                1 / rows.noise,
+            )
             return Review(
-                evidence=Evidence.of(part, estimate, target, shrinkage, in_sample=result.in_sample),
-                gain_sums=GainSums.of(part, estimate, result.se[part.at] / scale.slope(own)),
-                targets=targets,
-                values=Span.of(rows.value),
-                moved=moved,
+                *counts,
+                GainSums.of(part, estimate, result.se[at] / scale.slope(result.estimate[at])),
+                Evidence.of(part, estimate, target, result.shrinkage[at], first_row, result.in_sample),
+                {group: Span.of(target)} if part.status == Status.OK and np.isfinite(target[0]) else {},
+                Span.of(rows.value),
+                float(exposure @ rows.value),
+                float(exposure.sum()),
             )
 
-        whole = sum(result.map_parts(review), Review(tally, in_sample=len(result) * result.in_sample))
-        return replace(whole, evidence=whole.evidence.spanning(len(result)))
+        return sum(result.map_parts(review), Review())
 
     def __add__(self, other: "Review") -> "Review":
-        return Review(*merge(tuple(vars(self).values()), tuple(vars(other).values())))
+        return Review(**merge(vars(self), vars(other)))
 
     @property
-    def gain(self) -> Gain | None:
-        return gain(self.tally.sums, self.gain_sums)
+    def count(self) -> int:
+        return sum(self.statuses.values())

@@ -14,26 +14,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Array, norm
+from shrinkwise.core.plan import merge
 from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
+from shrinkwise.results.estimates import Estimates
 
 # Stein's term counts half where a row's variance is this many times that of the true values.
 _DWARFS = 15
-
-
-@dataclass(frozen=True)
-class Risk:
-    """Mean squared errors over the observed rows, weighted by any loss weights."""
-
-    shrunk: float
-    naive: float
-    se: float
-    """The standard error of either `shrunk` or the difference between the two."""
-
-    @property
-    def gain(self) -> float:
-        """The share of the raw values' squared error that shrinking removes."""
-        return 1 - self.shrunk / self.naive if self.naive > 0 else 0.0
 
 
 @dataclass(frozen=True)
@@ -49,16 +36,16 @@ class RiskSums:
     """How far off the rule may be where Stein's estimate can't check it: between its se² and the raw one."""
 
     @staticmethod
-    def of(
-        part: Part, estimate: Array, se: Array, target: Array, slope: Array, optimism: float
-    ) -> "RiskSums":
+    def of(result: Estimates, part: Part, slope: Array) -> "RiskSums":
         """`slope` is NaN for a rule that wants no check."""
-        rows, family = part.rows, part.family
+        rows, family, scale = part.rows, part.family, result.settings.scale
         weight = np.ones(len(rows)) if rows.loss_weight is None else rows.loss_weight
         if part.status == Status.EXACT:
             return RiskSums(float(weight.sum()))
         if not np.isfinite(rows.noise[0]):
             return RiskSums()
+        own = result.estimate[part.at]
+        estimate, se = scale.from_user(own), result.se[part.at] / scale.slope(own)
         # Under the rule's beliefs, E V(θ) = V(estimate) + v₂·se².
         expected = np.maximum(family.variance(estimate) + family.coefficients[2] * se**2, 0) * rows.noise
         if (unshrunk := (slope == 1) & (estimate == rows.value) & (rows.shared_noise is None)).any():
@@ -70,11 +57,14 @@ class RiskSums:
         shared = 0 if rows.shared_noise is None else rows.shared_noise
         naive, believed = float(weight @ (expected + shared)), float(weight @ se**2)
         if np.isnan(slope[0]):
-            return RiskSums(
-                float(weight.sum()), naive, believed, believed, norm(weight * np.abs(expected - se**2))
-            )
+            stein_norm = norm(weight * np.abs(expected - se**2))
+            return RiskSums(float(weight.sum()), naive, believed, believed, stein_norm)
+        optimism = part.rule.optimism() if result.in_sample else 0
         stein = weight * ((estimate - rows.value) ** 2 + expected * (2 * slope - 1) + shared + optimism)
-        checked = _checked(family.variance(target) * rows.noise, part.rule.true_variance())
+        # How much each row's Stein term counts. To depend on the row's value would bias the sum.
+        variance = family.variance(scale.from_user(result.target[part.at])) * rows.noise
+        limit = _DWARFS * part.rule.true_variance() + 1e-300
+        checked = (limit / np.hypot(limit, variance)) ** 2 if limit < math.inf else 1
         surprise = checked * (stein - weight * se**2)
         # The terms are skewed, so a few of them usually look steadier than they are.
         term_sd = np.maximum(np.abs(surprise), checked * weight * np.abs(expected - se**2))
@@ -89,22 +79,23 @@ class RiskSums:
         )
 
     def __add__(self, other: "RiskSums") -> "RiskSums":
-        summed = {name: value + getattr(other, name) for name, value in vars(self).items()}
-        return RiskSums(**summed | {"stein_norm": math.hypot(self.stein_norm, other.stein_norm)})
+        stein_norm = math.hypot(self.stein_norm, other.stein_norm)
+        return RiskSums(**merge(vars(self), vars(other)) | {"stein_norm": stein_norm})
 
-    def risk(self) -> Risk:
-        if not self.weight:
-            return Risk(math.nan, math.nan, math.nan)
+    @property
+    def shrunk(self) -> float:
         held = min(max(self.believed, self.stein - self.stein_norm), self.stein + self.stein_norm)
         # No rule escapes the noise that it lets through.
-        total = max(held, min(self.floor, self.believed), self.believed / 10)
-        se = math.hypot(self.stein_norm, self.unchecked)
-        return Risk(total / self.weight, self.naive / self.weight, se / self.weight)
+        return max(held, min(self.floor, self.believed), self.believed / 10)
+
+    def risks(self, per: float) -> tuple[float, float]:
+        """The mean squared errors of the estimates and of the raw values, by any loss weights."""
+        weight = self.weight or math.nan
+        return self.shrunk / weight * per**2, self.naive / weight * per**2
 
 
-def _checked(variance: Array, true_variance: float) -> Array:
-    """How much each row's Stein term counts. To depend on the row's value would bias the sum."""
-    if not true_variance < math.inf:
-        return np.ones(len(variance))
-    limit = _DWARFS * true_variance + 1e-300
-    return (limit / np.hypot(limit, variance)) ** 2
+def risks(result: Estimates) -> tuple[float, float]:
+    # Worked out before the threads start, so that they don't each begin on it.
+    slope = result.slope
+    sums = sum(result.map_parts(lambda part: RiskSums.of(result, part, slope[part.at])), RiskSums())
+    return sums.risks(result.settings.scale.per)

@@ -86,12 +86,13 @@ def funnel(subject: Subject, ax: Axes) -> list[str]:
     ax.scatter(x, shown.raw, marker="D", facecolor="none", edgecolor=RAW, linewidth=0.7, label="Raw", **dots)
     ax.scatter(x, shown.estimate, color=SHRUNK, linewidth=0, label="Shrunk", zorder=3, **dots)
     if found := funnel_limits(shown):
-        across = _across(shown, found.noise)
-        ax.plot(across, found.centre, color=INK, linewidth=0.8, zorder=2)
-        for limits, dashes, name in (
-            (found.noise_alone, ":", f"Noise alone ({level})"),
-            (found.with_true_spread, "--", f"Noise and true differences ({level})"),
-        ):
+        noise, centre, both = found
+        across, names = (
+            _across(shown, noise),
+            (f"Noise alone ({level})", f"Noise and true differences ({level})"),
+        )
+        ax.plot(across, centre, color=INK, linewidth=0.8, zorder=2)
+        for limits, dashes, name in zip(both, (":", "--"), names, strict=True):
             needed.extend(limits[:, 0])
             if np.isfinite(limits).all():
                 ax.plot(across, limits.T, dashes, color=INK, linewidth=1.1, zorder=4)[0].set_label(name)
