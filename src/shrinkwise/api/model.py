@@ -12,13 +12,12 @@ from shrinkwise.api.result import Result
 from shrinkwise.errors import InputError
 from shrinkwise.model_files.file import read_model, write_model
 from shrinkwise.models.table import TableModel
-from shrinkwise.observations.base import Observed
+from shrinkwise.observations.base import Observed, Unobserved
 from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.layout import PARTS, Layout
 from shrinkwise.observations.places import Near
 from shrinkwise.observations.reuse import layout_for, with_total
 from shrinkwise.observations.table import Table, opened, read_table
-from shrinkwise.observations.unobserved import Unobserved
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.frames import as_frame
 from shrinkwise.tables.sources import as_source

@@ -17,8 +17,7 @@ from shrinkwise.cli.inputs import open_input, with_near
 from shrinkwise.cli.outputs import Outputs, alone
 from shrinkwise.cli.sections import INPUT_PATH, Given, Section, SectionedCommand, picked
 from shrinkwise.files import Role
-from shrinkwise.observations.base import Observed
-from shrinkwise.observations.unobserved import Unobserved
+from shrinkwise.observations.base import Observed, Unobserved
 from shrinkwise.tables.columns import Column
 
 file_argument = click.argument("file", type=INPUT_PATH)

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -38,6 +39,24 @@ class Observed(ABC):
     def common_df(self) -> float:
         """If all rows share one estimated variance, its degrees of freedom."""
         return math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Unobserved(Observed):
+    """Rows of which nothing is known but their covariates."""
+
+    like: Observed
+
+    @property
+    def distribution(self) -> Family:
+        return self.like.distribution
+
+    @property
+    def is_ratio(self) -> bool:  # type: ignore[override]
+        return self.like.is_ratio
+
+    def read(self, columns: Columns, scale: Scale) -> Rows:
+        return as_rows(columns, math.nan, math.inf)
 
 
 def as_rows(columns: Columns, value: Values, noise: Values, **others: Array | None) -> Rows:

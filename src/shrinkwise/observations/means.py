@@ -47,9 +47,8 @@ class Gamma(Observed):
 
     def read(self, columns: Columns, scale: Scale) -> Rows:
         mean, size = columns.numbers(self.mean, "mean"), _sizes(columns, self.n)
-        mean.refuse(
-            (mean.amount("a gamma mean") == 0) & (size > 0), "is not positive; a gamma mean must be above 0"
-        )
+        is_zero = (mean.amount("a gamma mean") == 0) & (size > 0)
+        mean.refuse(is_zero, "is not positive; a gamma mean must be above 0")
         return as_rows(columns, mean.values, 1 / size)
 
 
@@ -72,6 +71,8 @@ class LocationScale(Observed):
     array([1. , 0.5])
     """
 
+    distribution = LocationScaleFamily()
+
     mean: Column
     n: Column = 1.0
     _: KW_ONLY
@@ -91,10 +92,6 @@ class LocationScale(Observed):
             )
         # Only the variance matters, and it can be saved.
         object.__setattr__(self, "noise", float(known))
-
-    @property
-    def distribution(self) -> Family:
-        return LocationScaleFamily()
 
     def read(self, columns: Columns, scale: Scale) -> Rows:
         mean = columns.numbers(self.mean, "mean").finite("a mean")

@@ -66,20 +66,16 @@ class LatLon(Place):
     lon: Column
 
     def read(self, columns: Columns) -> dict[str, Any]:
-        lat = columns.numbers(self.lat, "lat").within(
-            -90, 90, "is not a latitude, from -90 to 90 degrees; are latitude and longitude swapped?"
-        )
-        lat, lon = np.radians(lat), np.radians(longitudes(columns, self.lon))
-        from_axis = _EARTH_RADIUS_KM * np.cos(lat)
-        return _points(
-            columns, from_axis * np.cos(lon), from_axis * np.sin(lon), _EARTH_RADIUS_KM * np.sin(lat)
-        )
+        complaint = "is not a latitude, from -90 to 90 degrees; are latitude and longitude swapped?"
+        lat = np.radians(columns.numbers(self.lat, "lat").within(-90, 90, complaint))
+        lon, from_axis = np.radians(longitudes(columns, self.lon)), _EARTH_RADIUS_KM * np.cos(lat)
+        x, y, z = from_axis * np.cos(lon), from_axis * np.sin(lon), _EARTH_RADIUS_KM * np.sin(lat)
+        return _points(columns, x, y, z)
 
 
 def longitudes(columns: Columns, column: Column) -> Array:
-    return columns.numbers(column, "lon").within(
-        -180, 360, "is not a longitude, from -180 to 360 degrees; for a projection, use near=[x, y]"
-    )
+    complaint = "is not a longitude, from -180 to 360 degrees; for a projection, use near=[x, y]"
+    return columns.numbers(column, "lon").within(-180, 360, complaint)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,9 +15,9 @@ from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.prior.conjugate import conjugate_name, conjugate_parameters
 from shrinkwise.results.checks import Failure, NamedRows, beyond_chance, failures
-from shrinkwise.results.gain import Gain
 from shrinkwise.results.heterogeneity import heterogeneity
 from shrinkwise.results.review import Review, Span
+from shrinkwise.results.risk import Gain
 from shrinkwise.rules.base import Rule
 
 _FIT_KEYS = (

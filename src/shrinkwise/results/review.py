@@ -11,8 +11,7 @@ from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.evidence import Evidence
-from shrinkwise.results.gain import GainSums
-from shrinkwise.results.risk import RiskSums
+from shrinkwise.results.risk import GainSums, RiskSums
 
 
 @dataclass(frozen=True)

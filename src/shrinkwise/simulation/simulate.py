@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import product
-from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -18,6 +17,7 @@ from shrinkwise.methods.registry import METHODS
 from shrinkwise.observations.base import Observed, number
 from shrinkwise.observations.places import Near
 from shrinkwise.results.estimates import Estimates
+from shrinkwise.results.joint import whole_number
 from shrinkwise.simulation.own_table import like
 from shrinkwise.simulation.problems import PROBLEMS, Draw
 from shrinkwise.tables.columns import Column
@@ -116,7 +116,8 @@ def simulate(
     if bias is not None and "bias" not in inspect.signature(generate).parameters:
         raise InputError('bias is for the problem "combine", or for a function that has that argument')
     biases = [{}] if bias is None else [{"bias": number(b, "bias", -np.inf)} for b in _listed(bias, "bias")]
-    cases, draws, seed = list(product(counts, biases)), _whole(draws, "draws", 2), _whole(seed, "seed", 0)
+    draws, seed = whole_number("draws", draws, 2), whole_number("seed", seed, 0)
+    cases = list(product(counts, biases))
 
     records: list[dict[str, Any]] = []
     with tqdm(total=len(cases) * draws, desc="Simulating", unit=" draws", disable=None, leave=False) as bar:
@@ -144,7 +145,7 @@ def _generator(
         raise InputError("data and truth go with a table of your own; say first what was observed in it")
     if not callable(problem) and str(problem) not in PROBLEMS:
         raise unknown("problem", problem, PROBLEMS)
-    sizes = [_whole(each, "p", 1) for each in _listed(100 if p is None else p, "p")]
+    sizes = [whole_number("p", each, 1) for each in _listed(100 if p is None else p, "p")]
     return problem if callable(problem) else PROBLEMS[problem], sizes
 
 
@@ -207,9 +208,3 @@ def _listed(given: Any, name: str) -> list[Any]:
     if not values:
         raise InputError(f"{name} is empty; give at least one")
     return values
-
-
-def _whole(value: Any, name: str, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}")
-    return int(value)
