@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -71,3 +73,18 @@ def test_a_large_table_is_interpolated_without_loss(family, rng, monkeypatch):
     assert_allclose(fit.probability(above=fit.lower, below=fit.upper), 0.95, atol=0.003)
     monkeypatch.setattr(blocks, "_INTERPOLATED_ROWS", 10**6)
     assert_allclose(se, fit.model.apply(observed).se, rtol=0.01)
+
+
+@pytest.mark.parametrize("df", [None, "varied"])
+def test_a_small_model_gives_many_rows_what_it_gives_a_few(df, rng):
+    def observed(rows):
+        return sw.Normal(y[rows], se[rows], n=df and n[rows])
+
+    se, n = rng.uniform(0.7, 1, 200_000), rng.integers(10, 30, 200_000)
+    y = rng.normal(rng.standard_t(3, len(se)), se)
+    model = sw.fit_model(observed(slice(1000)))
+    many, few = model.apply(observed(slice(None))), model.apply(observed(slice(4000)))
+    for name in "estimate", "se", "lower", "upper":
+        error = np.abs(getattr(many, name)[:4000] - getattr(few, name)) / few.se
+        assert 0 < error.max() < 0.01, name
+    assert len(pickle.dumps(model)) < 100_000

@@ -1,6 +1,7 @@
 """Read a costly function of a few numbers from a grid, wherever that is shown to be accurate."""
 
 import math
+import mmap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,9 +52,10 @@ class Lattice:
 
     def __init__(self, function: Callable[..., Sequence[Values]], axes: Sequence[Axis], columns: int):
         self._function, self._axes, self._shape = function, axes, tuple(axis.size for axis in axes)
-        self.columns = columns
         self._strides = [math.prod(self._shape[i + 1 :]) for i in range(len(axes))]
-        self._values, self._tolerances = np.zeros((2, math.prod(self._shape), columns))
+        # Few nodes are ever touched. NumPy's own large arrays would take up memory 2 MB at a time.
+        zeros = mmap.mmap(-1, 16 * math.prod(self._shape) * columns, access=mmap.ACCESS_COPY)
+        self._values, self._tolerances = np.frombuffer(zeros).reshape(2, -1, columns)
         self._is_known = np.zeros(len(self._values), bool)
         self._verdicts = np.zeros(self._values.shape, np.int8)
 
@@ -66,9 +68,9 @@ class Lattice:
         for knot, size in zip(knots[1:], self._shape[1:], strict=True):
             cell *= size
             cell += knot
-        entries = [cell * self.columns + column for column in columns]
+        entries = [cell * self._values.shape[1] + column for column in columns]
         if not (verdicts := self._verdicts.take(entries[0])).all():
-            self._check(np.unique(cell[verdicts == _UNCHECKED]))
+            self.check(np.unique(cell[verdicts == _UNCHECKED]))
         is_missed = np.any([self._verdicts.take(each) == _UNSOUND for each in entries], axis=0)
         return [self._blend(each, shares) for each in entries], np.flatnonzero(is_missed)
 
@@ -82,7 +84,8 @@ class Lattice:
         far += near
         return far
 
-    def _check(self, cells: Codes) -> None:
+    def check(self, cells: Codes) -> None:
+        """Cells are numbered by their first corners."""
         knots = np.transpose(np.unravel_index(cells, self._shape))
         is_inner = ((knots > 0) & (knots < np.subtract(self._shape, 2))).all(axis=1)
         self._verdicts[cells[~is_inner]] = _UNSOUND

@@ -7,6 +7,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.lattice import Axis, Lattice
 from shrinkwise.core.rows import Rows
+from shrinkwise.posterior import Posterior
 from shrinkwise.prior.mixture import Prior, part_variance
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.shape import Location
@@ -31,42 +32,43 @@ class TableAxes:
 class MeanTable:
     """For a prior under which a row's posterior mean depends on two numbers alone.
 
-    The table holds its departure from that under a normal prior, or for a far row from the value itself, in
-    standard errors. That is small and smooth at any precision.
+    Those are its value and noise; or about one normal predictor, its residual and noise in the prior's units.
+    The table holds the mean's departure from that under a normal prior, or for a far row from the value
+    itself, in standard errors. That is small and smooth at any precision.
     """
 
     def __init__(self, prior: Prior, axes: TableAxes) -> None:
-        self._prior = self._tabled = prior
+        self._prior, self._axes, self._tabled = prior, axes, prior
         family, first = prior.family, prior.components[0]
-        if family.has_constant_variance:
-            # One normal prior serves all rows, once each is standardised.
+        if family.has_constant_variance and len(prior.components) == 1:
             tail = first.tail and replace(first.tail, variance=first.tail.variance / first.variance)
             self._tabled = Prior((replace(first, predictor=Predictor(family, 0), variance=1, tail=tail),))
-            self._mean, self._variance = 0.0, 1.0
+            self._centre = Location(0.0, 1.0)
         else:
-            self._mean = first.predictor.to_mean(first.predictor.coefficients[-1])
-            self._variance = first.variance * family.link.slope(self._mean) ** 2
-        self._tolerance, self._unit = axes.tolerance, family.variance(self._mean)
+            mean = first.predictor.to_mean(first.predictor.coefficients[-1])
+            self._centre = Location(mean, first.variance * family.link.slope(mean) ** 2)
+        self._unit = family.variance(self._centre.linear)
         self._lattice = Lattice(self._departures, (axes.ratio, axes.residual), 2)
 
+    def __reduce__(self) -> tuple[type, tuple[Prior, TableAxes]]:
+        return MeanTable, (self._prior, self._axes)
+
     @staticmethod
-    def of(prior: Prior, axes: TableAxes, has_term: bool) -> "MeanTable | None":
-        first = prior.components[0]
-        if prior.family.has_constant_variance:
-            suits = not (has_term and first.shape.has_rough_noise)
-        else:
-            is_plain = first.predictor.width == 1 + (first.trend.width if first.trend else 0)
-            suits = is_plain and first.predictor.offset == "none" and not (has_term or prior.reads_size)
-        return MeanTable(prior, axes) if suits and len(prior.components) == 1 and prior.parts > 1 else None
+    def suits(prior: Prior, has_term: bool) -> bool:
+        if prior.family.has_constant_variance and len(prior.components) == 1:
+            return prior.parts > 1 and not (has_term and prior.components[0].shape.has_rough_noise)
+        is_plain = all(
+            each.predictor.offset == "none"
+            and each.predictor.width == 1 + (each.trend.width if each.trend else 0)
+            for each in prior.components
+        )
+        return prior.parts > 1 and is_plain and not has_term and not prior.reads_size
 
     def posterior_mean(self, value: Array, noise: Array, locations: list[Location]) -> Array:
-        if self._tabled is self._prior:
-            mean, missed = self._read(value, noise * self._unit, Location(self._mean, self._variance))
-        else:
-            mean, missed = self._read(value, noise, locations[0])
-        mean[missed] = self._prior.posterior_mean(
-            value[missed], noise[missed], [locations[0].of_rows(missed)]
-        )
+        at = self._centre if self._tabled is self._prior else locations[0]
+        mean, missed = self._read(value, noise if self._unit == 1 else noise * self._unit, at)
+        locations = [each.of_rows(missed) for each in locations]
+        mean[missed] = self._prior.posterior_mean(value[missed], noise[missed], locations)
         return mean
 
     def _read(self, value: Array, own_noise: Array, at: Location) -> tuple[Array, Codes]:
@@ -82,14 +84,12 @@ class MeanTable:
 
     def _departures(self, log_ratio: Array, residual: Array) -> tuple[Array, Array]:
         """For near rows and for far ones."""
-        ratio, prior = np.exp(log_ratio), self._tabled
-        se, kept = np.sqrt(ratio * self._variance), np.array([1 / (1 + ratio), np.ones(len(ratio))])
-        gap = 2 * np.sinh(residual) * se
-        rows = Rows(self._mean + gap, se * se / self._unit)
+        ratio, prior, (centre, variance, _) = np.exp(log_ratio), self._tabled, self._centre
+        se, kept = np.sqrt(ratio * variance), np.array([1 / (1 + ratio), np.ones(len(ratio))])
+        gap, unit = 2 * np.sinh(residual) * se, np.sqrt(kept) * se
+        rows = Rows(centre + gap, se * se / self._unit)
         weights, means, _, spreads = prior.update(rows.value, rows.noise, prior.predict(rows, 0.0, 0.0)[1])
-        mean = (weights * means).sum(axis=0)
-        sd = np.sqrt(
-            (weights * (part_variance(prior.family, means, spreads) + (means - mean) ** 2)).sum(axis=0)
-        )
-        unit = np.sqrt(kept) * se
-        return (mean - self._mean - kept * gap) / unit, self._tolerance / 2 * sd / unit
+        exact = Posterior(prior.family, weights, means, part_variance(prior.family, means, spreads))
+        return (exact.mean - centre - kept * gap) / unit, self._axes.tolerance / 2 * np.sqrt(
+            exact.variance
+        ) / unit

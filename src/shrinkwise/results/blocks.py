@@ -23,7 +23,7 @@ Reader: TypeAlias = Callable[[Part], Sequence[Any]]
 
 _BLOCK_CELLS, _LEAST_BLOCK = 2**17, 4096
 _INTERPOLATED_ROWS, _INTERPOLATED_PARTS, _SAMPLE = 2**15, 4, 2**14
-_VALUE_STEPS, _MOST_LOG_STEPS = 200, 96
+_VALUE_STEPS, _MOST_LOG_STEPS, _MOST_NODES = 200, 96, 2**20
 _LOG_STEPS = {"noise": 0.125, "df": 0.25, "size": 0.25}
 
 
@@ -59,55 +59,59 @@ class Interpolated:
 
     def __call__(self, part: Part) -> Sequence[Any]:
         is_many = len(part.rows) > _LEAST_BLOCK and part.rule.parts >= _INTERPOLATED_PARTS
-        if not is_many or part.status != Status.OK or id(part.rule) not in self._lattices:
+        if not is_many or part.status != Status.OK or id(part.rule) not in self._readers:
             return by_blocks(self.function, part)
-        lattice, names = self._lattices[id(part.rule)]
-        points = part.rows.value, *(np.log(getattr(part.rows, name)) for name in names)
-        columns, missed = lattice.read(points, range(lattice.columns))
-        if len(missed):
-            for column, exact in zip(columns, by_blocks(self.function, part[missed]), strict=True):
-                column[missed] = exact
-        return columns
+        return self._readers[id(part.rule)](part)
 
     @cached_property
-    def _lattices(self) -> dict[int, tuple[Lattice, list[str]]]:
-        """By rule. Each spans a sample of the rule's rows."""
+    def _readers(self) -> dict[int, Reader]:
+        """By rule. Each lattice spans a sample of the rule's rows."""
         others = _columns(replace(self.rows, size=None, df=None, loss_weight=None, truth=None, skip=None))
-        for each in list(others.values())[2:]:
-            if not isinstance(each, np.ndarray) or (each != each[0]).any():
-                return {}
+        if any(
+            not isinstance(each, np.ndarray) or (each != each[0]).any() for each in [*others.values()][2:]
+        ):
+            return {}
         # Irregular steps, as a table may repeat a pattern.
-        stride = max(len(self.rows) / _SAMPLE * math.log(3), 1)
-        sample, found = self.rows[np.arange(0, len(self.rows) - 1, stride).astype(np.intp)], {}
+        stride, found = max(len(self.rows) / _SAMPLE * math.log(3), 1), {}
+        sample = self.rows[np.arange(0, len(self.rows) - 1, stride).astype(np.intp)]
         for part in self.fitted.map_parts(lambda part: part, sample):
             rows, count = part.rows, len(part.rows) * stride
-            if part.status != Status.OK or count < _INTERPOLATED_ROWS or _often_repeat(rows, 0.3):
-                continue
-            names = [
-                "noise",
-                *["df"] * (rows.df is not None),
-                *["size"] * (rows.size is not None and part.rule.reads_size),
-            ]
-            axes = [
-                ValueAxis.of(rows.value, _VALUE_STEPS),
-                *(_log_axis(getattr(rows, name), _LOG_STEPS[name]) for name in names),
-            ]
-            if math.prod(axis.size for axis in axes) < min(2 * count, 2**20):
-                found[id(part.rule)] = self._lattice(part, axes, names), names
+            if part.status == Status.OK and count >= _INTERPOLATED_ROWS and not _often_repeat(rows, 0.3):
+                read = _columns(rows if part.rule.reads_size else replace(rows, size=None))
+                axes = {
+                    name: _log_axis(read[name], step) for name, step in _LOG_STEPS.items() if name in read
+                }
+                nodes = _VALUE_STEPS * math.prod(axis.size for axis in axes.values())
+                if nodes < min(2 * count, _MOST_NODES):
+                    found[id(part.rule)] = self._reader(part, axes, in_full=nodes < count / 16)
         return found
 
-    def _lattice(self, part: Part, axes: list[Axis], names: list[str]) -> Lattice:
+    def _reader(self, sample: Part, logs: dict[str, Axis], in_full: bool) -> Reader:
+        first = self.function(sample[:1])
+        varying = [i for i, each in enumerate(first) if np.ndim(each)]
+
         def with_tolerances(block: Part) -> list[Array]:
             columns = np.array(np.broadcast_arrays(*self.function(block)))
-            return [*columns, *self.tolerance(block, columns)]
+            return [*columns[varying], *self.tolerance(block, columns)[varying]]
 
-        def at_nodes(value: Array, *logs: Array) -> list[Array]:
-            nodes = part[np.zeros(len(value), np.intp)]
-            varied: dict[str, Any] = dict(zip(names, np.exp(logs), strict=True))
-            nodes = replace(nodes, rows=replace(nodes.rows, value=value, **varied))
-            return np.split(np.array(by_blocks(with_tolerances, nodes)), 2)
+        def at_nodes(value: Array, *points: Array) -> list[Array]:
+            nodes = sample[np.zeros(len(value), np.intp)]
+            rows = replace(nodes.rows, value=value, **dict(zip(logs, np.exp(points), strict=True)))
+            return np.split(np.array(by_blocks(with_tolerances, replace(nodes, rows=rows))), 2)
 
-        return Lattice(at_nodes, axes, len(self.function(part[:1])))
+        def read(part: Part) -> list[Any]:
+            points = part.rows.value, *(np.log(getattr(part.rows, name)) for name in logs)
+            (found, missed), columns = lattice.read(points, range(len(varying))), list(first)
+            exact = by_blocks(self.function, part[missed]) if len(missed) else first
+            for i, column in zip(varying, found, strict=True):
+                column[missed], columns[i] = exact[i], column
+            return columns
+
+        axes = ValueAxis.of(sample.rows.value, _VALUE_STEPS), *logs.values()
+        lattice = Lattice(at_nodes, axes, len(varying))
+        if in_full:
+            lattice.check(np.arange(math.prod(axis.size for axis in axes)))
+        return read
 
 
 @dataclass(frozen=True)

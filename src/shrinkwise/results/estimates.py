@@ -181,8 +181,7 @@ def _tolerance(level: float, part: Part, columns: Array) -> Array:
     """For `_read`. Where a posterior is dense, a limit must be close in probability as well as in sds."""
     sd, ones, inner = columns[3], np.ones(len(part.rows)), _read(0.995 * level, part)[:2]
     ends = np.minimum(np.abs(columns[:2] - inner), 0.02 * sd)
-    allowed = np.array([*ends, 0.1 * sd, 0.015 * sd, 0.02 * sd, 0.015 * ones, ones])
-    return np.where(np.isnan(columns) & np.isfinite(sd), np.inf, allowed)
+    return np.array([*ends, 0.1 * sd, 0.015 * sd, 0.02 * sd, 0.015 * ones, 0.015 * ones])
 
 
 def _start(part: Part) -> int:

@@ -36,7 +36,7 @@ class Inference:
 
 
 class Rule(ABC):
-    """A frozen, stored dataclass. What it says of a row doesn't depend on the other rows in the chunk."""
+    """A frozen, stored dataclass. Interpolation aside, what it says of a row depends on no other row."""
 
     @property
     def parts(self) -> int:

@@ -17,6 +17,8 @@ from shrinkwise.prior.terms.curves import CurveEffects
 from shrinkwise.prior.terms.effects import Effects
 from shrinkwise.rules.base import Inference, Rule
 
+# So many rows at a time pay for a table of means, however few the fit saw.
+_TABLED_ROWS = 2**15
 # A row this many standard deviations beyond the fitted sizes is unlike them.
 _UNLIKE = 0.25
 # The share of its gain in precision that a trend with size is not given credit for.
@@ -52,7 +54,7 @@ class BayesRule(Rule):
     """If given, it stands for the others before a row's value is seen."""
     notes: tuple[str, ...] = ()
     table: TableAxes | None = None
-    """Given if the rows are many enough to read estimates from tables."""
+    """Given if the fit saw so many rows that estimates are always read from tables."""
 
     @property
     def family(self) -> Family:
@@ -212,17 +214,18 @@ class BayesRule(Rule):
 
     def _means(self, rows: Rows) -> list[Array]:
         """Under each prior that estimates come from."""
-        offset, means = self._offset(rows)[:2], []
-        for (prior, _), table in zip(self._pairs(self.estimating), self._tables, strict=True):
-            given = *prior.observed(rows), prior.predict(rows, *offset)[1]
-            means.append((table or prior).posterior_mean(*given))
-        return means
+        offset, priors = self._offset(rows)[:2], [prior for prior, _ in self._pairs(self.estimating)]
+        readers = self._tables if self.table or len(rows) >= _TABLED_ROWS else priors
+        return [
+            reader.posterior_mean(*prior.observed(rows), prior.predict(rows, *offset)[1])
+            for prior, reader in zip(priors, readers, strict=True)
+        ]
 
     @cached_property
-    def _tables(self) -> list[MeanTable | None]:
-        priors = [prior for prior, _ in self._pairs(self.estimating)]
-        has_term = self._term is not None
-        return [MeanTable.of(prior, self.table, has_term) if self.table else None for prior in priors]
+    def _tables(self) -> list[MeanTable | Prior]:
+        axes, has_term = self.table or TableAxes(), self._term is not None
+        pairs = self._pairs(self.estimating)
+        return [MeanTable(prior, axes) if MeanTable.suits(prior, has_term) else prior for prior, _ in pairs]
 
     @property
     def _term(self) -> Effects | CurveEffects | None:
