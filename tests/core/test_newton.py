@@ -36,11 +36,10 @@ def rosenbrock(point):
     return -100 * (y - x**2) ** 2 - (1 - x) ** 2, gradient, information.reshape(*x.shape, 2, 2)
 
 
-def test_a_batch_of_maxima_is_the_same_as_each_alone():
-    starts, newton = np.array([[-1.2, 1], [0, 3], [1, 1]]), Newton("a valley", tolerance=1e-10)
-    together = newton.maximise(rosenbrock, starts).parameters
-    assert_allclose(together, 1, atol=1e-7)
-    assert_allclose(together, [newton.maximise(rosenbrock, each).parameters for each in starts], rtol=1e-12)
+@pytest.mark.parametrize("start", [[-1.2, 1.0], [0.0, 3.0], [1.0, 1.0]])
+def test_a_maximum_is_found_along_a_curved_valley(start):
+    best = Newton("a valley", tolerance=1e-10).maximise(rosenbrock, np.array(start))
+    assert_allclose(best.parameters, 1, atol=1e-7)
 
 
 def test_a_maximum_keeps_within_its_bounds():

@@ -26,19 +26,14 @@ def sum_by(codes: Codes, values: Values, size: int) -> Array:
     return sums
 
 
-def sum_down(codes: Codes, values: Array, size: int) -> Array:
-    """`sum_by` for each column of `values`, if it has any, by that column's own codes."""
-    if values.ndim == 1:
-        return sum_by(codes, values, size)
-    columns = values.shape[1]
-    sums = sum_by((codes * columns + np.arange(columns)).ravel(), values.ravel(), size * columns)
-    return sums.reshape(size, columns)
-
-
 def summing_by(codes: Codes, size: int) -> Callable[[Values], Array]:
-    """`sum_down` for many arrays. Repeated adding to one bin stalls, so runs of a code are summed first."""
+    """`sum_by` for many arrays. If `codes` has columns, each is summed apart.
+
+    Repeated adding to one bin stalls, so runs of a code are summed first.
+    """
     if codes.ndim == 2:
-        return lambda values: sum_down(codes, np.broadcast_to(values, codes.shape), size)
+        add = summing_by((codes * codes.shape[1] + np.arange(codes.shape[1])).ravel(), size * codes.shape[1])
+        return lambda values: add(values.ravel() if np.ndim(values) else values).reshape(size, -1)
     if len(codes) < 4096 or np.count_nonzero(codes[-256:] != codes[-257:-1]) > 32:
         return lambda values: sum_by(codes, values, size)
     starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)

@@ -12,6 +12,7 @@ from shrinkwise.core.arrays import Array, Codes, Values
 from shrinkwise.core.plan import Plan, run
 from shrinkwise.core.rows import Rows
 
+_LONGEST_STEP = 3
 T = TypeVar("T")
 Expansion: TypeAlias = tuple[Values, Array, Array]
 """A function's height, its gradient, and its information: minus its matrix of second derivatives."""
@@ -89,10 +90,10 @@ class Optimum:
 
 @dataclass(frozen=True)
 class Newton:
-    """Maximise a smooth function of a vector, or many at once if `start` has leading axes.
+    """Maximise a smooth function of a vector.
 
     Each step goes uphill even where the function isn't concave, stays between `low` and `high`, moves no
-    parameter by more than `longest_step`, and is cut back until it gains. The search ends when a step
+    parameter by more than a few units, and is cut back until it gains. The search ends when a step
     promises less than `tolerance`. That step is still taken, and squares the error.
     """
 
@@ -100,7 +101,6 @@ class Newton:
     low: Values = -np.inf
     high: Values = np.inf
     tolerance: float = 1e-4
-    longest_step: float = 3
     most_steps: int = 100
 
     def maximise(self, expand: Callable[[Array], Expansion], start: Array) -> Optimum:
@@ -116,17 +116,14 @@ class Newton:
         step = self._step(best, gradient, information)
         for _ in iterations(self.most_steps, self.what):
             trial = np.clip(best + step, self.low, self.high)
-            going = np.vecdot(gradient, step) >= self.tolerance
-            if not going.any():
+            if not gradient @ step >= self.tolerance:
                 return Optimum(trial, height, information)
-            new_height, new_gradient, new_information = yield ask(trial)
-            gained = np.asarray(going & (new_height >= height))
-            best = np.where(gained[..., None], trial, best)
-            height = np.asarray(np.where(gained, new_height, height))[()]
-            gradient = np.where(gained[..., None], new_gradient, gradient)
-            information = np.where(gained[..., None, None], new_information, information)
-            shorter = np.where(going[..., None], step / 3, step)
-            step = np.where(gained[..., None], self._step(best, gradient, information), shorter)
+            found = yield ask(trial)
+            if found[0] >= height:
+                best, (height, gradient, information) = trial, found
+                step = self._step(best, gradient, information)
+            else:
+                step = step / 3
         return Optimum(best, height, information)
 
     def _step(self, parameters: Array, gradient: Array, information: Array) -> Array:
@@ -136,12 +133,11 @@ class Newton:
         step = _uphill(gradient, information, held)
         if (blocked := ~held & np.where(step < 0, at_low, at_high)).any():
             step = _uphill(gradient, information, held | blocked)
-        return step / np.maximum(1, np.abs(step).max(axis=-1, keepdims=True, initial=0) / self.longest_step)
+        return step / max(1, np.abs(step).max(initial=0) / _LONGEST_STEP)
 
 
 def _uphill(gradient: Array, information: Array, held: Values) -> Array:
     """Newton's step in the free parameters, with each eigenvalue of the information made positive."""
-    scale = ~held / (np.sqrt(np.abs(np.diagonal(information, axis1=-2, axis2=-1))) + 1e-12)
-    values, vectors = np.linalg.eigh(information * scale[..., None] * scale[..., None, :])
-    along = np.vecdot(vectors.mT, (gradient * scale)[..., None, :]) / np.maximum(np.abs(values), 1e-10)
-    return scale * np.vecdot(vectors, along[..., None, :])
+    scale = ~held / (np.sqrt(np.abs(information.diagonal())) + 1e-12)
+    values, vectors = np.linalg.eigh(information * scale[:, None] * scale)
+    return scale * (vectors @ ((gradient * scale) @ vectors / np.maximum(np.abs(values), 1e-10)))

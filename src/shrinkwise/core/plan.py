@@ -10,7 +10,7 @@ the merged summary of all the chunks::
 So one plan serves arrays, streamed files and clusters, and many plans can share each pass.
 """
 
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable
 from functools import partial, reduce
 from typing import Any, TypeAlias, TypeVar
 
@@ -78,28 +78,3 @@ def prepared(plan: Plan[T], prepare: Callable[[Rows], Rows]) -> Plan[T]:
 def _summarise_prepared(summarise: Summarise, prepare: Callable[[Rows], Rows], rows: Rows) -> Any:
     rows = prepare(rows)
     return summarise(rows) if len(rows) else None
-
-
-def for_each_group(plans: Mapping[str | None, Plan[T]]) -> Plan[dict[str | None, T]]:
-    """Run a plan for each `by` group in step, sharing passes. The plan under None sees every row."""
-    results: dict[str | None, T] = {}
-    summaries: dict[str | None, Any] = {}
-    while True:
-        wanted = {}
-        for group in plans.keys() - results.keys():
-            try:
-                wanted[group] = plans[group].send(summaries.get(group))
-            except StopIteration as finished:
-                results[group] = finished.value
-        if not wanted:
-            return results
-        summaries = yield partial(_summarise_groups, wanted)
-
-
-def _summarise_groups(wanted: Mapping[str | None, Summarise], rows: Rows) -> dict[str | None, Any]:
-    assert rows.by is not None
-    summaries: dict[str | None, Any] = {None: wanted[None](rows)} if None in wanted else {}
-    for group, at in rows.by.groups():
-        if group is not None and group in wanted:
-            summaries[group] = wanted[group](rows[at])
-    return summaries

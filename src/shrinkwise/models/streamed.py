@@ -8,10 +8,11 @@ import numpy as np
 
 from shrinkwise.core.arrays import Codes
 from shrinkwise.core.labels import Labels, Names
-from shrinkwise.core.plan import Scan, for_each_group, run
+from shrinkwise.core.plan import Plan, Scan, Summarise, run
 from shrinkwise.core.rows import Rows
 from shrinkwise.methods.problem import Fit
 from shrinkwise.models.fitting import find_variances, fit_group
+from shrinkwise.models.group import GroupModel
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.table import TableModel, fit_groups
 
@@ -41,7 +42,7 @@ def fit_in_passes(settings: Settings, fit: Fit, scan: Scan, deal: ScanInPartitio
     small = {name: count for name, count in counts.items() if count <= most_in_a_partition}
     variances = run(find_variances(settings), scan)
     large = {name: fit_group(settings, fit, False, variances) for name in counts.keys() - small}
-    fits = run(for_each_group({None: overall} | large), scan)
+    fits = _in_step({None: overall} | large, scan)
     if small:
         names = np.array(sorted(small))
         shares = np.maximum([small[name] for name in names.tolist()], PARTITION_ROWS // PARTITION_GROUPS)
@@ -60,3 +61,28 @@ def _split(names: Names, partitions: Codes, rows: Rows) -> dict[int, Rows]:
     codes = np.append(partitions, -1)[rows.by.locate(names)]
     dealt = Labels(codes, np.arange(partitions[-1] + 1).astype(str))
     return {int(partition): rows[at] for partition, at in dealt.groups() if partition is not None}
+
+
+def _in_step(plans: dict[str | None, Plan[GroupModel]], scan: Scan) -> dict[Any, GroupModel]:
+    """Run a plan for each `by` group, sharing passes. The plan under None sees every row."""
+    models: dict[str | None, GroupModel] = {}
+    summaries: dict[str | None, Any] = {}
+    while True:
+        wanted = {}
+        for group in plans.keys() - models.keys():
+            try:
+                wanted[group] = plans[group].send(summaries.get(group))
+            except StopIteration as finished:
+                models[group] = finished.value
+        if not wanted:
+            return models
+        summaries = scan(partial(_summarise_groups, wanted))
+
+
+def _summarise_groups(wanted: dict[str | None, Summarise], rows: Rows) -> dict[str | None, Any]:
+    assert rows.by is not None
+    summaries: dict[str | None, Any] = {None: wanted[None](rows)} if None in wanted else {}
+    for group, at in rows.by.groups():
+        if group is not None and group in wanted:
+            summaries[group] = wanted[group](rows[at])
+    return summaries
