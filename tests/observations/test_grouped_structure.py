@@ -127,6 +127,7 @@ def rated(design, family, sd, seed):
         (films, "poisson", 0.7, 0.7),
         (films, "binomial", 1.5, 1),
         (teachers, "normal", 1.5, 1),
+        (teachers, "poisson", 1.2, 1),
         (strangers, "normal", 1, 1.03),
         (strangers, "binomial", 1, 1.03),
     ],

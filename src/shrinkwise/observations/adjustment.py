@@ -11,8 +11,8 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Values
 from shrinkwise.core.labels import Labels, Names
-from shrinkwise.estimators.crossed import Cells, Offsets, fit_crossed, without_own_unit
 from shrinkwise.families import Family, PoissonFamily
+from shrinkwise.methods.structure.crossed import Cells, Offsets, fit_crossed, without_own_unit
 from shrinkwise.observations.unit_sums import Moments
 
 # Enough points to average a smooth link over.

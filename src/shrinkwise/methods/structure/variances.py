@@ -69,6 +69,7 @@ class Likelihood:
 
     def system(self, parameters: Array, noise: Array) -> System:
         own, *variances = self.variances(parameters).tolist()
+        own *= self.criterion.has_own_variance
         terms = zip([self.layout.regression, *self.layout.terms], [1, *variances], strict=True)
         covariances = {term: Covariance(each, self.correlation(term, parameters)) for term, each in terms}
         weights = by_blocks(lambda at: 1 / (noise[at] + own), len(noise))

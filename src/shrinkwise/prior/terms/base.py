@@ -85,7 +85,7 @@ class Independent(Correlation):
         return self.scales * vector
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
-        return (rng.standard_normal((count, self.size)) * np.sqrt(self.scales)).T
+        return rng.standard_normal((self.size, count)) * np.sqrt(self.scales).reshape(-1, 1)
 
     @property
     def precision(self) -> Array:
@@ -165,7 +165,7 @@ class Columns(Term):
 
     def spread(self, effects: Array) -> Array:
         padded = np.concatenate([effects, np.zeros((1, *effects.shape[1:]))])
-        numeric = self.matrix.numbers.T @ effects[: len(self.matrix.numbers)]
+        numeric = np.dot(self.matrix.numbers.T, effects[: len(self.matrix.numbers)])
         return sum((slot.spread(padded) for slot in self._slots), numeric)
 
     def rows(self, at: slice | Codes) -> Matrix:

@@ -171,17 +171,21 @@ class System:
         variances = {term: each for part in self.parts for term, each in part.variances.items()}
         return Solution(linear, self.variance, {term: (means[term][:, 0], variances[term]) for term in means})
 
+    def simulate(self, rng: np.random.Generator, count: int) -> tuple[Array, dict[Term, Array], Array]:
+        """Tables from the model: the rows' sums of terms, the effects, and the values times their weights."""
+        truth, effects, weights = np.zeros((self.layout.count, count)), {}, self.weights[:, None]
+        for term, (variance, correlation) in self.covariances.items():
+            effects[term] = variance**0.5 * correlation.draw(rng, count)
+            truth += term.spread(effects[term])
+        return truth, effects, weights * truth + np.sqrt(weights) * rng.standard_normal(truth.shape)
+
     def draw(self, rng: np.random.Generator, count: int) -> Array:
-        """Draw a table from the model, and see how far its fit is from its truth."""
-        weights = self.weights[:, None]
-
-        def errors(at: slice) -> Array:
-            truth = np.zeros((len(weights), len(range(count)[at])))
-            for term, (variance, correlation) in self.covariances.items():
-                truth += term.spread(variance**0.5 * correlation.draw(rng, truth.shape[1]))
-            return truth - self.fit(weights * truth + weights**0.5 * rng.standard_normal(truth.shape), 0.02)
-
-        return by_blocks(errors, count, max(_DRAWN // len(weights), 1)).T
+        """See how far the fits of simulated tables are from their truths."""
+        errors = np.empty((count, self.layout.count))
+        for at in slices(count, max(_DRAWN // self.layout.count, 1)):
+            truth, _, weighted = self.simulate(rng, len(errors[at]))
+            errors[at] = (truth - self.fit(weighted, 0.02)).T
+        return errors
 
     def variance_of_sum(self, weights: Array) -> float:
         return max(float(weights @ self.fit(weights[:, None])[:, 0]), 0)
