@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from shrinkwise.cli.pools import Pooling
+from shrinkwise.tables.factorise import joint_codes
 
 # False discovery rates under which a match is a total, and under which it is worth a question.
 _CERTAIN, _POSSIBLE = 1e-3, 0.02
@@ -128,7 +129,7 @@ def _labelled(rows: pl.DataFrame) -> Iterator[Array]:
     joint = np.zeros(len(rows), np.intp)
     for groups in sorted(filter(np.any, columns), key=np.max):
         yield groups
-        finer = np.unique(joint * len(rows) + groups, return_inverse=True)[1] if joint.any() else groups
+        finer = joint_codes([joint, groups])[0]
         if finer.max() > max(joint.max(), groups.max()):
             yield finer
         joint = finer
@@ -139,9 +140,8 @@ def _runs(rows: Terms, pooling: Pooling) -> Iterator[Array]:
     largest = rows["size"].max()
     for step in (1, -1) if rows["row"].all() else ():
         starts, total, rounding = np.zeros(len(rows["row"]) + 1, np.intp), 0.0, 0.0
-        for index, (size, error) in enumerate(
-            zip(rows["size"][::step], rows["rounding"][::step], strict=True)
-        ):
+        pairs = zip(rows["size"][::step], rows["rounding"][::step], strict=True)
+        for index, (size, error) in enumerate(pairs):
             total, rounding = total + size, rounding + error
             # A grand total may come before the first run.
             is_sum = total > size > 0 and (total - 2 * size) ** 2 <= 3 * rounding
@@ -163,6 +163,13 @@ class _Search:
     def _order(self) -> Array:
         return np.argsort(self._size)
 
+    @cached_property
+    def _overview(self) -> tuple[Array, Array, float, float]:
+        """The sizes and the means in order, the means' spread, and a typical size."""
+        means = np.sort(self._rows["mean"][np.isfinite(self._rows["mean"])])
+        spread = 1.5 * np.median(np.abs(means - np.median(means))) if len(means) else 0.0
+        return np.sort(self._size), means, spread, np.median(self._rows["size"])
+
     def inside(self, groups: Array, tries: int) -> Iterator[tuple[int, bool]]:
         """Compare each group's largest row with the rest of it. A total may stand twice, under two names."""
         rows, size = self._rows, self._size
@@ -171,11 +178,12 @@ class _Search:
         is_top = (size == largest[groups]) & (size > 0)
         amount[groups[is_top]] = rows["amount"][is_top]
         is_top &= rows["amount"] == amount[groups]
-        rest = {name: np.bincount(groups, rows[name] * ~is_top) for name in _SUMS}
-        alike = (size < 2 * rest["size"][groups]) & (2 * size > rest["size"][groups])
-        index = np.flatnonzero(is_top & alike & (rest["parts"] > 1)[groups])
-        if not len(index):
+        index = np.flatnonzero(is_top)
+        rest = {name: np.bincount(groups, rows[name] * ~is_top) for name in ("size", "parts")}
+        others, count = rest["size"][groups[index]], rest["parts"][groups[index]]
+        if not len(index := index[(size[index] < 2 * others) & (2 * size[index] > others) & (count > 1)]):
             return
+        rest |= {name: np.bincount(groups, rows[name] * ~is_top) for name in _SUMS if name not in rest}
         group, parts = groups[index], np.bincount(groups, rows["parts"])
         exact, near, chance = self._compare(index, {name: each[group] for name, each in rest.items()})
         # Few rows are as large as many others together, and a total is mostly first or last among them.
@@ -208,16 +216,12 @@ class _Search:
 
     def outside(self, groups: Array, tries: int) -> Iterator[tuple[int, bool]]:
         """Compare each group with the few rows of its size that have another label."""
-        sums, ordered = (
-            {name: np.bincount(groups, self._rows[name]) for name in _SUMS},
-            self._size[self._order],
-        )
+        ordered = self._size[self._order]
+        sums = {name: np.bincount(groups, self._rows[name]) for name in _SUMS}
         rivals = _between(ordered, sums["size"] / 2, 2 * sums["size"]) * (sums["parts"] > 1)
         group = np.repeat(np.flatnonzero(rivals), 3)
-        place = (
-            ordered.searchsorted(sums["size"] - np.sqrt(3 * sums["rounding"]))[group]
-            + np.arange(len(group)) % 3
-        )
+        least = sums["size"] - np.sqrt(3 * sums["rounding"])
+        place = ordered.searchsorted(least[group]) + np.arange(len(group)) % 3
         index, group = self._order[place[place < len(ordered)]], group[place < len(ordered)]
         exact, _, chance = self._compare(index, {name: each[group] for name, each in sums.items()})
         exact &= groups[index] != group
@@ -263,9 +267,8 @@ class _Search:
         pooling, row = self._pooling, {name: each[index] for name, each in self._rows.items()}
         excess, mean = row["size"] - pool["size"], pool["amount"] / pool["weight"]
         off = np.abs(row["mean"] - mean)
-        sizes, means = self._size[self._order], np.sort(self._rows["mean"][np.isfinite(self._rows["mean"])])
-        spread = 1.5 * np.median(np.abs(means - np.median(means))) if len(means) else 0.0
-        se = spread * np.minimum(np.sqrt(np.median(self._rows["size"]) / row["size"]), 1)
+        sizes, means, spread, typical_size = self._overview
+        se = spread * np.minimum(np.sqrt(typical_size / row["size"]), 1)
         rounding = np.minimum(np.sqrt(3 * (pool["rounding"] + row["rounding"])), pool["size"] / 10)
         # Rounded sizes are the weights of a mean, but the denominator of a rate.
         error = 2 * row["error"] + rounding / pool["size"] * (np.abs(mean) if pooling.count_step else spread)
@@ -276,12 +279,8 @@ class _Search:
         near &= agrees | (pool["gaps"] > 0) | ~(off > (pooling.slack > 0) * se / 4)
         if pooling.surplus:
             has_many = pool["size"] ** 2 > _MANY_PARTS * pool["square"]
-            near |= (
-                has_many
-                & (-rounding <= excess)
-                & (excess <= pooling.surplus * pool["size"])
-                & (off <= se / 4)
-            )
+            is_more = (-rounding <= excess) & (excess <= pooling.surplus * pool["size"])
+            near |= has_many & is_more & (off <= se / 4)
         step = np.maximum(pooling.size.step, slack / 2)
         blur = np.maximum(2 * row["error"], pooling.count_step / row["size"])
         # Values that recur in the table are coarse, whatever their digits.

@@ -1,6 +1,6 @@
 """Read numbers as people write them: 1,234.5 and 1.234,5, (12) and 12-, 4% and $4."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import polars as pl
 
@@ -18,6 +18,14 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 
 _PATTERNS = {".": _pattern(r"\.", ", '"), ",": _pattern(",", ". '")}
+
+
+def each_once(function: Callable[[pl.Series], pl.Series], text: pl.Series) -> pl.Series:
+    """Give `function(text)`, having worked it out only for the distinct cells."""
+    distinct = text.drop_nulls().unique()
+    found = function(distinct)
+    is_same = found.equals(distinct, check_dtypes=True)
+    return text if is_same else text.replace_strict(distinct, found, default=None, return_dtype=found.dtype)
 
 
 def read_numbers(text: pl.Series, decimal: str | None) -> pl.Series:

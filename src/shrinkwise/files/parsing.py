@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from shrinkwise.files.numbers import (
     FLAG,
     SAMPLE,
     decimal_mark,
+    each_once,
     looks_numeric,
     read_numbers,
     units,
@@ -55,9 +57,8 @@ class Parser:
     @property
     def percent(self) -> dict[str, bool]:
         """For each measure that has been seen to hold a number, whether it has percent signs."""
-        return {
-            name: sign == "%" for name, sign in self._units.items() if Role.SAME_UNIT in self._roles[name]
-        }
+        measures = self._header.having(Role.SAME_UNIT)
+        return {name: self._units[name] == "%" for name in measures if name in self._units}
 
     @property
     def notes(self) -> Iterator[str]:
@@ -121,19 +122,18 @@ class Parser:
 
     def _dressed_numbers(self, text: pl.Series, rows: pl.Series, cells: pl.DataFrame) -> _Dressed:
         bare, marked = self._unwrapped(text), text.str.strip_chars().str.to_lowercase().is_in(self._marks)
-        numbers = read_numbers(bare, self.decimal).set(marked, None)
+        numbers = each_once(partial(read_numbers, decimal=self.decimal), bare).set(marked, None)
         # 2,500- is negative in a ledger, but in a survey, where it has no margin, it is a bound.
         spreads = (cells[place] for place in self._header.having(Role.SPREAD).values())
         no_margin = ~as_text(next(spreads, text)).str.contains(r"\d").fill_null(False)
         bounds = text.str.contains(BOUND) | (text.str.contains(r"\d-\s*$") & (no_margin | marked))
         # A bound is never just missing: its row would get an estimate that may lie on the wrong side of it.
         bounds &= text.name in self._required
-        numbers, signs = numbers.set(bounds, None), units(bare)
+        numbers, signs = numbers.set(bounds, None), each_once(units, bare)
         for sign in signs.filter(numbers != 0).unique(maintain_order=True):
             self._check_unit(text, rows, (signs == sign) & (numbers != 0), sign)
-        unread = numbers.is_null() & ~(
-            is_missing(bare) | marked | (bounds & self._header.reading.skip_bounds)
-        )
+        skipped = bounds & self._header.reading.skip_bounds
+        unread = numbers.is_null() & ~(is_missing(bare) | marked | skipped)
         firsts, problems = (unread & text.is_first_distinct()).arg_true(), []
         for index in firsts.head(_MOST_MARKS):
             kind = "bound" if bounds[index] else "word" if text.name in self._required else "code"
@@ -171,14 +171,16 @@ class Parser:
     def _labels(self, cells: pl.Series) -> pl.Series:
         if is_plain(cells.dtype) and cells.dtype != pl.String:
             return self._without_codes(cells) if cells.dtype.is_numeric() else cells
-        text = as_text(cells)
-        written = text.drop_nulls().unique()
-        labels = written.str.strip_chars().str.normalize("NFC")
-        # None is a usual category, Nan a province and Na a surname. Among codes such as EU, NA is one too.
-        kept = labels.is_in(["None", "none", "NONE", "Nan", "Na", *["NA"] * (cells.name in self._codes)])
-        marked = labels.str.to_lowercase().is_in(self._marks)
-        labels = labels.set((is_missing(labels) & ~kept) | marked, None)
-        return text if labels.equals(written) else text.replace_strict(written, labels, default=None)
+
+        def cleaned(text: pl.Series) -> pl.Series:
+            labels = text.str.strip_chars().str.normalize("NFC")
+            # None is a usual category, Nan a province and Na a surname. Among codes such as EU, so is NA.
+            kept = labels.is_in(["None", "none", "NONE", "Nan", "Na", *["NA"] * (cells.name in self._codes)])
+            return labels.set(
+                (is_missing(labels) & ~kept) | labels.str.to_lowercase().is_in(self._marks), None
+            )
+
+        return each_once(cleaned, as_text(cells))
 
     def _mostly_numbers(self, cells: pl.Series) -> bool:
         if cells.dtype not in (pl.String, MIXED):
