@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import shrinkwise as sw
 from shrinkwise.model_files.migration import from_version_1
 from shrinkwise.model_files.types import RECORDS
 
@@ -29,3 +30,11 @@ def test_every_kind_of_record_is_in_a_saved_file():
         each if each["version"] == 2 else from_version_1(each["layout"], each["fitted"]) for each in files
     ]
     assert {kind for kind, _ in RECORDS.values()} - set(kinds_in(current)) == set()
+
+
+def test_a_model_that_departs_from_the_schema_is_not_written(tmp_path):
+    model = sw.fit_model(sw.Normal([1.0, 3, 5, 9], se=1), method="reml")
+    broken = dataclasses.replace(model, _fitted=dataclasses.replace(model._fitted, overall=None))
+    with pytest.raises(ValueError, match='overall must be a "fit"'):
+        broken.save(tmp_path / "model.json")
+    assert not list(tmp_path.iterdir())

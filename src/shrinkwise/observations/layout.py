@@ -87,14 +87,11 @@ class Layout:
         """Settle what the columns' types decide, so that all pieces of a table and later tables agree."""
         for name in PARTS:
             _refuse_numbered_columns(name, getattr(self, name), columns)
-        if self.categories is not None and not (
-            isinstance(self.categories, str) or lists_names(self.categories)
-        ):
+        if not (isinstance(self.categories, str | None) or lists_names(self.categories)):
             raise InputError("categories must be column names")
-        text = [
-            name for name, each in (named_columns(self.covariates) or {}).items() if columns.is_text(each)
-        ]
-        categories, dates = tuple(dict.fromkeys([*text, *names_in(self.categories)])), self.dates
+        covariates, dates = named_columns(self.covariates) or {}, self.dates
+        text = [name for name, each in covariates.items() if columns.is_text(each)]
+        categories = tuple(dict.fromkeys([*text, *names_in(self.categories)]))
         if self.over is not None:
             times, dates = self._times(columns)
             dates = None if np.isnan(times).all() and columns.is_text(self.over) else dates
@@ -138,22 +135,27 @@ class Layout:
         saved["near"] = near and near.with_columns(lambda _, column: savable(column, columns))
         return replace(self, **saved)
 
+    @np.errstate(all="ignore")
     def read(self, columns: Columns, scale: Scale) -> Rows:
-        with np.errstate(all="ignore"):
-            rows = self.observed.read(columns, scale)
-            more = {
-                **self._targets(columns, scale),
-                "covariates": self._covariates(columns),
-                "within": None if self.within is None else columns.labels(self.within, "within"),
-                "by": None if self.by is None else columns.labels(self.by, "by"),
-                "loss_weight": None
-                if self.loss_weights is None
-                else _weights(columns, self.loss_weights, "loss_weights"),
-                "truth": None if self.truth is None else self._means(columns, scale, self.truth, "truth"),
-                "factors": self._factors(columns),
-                "time": None if self.over is None else self._times(columns)[0],
-                **(self.near.read(columns) if self.near else {}),
-            }
+        rows = self.observed.read(columns, scale)
+        more = {} if self.biased is None else self._biased(columns, scale)
+        if self.toward is not None:
+            more["target"] = self._means(columns, scale, self.toward, "toward")
+        more["covariates"] = self._covariates(columns)
+        for name in ("within", "by"):
+            if (column := getattr(self, name)) is not None:
+                more[name] = columns.labels(column, name)
+        if self.loss_weights is not None:
+            more["loss_weight"] = _weights(columns, self.loss_weights, "loss_weights")
+        if self.truth is not None:
+            more["truth"] = self._means(columns, scale, self.truth, "truth")
+        if factors := named_columns(self.factors):
+            labels = tuple(columns.labels(column, f'factor "{name}"') for name, column in factors.items())
+            more["factors"] = Factors(tuple(factors), labels)
+        if self.over is not None:
+            more["time"] = self._times(columns)[0]
+        if self.near:
+            more |= self.near.read(columns)
         # Observations that were all single values are spread over the rows that later arguments brought.
         rows = replace(rows if len(rows) == len(columns) else rows[np.zeros(len(columns), np.intp)], **more)
         if self.skip is None:
@@ -163,11 +165,6 @@ class Layout:
         size = None if rows.size is None else np.where(skip, np.nan, rows.size)
         df = None if rows.df is None else np.where(skip, 0, rows.df)
         return replace(rows, noise=np.where(skip, np.nan, rows.noise), size=size, df=df, skip=skip)
-
-    def _factors(self, columns: Columns) -> Factors | None:
-        given = named_columns(self.factors) or {}
-        labels = tuple(columns.labels(column, f'factor "{name}"') for name, column in given.items())
-        return Factors(tuple(given), labels) if given else None
 
     def _times(self, columns: Columns) -> tuple[Array, bool]:
         times, dates = columns.times(self.over, "over")
@@ -187,11 +184,7 @@ class Layout:
             numbers.within(low, high, f"is outside the range of these estimates, {low:g} to {high:g}")
         return full(scale.from_user(values), columns)
 
-    def _targets(self, columns: Columns, scale: Scale) -> dict[str, Any]:
-        if self.biased is None:
-            return (
-                {} if self.toward is None else {"target": self._means(columns, scale, self.toward, "toward")}
-            )
+    def _biased(self, columns: Columns, scale: Scale) -> dict[str, Any]:
         several = named_columns(self.biased)
         if several == {}:
             raise InputError("biased is empty; give at least one biased estimate")
@@ -201,10 +194,9 @@ class Layout:
         found = {"target": biased[0], "biased": biased.T}
         weights = np.ones((len(biased), 1))
         if self.biased_se is not None:
-            each_se = (columns.numbers(each, "biased_se") for each in self._each_se(several))
-            noise = np.square(
-                [full(se.not_negative("a standard error") / scale.per, columns) for se in each_se]
-            )
+            given = (columns.numbers(each, "biased_se") for each in self._each_se(several))
+            se = np.array([full(each.not_negative("a standard error"), columns) for each in given])
+            noise = np.square(se / scale.per)
             weights = np.where(np.isnan(biased + noise), 0, 1 / np.maximum(noise, 1e-300))
             found["target_noise"] = np.minimum(1 / weights.sum(axis=0), 1e300)
             weights = np.maximum(weights / np.maximum(weights.max(axis=0), 1e-300), 1e-30)
@@ -263,9 +255,8 @@ def _refuse_numbered_columns(option: str, argument: Any, columns: Columns) -> No
 
 def _weights(columns: Columns, column: Column, argument: str) -> Array:
     weights = columns.numbers(column, argument)
-    weights.refuse(
-        np.isnan(weights.amount("a weight")), "is missing; give a row that doesn't count the weight 0"
-    )
+    is_missing = np.isnan(weights.amount("a weight"))
+    weights.refuse(is_missing, "is missing; give a row that doesn't count the weight 0")
     return full(weights.values, columns)
 
 

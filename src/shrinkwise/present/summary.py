@@ -99,9 +99,8 @@ def about_the_fit(facts: Facts) -> Iterator[str]:
     if fit["findings"]:
         yield f"Found: {'; '.join(fit['findings'])}."
     if shares := fit["explained"]:
-        terms = ", ".join(
-            f"{name} {shares[name]:.0%}" for name in sorted(shares, key=shares.get, reverse=True)
-        )
+        largest_first = sorted(shares, key=shares.get, reverse=True)
+        terms = ", ".join(f"{name} {shares[name]:.0%}" for name in largest_first)
         own = max(1 - sum(shares.values()), 0)
         yield f"Shares of the true values' variance: {terms}, each row's own {own:.0%}."
     yield from _spread(facts, fit["sd"], fit["spread"])
@@ -114,7 +113,7 @@ def about_the_fit(facts: Facts) -> Iterator[str]:
 
 
 def _what_was_done(facts: Facts, terms: list[str]) -> str:
-    model, settings = facts.model, facts.model.settings
+    model, settings, review = facts.model, facts.model.settings, facts.review
     names = model.overall.design.names
     regression = f"a regression on {', '.join(names[:6])}{', ...' if len(names) > 6 else ''}"
     target = {
@@ -128,7 +127,6 @@ def _what_was_done(facts: Facts, terms: list[str]) -> str:
         target += f", plus effects of {', '.join(terms)}"
     groups = f", separately in {counted(len(model.groups), 'group')}" if model.groups else ""
     kind = "ratios, on the log scale" if settings.scale.log else settings.family.name
-    review = facts.review
     count = review.count - sum(review.statuses.get(each, 0) for each in (Status.TOTAL, Status.BOUND))
     rows, method = f"{counted(count, 'row')} ({kind})", f'method "{settings.method}"'
     if facts.all_predicted:
@@ -201,10 +199,8 @@ def _gain(facts: Facts) -> str:
     if facts.gain is None:
         return "No gain is claimed."
     if typical := found.typical:
-        many = typical.noisiest > 1
-        noisiest = (
-            f"the {typical.noisiest:,} noisiest rows, which hold" if many else "the noisiest row, which holds"
-        )
+        many = f"the {typical.noisiest:,} noisiest rows, which hold"
+        noisiest = many if typical.noisiest > 1 else "the noisiest row, which holds"
         change = f"about {percent(typical.estimate)} lower" if typical.estimate >= 0.005 else "no lower"
         return (
             f"For a typical row, squared error is {change} than the raw value's. "
