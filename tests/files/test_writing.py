@@ -73,3 +73,11 @@ def test_a_single_precision_number_keeps_its_digits_in_a_workbook(copied, tmp_pa
     table = pl.DataFrame({"y": [1.0], "se": [1.0], "share": pl.Series([0.1], dtype=pl.Float32)})
     table.write_parquet(tmp_path / "in.parquet")
     assert openpyxl.load_workbook(copied(tmp_path / "in.parquet", "out.xlsx")).active["C2"].value == 0.1
+
+
+@pytest.mark.parametrize("rows", [0, 7])
+@pytest.mark.parametrize(("name", "read"), [("out.csv", pl.read_csv), ("out.parquet", pl.read_parquet)])
+def test_a_table_of_any_length_is_written_whole(rows, name, read, tmp_path, monkeypatch):
+    monkeypatch.setattr("shrinkwise.files.writing._SLICE_CELLS", 2)
+    write_table(tmp_path / name, Layout(["y"]), [pl.DataFrame({"0": range(rows)})])
+    assert read(tmp_path / name).to_dict(as_series=False) == {"y": list(range(rows))}

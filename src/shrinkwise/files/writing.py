@@ -27,7 +27,8 @@ Writer = Callable[[IO[bytes], Layout, Frames], None]
 def write_table(path: Path | None, layout: Layout, frames: Frames) -> None:
     """Write in the format that the extension names, or as CSV to standard output if there is no path."""
     # In slices, so that the buffers of one are used again for the next.
-    frames = (part for frame in frames for part in frame.iter_slices(_SLICE_CELLS // frame.width + 1))
+    size = _SLICE_CELLS // len(layout.header) + 1
+    frames = (frame.slice(start, size) for frame in frames for start in range(0, len(frame) or 1, size))
     if path is None:
         return _write_csv(sys.stdout.buffer, layout, frames)
     write = output_format(path)
