@@ -1,6 +1,5 @@
 """A scikit-learn transformer that replaces each category by its shrunken mean of the target."""
 
-from functools import partial
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -14,7 +13,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from shrinkwise.api.options import MethodName
-from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.arrays import Array, Codes, Values
 from shrinkwise.core.labels import Labels, Names
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.sklearn.encoding import Amounts, Encoding, Shares
@@ -157,18 +156,17 @@ class ShrinkageEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
         features = self._features(X, reset=True)
         rows = Columns()
         rows.require_length(len(features[0].codes), "X")
-        weight = None if sample_weight is None else _weights(rows, sample_weight)
+        weight = 1.0 if sample_weight is None else _weights(rows, sample_weight)
         targets = self._targets(rows, y, weight)
-        self.categories_, encodings = [np.sort(labels.names) for labels in features], []
+        kind, encodings = Amounts if self.classes_ is None else Shares, list[Encoding]()
+        self.categories_ = [np.sort(labels.names) for labels in features]
         for labels, names in zip(features, self.categories_, strict=True):
-            fit = partial(
-                Encoding.fit, _codes(labels, names), len(names) + 2, 1.0 if weight is None else weight
-            )
-            encodings += [fit(target, self.method) for target in targets]
-        self.encodings_ = [encoding.by_category for encoding in encodings]
+            codes = _codes(labels, names)
+            encodings += [kind(codes, len(names) + 2, weight, target) for target in targets]
+        self.encodings_ = [encoding.fit(self.method) for encoding in encodings]
         return encodings
 
-    def _targets(self, rows: Columns, y: Any, weight: Array | None) -> list[Shares] | list[Amounts]:
+    def _targets(self, rows: Columns, y: Any, weight: Values) -> list[Array]:
         if y is None:
             raise InputError("ShrinkageEncoder requires y to be passed, but the target y is None")
         if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuf"):
@@ -177,12 +175,11 @@ class ShrinkageEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
         if y.dtype.kind == "f" or self.target_type == "continuous":
             numbers = rows.numbers(y, "y")
             numbers.refuse(np.isnan(numbers.finite("a target")), "is missing; leave out rows whose y is NaN")
-        counted = y if weight is None else y[weight > 0]
+        counted = y[weight > 0] if np.ndim(weight) else y
         self.target_type_, self.classes_ = _kind_and_classes(self.target_type, counted)
         if self.classes_ is None:
-            return [Amounts.of(np.asarray(y, float), weight)]
-        classes = self.classes_[-1 if self.target_type_ == "binary" else 0 :]
-        return [Shares((y == each) * (1.0 if weight is None else weight)) for each in classes]
+            return [np.asarray(y, float)]
+        return [y == each for each in self.classes_[-1 if self.target_type_ == "binary" else 0 :]]
 
     def _features(self, X: Any, *, reset: bool) -> list[Labels]:
         """A data frame's columns are read in their own types, which is far quicker than as objects."""
@@ -213,9 +210,8 @@ class ShrinkageEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
 
 def _weights(rows: Columns, sample_weight: Any) -> Array:
     weights = rows.numbers(np.asarray(sample_weight), "sample_weight")
-    weights.refuse(
-        np.isnan(weights.amount("a weight")), "is missing; give a row that doesn't count the weight 0"
-    )
+    is_missing = np.isnan(weights.amount("a weight"))
+    weights.refuse(is_missing, "is missing; give a row that doesn't count the weight 0")
     if not weights.values.any():
         raise InputError("every sample_weight is zero, so there are no rows to learn from")
     return np.broadcast_to(weights.values, len(rows))
