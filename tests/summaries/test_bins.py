@@ -113,3 +113,16 @@ def test_binning_is_as_close_when_a_pooled_target_fits_badly(rng, binned_and_exa
     observed = sw.Normal(rng.normal(0, np.sqrt(noise + 1e7)), variance=noise)
     binned, exact = binned_and_exact(observed, method="pooled", toward="wls", covariates=x)
     assert np.abs((binned.estimate - exact.estimate) / np.sqrt(noise)).max() < 1e-3
+
+
+@pytest.mark.parametrize("method", ["ure", "reml", "james-stein"])
+@pytest.mark.parametrize(("rows", "slope"), [(15_000, 300), (15_000, 1e5), (500, 1e7)])
+def test_a_steep_slope_changes_nothing_even_with_an_outlier(rng, method, rows, slope):
+    x, se = rng.normal(size=(rows, 2)), np.append(2.5, rng.lognormal(0, 1, rows - 1))
+    y = rng.normal(0, np.hypot(se, 0.5)) + 500 * (np.arange(rows) == 0)
+    se[1:20] = 2.5 * rng.uniform(0.9995, 1.0005, 19)
+    level, steep = (
+        sw.shrink(sw.Normal(y + line, se), method=method, covariates=x).estimate - line
+        for line in (0, slope * x[:, 0])
+    )
+    assert np.abs((steep - level) / se).max() < 1e-3

@@ -60,8 +60,10 @@ class GroupModel:
         causes[np.isfinite(rows.value) & np.isnan(rows.noise)] = Status.NO_STANDARD_ERROR
         for code, name in enumerate(() if rows.skip is None else SKIPS, 1):
             causes[rows.skip == code] = Status[name.upper()]
-        for cause in map(Status, np.flatnonzero(np.bincount(causes)).tolist()):
-            rule, these = self._rule_for(cause, family), causes == cause
+        for cause in Status:
+            if not (these := causes == cause.value).any():
+                continue
+            rule = self._rule_for(cause, family)
             if cause.is_left_alone:
                 at = np.flatnonzero(these)
                 alone = Rows(rows.value[at], np.full(len(at), np.nan), by=rows.by and rows.by[at])

@@ -24,7 +24,8 @@ from shrinkwise.summaries.grams import BinGrams, Grams, RowGrams, SharedGrams
 from shrinkwise.summaries.overview import Overview
 
 EXACT_ROWS = 10_000
-_FINE_BINS = 2**15
+# Enough for 1,024 to an octave over 38 orders of magnitude.
+_FINE_BINS = 2**17
 _FEW_RUNS, _MANY_RUNS = 32, 1024
 _GRAM_CELLS = 2**20
 # Noises within this ratio differ only by rounding.

@@ -88,7 +88,7 @@ def find_design(overview: Overview) -> Plan[Design]:
     if covariates is None or magnitudes is None:
         return Design()
     categories = tuple(_category(counts, overview.count) for counts in overview.levels)
-    origin, unit, numeric = covariates.numbers[0], np.maximum(magnitudes, 1e-300), len(magnitudes)
+    origin, unit, numeric = covariates.numbers[0], np.maximum(magnitudes, 1e-280), len(magnitudes)
     rough = Design(covariates.names, origin, unit, origin, np.arange(numeric), categories)
     gram = yield lambda rows: rough.matrix(rows).gram()
 

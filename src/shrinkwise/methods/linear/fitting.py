@@ -94,35 +94,42 @@ def fit_on_bins(
         return Fitted(moved, bins.after(step, target.intercept), solution)
 
     fitted = yield from fit(start)
-    # Residuals about the starting target may dwarf the precise rows' noise, which their sums then lose.
-    is_rough = start.width > 1 and overview.is_stiff
+    # Residuals about the starting target may dwarf the noise, or the precise rows', which the sums then lose.
+    is_rough = start.width > 1 and (overview.is_stiff or _move(start, fitted) > 1e6)
     if fitted.bins.grid is None:
         return (yield from fit(fitted.target)) if is_rough else fitted
-    if is_rough or is_wide(overview, start.width) or _bins_show(fitted):
+    if is_rough or is_wide(overview, start.width) or _binning_error(fitted) > 1e-4:
         for _ in iterations(20, "the regression for the target"):
             before, expected = fitted.target, fitted.bins.power_law(fitted.solution.weights)
             fitted = yield from fit(before, expected)
-            if _is_settled(fitted, fitted.target.coefficients - before.coefficients, expected):
+            # Either the rows were weighted as they should have been, or the target has stopped moving.
+            surprise = np.log(np.maximum(fitted.solution.weights, 1e-300) / expected(fitted.bins.noise))
+            if np.abs(np.diff(surprise)).sum() < 0.1 or not _move(before, fitted) > 1e-4 / overview.count:
                 break
     return fitted
 
 
-def _bins_show(fitted: Fitted) -> bool:
-    """Whether giving all of a bin's rows one weight may move an estimate by a ten-thousandth of its se."""
+def _move(before: Predictor, fitted: Fitted) -> float:
+    """The weighted sum of squares by which the target moved, over that which it leaves."""
+    step, weights = fitted.target.coefficients - before.coefficients, fitted.solution.weights
+    return float(step @ fitted.bins.grams.weighted(weights) @ step / (weights @ fitted.bins.squares))
+
+
+def _binning_error(fitted: Fitted) -> float:
+    """About the most that an estimate moves, in raw standard errors, if a bin's rows share one noise."""
     bins, weights = fitted.bins, fitted.solution.weights
     assert bins.cells is not None
+    sensitivity = fitted.solution.factors / np.sqrt(bins.noise * bins.unit_variance)
     # A row's own weight is spread evenly over the change from one cell to the next.
-    weight_variance = np.square(np.diff(weights) / np.diff(bins.cells)) / 12
-    target_variance = bins.width * (weight_variance @ bins.squares[1:]) / (weights @ bins.weight) ** 2
-    return bool(target_variance * (fitted.solution.factors**2 / bins.noise).max() > 1e-8 * bins.unit_variance)
-
-
-def _is_settled(fitted: Fitted, step: Array, expected: Weigh) -> bool:
-    """Whether the rows were weighted as they should have been, or else the target has stopped moving."""
-    bins, weights = fitted.bins, fitted.solution.weights
-    surprise = np.log(np.maximum(weights, 1e-300) / expected(bins.noise))
-    move = step @ bins.grams.weighted(weights) @ step
-    return bool(np.abs(np.diff(surprise)).sum() < 0.1 or move <= 1e-4 * (weights @ bins.squares) / bins.rows)
+    weight_variance = np.append(0, np.diff(weights) / np.diff(bins.cells)) ** 2 / 12
+    meat = bins.grams.weighted(weight_variance * bins.squares / np.maximum(bins.weight, 1e-300))
+    bread = inverse(bins.grams.weighted(weights))
+    of_target = np.sqrt(np.abs(bins.grams.traces(bread @ meat @ bread)) / np.maximum(bins.weight, 1e-300))
+    # An outlier's noise moves the spread. It sets its bin's, unless slopes hid it at the starting target.
+    between = np.maximum(weights @ (bins.squares - bins.variance) / (weights @ bins.weight), 0)
+    outlying = np.maximum(bins.squares - 3 * (bins.variance + between * bins.weight), 0) * (bins.width > 1)
+    of_outlier = 1e-3 * weights * outlying / (weights @ bins.squares) * np.sqrt(outlying)
+    return (sensitivity * (of_target + of_outlier)).max()
 
 
 def needing_variances(estimator: Estimator, family: Family) -> Estimator:
