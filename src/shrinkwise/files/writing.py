@@ -26,9 +26,6 @@ Writer = Callable[[IO[bytes], Layout, Frames], None]
 
 def write_table(path: Path | None, layout: Layout, frames: Frames) -> None:
     """Write in the format that the extension names, or as CSV to standard output if there is no path."""
-    # In slices, so that the buffers of one are used again for the next.
-    size = _SLICE_CELLS // len(layout.header) + 1
-    frames = (frame.slice(start, size) for frame in frames for start in range(0, len(frame) or 1, size))
     if path is None:
         return _write_csv(sys.stdout.buffer, layout, frames)
     write = output_format(path)
@@ -77,7 +74,9 @@ def _write_csv(
     # The first batch is made before the header is written, so that an error in it leaves no output.
     first = next(frames)
     header = pl.DataFrame([[name or None for name in layout.header]], orient="row")
-    for frame in chain([header, first], frames):
+    # In slices, so that the memory for one's text is used again for the next.
+    slices = (frame.iter_slices(_SLICE_CELLS // frame.width + 1) for frame in chain([header, first], frames))
+    for frame in chain.from_iterable(slices):
         # Through memory, because Polars 1 says nothing if its last write fails.
         text = io.BytesIO()
         frame.write_csv(
