@@ -14,8 +14,7 @@ from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.unit_table import UnitColumns
 from shrinkwise.observations.units import Units, find_units
 from shrinkwise.tables.columns import Columns
-from shrinkwise.tables.frames import Frame
-from shrinkwise.tables.gathering import frame_of, stacked
+from shrinkwise.tables.frames import Frame, frame_of, stacked
 from shrinkwise.tables.sources import Source
 
 # Up to this many numbers, a copy costs nothing that anyone would notice.

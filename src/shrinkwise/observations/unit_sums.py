@@ -9,7 +9,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes, Values, sum_by
 from shrinkwise.errors import InputError, quoted
 from shrinkwise.tables.factorise import factorise, joint_codes
-from shrinkwise.tables.gathering import stacked, taken
+from shrinkwise.tables.frames import stacked, taken
 
 
 @dataclass(frozen=True)

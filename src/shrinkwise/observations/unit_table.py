@@ -13,8 +13,7 @@ from shrinkwise.observations.raw_rows import RawRows
 from shrinkwise.observations.unit_sums import UnitSums
 from shrinkwise.tables.columns import Columns
 from shrinkwise.tables.factorise import as_labels, factorise, joint_codes
-from shrinkwise.tables.frames import Frame
-from shrinkwise.tables.gathering import frame_of, joined, stacked
+from shrinkwise.tables.frames import Frame, frame_of, require_free, stacked, taken
 
 
 class UnitColumns(Columns):
@@ -54,7 +53,19 @@ def unit_table(sums: UnitSums, raw: RawRows, table: Columns) -> tuple[Frame, Cod
     rows, at = np.append(owners[entries], alone), np.append(entries, np.full(len(alone), -1))
     order = np.argsort(rows, kind="stable")
     frame = nw.maybe_reset_index(table.frame[rows[order]]) if periods else table.frame
-    return joined(frame, columns, at[order]), at[order]
+    require_free(frame.columns, columns)
+    return (_joined(frame, columns, at[order]) if columns else frame), at[order]
+
+
+def _joined(frame: Frame, columns: Mapping[str, Any], at: Codes) -> Frame:
+    """Add to each row of `frame` the entries of `columns` at its place in `at`; nothing where that is -1."""
+    import narwhals as nw
+
+    added = frame_of({name: taken(column, np.maximum(at, 0)) for name, column in columns.items()}, frame)
+    if at.min() < 0:
+        found = nw.new_series("found", at >= 0, backend=frame.implementation)
+        added = added.select(nw.when(found).then(nw.col(name)).alias(name) for name in columns)
+    return frame.with_columns(added.iter_columns())
 
 
 def _owners(ids: Mapping[str, Any], table: Columns) -> Codes:

@@ -23,8 +23,7 @@ from shrinkwise.observations.unit_table import UnitColumns, unit_table
 from shrinkwise.tables.columns import Column, Columns
 from shrinkwise.tables.engines.base import Rehearsal
 from shrinkwise.tables.factorise import as_labels
-from shrinkwise.tables.frames import Frame
-from shrinkwise.tables.gathering import frame_of, sort_order, taken
+from shrinkwise.tables.frames import Frame, frame_of, taken
 from shrinkwise.tables.sources import Batches, as_source, collected
 
 
@@ -63,7 +62,8 @@ def find_units(layout: Layout, grouped: Grouped, data: Any, *, fitting: bool) ->
     family = grouped.distribution if grouped.family or census["not binary"] else FAMILIES["binomial"]
     with np.errstate(all="ignore"):
         if source is not None and not isinstance(source, Batches):
-            order = sort_order(sums.ids)
+            ids = frame_of({f"id {j}": column for j, column in enumerate(sums.ids.values())}, None)
+            order = ids.with_row_index("place").sort(ids.columns)["place"].to_numpy().astype(np.intp)
             sums = sums.pooled(np.argsort(order), order)
         sums, value, adjustment = _over_factors(sums, raw, family, layout.adjustment, fitting)
     frame, at = unit_table(sums, raw, table)

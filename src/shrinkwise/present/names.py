@@ -11,18 +11,17 @@ from numpy.typing import NDArray
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Labels
 from shrinkwise.tables.columns import Column
+from shrinkwise.tables.frames import as_series, is_missing
 
 Namer: TypeAlias = Callable[[Codes], list[str]]
 """Gives the text for the rows at some positions, so that only those that are shown are read."""
 
 
 def cells(column: Column, at: Codes) -> list[str]:
-    import narwhals as nw
-
     if isinstance(column, Labels):
         return [as_text(column.names[code]) if code >= 0 else "" for code in column.codes[at]]
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    found = series[at].to_list() if isinstance(series, nw.Series) else np.asarray(column)[at].tolist()
+    series = as_series(column)
+    found = np.asarray(column)[at].tolist() if series is None else series[at].to_list()
     return list(map(as_text, found))
 
 
@@ -39,7 +38,7 @@ def as_dates(days: Array) -> NDArray[np.datetime64]:
 
 def as_text(cell: object) -> str:
     """Control characters can't be drawn, nor written in XML."""
-    if cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "<NA>", "NaT")):
+    if is_missing(cell):
         return ""
     return "".join(" " if category(each) in ("Cc", "Cs", "Cn") else each for each in str(cell)).strip()
 

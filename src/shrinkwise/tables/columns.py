@@ -10,8 +10,8 @@ from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.labels import Labels
 from shrinkwise.core.parallel import one_blas_thread
 from shrinkwise.errors import InputError, unknown
-from shrinkwise.tables.factorise import SEVERAL_PARTS, as_labels, factorise, is_missing
-from shrinkwise.tables.frames import Frame, as_array, is_too_wide
+from shrinkwise.tables.factorise import SEVERAL_PARTS, as_labels, factorise
+from shrinkwise.tables.frames import Frame, as_array, is_missing, is_too_wide
 from shrinkwise.tables.times import as_time
 
 Column: TypeAlias = Any

@@ -12,7 +12,7 @@ import numpy as np
 from shrinkwise.core.arrays import Codes, Mask
 from shrinkwise.core.labels import Labels
 from shrinkwise.errors import InputError
-from shrinkwise.tables.frames import is_too_wide
+from shrinkwise.tables.frames import is_missing, is_too_wide
 
 SEVERAL_PARTS = "has cells of several parts, which can't be labels; turn it into text, or give one part"
 
@@ -115,13 +115,18 @@ def examples(codes: Codes, size: int) -> Codes:
 
 
 def joint_codes(columns: Sequence[Any]) -> tuple[Codes, int]:
-    """A code for each combination of the columns' values, -1 if any is missing; and a bound on the codes."""
+    """A code for each combination of the columns' values, -1 if any is missing; and how many there are."""
     codes, distinct = factorise(columns[0])
     if len(columns) == 1:
         return codes, len(distinct)
-    rest, size = joint_codes(columns[1:])
-    pairs, distinct = factorise(codes * size + rest)
-    return np.where((codes < 0) | (rest < 0), -1, pairs), len(distinct)
+    codes, pairs = _paired(codes, *joint_codes(columns[1:]))
+    return codes, len(pairs)
+
+
+def _paired(first: Codes, second: Codes, size: int) -> tuple[Codes, Codes]:
+    """Codes for pairs of codes, -1 if either is; and each one's pair, as first × size + second."""
+    codes, pairs = _factorise_array(np.where((first < 0) | (second < 0), -1, first * size + second))
+    return _without(pairs < 0, codes, pairs)
 
 
 def as_labels(columns: Sequence[Any]) -> Labels:
@@ -133,12 +138,11 @@ def as_labels(columns: Sequence[Any]) -> Labels:
     if len(columns) == 1:
         return labels
     rest = as_labels(columns[1:])
-    pairs = np.where((labels.codes < 0) | (rest.codes < 0), -1, labels.codes * len(rest.names) + rest.codes)
-    used, codes = np.unique(np.append(pairs, -1), return_inverse=True)
-    first, second = np.divmod(used[1:], max(len(rest.names), 1))
+    codes, pairs = _paired(labels.codes, rest.codes, len(rest.names))
+    first, second = np.divmod(pairs, max(len(rest.names), 1))
     # Escaped, so that ("a, b", "c") and ("a", "b, c") stay apart.
     escaped = [name.replace("\\", "\\\\").replace(",", "\\,") for name in labels.names.tolist()]
-    return Labels(codes[:-1] - 1, np.array(escaped, str)[first] + ", " + rest.names[second])
+    return Labels(codes, np.array(escaped, str)[first] + ", " + rest.names[second])
 
 
 def _named(codes: Codes, distinct: np.ndarray) -> Labels:
@@ -167,7 +171,3 @@ def _name(value: Any) -> str:
     if isinstance(value, Decimal):
         value = int(value) if value == value.to_integral_value() else float(value)
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-
-
-def is_missing(value: Any) -> bool:
-    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")

@@ -1,11 +1,13 @@
 """Eager data frames, through narwhals. It is imported on first use, so arrays never pay for it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from shrinkwise.core.arrays import Codes
 from shrinkwise.errors import InputError
 
 if TYPE_CHECKING:
@@ -59,13 +61,21 @@ def is_too_wide(column: Any) -> bool:
     return str(getattr(column, "dtype", "")).endswith("Int128")
 
 
-def new_frame(columns: Mapping[str, Any], like: "Frame | None") -> Any:
-    """Build a table in the library of `like`, or else in Polars."""
+def is_missing(value: Any) -> bool:
+    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")
+
+
+def frame_of(columns: Mapping[str, Any], like: "Frame | None") -> Frame:
+    """A table in the library of `like`, or else in Polars, whichever library the columns are from."""
     import narwhals as nw
 
-    backend = nw.Implementation.POLARS if like is None else like.implementation
+    backend: Any = nw.Implementation.POLARS if like is None else like.implementation
     series = {name: _series(name, values, backend).to_native() for name, values in columns.items()}
-    return nw.from_dict(series, backend=backend).to_native()
+    return nw.from_dict(series, backend=backend)
+
+
+def new_frame(columns: Mapping[str, Any], like: "Frame | None") -> Any:
+    return frame_of(columns, like).to_native()
 
 
 def with_columns(frame: "Frame | None", columns: Mapping[str, Any]) -> Any:
@@ -88,20 +98,54 @@ def require_free(taken: list[str], wanted: Iterable[str], fold: Callable[[str], 
         )
 
 
+def taken(column: Any, at: Codes) -> Any:
+    """Some entries of an array, or of a pandas, Polars or Arrow column, which keep their type."""
+    import narwhals as nw
+
+    series = as_series(column)
+    return np.asarray(column)[at] if series is None else nw.maybe_reset_index(series[at]).to_native()
+
+
+def stacked(columns: Sequence[Any]) -> Any:
+    import narwhals as nw
+
+    if isinstance(columns[0], np.ndarray):
+        return np.concatenate(columns)
+    parts = [as_series(column).alias("stacked") for column in columns]
+    if len({part.dtype for part in parts}) > 1:
+        # Pieces whose types were guessed one at a time.
+        return np.array([each for part in parts for each in part.to_list()], object)
+    return nw.maybe_reset_index(nw.concat([part.to_frame() for part in parts]))["stacked"].to_native()
+
+
+def as_series(column: Any) -> Any:
+    """None unless it is a pandas, Polars or Arrow column."""
+    import narwhals as nw
+
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    return series if isinstance(series, nw.Series) else None
+
+
 def _series(name: str, values: Any, backend: Any) -> "nw.Series[Any]":
     import narwhals as nw
 
+    new = partial(nw.new_series, name, backend=backend)
     if isinstance(values, Coded):
-        names = nw.new_series(name, values.names, nw.String(), backend=backend)
-        if not backend.is_pandas_like():
-            return names[values.codes]
-        values = names.to_native().array.take(values.codes)
-    if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+        names = new(values.names, nw.String())
         if backend.is_pandas_like():
-            return nw.new_series(name, values.copy(), backend=backend)
+            return new(names.to_native().array.take(values.codes))
+        return names[values.codes]
+    if isinstance(values, np.ndarray) and values.dtype.kind not in "OT":
+        if values.dtype.kind != "f" or backend.is_pandas_like():
+            return new(values.copy())
         if backend.is_polars():
-            native = backend.to_native_namespace().Series(name, values, nan_to_null=True)
-            return nw.from_native(native, series_only=True)
-        series = nw.new_series(name, values, backend=backend)
-        return series.fill_nan(None) if len(values) and np.isnan(values.min()) else series
-    return nw.new_series(name, values, backend=backend)
+            return as_series(backend.to_native_namespace().Series(name, values, nan_to_null=True))
+        return new(values).fill_nan(None) if np.isnan(values.min(initial=0)) else new(values)
+    series = as_series(values)
+    if series is not None and series.implementation == backend:
+        return series.alias(name)
+    cells = [None if is_missing(each) else each for each in (values if series is None else series.to_list())]
+    # Only pandas holds numbers and text in one column.
+    if len({type(each) for each in cells if each is not None}) > 1 and not backend.is_pandas_like():
+        cells = [None if each is None else str(each) for each in cells]
+    return new(cells)
