@@ -16,7 +16,7 @@ from shrinkwise.methods.auto.deviations import Deviations
 from shrinkwise.methods.auto.sample import quantile
 from shrinkwise.methods.auto.shapes import FittedShape
 from shrinkwise.methods.auto.weights import from_logs
-from shrinkwise.prior.mixture import Component, Prior
+from shrinkwise.prior.mixture import Component
 from shrinkwise.prior.shape import Shape
 
 # Log odds against the conjugate prior, before any data.
@@ -135,7 +135,7 @@ def weigh(candidates: list[Candidate], most_rough: float) -> Array:
     return np.append((1 - rough) * from_logs(scores[:-1]), rough)
 
 
-def average(table: Condensed, candidates: list[Candidate], weights: Array) -> Prior:
+def average(table: Condensed, candidates: list[Candidate], weights: Array) -> tuple[Component, ...]:
     # With many rows the candidates either agree or one is far better, and a single one is quicker to apply.
     least = _NEGLIGIBLE if table.whole is None else weights.max() * (1 - 1e-12)
     weights = np.maximum(weights - least, 0)
@@ -147,16 +147,16 @@ def average(table: Condensed, candidates: list[Candidate], weights: Array) -> Pr
     for deviations, members in about.items():
         shape = Shape.mix([candidates[i].fitted.shape for i in members], weights[members])
         shape = shape[shape.weights > 1e-3 * shape.weights.sum() / deviations.sample.size]
-        precise = (
-            quantile(deviations.residuals.noise, deviations.sample.count, 0.1) / deviations.centre.variance
-        )
-        shape = shape.thinned(precise / 10, _MOST_PARTS * (1 + shape.has_rough_noise))
+        sample, unit = deviations.sample, deviations.centre.variance
+        # An offset's error widens every part, while noise only makes parts hard to tell apart.
+        blur = quantile(deviations.residuals.noise / 10 + sample.offset_variance, sample.count, 0.1) / unit
+        shape = shape.thinned(blur, _MOST_PARTS * (1 + shape.has_rough_noise))
         # One tail serves them all.
         tail = None if components else deviations.tail
         components.append(table.complete(deviations.centre).component(shape, tail))
     if table.whole is None and (components[0].predictor.design or Design()).width > 1:
         components.append(_without_covariates(candidates[0].deviations))
-    return Prior(tuple(components))
+    return tuple(components)
 
 
 def _without_covariates(deviations: Deviations) -> Component:

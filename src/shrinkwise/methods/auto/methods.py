@@ -22,6 +22,7 @@ from shrinkwise.prior.mixture import Component, Prior
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.shape import Shape
 from shrinkwise.prior.terms.effects import Effects
+from shrinkwise.prior.trend import OwnErrors
 from shrinkwise.rules.bayes import BayesRule
 
 _NPMLE_POINTS = 150
@@ -44,6 +45,7 @@ _CAUTION_FOR_ROUGH_NOISE = 0.2
 class _Account:
     """A prior that was fitted under one account of how the sizes came about."""
 
+    weight: float
     prior: Prior
     spreads: Array
     notes: tuple[str, ...]
@@ -98,69 +100,70 @@ def npmle(problem: Problem) -> Plan[BayesRule]:
     deviations = Deviations.about(table.start, table.sample, MEAN, _FAR_ROWS)
     means, gaps = shapes.grid(deviations, _NPMLE_POINTS)
     likeliest = shapes.mixture(deviations, Shape.of(1e-3 / _NPMLE_POINTS, means, (gaps / 2) ** 2))
-    prior = average(table, [Candidate("npmle", deviations, likeliest, 0)], np.ones(1))
+    prior = Prior(average(table, [Candidate("npmle", deviations, likeliest, 0)], np.ones(1)))
     return replace((yield from _fit(problem, look)), estimating=prior, notes=())
 
 
 def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:
-    specification, far_rows = (
-        look.specification,
-        _FAR_FROM_PREDICTION if problem.toward == "biased" else _FAR_ROWS,
-    )
+    specification = look.specification
+    far_rows = _FAR_FROM_PREDICTION if problem.toward == "biased" else _FAR_ROWS
     table = yield from condense(problem, look, specification)
     deviations = Deviations.about(table.start, table.sample, MEAN, far_rows)
     sizes = Sizes.of(deviations, is_fixed=problem.sizes == "fixed")
-    accounts = {}
-    if sizes.weight > 0:
-        accounts["trend"] = _account(problem, table, deviations, sizes, 1.0)
+    accounts = [_account(problem, table, deviations, sizes, sizes.weight)] if sizes.weight > 0 else []
     if sizes.weight < 1:
         if sizes.matters and table.has_regression_in_offset:
             table = yield from condense(problem, look, specification.without_trend())
         else:
             table = table.without_trend()
-        start = table.start if sizes.matters else deviations.centre.without_trend()
+        start, sample = table.start if sizes.matters else deviations.centre.without_trend(), table.sample
         if sizes.own_errors is not None:
-            value, noise = sizes.own_errors.corrected(table.sample.value, table.sample.noise)
-            table = replace(table, sample=replace(table.sample, value=value, noise=noise))
+            value, noise = sizes.own_errors.corrected(sample.value, sample.noise)
+            table = replace(table, sample=replace(sample, value=value, noise=noise))
         deviations = Deviations.about(start, table.sample, MEAN, far_rows)
         # Only among rows of one size can skewed noise be told from what selection does.
-        most_rough = accounts["trend"].rough if accounts and sizes.selected_side else 1.0
-        found = _account(problem, table, deviations, sizes, most_rough)
-        accounts["none"] = replace(found, prior=replace(found.prior, own_errors=sizes.own_errors))
-    weights = tuple(each for each in (sizes.weight, 1 - sizes.weight) if each > 0)
-    first, own = next(iter(accounts.values())), sizes.own_errors
+        most_rough = accounts[0].rough if accounts and sizes.selected_side else 1.0
+        accounts.append(
+            _account(problem, table, deviations, sizes, 1 - sizes.weight, most_rough, sizes.own_errors)
+        )
+    caution = 1 + _CAUTION_FOR_ROUGH_NOISE * accounts[0].rough
+    if sizes.own_errors is not None:
+        caution += max(sizes.own_errors.luck, _CAUTION_FOR_OWN_ERRORS * sizes.suspicion)
     return BayesRule(
-        tuple(each.prior for each in accounts.values()),
-        weights,
-        spreads=np.array(weights) @ [each.spreads for each in accounts.values()],
+        tuple(each.prior for each in accounts),
+        tuple(each.weight for each in accounts),
+        spreads=np.sum([each.weight * each.spreads for each in accounts], axis=0),
         typical=float(specification.predictor.to_mean(specification.origin)),
-        caution=1
-        + _CAUTION_FOR_ROUGH_NOISE * first.rough
-        + (max(own.luck, _CAUTION_FOR_OWN_ERRORS * sizes.suspicion) if own else 0),
-        hidden_variance=hidden_variance(deviations)
-        + float(np.dot(weights, [each.unproven for each in accounts.values()])),
-        notes=first.notes,
+        caution=caution,
+        hidden_variance=hidden_variance(deviations) + sum(each.weight * each.unproven for each in accounts),
+        notes=accounts[0].notes,
         table=None if look.count is None else TableAxes(),
     )
 
 
 def _account(
-    problem: Problem, table: Condensed, deviations: Deviations, sizes: Sizes, most_rough: float
+    problem: Problem,
+    table: Condensed,
+    deviations: Deviations,
+    sizes: Sizes,
+    weight: float,
+    most_rough: float = 1.0,
+    own_errors: OwnErrors | None = None,
 ) -> _Account:
-    candidates = fit_candidates(table, deviations, sizes.selected_side)
+    family, candidates = problem.family, fit_candidates(table, deviations, sizes.selected_side)
     conjugate = candidates[0].fitted
-    if problem.toward == "biased" and not problem.family.is_quasi:
+    if problem.toward == "biased" and not family.is_quasi:
         candidates[0] = Candidate("conjugate", deviations, shapes.linear(deviations, conjugate), _LINEAR)
-    if problem.family.is_quasi and problem.overview.anchor.df is not None:
-        candidates[0] = replace(candidates[0], log_odds=candidates[0].log_odds + _MISFIT * table.sample.size)
+    if family.is_quasi and problem.overview.anchor.df is not None:
+        candidates[0] = Candidate("conjugate", deviations, conjugate, _MISFIT * table.sample.size)
     weights = weigh(candidates, most_rough)
     rough = float(weights[-1]) if candidates[-1].name == "rough noise" else 0.0
-    is_suspect = problem.family.is_quasi or (problem.family.has_constant_variance and sizes.matters)
-    unproven = 1 if is_suspect else rough
+    suspicion = 1.0 if family.is_quasi or (family.has_constant_variance and sizes.matters) else rough
     return _Account(
-        average(table, candidates, weights),
+        weight,
+        Prior(average(table, candidates, weights), own_errors),
         spread_quantiles(candidates, weights, conjugate.shape),
         tuple(findings(table.complete(deviations.centre), candidates, weights, sizes.weight)),
         rough,
-        unproven and unproven * unproven_variance(candidates, weights),
+        suspicion and suspicion * unproven_variance(candidates, weights),
     )
