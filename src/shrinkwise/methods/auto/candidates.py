@@ -76,7 +76,7 @@ def fit_candidates(table: Condensed, about_mean: Deviations, barred_skew: float)
     if (
         odds := _earned(_AT_MODE, misfit.overall)
     ) and sample.size >= 6 + 4 * sample.count @ about_mean.leverage:
-        about_mode = Deviations.about(table.start, sample, MODE, about_mean.tail.weight * sample.size)
+        about_mode = Deviations.fit(table.start, sample, MODE, about_mean.tail.weight * sample.size)
         found.append(Candidate("peaked", about_mode, shapes.peaked(about_mode), math.log(odds)))
     if probes and len(found) > 1:
         weights = from_logs(np.array([each.score + each.log_odds for each in found]))

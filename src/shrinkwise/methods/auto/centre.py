@@ -11,8 +11,9 @@ from shrinkwise.families.links import IDENTITY
 from shrinkwise.methods.auto.regression import Sums, regress
 from shrinkwise.methods.auto.sample import Centre, Residuals, Sample, Specification, natural_variance
 
-# A step this small, in a typical row's standard deviations, ends the fit.
-SETTLED = 0.02
+# A step this small, in a typical row's standard deviations, ends the fit. So does one of this many
+# standard errors of the centre, as the next would be several times smaller still.
+SETTLED, _SETTLED_ERRORS = 0.02, 0.4
 # Later steps are shortened, as averaging over which columns belong can set up a cycle.
 _FULL_STEPS = 15
 # The prior of the variance's growth along the trend: the odds that there is any, and then its variance.
@@ -52,12 +53,12 @@ def starting_centre(specification: Specification, sample: Sample) -> Centre:
 
 def fit_centre(centre: Centre, sample: Sample, loss: Loss) -> Centre:
     at = sample.against(centre)
-    noise = sample.typical(at.noise)
+    noise, settled = sample.typical(at.noise), max(SETTLED, _SETTLED_ERRORS / math.sqrt(sample.size))
     for step in iterations(200, "the prior's mean and variance"):
         before, typical, length = centre, noise + centre.variance, 0.9 ** max(step - _FULL_STEPS, 0)
         sums = regression_sums(sample, at, loss, typical)
         centre = _rescale(move(centre, sums, typical, length), sample, loss, noise, length)
-        if change(before, centre, sums, typical) < SETTLED:
+        if change(before, centre, sums, typical) < settled:
             break
         at = sample.against(centre)
     return centre

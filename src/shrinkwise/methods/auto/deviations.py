@@ -30,8 +30,11 @@ class Deviations:
     tail: Tail
 
     @staticmethod
-    def about(start: Centre, sample: Sample, loss: Loss, far_rows: float) -> "Deviations":
-        centre = fit_centre(start, sample, loss)
+    def fit(start: Centre, sample: Sample, loss: Loss, far_rows: float) -> "Deviations":
+        return Deviations.about(fit_centre(start, sample, loss), sample, loss, far_rows)
+
+    @staticmethod
+    def about(centre: Centre, sample: Sample, loss: Loss, far_rows: float) -> "Deviations":
         at, limit = sample.against(centre), natural_variance(centre.specification.family) ** 0.5
         hat = leverage(centre, sample, at, loss.weights_and_squares(at)[0])
         drawn = at.gap * ((1 - hat) ** -0.5 - 1)

@@ -97,7 +97,7 @@ def npmle(problem: Problem) -> Plan[BayesRule]:
     problem = yield from allow_for_ends(problem)
     look = yield from first_look(problem)
     table = yield from condense(problem, look, look.specification.without_trend())
-    deviations = Deviations.about(table.start, table.sample, MEAN, _FAR_ROWS)
+    deviations = Deviations.fit(table.start, table.sample, MEAN, _FAR_ROWS)
     means, gaps = shapes.grid(deviations, _NPMLE_POINTS)
     likeliest = shapes.mixture(deviations, Shape.of(1e-3 / _NPMLE_POINTS, means, (gaps / 2) ** 2))
     prior = Prior(average(table, [Candidate("npmle", deviations, likeliest, 0)], np.ones(1)))
@@ -108,7 +108,7 @@ def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:
     specification = look.specification
     far_rows = _FAR_FROM_PREDICTION if problem.toward == "biased" else _FAR_ROWS
     table = yield from condense(problem, look, specification)
-    deviations = Deviations.about(table.start, table.sample, MEAN, far_rows)
+    deviations = Deviations.fit(table.start, table.sample, MEAN, far_rows)
     sizes = Sizes.of(deviations, is_fixed=problem.sizes == "fixed")
     accounts = [_account(problem, table, deviations, sizes, sizes.weight)] if sizes.weight > 0 else []
     if sizes.weight < 1:
@@ -116,11 +116,14 @@ def _fit(problem: Problem, look: FirstLook) -> Plan[BayesRule]:
             table = yield from condense(problem, look, specification.without_trend())
         else:
             table = table.without_trend()
-        start, sample = table.start if sizes.matters else deviations.centre.without_trend(), table.sample
+        sample = table.sample
         if sizes.own_errors is not None:
             value, noise = sizes.own_errors.corrected(sample.value, sample.noise)
             table = replace(table, sample=replace(sample, value=value, noise=noise))
-        deviations = Deviations.about(start, table.sample, MEAN, far_rows)
+        if sizes.matters:
+            deviations = Deviations.fit(table.start, table.sample, MEAN, far_rows)
+        else:
+            deviations = Deviations.about(deviations.centre.without_trend(), sample, MEAN, far_rows)
         # Only among rows of one size can skewed noise be told from what selection does.
         most_rough = accounts[0].rough if accounts and sizes.selected_side else 1.0
         accounts.append(
