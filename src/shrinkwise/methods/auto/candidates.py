@@ -70,14 +70,14 @@ def fit_candidates(table: Condensed, about_mean: Deviations, barred_skew: float)
     probes = shapes.Probes(about_mean) if is_plain and table.whole is None else None
     misfit = probes.misfit(found[0].fitted.held_out) if probes else shapes.Misfit()
 
-    if sample.size >= 8 and (odds := _earned(_PEAKED, misfit.overall)):
-        found.append(Candidate("peaked", about_mean, shapes.peaked(about_mean), math.log(odds)))
     # A robust regression on many columns can pass exactly through a few rows, and call that a peak.
     if (
         odds := _earned(_AT_MODE, misfit.overall)
     ) and sample.size >= 6 + 4 * sample.count @ about_mean.leverage:
         about_mode = Deviations.fit(table.start, sample, MODE, about_mean.tail.weight * sample.size)
         found.append(Candidate("peaked", about_mode, shapes.peaked(about_mode), math.log(odds)))
+    elif sample.size >= 8 and (odds := _earned(_PEAKED, misfit.overall)):
+        found.append(Candidate("peaked", about_mean, shapes.peaked(about_mean), math.log(odds)))
     if probes and len(found) > 1:
         weights = from_logs(np.array([each.score + each.log_odds for each in found]))
         misfit = probes.misfit(weights @ [each.fitted.held_out for each in found])
