@@ -111,3 +111,12 @@ def test_lifts_hold_when_few_tests_change_anything(rng):
     assert held.mean() > 0.92
     assert held[is_clear].mean() > 0.86
     assert np.median(lift.se[1::2]) < 0.5 * 2**0.5
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_rows_with_few_events_and_one_uncertain_target_are_compared_as_their_draws_are(seed):
+    rng, group = np.random.default_rng(seed), np.arange(80) // 4
+    exposure = rng.uniform(0.5, 4, 80)
+    fit = sw.shrink(sw.Poisson(rng.poisson(0.06 * exposure), exposure))
+    draws, lift = fit.draws(10_000), fit.lift(np.arange(80) % 4 == 0, within=group)
+    assert_allclose(lift.probability, (draws > draws[:, 4 * group]).mean(axis=0), atol=0.04)

@@ -32,7 +32,8 @@ def contest(result: Estimates, within: Column, lowest: bool) -> tuple[Array, Arr
     joint, found, hard = Joint.of(result), np.full((2, len(result)), np.nan), []
     for members in equal_groups(groups, ~np.isnan(joint.mean), _BLOCK_ROWS):
         variance, is_easy = _own_variance(joint, members)
-        is_easy &= ~joint.is_pressed[members].any(axis=1)
+        need_draws = joint.need_draws(members.ravel(), np.roll(members, 1, 1).ravel())
+        is_easy &= ~(joint.is_pressed[members] | need_draws.reshape(members.shape)).any(axis=1)
         if len(easy := members[is_easy]):
             parts = joint.parts(easy.ravel()).with_variance(variance[is_easy].ravel())
             found[:, easy] = _by_quadrature(parts.times(sign), easy.shape, sign, scale)

@@ -23,6 +23,9 @@ from shrinkwise.results.blocks import blocks
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.prior_error import Reliance, centre_errors, reliance, shape_error
 
+# Up to this product of two skewnesses and a correlation, a normal shared error keeps chances to about 0.03.
+_MOST_SHARED_SKEW = 0.35
+
 
 @dataclass(frozen=True)
 class Joint:
@@ -49,6 +52,13 @@ class Joint:
         low, high = self.result.range
         room = np.minimum(self.mean - low, high - self.mean)
         return (room * room < self.variance) & (self.variance > CERTAIN)
+
+    def need_draws(self, first: Codes, second: Codes) -> Mask:
+        """Which pairs moments can't compare: pressed ones, and skewed ones whose shared error is skewed too."""
+        sd = np.sqrt(self.variance)
+        correlation = self.shared.covariance(first, second) / sd[first] / sd[second]
+        is_skewed = self.skewness[first] * self.skewness[second] * correlation > _MOST_SHARED_SKEW
+        return is_skewed | (self.is_pressed[first] & self.is_pressed[second])
 
     def parts(self, at: Codes) -> SkewedMixture:
         """Each of some rows' posteriors, in a few parts."""

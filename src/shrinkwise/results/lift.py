@@ -115,7 +115,7 @@ def _compare(joint: Joint, arms: Codes, controls: Codes, is_share: bool) -> Arra
         for some in slices(len(which), step):
             found[:, block][:, some] = pairs[some].compare(tails, is_share)
     # Near the end of a range, moments can't say which row is ahead, nor how small a control may be.
-    is_hard = joint.is_pressed[arms] & joint.is_pressed[controls]
+    is_hard = joint.need_draws(arms, controls)
     if is_share and joint.result.range[0] >= 0:
         is_hard |= joint.is_pressed[arms] | (joint.variance[controls] > joint.mean[controls] ** 2 / 2)
         found[2] = np.maximum(found[2], -1)
