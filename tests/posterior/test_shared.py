@@ -25,7 +25,7 @@ def separate(rng):
     (first, one), (second, other), order = regression(rng), scaled_sum(rng), rng.permutation(13)
     dense = np.empty((13, 13))
     dense[np.ix_(order, order)] = block_diag(one, other, 0)
-    return Separate((first, second), (order[:6], order[6:12]), 13), dense
+    return Separate([(first, order[:6]), (second, order[6:12])], 13), dense
 
 
 @pytest.mark.parametrize("build", [regression, scaled_sum, separate])

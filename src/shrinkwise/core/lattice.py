@@ -61,13 +61,11 @@ class Lattice:
 
     def read(self, points: Sequence[Array], columns: Iterable[Values]) -> tuple[list[Array], Codes]:
         """Each of `columns`, which may differ by point; and the points that the caller must work out."""
-        knots, shares = zip(
-            *(axis.locate(x) for axis, x in zip(self._axes, points, strict=True)), strict=True
-        )
-        cell = knots[0]
-        for knot, size in zip(knots[1:], self._shape[1:], strict=True):
-            cell *= size
-            cell += knot
+        cell, *shares = self._axes[0].locate(points[0])
+        for axis, x in zip(self._axes[1:], points[1:], strict=True):
+            knot, share = axis.locate(x)
+            cell = cell * axis.size + knot
+            shares.append(share)
         entries = [cell * self._values.shape[1] + column for column in columns]
         if not (verdicts := self._verdicts.take(entries[0])).all():
             self.check(np.unique(cell[verdicts == _UNCHECKED]))
@@ -90,27 +88,24 @@ class Lattice:
         is_inner = ((knots > 0) & (knots < np.subtract(self._shape, 2))).all(axis=1)
         self._verdicts[cells[~is_inner]] = _UNSOUND
         if is_inner.any():
-            corners = cells[is_inner, None] + np.dot(
-                list(product((0, 1), repeat=knots.shape[1])), self._strides
-            )
+            steps = np.dot(list(product((0, 1), repeat=len(self._axes))), self._strides)
+            corners = cells[is_inner, None] + steps
             nodes, where = np.unique(corners, return_inverse=True)
             is_sound = self._is_straight(nodes)[where.reshape(corners.shape)].all(axis=1)
             self._verdicts[cells[is_inner]] = np.where(is_sound, _SOUND, _UNSOUND)
 
     def _is_straight(self, nodes: Codes) -> Mask:
-        chords = []
-        for axis, stride, knot in zip(
-            self._axes, self._strides, np.unravel_index(nodes, self._shape), strict=True
-        ):
+        ends, shares, knots = [], [], np.unravel_index(nodes, self._shape)
+        for axis, stride, knot in zip(self._axes, self._strides, knots, strict=True):
             back, on, x = knot > 1, knot < axis.size - 2, axis.knots
-            share = (x[knot] - x[knot - back]) / (x[knot + on] - x[knot - back])
-            chords.append((nodes - stride * back, nodes + stride * on, share[:, None]))
-        self._work_out(np.ravel([nodes, *(end for chord in chords for end in chord[:2])]))
-        values, tolerances = self._values, self._tolerances[nodes]
-        bend = sum(
-            np.abs(values[a] - values[nodes] + share * (values[b] - values[a])) for a, b, share in chords
+            ends.append((nodes - stride * back, nodes + stride * on))
+            shares.append((x[knot] - x[knot - back]) / (x[knot + on] - x[knot - back]))
+        self._work_out(np.append(nodes, ends))
+        before, after = self._values[np.swapaxes(ends, 0, 1)]
+        bend = np.abs(before - self._values[nodes] + np.array(shares)[..., None] * (after - before)).sum(
+            axis=0
         )
-        return (bend <= tolerances) | (tolerances == np.inf)
+        return (bend <= self._tolerances[nodes]) | (self._tolerances[nodes] == np.inf)
 
     def _work_out(self, nodes: Codes) -> None:
         if len(new := np.unique(nodes[~self._is_known[nodes]])):

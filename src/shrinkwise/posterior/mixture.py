@@ -99,12 +99,11 @@ class Posterior:
         size = self.means.shape[1]
         errors, variance = shared or (np.broadcast_to(0.0, (count, size)), np.zeros(size))
         drawn = np.empty((count, size))
-        for some in slices(count, max(_DRAWN_AT_ONCE // max(size, 1), 1)):
-            drawn[some] = by_parts(self.family, self.cells, rng, errors[some], variance)
+        for run in slices(count, max(_DRAWN_AT_ONCE // max(size, 1), 1)):
+            drawn[run] = by_parts(self.family, self.cells, rng, errors[run], variance)
         if len(at := np.flatnonzero(self._needs_copula(variance))):
-            drawn[:, at] = by_quantiles(
-                self[at].quantiles, self.variance[at], rng, errors[:, at], variance[at]
-            )
+            some = self[at]
+            drawn[:, at] = by_quantiles(some.quantiles, some.variance, rng, errors[:, at], variance[at])
         return drawn
 
     def skewed(self) -> SkewedMixture:
@@ -116,16 +115,10 @@ class Posterior:
 
         Its normal score is taken as the sum of a variable with three values and a narrower normal one.
         """
-        if (
-            self.family.has_constant_variance
-            or not (rough := (self._roughness > 1) & (self.weights > 1e-3)).any()
-        ):
+        if not (rough := (self._roughness > 1) & (self.weights > 1e-3)).any():
             return self.skewed()
-        (nodes, shares), mean, variance = (
-            np.transpose(normal_nodes(3)),
-            self.means[rough],
-            self.variances[rough],
-        )
+        nodes, shares = np.transpose(normal_nodes(3))
+        mean, variance = self.means[rough], self.variances[rough]
         chances = special().ndtr(_SLICE_SD * nodes + np.sqrt(1 - _SLICE_SD**2) * nodes[:, None]).tolist()
         values = np.array([[self.family.quantile(each, mean, variance) for each in row] for row in chances])
         steps = (values - shares @ (shares @ values)) / np.sqrt(variance)
@@ -169,30 +162,25 @@ class Posterior:
         if np.isfinite(high - low):
             # Between two ends, the wide part may go only halfway to one that sits on them.
             widest = np.minimum(widest, np.maximum((self.mean - low) * (high - self.mean) / 2, self.variance))
-        cells = (
-            (self.weights * (1 - weight), weight),
-            (self.means, self.mean),
-            (self.variances * core, widest),
-        )
-        return Posterior(self.family, *map(np.vstack, cells))
+        cells = self.weights * (1 - weight), self.means, self.variances * core
+        return Posterior(self.family, *map(np.vstack, zip(cells, (weight, self.mean, widest), strict=True)))
 
     def _needs_copula(self, shared_variance: Array) -> Mask:
         """The cube root leaves a rough part far from normal, which matters if its row shares much."""
-        if self.family.has_constant_variance or not shared_variance.any():
-            return np.zeros(len(shared_variance), bool)
-        return (shared_variance > 0.01 * self.variance) & (
-            add_up(self.weights, 1.0 * (self._roughness > 2)) > 0.02
-        )
+        is_sharing = shared_variance > 0.01 * self.variance
+        return is_sharing & (is_sharing.any() and (self.weights * (self._roughness > 2)).sum(axis=0) > 0.02)
 
     @unlocked_property
     def _skewness(self) -> Array:
         return conjugate_skewness(self.family, self.means, self.variances)
 
     @property
-    def _roughness(self) -> Array:
+    def _roughness(self) -> Values:
         """Above 1, a part is too skewed, or too unlike a gamma, for the cube of a normal to match it."""
+        if self.family.has_constant_variance or not self.family.has_likelihood:
+            return 0
         bend = np.abs(self.family.coefficients[2] * self.family.spread_of(self.means, self.variances))
-        return np.maximum(self._skewness**2 / 1.3, bend * self.family.has_likelihood / 0.06)
+        return np.maximum(self._skewness**2 / 1.3, bend / 0.06)
 
 
 def stepped(family: Family, values: Values, step: Values) -> Array:

@@ -55,9 +55,8 @@ class RegressionError:
     coefficient_covariance: Array
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
-        errors = Loadings.of_regression(np.eye(self.matrix.width), self.coefficient_covariance).draw(
-            rng, count
-        )
+        root = Loadings.of_regression(np.eye(self.matrix.width), self.coefficient_covariance)
+        errors = root.draw(rng, count)
         padded, numbers = np.pad(errors, ((0, 0), (0, 1))), self.matrix.numbers
         return sum((padded[:, slot] for slot in self.matrix.slots), errors[:, : len(numbers)] @ numbers)
 
@@ -78,22 +77,19 @@ class RegressionError:
 
 @dataclass(frozen=True)
 class Separate:
-    """Independent errors for separate sets of rows. Each of `places` holds its set's positions, in order."""
+    """Independent errors for separate sets of rows. Each comes with its set's positions, in order."""
 
-    errors: tuple[SharedError, ...]
-    places: tuple[Codes, ...]
+    errors: list[tuple[SharedError, Codes]]
     size: int
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         drawn = np.zeros((count, self.size))
-        for error, at in zip(self.errors, self.places, strict=True):
+        for error, at in self.errors:
             drawn[:, at] = error.draw(rng, count)
         return drawn
 
     def variance_of_sum(self, weights: Array) -> float:
-        return sum(
-            each.variance_of_sum(weights[at]) for each, at in zip(self.errors, self.places, strict=True)
-        )
+        return sum(each.variance_of_sum(weights[at]) for each, at in self.errors)
 
     def covariance(self, first: Codes, second: Codes) -> Array:
         (owner, place), found = self._owners_and_places, np.zeros(len(first))
@@ -101,13 +97,13 @@ class Separate:
         together = together[np.argsort(owner[first[together]], kind="stable")]
         owners, starts = np.unique(owner[first[together]], return_index=True)
         for number, pairs in zip(owners, np.split(together, starts)[1:], strict=True):
-            found[pairs] = self.errors[number].covariance(place[first[pairs]], place[second[pairs]])
+            found[pairs] = self.errors[number][0].covariance(place[first[pairs]], place[second[pairs]])
         return found
 
     @cached_property
     def _owners_and_places(self) -> Codes:
         found = np.full((2, self.size), -1)
-        for number, at in enumerate(self.places):
+        for number, (_, at) in enumerate(self.errors):
             found[0, at], found[1, at] = number, np.arange(len(at))
         return found
 

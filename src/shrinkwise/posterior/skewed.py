@@ -47,7 +47,7 @@ def _score(x: Cells, offset: Cells, slope: Cells, skewness: Cells | None = None)
 def conjugate_skewness(family: Family, means: Array, variances: Array) -> Array:
     """A conjugate distribution has E (θ − mean)·g(θ) = spread·E V(θ)·g′(θ), which gives its moments."""
     if family.has_constant_variance or not family.has_likelihood:
-        return np.zeros(means.shape)
+        return np.zeros(variances.shape)
     (_, v1, v2), spread = family.coefficients, family.spread_of(means, variances)
     skewness = 2 * spread * (v1 + 2 * v2 * means) / np.sqrt(variances) / np.maximum(1 - 2 * v2 * spread, 0.01)
     return np.clip(skewness, -MOST_SKEWNESS, MOST_SKEWNESS)
@@ -161,14 +161,10 @@ class SkewedMixture:
         powers, rows = self._powers(), len(self.mean)
         rings = sum((powers[1] > ring).view(np.int8) for ring in _RINGS) * np.int8(2) + (powers[0] > 1e-6)
         cell = (rings * np.intp(rows) + np.arange(rows)).ravel()
-        weights, *sums = (
-            np.bincount(cell, (self.weights * each).ravel(), _MOST_PARTS * rows).reshape(-1, rows)
-            for each in (1, *powers)
-        )
-        offsets, variances, skewness = from_powers(*(each / (weights + 1e-300) for each in sums))
-        coarse = SkewedMixture.of(
-            weights.astype(float), offsets, np.where(weights > 0, variances, 1), skewness
-        )
+        sums = [np.bincount(cell, (self.weights * each).ravel(), _MOST_PARTS * rows) for each in (1, *powers)]
+        table: Values = np.reshape(sums, (4, -1, rows))
+        offsets, variances, skewness = from_powers(*table[1:] / (table[0] + 1e-300))
+        coarse = SkewedMixture.of(table[0], offsets, np.where(table[0] > 0, variances, 1), skewness)
         return replace(coarse, mean=self.mean, sd=self.sd)
 
     def _powers(self) -> tuple[Cells, Cells, Cells]:

@@ -32,9 +32,8 @@ class Truncated(Posterior):
         means = np.where(far, nearest + (whole.means - nearest) * closer, whole.means)
         weights = whole.weights * np.where(far, np.exp((distance.min(axis=0) ** 2 - distance**2) / 2), 1)
         weights = np.where(weights.sum(axis=0) > 0, weights, whole.weights)
-        return Truncated(
-            whole.family, weights / weights.sum(axis=0), means, whole.variances * closer, low, high
-        )
+        weights /= weights.sum(axis=0)
+        return Truncated(whole.family, weights, means, whole.variances * closer, low, high)
 
     @unlocked_property
     def mean(self) -> Array:

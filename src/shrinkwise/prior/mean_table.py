@@ -57,11 +57,8 @@ class MeanTable:
     def suits(prior: Prior, has_term: bool) -> bool:
         if prior.family.has_constant_variance and len(prior.components) == 1:
             return prior.parts > 1 and not (has_term and prior.components[0].shape.has_rough_noise)
-        is_plain = all(
-            each.predictor.offset == "none"
-            and each.predictor.width == 1 + (each.trend.width if each.trend else 0)
-            for each in prior.components
-        )
+        widths = (each.predictor.width - (each.trend.width if each.trend else 0) for each in prior.components)
+        is_plain = set(widths) == {1} and prior.predictor.offset == "none"
         return prior.parts > 1 and is_plain and not has_term and not prior.reads_size
 
     def posterior_mean(self, value: Array, noise: Array, locations: list[Location]) -> Array:
@@ -90,6 +87,5 @@ class MeanTable:
         rows = Rows(centre + gap, se * se / self._unit)
         weights, means, _, spreads = prior.update(rows.value, rows.noise, prior.predict(rows, 0.0, 0.0)[1])
         exact = Posterior(prior.family, weights, means, part_variance(prior.family, means, spreads))
-        return (exact.mean - centre - kept * gap) / unit, self._axes.tolerance / 2 * np.sqrt(
-            exact.variance
-        ) / unit
+        tolerance = self._axes.tolerance / 2 * np.sqrt(exact.variance)
+        return (exact.mean - centre - kept * gap) / unit, tolerance / unit

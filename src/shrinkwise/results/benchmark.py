@@ -7,6 +7,7 @@ do to normal posteriors. The moves are made on the family's link scale, so that 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,10 +54,8 @@ class _Movable:
     def table(self, result: Estimates, multipliers: Array) -> Table:
         """With how far each row moves on the link scale."""
         end, move = self.moved(multipliers), np.zeros(len(result))
-        step = self._each(
-            lambda family, a, b: family.link.forward(b) - family.link.forward(a), self.start, end
-        )
-        move[self.at] = np.where((self.give == 0) | (end == self.start), 0, step)
+        linked = partial(self._each, lambda family, value: family.link.forward(value))
+        move[self.at] = np.where((self.give == 0) | (end == self.start), 0, linked(end) - linked(self.start))
         return replace(result.table, rows=replace(result.rows, move=move))
 
     def sums(self, values: Values) -> Array:

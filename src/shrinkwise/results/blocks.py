@@ -25,6 +25,7 @@ _BLOCK_CELLS, _LEAST_BLOCK = 2**17, 4096
 _INTERPOLATED_ROWS, _INTERPOLATED_PARTS, _SAMPLE = 2**15, 4, 2**14
 _VALUE_STEPS, _MOST_LOG_STEPS, _MOST_NODES = 200, 96, 2**20
 _LOG_STEPS = {"noise": 0.125, "df": 0.25, "size": 0.25}
+_MAY_VARY = "value", *_LOG_STEPS, "loss_weight", "truth", "skip"
 
 
 def blocks(part: Part) -> list[Part]:
@@ -66,10 +67,8 @@ class Interpolated:
     @cached_property
     def _readers(self) -> dict[int, Reader]:
         """By rule. Each lattice spans a sample of the rule's rows."""
-        others = _columns(replace(self.rows, size=None, df=None, loss_weight=None, truth=None, skip=None))
-        if any(
-            not isinstance(each, np.ndarray) or (each != each[0]).any() for each in [*others.values()][2:]
-        ):
+        others = (each for name, each in _columns(self.rows).items() if name not in _MAY_VARY)
+        if any(not isinstance(each, np.ndarray) or (each != each[0]).any() for each in others):
             return {}
         # Irregular steps, as a table may repeat a pattern.
         stride, found = max(len(self.rows) / _SAMPLE * math.log(3), 1), {}
@@ -78,9 +77,7 @@ class Interpolated:
             rows, count = part.rows, len(part.rows) * stride
             if part.status == Status.OK and count >= _INTERPOLATED_ROWS and not _often_repeat(rows, 0.3):
                 read = _columns(rows if part.rule.reads_size else replace(rows, size=None))
-                axes = {
-                    name: _log_axis(read[name], step) for name, step in _LOG_STEPS.items() if name in read
-                }
+                axes = {name: _log_axis(read[name], _LOG_STEPS[name]) for name in read if name in _LOG_STEPS}
                 nodes = _VALUE_STEPS * math.prod(axis.size for axis in axes.values())
                 if nodes < min(2 * count, _MOST_NODES):
                     found[id(part.rule)] = self._reader(part, axes, in_full=nodes < count / 16)
@@ -131,9 +128,8 @@ class ValueAxis(Axis):
 
     @cached_property
     def knots(self) -> Array:
-        return np.clip(
-            self.middle + self.unit * np.sinh(self.start + self.step * np.arange(self.size)), *self.ends
-        )
+        even = self.start + self.step * np.arange(self.size)
+        return np.clip(self.middle + self.unit * np.sinh(even), *self.ends)
 
     @cached_property
     def widths(self) -> Array:

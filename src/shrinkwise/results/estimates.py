@@ -1,14 +1,14 @@
 """A model's answers for a set of rows, each worked out when it is first wanted."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkwise.core.arrays import Array, Codes, Mask
+from shrinkwise.core.arrays import Array, Codes, Mask, Selection
 from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
 from shrinkwise.families import Family
@@ -17,29 +17,25 @@ from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.table import Table
-from shrinkwise.results.blocks import Interpolated, Reader, by_blocks
+from shrinkwise.results.blocks import Interpolated, Reader, blocks, by_blocks
 
 T = TypeVar("T")
 
 
+@dataclass(frozen=True, eq=False)
 class Estimates:
-    """Read-only arrays in the order of the rows, and in the user's units.
-
-    `in_sample` says that the model was fitted to these very rows.
-    """
+    """Read-only arrays in the order of the rows, and in the user's units."""
 
     fitted: TableModel
     table: Table
     in_sample: bool
-    estimate: Array
-    _checksums: dict[int, int]
+    """Whether the model was fitted to these very rows."""
+    estimate: Array = field(init=False)
+    _checksums: dict[int, int] = field(default_factory=dict)
 
-    def __init__(self, fitted: TableModel, table: Table, *, in_sample: bool) -> None:
-        vars(self).update(fitted=fitted, table=table, in_sample=in_sample, _checksums={})
-        vars(self).update(estimate=self._estimate())
-
-    def __setattr__(self, name: str, value: Any) -> NoReturn:
-        raise AttributeError(f"a result can't be changed, so {name} can't be set")
+    def __post_init__(self) -> None:
+        (estimate,) = self.collect(lambda part: (self.settings.scale.to_user(part.estimate()),), 1)
+        object.__setattr__(self, "estimate", estimate)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -72,12 +68,18 @@ class Estimates:
         """Call `function` on each set of rows that the model treats alike. Parts are on the shrunk scale."""
 
         def checked(part: Part) -> T:
+            start = part.at.start if isinstance(part.at, slice) else int(part.at[0])
             checksum = _checksum(part.rows)
-            if self._checksums.setdefault(_start(part), checksum) != checksum:
+            if self._checksums.setdefault(start, checksum) != checksum:
                 raise InputError("the input arrays changed after the fit; fit again, or pass copies of them")
             return function(part)
 
         return self.fitted.map_parts(checked if self.table.borrowed else function, self.rows)
+
+    def map_blocks(self, function: Callable[[Part], T], at: Selection) -> list[T]:
+        """The same for the rows `at`, a few thousand at a time. A block's positions are among those."""
+        found = self.fitted.map_parts(lambda part: list(map(function, blocks(part))), self.rows[at])
+        return [each for some in found for each in some]
 
     def collect(self, function: Reader, count: int) -> list[Array]:
         """Gather the `count` arrays that `function` gives for each part into arrays for all the rows."""
@@ -87,16 +89,12 @@ class Estimates:
             for output, values in zip(outputs, function(part), strict=True):
                 output[part.at] = values
 
-        for _ in self.map_parts(fill):
-            pass
+        list(self.map_parts(fill))
         return list(map(_read_only, outputs))
 
     def collect_blocks(self, function: Reader, count: int, reads: Sequence[Array] = ()) -> list[Array]:
         """`collect`, for a function that looks at posteriors. `reads` is as for `by_blocks`."""
         return self.collect(partial(by_blocks, function, reads=reads), count)
-
-    def _estimate(self) -> Array:
-        return self.collect(lambda part: (self.settings.scale.to_user(part.estimate()),), 1)[0]
 
     @cached_property
     def _inferred(self) -> list[Array]:
@@ -184,15 +182,10 @@ def _tolerance(level: float, part: Part, columns: Array) -> Array:
     return np.array([*ends, 0.1 * sd, 0.015 * sd, 0.02 * sd, 0.015 * ones, 0.015 * ones])
 
 
-def _start(part: Part) -> int:
-    return (part.at.start or 0) if isinstance(part.at, slice) else int(part.at[0])
-
-
 def _checksum(rows: Rows) -> int:
     """Large arrays are not copied, so the caller could change them before they are read again."""
-    arrays = [
-        each for each in rows.columns().values() if isinstance(each, np.ndarray) and each.dtype == float
-    ]
+    columns = rows.columns().values()
+    arrays = [each for each in columns if isinstance(each, np.ndarray) and each.dtype == float]
     arrays += [rows.covariates.numbers] if rows.covariates else []
     return hash(tuple(int(each.view(np.uint64).sum()) for each in arrays))
 

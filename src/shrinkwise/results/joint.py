@@ -1,9 +1,7 @@
 """The joint posterior of a result's rows: each row's own, joined by the errors that they share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -19,7 +17,6 @@ from shrinkwise.posterior.draws import MOST_SHARED_BY_PART
 from shrinkwise.posterior.search import add_up
 from shrinkwise.posterior.shared import Separate
 from shrinkwise.posterior.skewed import SkewedMixture
-from shrinkwise.results.blocks import blocks
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.prior_error import Reliance, centre_errors, reliance, shape_error
 
@@ -54,7 +51,7 @@ class Joint:
         return (room * room < self.variance) & (self.variance > CERTAIN)
 
     def need_draws(self, first: Codes, second: Codes) -> Mask:
-        """Which pairs moments can't compare: pressed ones, and skewed ones whose shared error is skewed too."""
+        """Moments can't compare two pressed rows, nor skewed ones that share much of their error."""
         sd = np.sqrt(self.variance)
         correlation = self.shared.covariance(first, second) / sd[first] / sd[second]
         is_skewed = self.skewness[first] * self.skewness[second] * correlation > _MOST_SHARED_SKEW
@@ -62,12 +59,14 @@ class Joint:
 
     def parts(self, at: Codes) -> SkewedMixture:
         """Each of some rows' posteriors, in a few parts."""
-        found = self._map(lambda block: (block.at, block.infer().posterior.sliced().coarsened().cells), at)
-        count = max(len(cells[0]) for _, cells in found)
+        found = self.result.map_blocks(
+            lambda each: (each.at, each.infer().posterior.sliced().coarsened()), at
+        )
+        count = max(len(each.weights) for _, each in found)
         table = np.zeros((4, count, len(at)), np.float32 if count > 1 else float)
         table[2] = 1
-        for places, cells in found:
-            table[:, : len(cells[0]), places] = cells
+        for places, each in found:
+            table[:, : len(each.weights), places] = each.cells
         return SkewedMixture(self.mean[at], np.sqrt(self.variance[at]), *table)
 
     @property
@@ -90,29 +89,22 @@ class Joint:
             shared = drawn[:, places], self.shared_variance[at[places]]
             drawn[:, places] = block.infer().posterior[known].draw(rng, count, shared)
 
-        self._map(fill, at)
+        self.result.map_blocks(fill, at)
         certain = ~(self.variance[at] > CERTAIN)
         drawn[:, certain] = self.mean[at[certain]]
         return drawn
-
-    def _map(self, function: Callable[[Part], Any], at: Codes) -> list[Any]:
-        found = self.result.fitted.map_parts(
-            lambda part: list(map(function, blocks(part))), self.result.rows[at]
-        )
-        return list(chain.from_iterable(found))
 
     @cached_property
     def _shared(self) -> tuple[SharedError, Array]:
         """Each `by` group has a prior of its own, and so an error of its own."""
         fitted, by, every = self.result.fitted, self.result.rows.by, np.arange(len(self.mean))
-        errors, places, variance = [], [], np.zeros(len(every))
+        errors, variance = [], np.zeros(len(every))
         for name, members in [(None, every)] if by is None else by.groups():
             if len(at := members[self.reliance.trust[members] > 0]):
                 error, variance[at] = self._error_of_fit(fitted.groups.get(name or "", fitted.overall), at)
-                errors.append(error)
-                places.append(at)
-        is_whole = len(places) == 1 and len(places[0]) == len(every)
-        return errors[0] if is_whole else Separate(tuple(errors), tuple(places), len(every)), variance
+                errors.append((error, at))
+        is_whole = len(errors) == 1 and len(errors[0][1]) == len(every)
+        return errors[0][0] if is_whole else Separate(errors, len(every)), variance
 
     def _error_of_fit(self, model: GroupModel, at: Codes) -> tuple[SharedError, Array]:
         assert model.rule is not None

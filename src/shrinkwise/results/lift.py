@@ -120,9 +120,8 @@ def _compare(joint: Joint, arms: Codes, controls: Codes, is_share: bool) -> Arra
         is_hard |= joint.is_pressed[arms] | (joint.variance[controls] > joint.mean[controls] ** 2 / 2)
         found[2] = np.maximum(found[2], -1)
     if is_hard.any():
-        drawn = np.vstack(
-            [each[1] for each in simulated(joint, [np.column_stack([arms, controls])[is_hard]])]
-        )
+        batches = simulated(joint, [np.column_stack([arms, controls])[is_hard]])
+        drawn = np.vstack([each for _, each, _ in batches])
         gaps = np.nan_to_num(_gap(drawn[..., 0], drawn[..., 1], is_share))
         found[2:4, is_hard] = np.quantile(gaps, tails, axis=0, method="nearest")
         found[4, is_hard] = (1 + np.sign(gaps).mean(axis=0)) / 2
@@ -173,9 +172,8 @@ class _Pairs:
             some, cos, sin = pairs[which], np.cos(angle), np.sin(angle)
             contrast = some.contrast(cos, sin)
             end, sd = contrast.quantile(probability), contrast.sd + 1e-12
-            widening = sin * cos * (some.controls.sd**2 - some.arms.sd**2) - some.covariance * np.cos(
-                2 * angle
-            )
+            excess = some.controls.sd**2 - some.arms.sd**2
+            widening = sin * cos * excess - some.covariance * np.cos(2 * angle)
             slope = some.arms.mean * sin + some.controls.mean * cos - (end - contrast.mean) * widening / sd**2
             return -end / sd, slope / sd
 

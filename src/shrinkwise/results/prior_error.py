@@ -48,10 +48,8 @@ def reliance(part: Part, found: Inference) -> tuple[Values, ...]:
         return np.isfinite(mean), 0, np.sqrt(2 * prior.variance), *about
     noise = rows.noise * family.variance(prior.mean)
     # Tweedie's formula gives the trust, except that the variance also holds the prior's own error.
-    trust = np.fmax(
-        1 - posterior.variance / posterior.responsiveness / (rows.noise * family.variance(mean)),
-        noise / (noise + prior.variance),
-    )
+    left = posterior.variance / posterior.responsiveness / (rows.noise * family.variance(mean))
+    trust = np.fmax(1 - left, noise / (noise + prior.variance))
     sd = np.sqrt(noise / trust)
     # A regression's prediction leans on no row's own value.
     trust = np.where(mean == prior.mean, 1, trust)

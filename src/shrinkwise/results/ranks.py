@@ -15,7 +15,7 @@ from shrinkwise.families.special import special
 from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
 from shrinkwise.posterior.skewed import SkewedMixture, from_normal, normal_nodes
-from shrinkwise.results.blocks import Interpolated, ValueAxis, blocks
+from shrinkwise.results.blocks import Interpolated, ValueAxis
 from shrinkwise.results.estimates import Estimates, some_rows
 from shrinkwise.results.joint import Joint, whole_number
 from shrinkwise.results.rivals import equal_groups, one_group, simulated
@@ -62,9 +62,8 @@ def _count_places(joint: Joint, tables: list[Codes], sign: int) -> Iterator[tupl
     moments = joint.mean + 1j * joint.variance
     tables = [np.take_along_axis(each, np.argsort(moments[each], kind="stable"), 1) for each in tables]
     # Rows that are alike pool their draws, which also shares out the places of exact ties.
-    kinds = [
-        (np.diff(moments[each], prepend=np.nan) != 0).cumsum().reshape(each.shape) - 1 for each in tables
-    ]
+    is_new = (np.diff(moments[each], prepend=np.nan) != 0 for each in tables)
+    kinds = [each.cumsum().reshape(each.shape) - 1 for each in is_new]
     counts = [np.zeros((each[-1, -1] + 1, each.shape[1])) for each in kinds]
     for number, drawn, _ in simulated(joint, tables):
         kind, size = np.take_along_axis(kinds[number][None], np.argsort(-sign * drawn), 2), drawn.shape[2]
@@ -126,12 +125,11 @@ def _by_curve(result: Estimates, top: int, sign: int) -> tuple[Array, ...]:
 
     def limits(part: Part) -> tuple[Array, ...]:
         low, high = (settings.scale.from_user(end[part.at]) for end in (result.lower, result.upper))
-        # An end that a bound cut short may tie with every row beyond it.
+        z = special().ndtri((1 + settings.level) / 2)
         sd = (high - low) / (2 * z)
-        low, high = (
-            np.where(low <= part.bounds[0], -np.inf, low),
-            np.where(high >= part.bounds[1], np.inf, high),
-        )
+        # An end that a bound cut short may tie with every row beyond it.
+        low = np.where(low <= part.bounds[0], -np.inf, low)
+        high = np.where(high >= part.bounds[1], np.inf, high)
         last, first = (curve.at(end, sd) for end in (low, high)[::sign])
         # The others' places are uncertain too: by at most a binomial count, and less if they are precise.
         half = (last - first) / 2
@@ -142,10 +140,7 @@ def _by_curve(result: Estimates, top: int, sign: int) -> tuple[Array, ...]:
         upper = np.ceil(np.maximum(last + after, expected - 0.5))
         return *(np.clip(each, 1, size) for each in (expected, lower, upper)), chance
 
-    z, interpolated = (
-        special().ndtri((1 + settings.level) / 2),
-        Interpolated(read_off, tolerance, result.fitted, result.rows),
-    )
+    interpolated = Interpolated(read_off, tolerance, result.fitted, result.rows)
     *ranks, chance = result.collect(limits, 4)
     return *ranks, _adding_up_to(chance, top) if top < size else np.ones(size)
 
@@ -154,13 +149,13 @@ def _independent_draws(result: Estimates) -> Array:
     """Among so many rows, an error that they share hardly changes who is ahead."""
     drawn = np.empty((max(_DRAWN_VALUES // len(result), _FEWEST_DRAWS), len(result)))
 
-    def fill(part: Part) -> None:
-        for block in blocks(part):
-            posterior, rng = block.infer().posterior, np.random.default_rng(block.positions[0])
-            is_exact = part.status == Status.EXACT
-            drawn[:, block.at] = posterior.mean if is_exact else posterior.draw(rng, len(drawn))
+    def fill(block: Part) -> None:
+        posterior, rng = block.infer().posterior, np.random.default_rng(block.positions[0])
+        drawn[:, block.at] = (
+            posterior.mean if block.status == Status.EXACT else posterior.draw(rng, len(drawn))
+        )
 
-    list(result.map_parts(fill))
+    result.map_blocks(fill, slice(None))
     return drawn
 
 

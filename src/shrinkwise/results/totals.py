@@ -41,9 +41,8 @@ class Total:
 
     def __repr__(self) -> str:
         unit = self.se if self.se >= 0 else abs(self.estimate) / 100
-        estimate, lower, upper, raw = (
-            written(each, unit) for each in (self.estimate, self.lower, self.upper, self.raw)
-        )
+        numbers = self.estimate, self.lower, self.upper, self.raw
+        estimate, lower, upper, raw = (written(each, unit) for each in numbers)
         interval = f"{self.level * 100:g}% interval {lower} to {upper}"
         if np.isnan(self.se):
             interval = "no interval, as a row has no standard error"
@@ -70,13 +69,8 @@ def _summed(result: Estimates, kind: str, chosen: Codes, weight: Array) -> Total
     require_all(result.estimate, at, "has no estimate, as too little was observed; leave it out")
     estimate = weight @ scale.from_user(result.estimate[at])
     error, lower, upper = _error_and_limits(result, at, weight, estimate)
-    numbers = (
-        estimate,
-        np.minimum(lower, estimate),
-        np.maximum(upper, estimate),
-        weight @ result.rows.value[at],
-    )
-    estimate, lower, upper, raw = (float(scale.to_user(each)) for each in numbers)
+    ends = np.minimum(lower, estimate), np.maximum(upper, estimate), weight @ result.rows.value[at]
+    estimate, lower, upper, raw = (float(scale.to_user(each)) for each in (estimate, *ends))
     se = float(error * scale.slope(estimate))
     return Total(kind, len(chosen), estimate, se, lower, upper, result.settings.level, raw)
 
@@ -122,10 +116,8 @@ def _sum(joint: Joint, at: Codes, weight: Array) -> SkewedMixture:
     if between <= 0 or (weight < 0).any():
         return whole
     # Like each row, a weighted mean is skewed near the end of its range.
-    family, size = joint.result.family, weight.sum()
-    before, after = (
-        conjugate_skewness(family, each.mean / size, (each.sd / size) ** 2) for each in (summed, whole)
-    )
+    variances = (np.array([summed.sd, whole.sd]) / weight.sum()) ** 2
+    before, after = conjugate_skewness(joint.result.family, whole.mean / weight.sum(), variances)
     added = (after - before * (summed.sd / whole.sd) ** 3) / whole.variances**1.5
     return replace(whole, skewness=np.clip(whole.skewness + added, -MOST_SKEWNESS, MOST_SKEWNESS))
 

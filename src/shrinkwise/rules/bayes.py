@@ -84,10 +84,8 @@ class BayesRule(Rule):
         (offset, offset_variance, unseen), family = self._offset(rows), self.family
         parts, target, shrinkage, own_variances = [], 0.0, 0.0, []
         for prior, weight in self._pairs():
-            (centre, locations), (value, noise) = (
-                prior.predict(rows, offset, offset_variance),
-                prior.observed(rows),
-            )
+            centre, locations = prior.predict(rows, offset, offset_variance)
+            value, noise = prior.observed(rows)
             weights, means, moved, spreads = prior.update(value, noise, locations)
             variances = part_variance(family, means, spreads)
             exact = Posterior(family, weights, means, variances)
@@ -117,9 +115,8 @@ class BayesRule(Rule):
             centre, locations = prior.predict(rows, offset, offset_variance)
             if self.terms is not None:
                 # The predictor only corrects the terms for a row's size, which a forecast doesn't have.
-                locations = [
-                    at._replace(linear=np.where(rows.noise < np.inf, at.linear, offset)) for at in locations
-                ]
+                is_seen = rows.noise < np.inf
+                locations = [at._replace(linear=np.where(is_seen, at.linear, offset)) for at in locations]
             weights, means, variances = prior.moments(len(rows), locations)
             variances += self.family.link.slope(means) ** 2 * (centre.linear_variance + unseen)
             parts.append((np.broadcast_to(weight * weights[:, None], means.shape), means, variances))
@@ -189,12 +186,8 @@ class BayesRule(Rule):
     def _linked_coefficients(self) -> Coefficients | None:
         if self.terms is not None:
             return self.terms.coefficients()
-        linked = [
-            (prior.predictor, weight)
-            for prior, weight in self._pairs(self.estimating)
-            if prior.predictor.linked
-        ]
-        predictors, shares = zip(*linked, strict=True)
+        pairs = ((prior.predictor, weight) for prior, weight in self._pairs(self.estimating))
+        predictors, shares = zip(*(each for each in pairs if each[0].linked), strict=True)
         if predictors[0].design is None or predictors[0].offset != "none":
             return None
         weights = np.divide(shares, sum(shares))
@@ -235,12 +228,11 @@ class BayesRule(Rule):
         """What is added to each row's predictor; its variance; and a further one that moves no estimate."""
         if self.terms is not None and self.plugged_in:
             # The effect of a group that is new is part of its rows' spread.
-            (offset, variance), new = (
-                self.terms.forecast(rows),
-                self.terms.group_variance() * ~self.terms.knows(rows),
-            )
+            new = self.terms.group_variance() * ~self.terms.knows(rows)
+            offset, variance = self.terms.forecast(rows)
             return offset, new, variance - new + self.hidden_variance
-        return *(self._term.predict(rows) if self._term else (0.0, 0.0)), self.hidden_variance
+        linear: tuple[Values, Values] = self._term.predict(rows) if self._term else (0.0, 0.0)
+        return *linear, self.hidden_variance
 
     def _mixed(self, parts: list[tuple[Array, Array, Array]]) -> Posterior:
         """No distribution on a bounded range is wider than one that sits on its two ends."""
@@ -248,6 +240,5 @@ class BayesRule(Rule):
         low, high = self.family.range
         if np.isfinite(high - low):
             np.minimum(variances, 0.99 * (means - low) * (high - means), out=variances)
-        return Posterior(
-            self.family, weights, means, np.maximum(variances, np.finfo(float).tiny, out=variances)
-        )
+        np.maximum(variances, np.finfo(float).tiny, out=variances)
+        return Posterior(self.family, weights, means, variances)
