@@ -13,7 +13,7 @@ from shrinkwise.models.settings import Scale
 from shrinkwise.posterior.skewed import SkewedMixture, normal_nodes
 from shrinkwise.results.estimates import Estimates
 from shrinkwise.results.joint import Joint
-from shrinkwise.results.rivals import equal_groups, rival_groups, simulated
+from shrinkwise.results.rivals import draw_count, equal_groups, rival_groups, simulated
 from shrinkwise.tables.columns import Column
 
 _BLOCK_ROWS = 2**14
@@ -68,7 +68,9 @@ def _own_variance(joint: Joint, members: Codes) -> tuple[Array, Mask]:
         (variance + np.roll(variance, -lag, 1) - 2 * each) / (own + np.roll(own, -lag, 1))
         for each, lag in zip(ahead, lags, strict=True)
     ]
-    return own, np.abs(np.subtract(ratios, 1)).mean(axis=2).max(axis=0) < _MOST_MISFIT
+    # A long table has few draws, whose noise would be worse than a larger misfit.
+    allowed = max(_MOST_MISFIT, 4 / np.sqrt(draw_count(len(joint.mean))))
+    return own, np.abs(np.subtract(ratios, 1)).mean(axis=2).max(axis=0) < allowed
 
 
 def _by_quadrature(parts: SkewedMixture, shape: tuple[int, ...], sign: int, scale: Scale) -> list[Array]:

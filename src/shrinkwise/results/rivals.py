@@ -42,13 +42,17 @@ def equal_groups(groups: Labels, known: Mask, most_rows: int) -> Iterator[Codes]
         yield from (table[some] for some in slices(len(table), max(most_rows // size, 1)))
 
 
+def draw_count(rows: int) -> int:
+    return int(np.clip(_DRAWN_VALUES // rows, 1000 if rows <= 100_000 else 200, 100_000))
+
+
 def simulated(joint: Joint, tables: list[Codes]) -> Iterator[tuple[int, Array, float]]:
     """Batches of joint draws, with a fixed seed, for tables of groups × members.
 
     Each is a table's number, draws × groups × members, and the share of all the draws that these are.
     """
     size, ends = len(joint.mean), np.cumsum([each.size for each in tables])
-    count = int(np.clip(_DRAWN_VALUES // size, 1000 if size <= 100_000 else 200, 100_000)) if tables else 0
+    count = draw_count(size) if tables else 0
     step = max(_DRAWN_AT_ONCE // size, 1)
     for start in range(0, count, step):
         at = np.concatenate(tables, axis=None)
