@@ -149,9 +149,13 @@ class Rows:
             and (self.covariates is None or self.covariates.complete().all())
         )
 
-    @unlocked_property
+    @property
     def chunks(self) -> list[tuple[slice, "Rows"]]:
         """The same pieces for every pass, so that what one pass learns of a piece is kept."""
+        return [(slice(0, len(self)), self)] if 0 < len(self) <= CHUNK_ROWS else self._pieces
+
+    @unlocked_property
+    def _pieces(self) -> list[tuple[slice, "Rows"]]:
         # Threads take turns at the interpreter between NumPy's calls, so on light rows those must be longer.
         is_light = self.covariates is None and len(self) > LONG_TABLE
         return [(at, self[at]) for at in slices(len(self), 2 * CHUNK_ROWS if is_light else CHUNK_ROWS)]

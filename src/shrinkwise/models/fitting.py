@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.design import Design
+from shrinkwise.core.labels import Labels
 from shrinkwise.core.plan import Plan, prepared
-from shrinkwise.core.rows import Rows
+from shrinkwise.core.rows import Covariates, Rows
 from shrinkwise.errors import InputError
 from shrinkwise.families import NormalFamily
 from shrinkwise.methods.problem import Fit, Problem, TooFewRows
-from shrinkwise.models.blank import find_blank, made_constant
 from shrinkwise.models.group import GroupModel, has_target, is_observed, moderated, unshared
 from shrinkwise.models.settings import Settings
 from shrinkwise.noise.model import NoiseModel
@@ -22,20 +23,16 @@ from shrinkwise.summaries.overview import Overview, find_design
 
 def find_variances(settings: Settings) -> Plan[NoiseModel | None]:
     """The noise model, unless the stated errors are to be taken as they are."""
-    start, family = NoiseModel(0.0, math.inf, 0.0), settings.family
-    if settings.method in ("auto", "npmle") and family == NormalFamily() and settings.common_df == math.inf:
-        start = replace(start, from_samples=True)
-        # A log ratio has no natural origin.
-        found = (
-            None
-            if settings.scale.log
-            else (yield from fit_variance_function(settings.toward == "given", settings.toward == "biased"))
-        )
-        if found is not None:
-            start = replace(start, learnt=found[0], typical=found[1])
-    if not settings.estimated_variances and start.learnt is None:
+    is_bayes = settings.method in ("auto", "npmle")
+    may_learn = is_bayes and settings.family == NormalFamily() and settings.common_df == math.inf
+    # A log ratio has no natural origin.
+    has_origin = may_learn and not settings.scale.log
+    found = (yield from fit_variance_function(settings.toward)) if has_origin else None
+    if not settings.estimated_variances and found is None:
         return None
-    return (yield from pool(start, "complete" if settings.method == "buhlmann-straub" else "partial"))
+    learnt, typical = found or (None, 0.0)
+    start = NoiseModel(0.0, math.inf, 0.0, learnt, typical, from_samples=may_learn)
+    return (yield from pool(start, completely=settings.method == "buhlmann-straub"))
 
 
 def fit_group(
@@ -67,9 +64,13 @@ def fit_group(
         return GroupModel(rule, design, variances, overview.count)
 
     model = yield from prepared(fit_usable(), lambda rows: complete(usable(rows)))
-    if model.count or not (blank := (yield from prepared(find_blank(), usable))).any():
+    if model.count:
         return model
-    refit = prepared(fit_usable(), lambda rows: complete(made_constant(blank, usable(rows))))
+    # Covariates that no usable row has are made constant, so that they drop out and leave the fit its rows.
+    present = yield lambda rows: _count_present(usable(rows))
+    if present is None or present.all():
+        return model
+    refit = prepared(fit_usable(), lambda rows: complete(_constant_where(present == 0, usable(rows))))
     return (yield from refit)
 
 
@@ -96,3 +97,19 @@ def _reject_ids(overview: Overview) -> None:
                 f'covariate "{name}" has {len(levels):,} different values in {overview.count:,} rows, '
                 "so it looks like an id; leave it out"
             )
+
+
+def _count_present(rows: Rows) -> Array | None:
+    """How many rows have each covariate."""
+    if rows.covariates is None or not len(rows):
+        return None
+    labelled = [np.count_nonzero(labels.codes >= 0) for labels in rows.covariates.categories]
+    return np.append((~np.isnan(rows.covariates.numbers)).sum(axis=0), labelled)
+
+
+def _constant_where(blank: Mask, rows: Rows) -> Rows:
+    assert rows.covariates is not None
+    given, constant = rows.covariates, Labels(np.zeros(len(rows), np.intp), np.array([""]))
+    numbers, categories = np.split(blank, [given.numbers.shape[1]])
+    labels = tuple(constant if categories[i] else each for i, each in enumerate(given.categories))
+    return replace(rows, covariates=Covariates(given.names, np.where(numbers, 0, given.numbers), labels))

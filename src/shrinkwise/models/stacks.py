@@ -21,7 +21,6 @@ from shrinkwise.methods.registry import METHODS
 from shrinkwise.models.fitting import informative
 from shrinkwise.models.group import GroupModel
 from shrinkwise.models.settings import Settings
-from shrinkwise.prior.predictor import Predictor
 from shrinkwise.rules.linear import LinearRule, WorkingPrior
 from shrinkwise.summaries.overview import Overview
 
@@ -97,15 +96,9 @@ def _unstack(rule: LinearRule) -> Iterator[LinearRule]:
     kind: Any = type(rule.shrinkage)
     (parameter,) = vars(rule.shrinkage).values()
     numbers: Any = target.margin, parameter, working.margin, rule.spread, rule.fitting_bias, rule.spread_se
-    arrays = working.spreads.T, working.noises.T, working.extra_spreads.T
-    for coefficients, covariance, (margin, parameter, held_back, *rest), prior in zip(
-        target.coefficients,
-        target.covariance,
-        zip(*(np.broadcast_to(each, groups).tolist() for each in numbers), strict=True),
-        zip(*arrays, strict=True),
-        strict=True,
-    ):
-        own = Predictor(
-            target.family, margin, target.offset, target.design, (), False, coefficients, covariance
-        )
-        yield LinearRule(own, kind(parameter), WorkingPrior(*prior, held_back), *rest)
+    each_group = zip(*(np.broadcast_to(each, groups).tolist() for each in numbers), strict=True)
+    for i, (margin, parameter, held_back, *rest) in enumerate(each_group):
+        coefficients, covariance = target.coefficients[i], target.covariance[i]
+        own = replace(target, margin=margin, coefficients=coefficients, covariance=covariance)
+        spreads = working.spreads[:, i], working.noises[:, i], working.extra_spreads[:, i]
+        yield LinearRule(own, kind(parameter), WorkingPrior(*spreads, held_back), *rest)

@@ -55,104 +55,96 @@ class NoiseModel:
     def moderate(self, rows: Rows) -> Rows:
         """The same rows, with `noise` as the family understands it."""
         rows = self.standardised(rows)
-        noise, df, size = rows.noise, rows.df, rows.size
-        pooled = self.dispersion / (1.0 if size is None else size)
-        if self.learnt is not None and size is None:
-            # With no sample sizes, rows have no common φ to be pooled toward.
-            df = None
-        if df is not None:
-            own = np.where(np.isinf(df), 1, df / (df + self.df))
-            noise = np.where(np.isnan(pooled) | np.isinf(noise), noise, own * noise + (1 - own) * pooled)
-            df = np.minimum(df + self.df, np.maximum(df, self.pooled_df))
-        elif size is not None:
-            noise = np.where(noise <= rounding(rows), pooled, noise)
-        if size is not None:
-            noise = np.where(np.isnan(noise), pooled, noise)
-            size = np.where(np.isnan(size), (self.dispersion or 1) / noise, size)
-        if self.learnt is not None and size is None:
-            noise = np.where(
-                (noise == 0) & ((rows.value == 0) | (self.reliability(rows.value) < _VANISHING)),
-                pooled,
-                noise,
-            )
-        if self.pooling and size is not None:
-            noise = self._pooled(noise, size)
-        elif self.pooling and self.learnt is not None:
-            # On the log scale, so that a row that is precise by design stays so.
-            odds = self.pooling / (1 - self.pooling) * np.clip(noise / self.pooled, 0.7, _MOST_LOWERED)
-            moved = np.maximum((self.pooled / noise) ** (odds / (1 + odds)), 1 / self.most_lowered)
-            noise = np.where((noise > 0) & (noise < np.inf), noise * moved, noise)
-        if self.learnt is not None and size is None:
-            df = self._unsized_df(replace(rows, noise=np.maximum(noise, self.pooled)))
-        if self.learnt is not None and self.learnt.coefficients[2] < 0:
-            # Nothing is noisier than a single trial.
-            noise = np.where(noise < np.inf, np.minimum(noise, 1), noise)
-        return replace(rows, noise=noise, df=df, size=size)
+        if rows.size is not None:
+            rows = self._with_sizes(rows, rows.size)
+        elif self.learnt is not None:
+            rows = self._without_sizes(rows, self.learnt)
+        else:
+            rows = self._squeezed(rows, self.dispersion)
+        if self.learnt is None or self.learnt.coefficients[2] >= 0:
+            return rows
+        # Nothing is noisier than a single trial.
+        return replace(rows, noise=np.where(rows.noise < np.inf, np.minimum(rows.noise, 1), rows.noise))
 
     def refutes(self, rows: Rows) -> Mask:
         """Which rows are over two of their stated errors beyond the learnt family's range."""
         if self.learnt is None:
             return np.zeros(1, bool)
-        return np.square(
-            rows.value - np.clip(rows.value, *self.learnt.range)
-        ) > 4 * rows.noise + 1e4 * rounding(rows)
+        beyond = rows.value - np.clip(rows.value, *self.learnt.range)
+        return beyond**2 > 4 * rows.noise + 1e4 * rounding(rows)
 
     def standardised(self, rows: Rows) -> Rows:
         """Each row's own estimate of its noise, with the degrees of freedom that it deserves."""
-        df = rows.df
+        df, learnt = rows.df, self.learnt
         if df is None and self.from_samples and rows.size is not None:
             # A lone observation that states an error got it from elsewhere.
             df = np.where(rows.size >= 2, rows.size - 1, np.where(rows.noise > rounding(rows), np.inf, 0))
-        if self.learnt is None:
+        if learnt is None:
             return rows if df is rows.df else replace(rows, df=df)
         # A value within its error of an end of the range tells no more of V than one that far from it.
         stated = np.where(rows.noise < np.inf, np.sqrt(rows.noise), 0)
-        variance = self.learnt.variance(self.learnt.inside(rows.value, stated))
+        variance = learnt.variance(learnt.inside(rows.value, stated))
         noise = np.where((rows.noise > 0) & (rows.noise < np.inf), rows.noise / variance, rows.noise)
         if rows.size is not None:
             # V at an estimate is off by this factor, on average.
-            bias = 1 + self.learnt.coefficients[2] * self.dispersion / np.fmax(rows.size, 1e-9)
+            bias = 1 + learnt.coefficients[2] * self.dispersion / np.fmax(rows.size, 1e-9)
             noise = noise * np.maximum(bias, 0.5)
+            if df is not None:
+                df = np.where(np.isinf(df), df, df * np.nan_to_num(self._reliability(rows, learnt), nan=1))
         else:
             # A sample that rests on a few large amounts has usually missed larger ones.
-            missed = np.interp(np.sign(self.learnt.coefficients[2]), [-1, 0, 1], [0, 0.4, 1])
-            noise = noise * (1 + missed * np.fmin(np.square(stated / (rows.value - self.learnt.origin)), 1))
-        if df is not None and rows.size is not None:
-            df = np.where(np.isinf(df), df, df * np.nan_to_num(self.reliability(rows.value), nan=1))
+            missed = np.interp(np.sign(learnt.coefficients[2]), [-1, 0, 1], [0, 0.4, 1])
+            noise = noise * (1 + missed * np.fmin(np.square(stated / (rows.value - learnt.origin)), 1))
         return replace(rows, noise=noise, df=df)
-
-    def reliability(self, value: Array) -> Values:
-        """From 0 to 1. A sample with few events, and so a small V, says little of φ."""
-        if self.learnt is None:
-            return 1.0
-        own, usual = self.learnt.variance(value), self.learnt.variance(self.typical)
-        if not self.learnt.margin_for(1.0):
-            return (own > 0) * 1.0
-        return np.minimum(2 * own / (own + usual), 1)
 
     @property
     def most_lowered(self) -> float:
         return _MOST_LOWERED if self.learnt is None else _MOST_LOWERED_COUNT
 
-    def _unsized_df(self, rows: Rows) -> Array | None:
-        assert self.learnt is not None
-        if rows.df is not None or self.learnt.coefficients[2] < 0:
-            return None if rows.df is None else np.maximum(rows.df, _LEAST_DF)
-        count = np.square(rows.value - self.learnt.origin) / (rows.noise * self.learnt.variance(rows.value))
-        return _LEAST_DF + np.nan_to_num(count) / 2
+    def _reliability(self, rows: Rows, learnt: Family) -> Array:
+        """From 0 to 1. A sample with few events, and so a small V, says little of φ."""
+        own, usual = learnt.variance(rows.value), learnt.variance(self.typical)
+        return np.minimum(2 * own / (own + usual), 1) if learnt.margin_for(1.0) else (own > 0) * 1.0
 
-    def _pooled(self, noise: Array, size: Array) -> Array:
-        # A sample of rare amounts is worth only its events.
-        worth = (
-            size
-            if self.learnt is None
-            else size * min((self.typical - self.learnt.origin) ** 2 / self.variance, 1)
-        )
-        limit = np.exp(_MOST_ERROR / np.sqrt(np.fmax(worth, 1)))
-        moved = noise + self.pooling * (self.pooled / np.fmax(size, 1e-9) - noise)
-        most = 1 + (self.most_lowered - 1) / (1 + np.square(noise * size / (_WILD * self.pooled)))
-        moved = moved.clip(noise / np.minimum(limit, most), noise * limit)
-        return np.where((size > 0) & (noise < np.inf), moved, noise)
+    def _squeezed(self, rows: Rows, pooled: Values) -> Rows:
+        """Weigh each row's own noise against `pooled`, by their degrees of freedom."""
+        if rows.df is None:
+            return rows
+        noise, df = rows.noise, rows.df
+        own = np.where(np.isinf(df), 1, df / (df + self.df))
+        noise = np.where(np.isnan(pooled) | np.isinf(noise), noise, own * noise + (1 - own) * pooled)
+        return replace(rows, noise=noise, df=np.minimum(df + self.df, np.maximum(df, self.pooled_df)))
+
+    def _with_sizes(self, rows: Rows, size: Array) -> Rows:
+        pooled = self.dispersion / size
+        rows = self._squeezed(rows, pooled)
+        is_unknown = np.isnan(rows.noise) if rows.df is not None else ~(rows.noise > rounding(rows))
+        noise = np.where(is_unknown, pooled, rows.noise)
+        size = np.where(np.isnan(size), (self.dispersion or 1) / noise, size)
+        if self.pooling:
+            # A sample of rare amounts is worth only its events.
+            events = min((self.typical - self.learnt.origin) ** 2 / self.variance, 1) if self.learnt else 1
+            limit = np.exp(_MOST_ERROR / np.sqrt(np.fmax(size * events, 1)))
+            moved = noise + self.pooling * (self.pooled / np.fmax(size, 1e-9) - noise)
+            most = 1 + (self.most_lowered - 1) / (1 + np.square(noise * size / (_WILD * self.pooled)))
+            moved = moved.clip(noise / np.minimum(limit, most), noise * limit)
+            noise = np.where((size > 0) & (noise < np.inf), moved, noise)
+        return replace(rows, noise=noise, size=size)
+
+    def _without_sizes(self, rows: Rows, learnt: ScaledFamily) -> Rows:
+        """Rows then have no common φ to be squeezed toward."""
+        is_expected = (rows.value == 0) | (self._reliability(rows, learnt) < _VANISHING)
+        noise = np.where((rows.noise == 0) & is_expected, self.dispersion, rows.noise)
+        if self.pooling:
+            # On the log scale, so that a row that is precise by design stays so.
+            odds = self.pooling / (1 - self.pooling) * np.clip(noise / self.pooled, 0.7, _MOST_LOWERED)
+            moved = np.maximum((self.pooled / noise) ** (odds / (1 + odds)), 1 / self.most_lowered)
+            noise = np.where((noise > 0) & (noise < np.inf), noise * moved, noise)
+        df = None if rows.df is None else np.maximum(rows.df, _LEAST_DF)
+        if df is None and learnt.coefficients[2] >= 0:
+            variance = np.maximum(noise, self.pooled) * learnt.variance(rows.value)
+            df = _LEAST_DF + np.nan_to_num(np.square(rows.value - learnt.origin) / variance) / 2
+        return replace(rows, noise=noise, df=df)
 
 
 def rounding(rows: Rows) -> Array:

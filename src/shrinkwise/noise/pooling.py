@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -11,10 +10,9 @@ from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.newton import find_roots
 from shrinkwise.core.plan import Plan, prepared
 from shrinkwise.core.rows import Rows
+from shrinkwise.families import ScaledFamily
 from shrinkwise.families.special import special
 from shrinkwise.noise.model import NoiseModel, rounding
-
-Pooling: TypeAlias = Literal["partial", "complete"]
 
 # A few wild units may raise the variance that all are pulled toward, but only by this factor.
 _MOST_RAISE = 20
@@ -28,18 +26,16 @@ _EMPTIER = 1.6
 _ALL_LUCK = 0.25
 
 
-def pool(start: NoiseModel, pooling: Pooling) -> Plan[NoiseModel]:
+def pool(start: NoiseModel, completely: bool) -> Plan[NoiseModel]:
     """Fit the prior of the variances. `start` says what V is, and which rows estimated their own."""
     if start.from_samples and (yield from _are_too_alike(start)):
         start = replace(start, from_samples=False)
     if start.learnt is not None:
-        start = yield from _dispersion(start)
-    unit = start.learnt.variance(start.typical) if start.learnt else 1.0
-    variance, df, pooled_df, share = yield from prepared(_prior_of_variances(pooling), start.standardised)
-    if not start.variance and start.learnt is not None:
-        return (yield from _without_sizes(start))
-    variance = start.variance if start.learnt else variance * unit
-    model = replace(start, variance=variance, df=df, pooled_df=pooled_df)
+        start = yield from _dispersion(start, start.learnt)
+        if not start.variance:
+            return (yield from _without_sizes(start))
+    variance, df, pooled_df, share = yield from prepared(_prior_of_variances(completely), start.standardised)
+    model = replace(start, variance=start.variance if start.learnt else variance, df=df, pooled_df=pooled_df)
     if not share:
         return model
 
@@ -58,25 +54,20 @@ def _are_too_alike(start: NoiseModel) -> Plan[bool]:
         yield lambda rows: _log_sums(start.standardised(rows)) * (rows.df is None and rows.size is not None)
     )
     logged, total, squares, expected = sums[3:].tolist()
-    if logged < 2:
-        return False
-    return bool((squares - total**2 / logged) / expected < 0.5 * math.exp(-6 / math.sqrt(logged)))
+    return logged >= 2 and (squares - total**2 / logged) / expected < 0.5 * math.exp(-6 / math.sqrt(logged))
 
 
-def _dispersion(start: NoiseModel) -> Plan[NoiseModel]:
+def _dispersion(start: NoiseModel, family: ScaledFamily) -> Plan[NoiseModel]:
     """φ as a ratio of sums, which a sample's own luck biases far less than it does a mean of ratios."""
-    assert start.learnt is not None
-    family, usual = start.learnt, start.learnt.variance(start.typical)
+    usual = family.variance(start.typical)
 
     def sums(rows: Rows) -> Array:
         if rows.size is None:
             return np.zeros(3)
         own = family.variance(rows.value) / usual
-        weight = (rows.size - (rows.noise == 0) if rows.df is None else np.fmin(rows.df, rows.size)) / (
-            1 + own
-        )
-        terms = np.array([rows.noise * rows.size / usual, own, own / rows.size]) * weight
-        return terms[:, np.isfinite(terms).all(axis=0) & (weight > 0)].sum(axis=1)
+        df = rows.size - (rows.noise == 0) if rows.df is None else np.fmin(rows.df, rows.size)
+        terms = np.array([rows.noise * rows.size / usual, own, own / rows.size]) * (df / (1 + own))
+        return terms[:, np.isfinite(terms).all(axis=0) & (df > 0)].sum(axis=1)
 
     stated, expected, per_size = yield sums
     if not stated:
@@ -110,23 +101,30 @@ def _without_sizes(start: NoiseModel) -> Plan[NoiseModel]:
     return replace(model, pooling=share, pooled=math.exp(total / count + share * variance / 2))
 
 
-def _prior_of_variances(pooling: Pooling) -> Plan[tuple[float, float, float, float]]:
+def _prior_of_variances(completely: bool) -> Plan[tuple[float, float, float, float]]:
     """Its centre and its degrees of freedom, those of all the rows, and the share of any further pooling.
 
     With sample sizes, the centre is the pooled variance. Logs put it far too low when observations are
     skewed, since most small samples then miss the tail.
     """
-    variance, df, pooled_df, luck = yield from _squeeze()
-    squares, fourths, sampled_df = yield partial(_powers, variance)
+    centre, df, pooled_df, luck = yield from _squeeze()
+
+    def powers(rows: Rows) -> Array:
+        """Sums of df·σ², df·σ⁴ and df, unbiased for normal samples, in units of `centre`."""
+        _, own, own_df = _samples(rows)
+        squares = own_df * (own / centre)
+        return np.array([squares.sum(), squares @ (squares / (own_df + 2)), own_df.sum()])
+
+    squares, fourths, sampled_df = (yield powers).tolist() if centre else (0, 0, 0)
     if not sampled_df:
-        return variance, df, pooled_df, 0.0
-    if pooling == "complete":
-        return variance * squares / sampled_df, math.inf, sampled_df, 0.0
+        return centre, df, pooled_df, 0.0
+    if completely:
+        return centre * squares / sampled_df, math.inf, sampled_df, 0.0
     between = fourths - squares**2 / sampled_df
     raised, worth = min(squares / sampled_df, _MOST_RAISE), 2 * fourths / between if between > 0 else math.inf
     # If the variances differ by more than even skewed samples' luck, the small ones are really small.
     share = min(_MOST_LUCK * luck, 1)
-    variance, df = variance * raised, max(df, worth) ** share * (df / max(raised, 1)) ** (1 - share)
+    variance, df = centre * raised, max(df, worth) ** share * (df / max(raised, 1)) ** (1 - share)
     explained = (yield from _explained_by_means(variance)) if variance and df < math.inf else 0.0
     return variance, df, pooled_df, min(explained / _ALL_LUCK, 1)
 
@@ -137,13 +135,10 @@ def _squeeze() -> Plan[tuple[float, float, float, float]]:
     Also gives the variance that normal samples' luck puts in those logs, over the rest of it.
     """
     count, total, pooled_df, logged, log_total, log_squares, trigamma = (yield _log_sums).tolist()
-    mean = total / max(count, 1)
-    if logged < 2:
-        return mean, math.inf, pooled_df, math.inf
-    log_mean = log_total / logged
-    excess = (log_squares - logged * log_mean**2) / (logged - 1) - trigamma / logged
+    log_mean = log_total / max(logged, 1)
+    excess = (log_squares - logged * log_mean**2) / (logged - 1) - trigamma / logged if logged > 1 else 0
     if excess <= 1e-9:
-        return mean, math.inf, pooled_df, math.inf
+        return total / max(count, 1), math.inf, pooled_df, math.inf
 
     def gap(half: Array, _: Codes) -> tuple[Array, Array]:
         trigamma, slope = special().zeta(2, half), -2 * special().zeta(3, half)
@@ -179,15 +174,6 @@ def _samples(rows: Rows) -> tuple[Array, Array, Array]:
     return rows.value[seen], variance[seen], rows.df[seen]
 
 
-def _powers(unit: float, rows: Rows) -> tuple[float, float, float]:
-    """Sums of df·σ², df·σ⁴ and df, unbiased for normal samples, with variances measured in `unit`."""
-    if not unit:
-        return 0, 0, 0
-    _, variance, df = _samples(rows)
-    squares = df * (variance / unit)
-    return float(squares.sum()), float(squares @ (squares / (df + 2))), float(df.sum())
-
-
 def _explained_by_means(pooled: float) -> Plan[float]:
     """The squared correlation of means and variances, less what chance could give.
 
@@ -202,9 +188,8 @@ def _explained_by_means(pooled: float) -> Plan[float]:
     def products(rows: Rows) -> Array:
         """Both are squashed, so that no few rows decide the sums."""
         mean, variance, _ = _samples(rows)
-        columns = np.array(
-            [np.ones(len(mean)), np.tanh((mean - centre) / sd), np.sqrt(variance / (pooled + variance))]
-        )
+        columns = np.ones((3, len(mean)))
+        columns[1:] = np.tanh((mean - centre) / sd), np.sqrt(variance / (pooled + variance))
         return columns @ columns.T
 
     count, total, _ = yield partial(moments, 0)

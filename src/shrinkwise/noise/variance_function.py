@@ -6,21 +6,15 @@ V(θ) = θ(1 + dθ), which runs from a binomial's (d < 0) through a Poisson's to
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
+from shrinkwise import families
 from shrinkwise.core.arrays import Array, Mask
 from shrinkwise.core.plan import Plan, gather, prepared
 from shrinkwise.core.rows import Rows
-from shrinkwise.families import (
-    BinomialFamily,
-    Family,
-    GammaFamily,
-    NegativeBinomialFamily,
-    PoissonFamily,
-    ScaledFamily,
-)
+from shrinkwise.families import ScaledFamily
 from shrinkwise.families.special import special
 from shrinkwise.noise.model import rounding
 from shrinkwise.summaries.histogram import MOST_GATHERED, Histogram
@@ -62,57 +56,48 @@ class _Stated:
     size: Array | None
     count: Array
 
-    @property
-    def at_origin(self) -> Mask:
-        return self.value == 0
+    def __getitem__(self, rows: Mask) -> "_Stated":
+        size = None if self.size is None else self.size[rows]
+        return _Stated(self.value[rows], self.variance[rows], size, self.count[rows])
 
     @property
     def is_low(self) -> Mask:
-        return ~self.at_origin & (self.value < _LEAST_Z * np.sqrt(self.variance))
+        return self.value < _LEAST_Z * np.sqrt(self.variance)
 
-    @property
+    @cached_property
     def mean(self) -> float:
-        return float(np.average(np.maximum(self.value, 0), weights=self.count))
+        return float(np.maximum(self.value, 0) @ self.count / self.count.sum())
 
 
-def fit_variance_function(
-    has_given_target: bool, has_biased: bool
-) -> Plan[tuple[ScaledFamily, float] | None]:
+def fit_variance_function(toward: str) -> Plan[tuple[ScaledFamily, float] | None]:
     """The family and a typical value in it; None if the variance doesn't follow the mean."""
-    signs = yield partial(_signs, has_given_target)
+    signs = yield partial(_signs, toward)
     origin = (yield from _origin()) if signs[-1] > 1 else 0.0
     if not origin:
-        return (yield from _fit(signs, has_biased))
+        return (yield from _fit(signs, toward))
 
     def moved(rows: Rows) -> Rows:
-        return replace(
-            rows, value=rows.value - origin, target=None if rows.target is None else rows.target - origin
-        )
+        target = None if rows.target is None else rows.target - origin
+        return replace(rows, value=rows.value - origin, target=target)
 
-    signs = yield lambda rows: _signs(has_given_target, moved(rows))
-    found = yield from prepared(_fit(signs, has_biased), moved)
+    signs = yield lambda rows: _signs(toward, moved(rows))
+    found = yield from prepared(_fit(signs, toward), moved)
     return found and (replace(found[0], origin=found[0].origin + origin), found[1] + origin)
 
 
 def _origin() -> Plan[float]:
     """Where several rows with no error share the least or the greatest value, that is where V vanishes."""
-    ends = np.array((yield lambda rows: [usable.extremes[2:]] if len(usable := _usable(rows)) else []))
-    ends = np.array([0, ends[:, 0].min(), ends[:, 1].max()])
-    counts = yield lambda rows: (np.equal.outer(ends, rows.value) & (rows.noise <= rounding(rows))).sum(
-        axis=1
-    )
+    extremes = yield lambda rows: list(usable.extremes[2:]) if len(usable := _usable(rows)) else []
+    ends = np.array([0, min(extremes), max(extremes)])
+    counts = yield lambda rows: (ends == rows.value[rows.noise <= rounding(rows), None]).sum(axis=0)
     return float(ends[counts.argmax()]) if counts.max() > 1 else 0.0
 
 
-def _fit(signs: Array, has_biased: bool) -> Plan[tuple[ScaledFamily, float] | None]:
+def _fit(signs: Array, toward: str) -> Plan[tuple[ScaledFamily, float] | None]:
     rows, positive, negative, *targets, errorless = signs.tolist()
-    sign = 1 if positive >= negative else -1
+    sign, most = 1 if positive >= negative else -1, max(positive, negative)
     strays = min(positive, negative) + targets[sign < 0]
-    if (
-        not max(positive, negative)
-        or max(positive, negative) + errorless < _FEWEST_ROWS
-        or strays > _MOST_STRAYS * rows
-    ):
+    if not most or most + errorless < _FEWEST_ROWS or strays > _MOST_STRAYS * rows:
         return None
     stated = yield from _read(rows, sign)
     if not stated.variance[stated.value > 0].any():
@@ -128,7 +113,7 @@ def _fit(signs: Array, has_biased: bool) -> Plan[tuple[ScaledFamily, float] | No
     # A row that is plainly below the origin refutes it, whatever the others say.
     shift = max(shift, -2 * float((stated.value + 2 * np.sqrt(stated.variance)).min()))
     family = _family(stated, curvature, shift, sign)
-    if has_biased:
+    if toward == "biased":
         # A prediction of 0 is no more exact than any other, which it would be on a plain log scale.
         family = replace(family, softening=_SOFTENING * stated.mean / abs(family.unit))
     return family, sign * stated.mean
@@ -143,13 +128,13 @@ def _usable(rows: Rows) -> Rows:
     return rows[np.flatnonzero(known if rows.size is None else known & (rows.size > 0))]
 
 
-def _signs(has_given_target: bool, rows: Rows) -> Array:
+def _signs(toward: str, rows: Rows) -> Array:
     """The rows, those above and below 0, those whose given target rules out each side, and the errorless."""
     rows = _usable(rows)
     if rows.shared_noise is not None:
         # Errors that a biased estimate shares are stated as covariances, which only a constant V can use.
         return np.zeros(6, int)
-    target = rows.target if has_given_target and rows.target is not None else np.zeros(0)
+    target = rows.target if toward == "given" and rows.target is not None else np.zeros(0)
     kinds = rows.value > 0, rows.value < 0, target <= 0, target >= 0, rows.noise == 0
     return np.array([len(rows), *map(np.count_nonzero, kinds)])
 
@@ -160,9 +145,8 @@ def _read(count: int, sign: int) -> Plan[_Stated]:
         return _Stated(sign * rows.value, rows.noise, rows.size, np.ones(len(rows)))
     histogram = yield _cells
     cells = histogram.means
-    return _Stated(
-        sign * cells["value"], cells["variance"] / cells.get("size", 1), cells.get("size"), histogram.counts
-    )
+    variance = cells["variance"] / cells.get("size", 1)
+    return _Stated(sign * cells["value"], variance, cells.get("size"), histogram.counts)
 
 
 def _cells(rows: Rows) -> Histogram | None:
@@ -189,56 +173,48 @@ def _candidates(stated: _Stated) -> tuple[Array, Array]:
 
 def _evidence(stated: _Stated, curvatures: Array) -> tuple[Array, float]:
     """The log likelihood of each candidate, and that of a constant variance."""
-    value, count, mean = stated.value, stated.count, stated.mean
-    size = np.ones(len(value)) if stated.size is None else stated.size
-    used = (value > 0) & (stated.variance > 0) & ~stated.is_low
-    room = 1 + curvatures[:, None] * value[used]
-    log_noise = np.log(stated.variance[used] / value[used]) - np.log(np.maximum(room, 1e-3))
     evidence, of_constant = _of_low_rows(stated)
-    if not used.any():
+    used = stated[(stated.variance > 0) & ~stated.is_low]
+    if not len(used.value):
         return np.full(len(curvatures), evidence), of_constant
+    total, size = used.count.sum(), np.ones(len(used.value)) if used.size is None else used.size
+    room = np.maximum(1 + curvatures[:, None] * used.value, 1e-3)
+    log_noise = np.log(used.variance / used.value) - np.log(room)
 
     # How well each candidate accounts for the stated variances, under a Laplace distribution of the misses.
-    logs = np.vstack([log_noise, np.log(stated.variance[used])]) + np.log(size[used])
-    total = count[used].sum()
-    logs = logs - _SKEW_EXCESS[:, None, None] * _luck(
-        value[used], stated.variance[used], size[used], count[used]
-    )
-    level = logs @ count[used] / total
-    miss = np.hypot(logs - level[..., None], _ROUNDING) @ count[used] / total
-    most = _MOST_ROWS_WITHOUT_SIZES if stated.size is None else _MOST_ROWS
-    scores = -np.log(miss) * (total - 1) / (1 + total / most) - _SKEW_EXCESS[:, None]
+    logs = np.vstack([log_noise, np.log(used.variance)]) + np.log(size)
+    logs = logs - _SKEW_EXCESS[:, None, None] * _luck(used, size)
+    level = logs @ used.count / total
+    miss = np.sqrt(np.square(logs - level[..., None]) + _ROUNDING**2) @ used.count / total
+    discount = 1 + total / (_MOST_ROWS_WITHOUT_SIZES if stated.size is None else _MOST_ROWS)
+    scores = -np.log(miss) * (total - 1) / discount - _SKEW_EXCESS[:, None]
     # Values with a ceiling are never that skewed.
     scores[1:, :-1][:, curvatures < 0] = -np.inf
     fit = np.logaddexp.reduce(scores, axis=0)
     # Where errors are small beside the values, it hardly matters if they follow them a little, and the plain
     # scale is the one that the user chose.
-    relative = np.exp(count[used] @ np.log(stated.variance[used] / value[used] ** 2) / total)
-    fit[-1] += _LEAST_GAIN / (1 + relative / _SMALL_ERROR**2) * total / (1 + total / most)
-    level = level[0]
+    relative = np.exp(used.count @ np.log(used.variance / used.value**2) / total)
+    of_constant += fit[-1] + _LEAST_GAIN / (1 + relative / _SMALL_ERROR**2) * total / discount
 
     # A count is often 0, and an amount with a constant relative error never is.
-    noise = np.exp(log_noise if stated.size is None else level[:-1, None] - np.log(size))
-    growth = np.maximum(curvatures * mean, -1 + 1e-9) + 1e-12
-    zero = np.exp(-(mean * np.log1p(growth) / growth)[:, None] / noise)
-    share = np.average(zero, axis=1, weights=count[used] if stated.size is None else count).clip(1e-9, 0.9)
-    zeros = count[stated.at_origin & (stated.variance == 0)].sum()
-    of_zeros = zeros * np.log(share + _EXACT * (1 - share)) + total * np.log1p(-share)
-    of_zeros -= zeros * np.log(_EXACT)
-    of_zeros[curvatures == curvatures[0]] -= count[
-        (value == value.max()) & (stated.variance == 0)
-    ].sum() * np.log(_EXACT)
-    return evidence + fit[:-1] + of_zeros / (1 + count.sum() / _MOST_ROWS), of_constant + float(fit[-1])
+    noise, count = np.exp(log_noise), used.count
+    if stated.size is not None:
+        noise, count = np.exp(level[0, :-1, None]) / stated.size, stated.count
+    growth = np.maximum(curvatures * stated.mean, -1 + 1e-9) + 1e-12
+    zero = np.exp(-(stated.mean * np.log1p(growth) / growth)[:, None] / noise)
+    share, exact = (zero @ count / count.sum()).clip(1e-9, 0.9), stated.count * (stated.variance == 0)
+    of_ends = exact @ (stated.value == 0) * np.log(share / _EXACT + 1 - share) + total * np.log1p(-share)
+    of_ends[curvatures == curvatures[0]] -= exact @ (stated.value == stated.value.max()) * np.log(_EXACT)
+    return evidence + fit[:-1] + of_ends / (1 + stated.count.sum() / _MOST_ROWS), of_constant
 
 
-def _luck(value: Array, variance: Array, size: Array, count: Array) -> Array:
+def _luck(stated: _Stated, size: Array) -> Array:
     """The part of each log value that is expected to be noise.
 
     A sample's variance follows that part more steeply than V does, if its observations are very skewed.
     """
-    share = count / count.sum()
-    deviation = np.log(value) - share @ np.log(value)
-    relative = np.log1p(variance / value**2)
+    share, logs = stated.count / stated.count.sum(), np.log(stated.value)
+    deviation, relative = logs - share @ logs, np.log1p(stated.variance / stated.value**2)
     noise = relative if np.ptp(size) == 0 else share @ (relative * size) / size
     return deviation * noise / (noise + max(share @ (deviation**2 - relative), 0))
 
@@ -261,13 +237,8 @@ def _of_proportions(stated: _Stated, curvatures: Array) -> Array:
 
 def _of_low_rows(stated: _Stated) -> tuple[float, float]:
     """Normal errors put some values near or below 0, if they are large enough. The candidates never do."""
-    told = (stated.variance > 0) & ~stated.at_origin
-    value, se, count, low = (
-        stated.value[told],
-        np.sqrt(stated.variance[told]),
-        stated.count[told],
-        stated.is_low[told],
-    )
+    told = stated[(stated.variance > 0) & (stated.value != 0)]
+    value, se, count, low = told.value, np.sqrt(told.variance), told.count, told.is_low
     expected = special().ndtr(_LEAST_Z - (value + stated.mean) / (2 * se)).clip(0, 0.5)
     of_constant = count @ np.log(np.where(low, np.maximum(expected, 0.1), 1 - expected))
     of_others = count @ np.where(value < 0, np.log(_NEGATIVE) - (value / se) ** 2 / 2, low * np.log(_LOW))
@@ -287,14 +258,14 @@ def _posterior_median(curvatures: Array, log_weights: Array, mean: float) -> flo
 def _family(stated: _Stated, curvature: float, shift: float, sign: int) -> ScaledFamily:
     """The negative binomial has the Poisson and the gamma as its limits, which are quicker to work with."""
     largest, least = stated.value.max(), stated.value[stated.value > 0].min()
-    base: Family
+    base: families.Family
     if abs(curvature) * largest < 0.1:
-        base, unit = PoissonFamily(), stated.mean
+        base, unit = families.PoissonFamily(), stated.mean
     elif curvature < 0:
-        base, unit = BinomialFamily(), max(-1 / curvature, largest) + 2 * shift
+        base, unit = families.BinomialFamily(), max(-1 / curvature, largest) + 2 * shift
     elif curvature * (least + shift) > 10 and (stated.value + shift > 0).all():
-        base, unit = GammaFamily(1.0), stated.mean
+        base, unit = families.GammaFamily(1.0), stated.mean
     else:
-        base, unit = NegativeBinomialFamily(1.0), max(1 / curvature, 1e-4 * stated.mean)
+        base, unit = families.NegativeBinomialFamily(1.0), max(1 / curvature, 1e-4 * stated.mean)
     # A unit of exactly 1 would say that the values are true counts.
     return ScaledFamily(base, float(-sign * shift) + 0.0, sign * float(np.nextafter(unit, np.inf)))
