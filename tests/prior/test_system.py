@@ -30,11 +30,13 @@ def design(kind, rng):
         "missing labels": ([np.where(b < 3, -1, a), b], None, None),
         "panel": ([a // 8, b % 3], a, time),
         "one series": ([], None, time),
+        "wide panel": ([a // 2 % 10, a % 9], a, time),
+        "wide": ([(3 * a + b) % 100, (a + 3 * b) % 90, a, b], None, None),
     }[kind]
 
 
 class Case:
-    def __init__(self, kind, rng, plain=False):
+    def __init__(self, kind, rng, plain=False, limits=layout.GREATEST):
         factors, units, time = design(kind, rng)
         self.values, self.noise = rng.normal(size=COUNT), rng.uniform(0.2, 2, COUNT)
         factors = Factors(tuple("abc"[: len(factors)]), tuple(map(labels, factors)))
@@ -45,7 +47,7 @@ class Case:
             np.vstack([np.ones(COUNT), rng.normal(size=COUNT)]), (rng.integers(2, 5, COUNT),), 4
         )
         variances, ridge = rng.uniform(0.1, 1, len(terms)), np.full(4, 0.01)
-        arranged = layout.Layout(terms, regression)
+        arranged = layout.Layout(terms, regression, limits)
         covariances = {arranged.regression: Covariance(1, Independent(4, 1 / ridge))}
         for term, variance in zip(terms, variances, strict=True):
             covariances[term] = Covariance(variance, term.correlation(np.log([3.0])))
@@ -71,14 +73,8 @@ class Case:
 
 
 KINDS = pytest.mark.parametrize(
-    "kind", ["one factor", "nested", "crossed", "missing labels", "panel", "one series"]
+    "kind", ["one factor", "nested", "crossed", "missing labels", "panel", "one series", "wide panel", "wide"]
 )
-
-
-@pytest.fixture
-def no_border(monkeypatch):
-    monkeypatch.setattr(layout, "_EXACT", (4, np.inf, np.inf))
-    monkeypatch.setattr(layout, "_APPROXIMATE", (4, np.inf, np.inf))
 
 
 @KINDS
@@ -86,6 +82,7 @@ def test_elimination_is_exact(kind, rng):
     case = Case(kind, rng)
     solution = case.system.solution(case.values)
     assert case.system.is_exact
+    assert case.system.layout.runs is not None or not kind.startswith("wide")
     assert_allclose(solution.linear, case.left_out, atol=1e-7)
     assert_allclose(solution.variance, case.variance, atol=1e-7)
     assert case.system.log_determinant == pytest.approx(case.log_determinant)
@@ -94,8 +91,9 @@ def test_elimination_is_exact(kind, rng):
 
 
 @pytest.mark.parametrize("kind", ["crossed", "missing labels", "panel"])
-def test_iteration_has_exact_effects_and_close_predictions(kind, rng, no_border):
-    case = Case(kind, rng, plain=True)
+def test_iteration_has_exact_effects_and_close_predictions(kind, rng, monkeypatch):
+    monkeypatch.setattr(layout, "LEAST", (4, np.inf, np.inf))
+    case = Case(kind, rng, plain=True, limits=layout.LEAST)
     solution = case.system.solution(case.values)
     assert not case.system.is_exact
     for term, share in case.shares.items():
@@ -113,6 +111,6 @@ def test_the_joint_error_is_the_posteriors(kind, rng):
     assert error.variance_of_sum(weights) == pytest.approx(weights @ case.posterior @ weights)
     assert_allclose(error.covariance(*[np.arange(COUNT)] * 2), case.posterior.diagonal(), atol=1e-7)
     # With a series, covariances come from draws.
-    slack = 0.2 * scale if kind in ("panel", "one series") else 1e-7
+    slack = 0.2 * scale if kind in ("panel", "one series", "wide panel") else 1e-7
     assert_allclose(error.covariance(first, second), case.posterior[first, second], atol=slack)
     assert_allclose(np.cov(error.draw(rng, 8000).T), case.posterior, atol=0.07 * scale)

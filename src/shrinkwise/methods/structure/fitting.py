@@ -17,6 +17,7 @@ from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.terms.base import LevelTerm, by_blocks
 from shrinkwise.prior.terms.choice import useful_terms
 from shrinkwise.prior.terms.factor import Factor
+from shrinkwise.prior.terms.layout import MODEST
 from shrinkwise.prior.terms.seen import Bits, scramble
 from shrinkwise.prior.terms.series import Series
 from shrinkwise.prior.terms.slopes import Slopes
@@ -94,7 +95,12 @@ def fit_by_samples(model: MixedModel) -> MixedModel:
             )
             parameters = model.likelihood.parameters(sample.variances, sample.parameters[count:])
             model.optimum = replace(sample.optimum, parameters=parameters)
-            is_known = is_slow or goes_on or _regret(sample, model) < _NEGLIGIBLE
+            is_known = (
+                is_slow
+                or sample.layout.border.size > MODEST[0]
+                or goes_on
+                or _regret(sample, model) < _NEGLIGIBLE
+            )
         model.fit(parameters, fixed=is_known and not goes_on)
     return model
 

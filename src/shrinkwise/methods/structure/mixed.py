@@ -15,7 +15,8 @@ from shrinkwise.methods.structure.variances import Criterion, Likelihood
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.terms.base import BLOCK, LevelTerm, by_blocks
 from shrinkwise.prior.terms.factor import Factor
-from shrinkwise.prior.terms.layout import Layout
+from shrinkwise.prior.terms.layout import GREATEST, LEAST, MODEST, Layout
+from shrinkwise.prior.terms.series import Series
 from shrinkwise.prior.terms.sites import FAR, Sites, excess_variance
 from shrinkwise.prior.terms.slopes import Slopes
 from shrinkwise.prior.terms.system import Solution
@@ -62,11 +63,16 @@ class MixedModel:
     criterion: Criterion
     units: Units
     quick: bool = False
+    """Whether the fit is to be spared any great cost of an exact solution."""
     solution: Solution = field(init=False)
 
     def __post_init__(self) -> None:
         count, units = len(self.rows), self.units
-        self.layout = Layout(self.terms, self.predictor.matrix(self.rows), self.quick)
+        limits = LEAST if self.quick else MODEST if self.criterion.resistant else GREATEST
+        # Belief propagation serves factors well, but can't tell a group's series from those of its units.
+        if sum(isinstance(term, Series) for term in self.terms) > 2:
+            limits = GREATEST
+        self.layout = Layout(self.terms, self.predictor.matrix(self.rows), limits)
         sizes = [
             count,
             *(min(term.size, 10) if isinstance(term, Slopes) else term.size for term in self.terms),

@@ -124,7 +124,7 @@ class Indicator(Term):
         self.codes, self.size = codes, size
 
     @cached_property
-    def _transposed(self) -> Any:
+    def transposed(self) -> Any:
         from scipy.sparse import csc_array
 
         count = len(self.codes)
@@ -135,7 +135,7 @@ class Indicator(Term):
             return sum_by(self.codes, values, self.size)
         if values.shape[1] and (values.flags.f_contiguous or (values.size < 4096 and values.shape[1] < 8)):
             return np.stack([self.sums(column) for column in values.T], axis=1)
-        return self._transposed @ values
+        return self.transposed @ values
 
     def spread(self, effects: Array) -> Array:
         return effects.take(self.codes, axis=0)
@@ -167,6 +167,14 @@ class Columns(Term):
         padded = np.concatenate([effects, np.zeros((1, *effects.shape[1:]))])
         numeric = np.dot(self.matrix.numbers.T, effects[: len(self.matrix.numbers)])
         return sum((slot.spread(padded) for slot in self._slots), numeric)
+
+    @cached_property
+    def sparse(self) -> Any:
+        from scipy.sparse import csr_array
+
+        numbers = csr_array(self.matrix.numbers)
+        numbers.resize((self.size + 1, numbers.shape[1]))
+        return sum((slot.transposed for slot in self._slots), numbers)[:-1].T.tocsr()
 
     def rows(self, at: slice | Codes) -> Matrix:
         return Matrix(self.matrix.numbers[:, at], tuple(slot[at] for slot in self.matrix.slots), self.size)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from shrinkwise.prior.terms.base import Columns, Covariance, Independent, Indica
 from shrinkwise.prior.terms.layout import Layout, Nest
 
 Covariances = Mapping[Term, Covariance]
-
-# In a border with more columns than this, a sparse product pays for finding the zeros.
-_WIDE = 200
 
 
 class _Stage(NamedTuple):
@@ -52,6 +49,25 @@ class Tree:
         for parent, kept, variances in self.stages.values():
             total += kept[:, None] * parent.spread(variances[:, None] * parent.sums(kept[:, None] * sums))
         return total
+
+    def sparse_gram(self, sums: Any, starts: Codes) -> Array:
+        """sumsᵀ·solve(sums), if each finest effect is in an independent run, which is at its `starts`."""
+        from scipy.sparse import csr_array
+
+        count, places = len(starts), np.arange(len(starts)) - starts
+        # All the runs' blocks of the posterior covariance come from one solution.
+        blocks = self.variance * self.conditional.solve(np.eye(places.max() + 1)[places])
+        columns = np.minimum(starts[:, None] + np.arange(blocks.shape[1]), count - 1)
+        covariance = csr_array((blocks.ravel(), columns.ravel(), np.arange(count + 1) * blocks.shape[1]))
+        gram = (sums.T.tocsr() @ (covariance @ sums)).toarray()
+        for parent, kept, variances in self.stages.values():
+            shares = csr_array((kept * parent.spread(variances) ** 0.5, (parent.codes, np.arange(count))))
+            of_levels = shares @ sums
+            # Dense products are some fifty times as quick for each number.
+            if of_levels.nnz > np.prod(of_levels.shape) / 10:
+                of_levels = of_levels.toarray()
+            gram += of_levels.T @ of_levels
+        return gram
 
     def means(self, sums: Array) -> dict[Term, Array]:
         """Of each term's own effects, by substituting back from the coarsest."""
@@ -100,14 +116,15 @@ class Bordered:
 
         self.layout, self.finest = layout, layout.nests[0].finest
         self.tree: Tree = like.tree if like else Tree(layout.nests[0], covariances, weights)
-        self._eliminated: tuple[Array, Array, Array] = like._eliminated if like else self._eliminate(weights)
-        self.cross, self.absorbed, reduced = self._eliminated
+        self.cross: Any
+        self.reduced: Array
+        self.cross, self.reduced = (like.cross, like.reduced) if like else self._eliminate(weights)
 
         # The terms' effects are in units of their prior sd, which may then be 0.
         self.sd = np.concatenate(
             [np.full(term.size, covariances[term].variance ** 0.5) for term in layout.blocks]
         )
-        schur = reduced * self.sd * self.sd[:, None]
+        schur = self.reduced * self.sd * self.sd[:, None]
         for term, block in layout.blocks.items():
             schur[block, block] += covariances[term].correlation.precision
         self.root, failed = dpotrf(schur.T, lower=True, overwrite_a=True) if len(schur) else (schur, 0)
@@ -119,23 +136,31 @@ class Bordered:
             if restricted or term is not layout.regression
         )
 
-    def _eliminate(self, weights: Array) -> tuple[Array, Array, Array]:
-        """The border's weighted sums by effect, how much of it the nest makes up for, and what is left."""
-        border, order = self.layout.border.matrix, self.layout.order
-        if self.layout.is_intercept:
-            cross, gram = self.tree.weights[:, None], self.tree.weights.sum(keepdims=True)[None]
-        else:
-            cross, gram = border.cross_by(self.finest.codes, self.finest.size, weights), border.gram(weights)
-        absorbed = self.tree.solve(cross)
-        is_sparse = border.width > _WIDE and len(border.numbers) < border.width / 20
-        if is_sparse and len(weights) * len(border.slots) < cross.size / 20:
-            from scipy.sparse import csr_array
+    @cached_property
+    def absorbed(self) -> Array:
+        """How much of each column of the border the nest makes up for."""
+        return self.tree.solve(self.cross if self.layout.runs is None else self.cross.toarray())
 
-            cross = csr_array(cross)
-        reduced = gram - cross.T @ absorbed
+    def _eliminate(self, weights: Array) -> tuple[Any, Array]:
+        """The border's weighted sums by effect, and the precision that the nest leaves it."""
+        layout, border, finest = self.layout, self.layout.border.matrix, self.finest
+        if layout.is_intercept:
+            self.cross, gram = self.tree.weights[:, None], self.tree.weights.sum(keepdims=True)[None]
+        elif layout.runs is None:
+            self.cross, gram = border.cross_by(finest.codes, finest.size, weights), border.gram(weights)
+        else:
+            self.cross, gram = (
+                finest.transposed.multiply(weights).tocsr() @ layout.border.sparse,
+                border.gram(weights),
+            )
+        reduced = gram - (
+            self.cross.T @ self.absorbed
+            if layout.runs is None
+            else self.tree.sparse_gram(self.cross, layout.runs)
+        )
         # The subtraction is no more exact than this, and must not leave a negative variance.
         np.einsum("ii->i", reduced)[:] += 1e-13 * gram.diagonal()
-        return cross, absorbed, reduced[np.ix_(order, order)]
+        return self.cross, reduced.take(layout.order, 0).take(layout.order, 1)
 
     def solve(self, weighted: Array) -> tuple[Array, Array, Array]:
         """From rows × columns of weighted values: the fitted values, their sums, and the border's means."""
@@ -143,10 +168,11 @@ class Bordered:
 
         layout, sums, sd = self.layout, self.finest.sums(weighted), self.sd[:, None]
         border = sums.sum(axis=0, keepdims=True) if layout.is_intercept else layout.border.sums(weighted)
-        border -= self.absorbed.T @ sums
+        nest = self.tree.solve(sums)
+        border -= self.cross.T @ nest
         if len(sd):
             border[layout.order] = sd * dpotrs(self.root, sd * border[layout.order], lower=True)[0]
-        nest = self.tree.solve(sums) - np.dot(self.absorbed, border)
+        nest -= np.dot(self.absorbed, border) if layout.runs is None else self.tree.solve(self.cross @ border)
         if layout.is_intercept:
             return self.finest.spread(nest + border), sums, border
         return self.finest.spread(nest) + layout.border.spread(border), sums, border

@@ -1,18 +1,23 @@
 """Arrange the terms so that as many as possible are solved together and exactly, at a linear cost."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from shrinkwise.core.arrays import Codes
 from shrinkwise.core.matrix import Matrix
 from shrinkwise.prior.terms.base import Columns, Indicator, LevelTerm, Term
 from shrinkwise.prior.terms.factor import Factor
+from shrinkwise.prior.terms.series import Series
 
-# The most effects in the dense border, the most numbers in its product with the first nest, and the most
-# multiplications in eliminating that nest: if that makes the solution exact, and if it can't.
-_EXACT = (2000, 2e7, 1e10)
-_APPROXIMATE = (200, 4e6, 1e8)
+Limits = tuple[float, float, float]
+"""The most effects in the dense border, the most numbers in its product with the first nest, and the most
+multiplications in eliminating that nest. The least limits hold once there is a second nest."""
+GREATEST, MODEST, LEAST = (2000, 2e7, 1e10), (500, 1e7, 3e8), (200, 4e6, 1e8)
+# In a narrower border, sparse products can't pay for themselves.
+_WIDE = 100
 
 
 class Nest(NamedTuple):
@@ -29,13 +34,12 @@ class Layout:
     The first nest and the border are solved together. If there is no other nest, that is the whole solution.
     """
 
-    def __init__(self, terms: Sequence[Term], regression: Matrix, quick: bool = False) -> None:
-        """With `quick`, no great cost is paid for an exact solution."""
+    def __init__(self, terms: Sequence[Term], regression: Matrix, limits: Limits = GREATEST) -> None:
         self.terms, self.regression, self.count = terms, Columns(regression), regression.numbers.shape[1]
         left = sorted((term for term in terms if isinstance(term, LevelTerm)), key=lambda term: -term.size)
         dense = [term for term in terms if isinstance(term, Columns)]
         self.nests = [_take_nest(left) if left else Nest(Indicator(np.zeros(self.count, np.intp), 1), {})]
-        while left and not self._fits([*left, *dense], _APPROXIMATE if quick or self.nests[1:] else _EXACT):
+        while left and not self._fits([*left, *dense], LEAST if self.nests[1:] else limits):
             self.nests.append(_take_nest(left))
 
         border = regression.after(*(term.matrix.numbers for term in dense)) if dense else regression
@@ -53,7 +57,19 @@ class Layout:
         for each in *left, *dense, self.regression:
             self.blocks[each] = slice(start, start := start + each.size)
 
-    def _fits(self, border: list[Term], limits: tuple[float, float, float]) -> bool:
+    @cached_property
+    def runs(self) -> Codes | None:
+        """If the border is best taken as sparse: where each finest effect's run of dependent ones starts."""
+        finest, border = self.nests[0].finest, self.border.matrix
+        if border.width < _WIDE or not isinstance(finest, Factor | Series):
+            return None
+        run = finest.components()
+        touched = len(border.numbers) + len(border.slots) * max(
+            self.count / (run[-1] + 1), np.bincount(run).max()
+        )
+        return np.searchsorted(run, run) if touched < border.width / 2 else None
+
+    def _fits(self, border: list[Term], limits: Limits) -> bool:
         width, size = self.regression.size + sum(term.size for term in border), self.nests[0].finest.size
         return width <= limits[0] and size * width <= limits[1] and size * width**2 <= limits[2]
 
