@@ -43,8 +43,9 @@ class Moments:
         count, weight = sum_by(codes, self.count, size), sum_by(codes, self.weight, size)
         step = sum_by(codes, self.weight * offset, size) / weight
         offset -= step[codes]
-        squares = sum_by(codes, offset * offset * self.weight + self.squares, size)
-        return type(self)(count, weight, anchor + step, squares)
+        offset *= offset * self.weight
+        offset += self.squares
+        return type(self)(count, weight, anchor + step, sum_by(codes, offset, size))
 
     @staticmethod
     def concatenate(parts: Sequence["Moments"]) -> "Moments":
