@@ -1,6 +1,5 @@
 """A DuckDB relation."""
 
-import re
 from typing import Any
 from uuid import uuid4
 
@@ -11,8 +10,8 @@ from shrinkwise.core.plan import merge_all
 from shrinkwise.tables.engines.base import PIECE_ROWS, Engine, NewColumns, OnPiece
 from shrinkwise.tables.frames import Coded, Frame
 
-if tuple(map(int, re.findall(r"\d+", duckdb.__version__)[:3])) < (2, 0, 1):
-    raise ImportError(f"shrinkwise needs DuckDB 2.0.1 or later, not {duckdb.__version__}; upgrade it")
+if int(duckdb.__version__.partition(".")[0]) < 2:
+    raise ImportError(f"shrinkwise needs DuckDB 2 or later, not {duckdb.__version__}; upgrade it")
 
 _call, _constant = duckdb.FunctionExpression, duckdb.ConstantExpression
 
