@@ -15,7 +15,7 @@ from shrinkwise.atomic import is_stream, replacing
 from shrinkwise.cli.sections import flag_of
 from shrinkwise.errors import InputError
 from shrinkwise.files import Batch, Layout, Table, count_sheets, write_table
-from shrinkwise.files.writing import keeps_types, output_format
+from shrinkwise.files.writing import output_format
 
 Rows = tuple[Layout, Iterable[pl.DataFrame]]
 Files = Mapping[Path | None, Callable[[Path], object]]
@@ -76,7 +76,7 @@ class Outputs:
                 raise InputError(
                     f'the table already has a column "{name}"; choose another prefix with --name'
                 )
-        typed = keeps_types(self.output)
+        typed = self.output and self.output.suffix.lower() in (".parquet", ".xlsx")
 
         def frames() -> Iterator[pl.DataFrame]:
             for batch, new in chain([first], pieces):

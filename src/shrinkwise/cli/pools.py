@@ -62,7 +62,9 @@ def pooled(
             continue
         rows = pl.DataFrame({key: batch.values[name] for key, name in named.items()})
         if index == 0:
-            others = batch.cells[:, :_COLUMNS].drop(map(table.places.get, named.values()), strict=False)
+            others = batch.cells[:, :_COLUMNS].drop(
+                {table.places[name] for name in named.values()}, strict=False
+            )
             plain = [each for each in others if is_plain(each.dtype) or each.dtype in _CODED]
             labels = [each.name for each in plain if "value" not in named and _repeats(each)][:_LABELS]
             if table.is_small and len(rows) <= _ROWS and named.keys() & {"estimate", "ratio", "mean"}:

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import IO, cast
 
 import polars as pl
-from charset_normalizer import from_bytes
 
 from shrinkwise.errors import InputError, unknown
 from shrinkwise.files.cells import MISSING, ROW, SHORT, Batch
@@ -131,6 +130,8 @@ class Delimited:
             sample += stream.readline(SAMPLE_BYTES)
         if sample.isascii() and b"\0" not in sample:
             return "utf_8"
+        from charset_normalizer import from_bytes
+
         # The library ranks by how like prose the text is, which a table is not, and so needs this much help.
         allowed = WIDE_ENCODINGS if sample.count(0, 0, 400) > 2 else ENCODINGS
         found = from_bytes(sample, cp_isolation=allowed, threshold=99, preemptive_behaviour=False)

@@ -1,29 +1,27 @@
 """Open a file of any format as a table that can be gone through again and again, a batch at a time."""
 
-import re
 import shutil
 import sys
-import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from shrinkwise.atomic import is_stream
 from shrinkwise.errors import InputError
 from shrinkwise.files.cells import Batch, Layout
+from shrinkwise.files.delimited import Delimited
 from shrinkwise.files.header import Columns, Reading, signature
+from shrinkwise.files.parquet import Parquet
 from shrinkwise.files.parsing import Parser, twin_labels
+from shrinkwise.files.workbook import Workbook
 
-if TYPE_CHECKING:
-    from shrinkwise.files import delimited, parquet, workbook
-
-    # Each has a header, its files, notes on what it assumed, and `read` for its cells.
-    Source = delimited.Delimited | parquet.Parquet | workbook.Workbook
+# Each has a header, its files, notes on what it assumed, and `read` for its cells.
+Source = Delimited | Parquet | Workbook
 
 # Up to this size the named columns are parsed once and kept, with the other cells if there is room.
 MAX_KEPT_BYTES = 2**29
@@ -32,7 +30,7 @@ _FIT_BYTES = 64
 
 
 class Table:
-    def __init__(self, source: "Source") -> None:
+    def __init__(self, source: Source) -> None:
         self._source, self._state, header = source, _state(source.files), source.header
         self.header, self.places, self.left_out = header.cells, header.places, header.left_out
         self._dropped: list[int] = []
@@ -140,31 +138,14 @@ def open_table(path: Path, columns: Columns, **options: Any) -> Iterator[Table]:
         yield Table(_source(path, Reading(columns, **options), stack))
 
 
-def count_sheets(path: Path) -> int:
-    """A file that is not a workbook has none."""
-    if not zipfile.is_zipfile(path):
-        return 0
-    with zipfile.ZipFile(path) as archive:
-        return sum(bool(re.fullmatch(r"xl/\w+sheets/[^/]+\.xml", name)) for name in archive.namelist())
-
-
-def _source(path: Path, reading: Reading, stack: ExitStack) -> "Source":
+def _source(path: Path, reading: Reading, stack: ExitStack) -> Source:
     """Go by the first bytes, since standard input has no extension and a file's may be wrong."""
     start = b"PAR1" if path.is_dir() else signature(path)
-    # Each reader's library is loaded only for its own format.
     if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        from shrinkwise.files.workbook import Workbook
-
         return Workbook(path, reading)
     if reading.sheet:
         raise InputError("--sheet is for workbooks, and this file is not one; leave it out")
-    if start == b"PAR1":
-        from shrinkwise.files.parquet import Parquet
-
-        return Parquet(path, reading, stack)
-    from shrinkwise.files.delimited import Delimited
-
-    return Delimited(path, reading)
+    return Parquet(path, reading, stack) if start == b"PAR1" else Delimited(path, reading)
 
 
 def _state(files: list[Path]) -> list[tuple[int, ...]]:

@@ -34,9 +34,7 @@ class Workbook:
                 chosen = _named_sheet(book, sheet) if sheet else _likeliest_sheet(book, names)
                 guessed = not sheet and len(book.sheet_names) > 1
         except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
-            raise InputError(
-                f"the workbook can't be opened ({error}); save it again as xlsx or CSV"
-            ) from None
+            raise InputError(f"the workbook can't be opened ({error}); save it as xlsx or CSV") from None
         self.notes = [f'Read the sheet "{chosen.name}". Choose another with --sheet.'] if guessed else []
         first_row = (chosen.start or (0, 0))[0] + 1
         self.header = Header(_top_rows(chosen), reading, first_row)
@@ -54,6 +52,14 @@ class Workbook:
 
     def read(self, places: Collection[str] = ()) -> Iterator[Batch]:
         return iter(self._batches)
+
+
+def count_sheets(path: Path) -> int:
+    """A file that is not a workbook has none."""
+    if not zipfile.is_zipfile(path):
+        return 0
+    with zipfile.ZipFile(path) as archive:
+        return sum(bool(re.fullmatch(r"xl/\w+sheets/[^/]+\.xml", name)) for name in archive.namelist())
 
 
 def _check_size(path: Path) -> None:
@@ -81,18 +87,13 @@ def _check_size(path: Path) -> None:
 
 
 def _extent(xml: IO[bytes]) -> tuple[int, int]:
-    height, width, overlap = 0, 0, b""
+    height, letters, overlap = 0, {b""}, b""
     while block := xml.read(2**22):
-        if addresses := _FILLED_CELL.findall(overlap + block):
-            columns, rows = map(set, zip(*addresses, strict=True))
-            height = max(height, *map(int, rows))
-            width = max(width, *map(_column_number, columns))
-        overlap = block[-1024:]
-    return height, width
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters.upper())))
+        addresses, overlap = _FILLED_CELL.findall(overlap + block), block[-1024:]
+        height = max([height, *map(int, {row for _, row in addresses})])
+        letters |= {column.upper() for column, _ in addresses}
+    last = max(letters, key=lambda column: (len(column), column))
+    return height, sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(last)))
 
 
 def _named_sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:

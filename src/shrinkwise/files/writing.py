@@ -33,11 +33,6 @@ def write_table(path: Path | None, layout: Layout, frames: Frames) -> None:
         return write(stream, layout, frames)
 
 
-def keeps_types(path: Path | None) -> bool:
-    """Whether the format tells numbers from text."""
-    return path is not None and output_format(path) in (_write_parquet, _write_xlsx)
-
-
 def output_format(path: Path) -> Writer:
     """Choose the writer for a path, or refuse its extension."""
     writers: dict[str, Writer] = {
