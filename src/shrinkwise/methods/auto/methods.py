@@ -7,7 +7,8 @@ import numpy as np
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.plan import Plan, gather, prepared
 from shrinkwise.methods.auto import shapes
-from shrinkwise.methods.auto.candidates import Candidate, average, fit_candidates, weigh
+from shrinkwise.methods.auto.averaging import average, weigh
+from shrinkwise.methods.auto.candidates import Candidate, fit_candidates
 from shrinkwise.methods.auto.centre import MEAN
 from shrinkwise.methods.auto.condense import Condensed, FirstLook, condense, first_look
 from shrinkwise.methods.auto.deviations import Deviations
