@@ -15,7 +15,7 @@ NOISES = {
 }
 
 
-def exact_plan(overview, terms, width, expected=None):
+def exact_plan(overview, terms, width):
     rows = yield from gather()
     return exact_bins(rows, terms(rows), width)
 

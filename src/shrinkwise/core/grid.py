@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Values
+from shrinkwise.core.arrays import Array, Codes
 
 _MANTISSA_BITS = 52
 _BITS_OF_ONE = int(np.float64(1).view(np.int64))
@@ -28,17 +28,19 @@ class Grid:
         shift = max(_MANTISSA_BITS - 10, (span // most_bins).bit_length())
         return Grid(least, shift, (span >> shift) + 1)
 
-    def locate(self, noise: Array) -> Codes:
-        """Each row's bin. A noise beyond the grid's span gets a number beyond its ends."""
-        return self.cells(self.relative(noise))
+    @property
+    def unit(self) -> float:
+        return self.least / _NUDGE
 
-    def relative(self, noise: Values) -> Values:
-        return noise * (_NUDGE / self.least)
-
-    def cells(self, relative: Array) -> Codes:
+    def place(self, noise: Array) -> tuple[Codes, Array]:
+        """Each row's bin, which is beyond the ends if its noise is; and that noise in `unit`."""
+        relative = noise * (_NUDGE / self.least)
         bits = relative.view(np.int64) - _BITS_OF_ONE
         bits >>= self.shift
-        return bits
+        return bits, relative
+
+    def locate(self, noise: Array) -> Codes:
+        return self.place(noise)[0]
 
 
 @dataclass(frozen=True)

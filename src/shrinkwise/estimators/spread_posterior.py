@@ -45,10 +45,8 @@ class Residuals:
         """Merge the bins to about four an octave. So many `coefficients` were fitted to them."""
         cell = ((np.log(bins.noise) - np.log(bins.noise[0])) * 5.77).astype(np.intp)
         add = summing_by(cell, cell.max() + 1)
-        noise, count, total, squares = map(
-            add, (bins.noise * bins.count, bins.count, bins.total, bins.squares)
-        )
-        noise = np.maximum.accumulate(noise / np.maximum(count, 1))
+        count, total, squares = add(bins.count), add(bins.total), add(bins.squares)
+        noise = np.maximum.accumulate(add(bins.noise * bins.count) / np.maximum(count, 1))
         free_share = np.maximum(bins.rows - coefficients, 1) / bins.rows
         return Residuals(family, typical, free_share, noise, count, total, squares)
 

@@ -67,7 +67,7 @@ class Family(ABC):
     def draw(self, rng: np.random.Generator, mean: Array, variance: Array) -> Array:
         """Draw once from each conjugate distribution."""
 
-    @property
+    @cached_property
     def has_constant_variance(self) -> bool:
         """Whether `noise` is simply the variance."""
         return self.coefficients == (1, 0, 0)

@@ -18,6 +18,7 @@ _MOST_LEVELS = 20
 # A missing number is averaged over a binomial distribution, which has the covariate's mean and variance and
 # enough points to follow a bend.
 _TRIALS = 8
+_BINOMIAL = np.array([math.comb(_TRIALS, k) for k in range(_TRIALS + 1)])
 
 
 @dataclass(frozen=True)
@@ -84,17 +85,12 @@ def _alternatives(design: Design, rows: Rows, whole: Rows) -> Iterator[tuple[Cod
     scores, steps = np.linspace(-1, 1, _TRIALS + 1) * _TRIALS**0.5, np.diag(design.sd)
     for column, step in zip(rows.covariates.numbers.T, steps, strict=True):
         if len(gaps := np.flatnonzero(np.isnan(column))):
-            own, shares = (
-                whole.covariates[gaps],
-                np.array([math.comb(_TRIALS, k) for k in range(_TRIALS + 1)]),
-            )
-            yield gaps, shares, [replace(own, numbers=own.numbers + score * step) for score in scores]
+            own = whole.covariates[gaps]
+            yield gaps, _BINOMIAL, [replace(own, numbers=own.numbers + score * step) for score in scores]
     for i, (levels, category) in enumerate(zip(design.levels_of(rows), design.categories, strict=True)):
         if len(gaps := np.flatnonzero(levels < 0)):
-            own, commonest = (
-                whole.covariates[gaps],
-                np.argsort(-category.shares, kind="stable")[:_MOST_LEVELS],
-            )
+            own = whole.covariates[gaps]
+            commonest = np.argsort(-category.shares, kind="stable")[:_MOST_LEVELS]
             labels = (Labels(np.full(len(gaps), level), category.levels) for level in commonest)
             options = ((*own.categories[:i], each, *own.categories[i + 1 :]) for each in labels)
             yield gaps, category.shares[commonest], [replace(own, categories=each) for each in options]

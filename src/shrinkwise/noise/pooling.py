@@ -50,10 +50,11 @@ def pool(start: NoiseModel, completely: bool) -> Plan[NoiseModel]:
 
 def _are_too_alike(start: NoiseModel) -> Plan[bool]:
     """Whether the variances differ far less than samples' would, as when they were pooled beforehand."""
-    sums = (
-        yield lambda rows: _log_sums(start.standardised(rows)) * (rows.df is None and rows.size is not None)
-    )
-    logged, total, squares, expected = sums[3:].tolist()
+
+    def of_samples(rows: Rows) -> Array:
+        return _log_sums(start.standardised(rows)) * (rows.df is None and rows.size is not None)
+
+    logged, total, squares, expected = (yield of_samples)[3:].tolist()
     return logged >= 2 and (squares - total**2 / logged) / expected < 0.5 * math.exp(-6 / math.sqrt(logged))
 
 

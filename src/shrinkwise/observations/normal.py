@@ -182,7 +182,6 @@ def read_limits(columns: Columns, estimate: Column, lower: Column, upper: Column
 
 def variance_from_margin(margin: Array, level: float, df: Array | None) -> Array:
     probability = (1 + level) / 2
-    quantile = (
-        NormalFamily().quantile(probability, 0, 1) if df is None else special().stdtrit(df, probability)
-    )
-    return np.square(margin / quantile)
+    if df is None:
+        return np.square(margin / NormalFamily().quantile(probability, 0, 1))
+    return np.square(margin / special().stdtrit(df, probability))

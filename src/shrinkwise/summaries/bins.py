@@ -181,41 +181,36 @@ def exact_bins(rows: Rows, terms: Terms, width: int) -> Bins:
     return _as_bins(sums, slice(size), noise, width, grams)
 
 
-def grid_bins(
-    overview: Overview, find_terms: Callable[[Rows], Terms], width: int, expected: Weigh | None = None
-) -> Plan[Bins]:
-    """Bin finely; or if a Gram matrix for each fine bin is too much to keep, coarsely, for a first fit.
-
-    Given the weights that a regression is `expected` to have, the bins are fine whatever the width, and at
-    those weights the regression is that of the rows themselves.
-    """
-    span, is_coarse = (overview.least_noise, overview.most_noise), is_wide(overview, width)
-    grid = runs = Grid.spanning(*span, _FINE_BINS)
-    if is_coarse or expected:
-        wanted = _FEW_RUNS if is_coarse and not overview.is_stiff else _MANY_RUNS
-        runs = Grid.spanning(*span, max(4, min(wanted, 4 * _GRAM_CELLS // width**2)))
-        grid = grid if expected else runs
+def grid_bins(overview: Overview, find_terms: Callable[[Rows], Terms], width: int) -> Plan[Bins]:
+    """Bin finely; or a wide design coarsely, for a first fit that `weighted_bins` can improve on."""
+    grid = _runs(overview, width) if is_wide(overview, width) else _grid(overview, _FINE_BINS)
 
     def summarise(rows: Rows) -> tuple[dict[str, Array], Array | None]:
-        terms, relative = find_terms(rows), grid.relative(rows.noise)
-        bins = grid.cells(relative)
-        if expected is None:
-            grams = terms.matrix.gram_by(bins, grid.size, terms.weight) if terms.matrix else None
-            return _sums(rows, terms, bins, grid.size, relative), grams
+        terms, (bins, noise) = find_terms(rows), grid.place(rows.noise)
+        grams = terms.matrix.gram_by(bins, grid.size, terms.weight) if terms.matrix else None
+        return _sums(rows, terms, bins, grid.size, noise), grams
+
+    sums, stack = yield summarise
+    return _occupied(sums, grid, width, stack)
+
+
+def weighted_bins(
+    overview: Overview, find_terms: Callable[[Rows], Terms], width: int, expected: Weigh
+) -> Plan[Bins]:
+    """Fine bins on which a regression with the `expected` weights is that of the rows themselves."""
+    grid, runs = _grid(overview, _FINE_BINS), _runs(overview, width)
+
+    def summarise(rows: Rows) -> tuple[dict[str, Array], Array]:
+        terms, (bins, noise) = find_terms(rows), grid.place(rows.noise)
         matrix = terms.matrix or Matrix(np.ones((1, len(rows))), (), 1)
         weights = expected(rows.noise) * (1 if terms.weight is None else terms.weight)
-        sums = _sums(rows, replace(terms, matrix=None), bins, grid.size, relative)
+        sums = _sums(rows, replace(terms, matrix=None), bins, grid.size, noise)
         sums["cross"] = matrix.cross_by(bins, grid.size, weights * terms.residual)
         return sums, matrix.gram_by(bins >> (runs.shift - grid.shift), runs.size, weights)
 
     sums, stack = yield summarise
-    cells = np.flatnonzero(sums["count"])
-    noise = sums["noise"][cells] / sums["squares"][cells] / grid.relative(1.0)
-    grams = None if stack is None or expected else BinGrams(stack[cells])
-    bins = replace(_as_bins(sums, cells, noise, width, grams), grid=grid, cells=cells)
-    if expected is None:
-        return bins
-    run, weights = cells >> (runs.shift - grid.shift), expected(noise)
+    bins = _occupied(sums, grid, width, None)
+    run, weights = np.flatnonzero(sums["count"]) >> (runs.shift - grid.shift), expected(bins.noise)
     run_weights = sum_by(run, bins.weight * weights, runs.size)[run]
     shared = SharedGrams(BinGrams(stack), run, bins.weight / np.where(run_weights > 0, run_weights, 1))
     return replace(bins, cross=bins.cross / weights[:, None], grams=shared)
@@ -223,7 +218,24 @@ def grid_bins(
 
 def is_wide(overview: Overview, width: int) -> bool:
     """Whether a Gram matrix for each fine bin is too much to keep."""
-    return Grid.spanning(overview.least_noise, overview.most_noise, _FINE_BINS).size * width**2 > _GRAM_CELLS
+    return _grid(overview, _FINE_BINS).size * width**2 > _GRAM_CELLS
+
+
+def _grid(overview: Overview, most_bins: int) -> Grid:
+    return Grid.spanning(overview.least_noise, overview.most_noise, most_bins)
+
+
+def _runs(overview: Overview, width: int) -> Grid:
+    """Runs of fine bins, few enough to have a Gram matrix each."""
+    wanted = _FEW_RUNS if is_wide(overview, width) and not overview.is_stiff else _MANY_RUNS
+    return _grid(overview, max(4, min(wanted, 4 * _GRAM_CELLS // width**2)))
+
+
+def _occupied(sums: dict[str, Array], grid: Grid, width: int, stack: Array | None) -> Bins:
+    cells = np.flatnonzero(sums["count"])
+    noise = sums["noise"][cells] / sums["squares"][cells] * grid.unit
+    bins = _as_bins(sums, cells, noise, width, None if stack is None else BinGrams(stack[cells]))
+    return replace(bins, grid=grid, cells=cells)
 
 
 def _distinct(noise: Array) -> tuple[Array, Codes]:

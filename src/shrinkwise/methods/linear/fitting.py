@@ -18,7 +18,16 @@ from shrinkwise.methods.linear.working_prior import working_prior
 from shrinkwise.methods.problem import Problem, TooFewRows
 from shrinkwise.prior.predictor import Blend, Offset, Predictor
 from shrinkwise.rules.linear import LinearRule
-from shrinkwise.summaries.bins import EXACT_ROWS, Bins, Terms, Weigh, exact_bins, grid_bins, is_wide
+from shrinkwise.summaries.bins import (
+    EXACT_ROWS,
+    Bins,
+    Terms,
+    Weigh,
+    exact_bins,
+    grid_bins,
+    is_wide,
+    weighted_bins,
+)
 
 RowTerms: TypeAlias = Callable[[Predictor, Rows], Terms]
 
@@ -61,12 +70,10 @@ def residual_bins(problem: Problem, target: Predictor) -> Plan[Bins]:
     return bin_rows(problem, terms, 0, EXACT_ROWS)
 
 
-def bin_rows(
-    problem: Problem, terms: Callable[[Rows], Terms], width: int, exact: int, expected: Weigh | None = None
-) -> Plan[Bins]:
+def bin_rows(problem: Problem, terms: Callable[[Rows], Terms], width: int, exact: int) -> Plan[Bins]:
     """Exactly, up to `exact` rows."""
     if problem.overview.count > (exact if width < 10 else EXACT_ROWS):
-        return (yield from grid_bins(problem.overview, terms, width, expected))
+        return (yield from grid_bins(problem.overview, terms, width))
     rows = yield from gather()
     return exact_bins(rows, terms(rows), width)
 
@@ -86,7 +93,10 @@ def fit_on_bins(
     problem.require_rows(start.width + 1)
 
     def fit(target: Predictor, expected: Weigh | None = None) -> Plan[Fitted]:
-        bins = yield from bin_rows(problem, partial(terms, target), target.width, exact, expected)
+        if expected:
+            bins = yield from weighted_bins(overview, partial(terms, target), target.width, expected)
+        else:
+            bins = yield from bin_rows(problem, partial(terms, target), target.width, exact)
         solution = estimator(bins)
         bins = bins.first(len(solution.weights))
         step = bins.regress(solution.weights).coefficients

@@ -39,26 +39,21 @@ def fit_regression(choose: Choose, options: PriorOptions, problem: Problem) -> P
         step, fitted_df, leak = hat @ (errors @ directions), len(bread), np.vdot(bread, grams["noise"])
         notes.append("the fitted prior mean is the ordinary least-squares fit")
     else:
-        shared, moves, shrinkage = (
-            grams["shared"].diagonal()[free:],
-            rotation.shrunk * rotation.scores,
-            np.zeros(0),
-        )
+        shared, moves = grams["shared"].diagonal()[free:], rotation.shrunk * rotation.scores
+        shrinkage = np.zeros(0)
         if len(shared):
             # Stein's identity puts each score's covariance with the data where the truth is unknown.
             pull = errors @ moves + (shared if problem.overview.anchor.truth is None else 0)
-            shrinkage = choose(
-                rotation.noise, moves.T @ rotation.gram @ moves / shared.max(), pull / shared.max()
-            )
+            curvature = moves.T @ rotation.gram @ moves
+            shrinkage = choose(rotation.noise, curvature / shared.max(), pull / shared.max())
             share = " to ".join(dict.fromkeys(f"{each:.0%}" for each in shrinkage[[0, -1]]))
             notes.append(f"the coefficients move {share} of the way to their prior mean")
         step, fitted_df = moves @ shrinkage, free + (1 - shrinkage).sum()
         leak = grams["shared"].trace() - shrinkage @ shared
     target = replace(target, coefficients=rotation.fit - step)
 
-    working = yield from working_prior(
-        problem, target, (yield from residual_bins(problem, target)), fitted_df
-    )
+    bins = yield from residual_bins(problem, target)
+    working = yield from working_prior(problem, target, bins, fitted_df)
     misfit = float(family.prior_variance((yield from typical_mean(problem)), working.spreads[1]))
     meat = grams["noise"] + misfit * grams["misfit"]
     covariance = hat @ meat @ hat.T if options.is_fitted else rotation.covariance(shrinkage, meat)
@@ -67,9 +62,8 @@ def fit_regression(choose: Choose, options: PriorOptions, problem: Problem) -> P
         notes.append(
             "the covariates don't explain all the differences between rows, so shrink may suit better"
         )
-    rule = LinearRule(
-        replace(target, covariance=covariance), Constant(1.0), working, misfit, 2 * leak / count
-    )
+    target = replace(target, covariance=covariance)
+    rule = LinearRule(target, Constant(1.0), working, misfit, 2 * leak / count)
     return replace(rule, notes=tuple(notes), through_origin=not options.intercept)
 
 

@@ -55,9 +55,8 @@ class Rotation:
         # The spread's posterior on a grid, from the prior density 1/(median noise + spread).
         spreads = np.geomspace(1e-4 * noise.min(), 1e4 * (noise * (1 + squares)).max(), _SPREADS)
         plausible = noise / (noise + spreads[:, None])
-        logs = (np.log(plausible).sum(axis=1) - plausible @ squares) / 2 - np.log1p(
-            np.median(noise) / spreads
-        )
+        log_prior = -np.log1p(np.median(noise) / spreads)
+        logs = log_prior + (np.log(plausible).sum(axis=1) - plausible @ squares) / 2
         weights = np.exp(logs - np.logaddexp.reduce(logs))
 
         kept = np.sqrt(np.pad(1 - plausible, ((0, 0), (free, 0)), constant_values=1))
