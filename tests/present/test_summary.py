@@ -111,3 +111,7 @@ def test_each_term_is_given_its_share(rng):
     assert fit.summary()["fit"]["explained"] == pytest.approx({"a": 0.6, "b": 0.3}, abs=0.08)
     assert re.search(r"variance: a \d+%, b \d+%, each row's own \d+%", str(fit))
     assert "plus effects of a, b" in str(fit)
+
+
+def test_a_table_in_which_no_row_has_a_group_has_a_summary():
+    assert sw.shrink(sw.Normal([0.4], [2.9]), by=[None], method="naive").summary()["groups"] == {}

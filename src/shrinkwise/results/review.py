@@ -62,15 +62,14 @@ class Review:
             if not 0 < rows.noise[0] < np.inf:
                 return Review(*counts)
             estimate, target = scale.from_user(result.estimate[at]), scale.from_user(result.target[at])
-            group, exposure = (
-                None if rows.by is None else str(rows.by.names[rows.by.codes[0]]),
-                1 / rows.noise,
-            )
+            targets, exposure = {}, 1 / rows.noise
+            if part.status == Status.OK and np.isfinite(target[0]):
+                targets[None if rows.by is None else str(rows.by.names[rows.by.codes[0]])] = Span.of(target)
             return Review(
                 *counts,
                 GainSums.of(part, estimate, result.se[at] / scale.slope(result.estimate[at])),
                 Evidence.of(part, estimate, target, result.shrinkage[at], first_row, result.in_sample),
-                {group: Span.of(target)} if part.status == Status.OK and np.isfinite(target[0]) else {},
+                targets,
                 Span.of(rows.value),
                 float(exposure @ rows.value),
                 float(exposure.sum()),
