@@ -42,6 +42,16 @@ def test_quantiles_invert_the_exact_distribution_function(family, noise, rng):
         assert_allclose(posterior.cdf(posterior.quantile(probability)), probability, atol=error)
 
 
+@pytest.mark.parametrize("noise", [1e-12, 1e-4, 0.002, 0.3])
+@pytest.mark.parametrize("family", CONJUGATE, ids=repr)
+def test_many_rows_get_nearly_the_exact_probabilities(family, noise, rng):
+    posterior = mixtures(family, noise, rng, rows=2000)
+    x = posterior.mean + np.sqrt(posterior.variance) * rng.normal(0, 2, 2000)
+    x[:3] = -np.inf, np.inf, np.nan
+    exact = (posterior.weights * family.cdf(x, posterior.means, posterior.variances)).sum(axis=0)
+    assert_allclose(posterior.cdf(x), exact, rtol=0, atol=4e-4)
+
+
 def test_quantiles_are_found_in_a_needle_and_across_a_gap():
     weights, means = np.array([[0.9, 0.1], [0.5, 0.5], [0.97, 0.03]]), np.array([[0, 5], [-50, 50], [0, 1e4]])
     posterior = Posterior(families.NormalFamily(), weights.T, means.T, np.array([[1e-16, 1, 1], [1, 1, 1]]))

@@ -120,3 +120,18 @@ def test_rows_with_few_events_and_one_uncertain_target_are_compared_as_their_dra
     fit = sw.shrink(sw.Poisson(rng.poisson(0.06 * exposure), exposure))
     draws, lift = fit.draws(10_000), fit.lift(np.arange(80) % 4 == 0, within=group)
     assert_allclose(lift.probability, (draws > draws[:, 4 * group]).mean(axis=0), atol=0.04)
+
+
+def test_a_share_of_a_control_near_nil_has_the_limits_of_its_draws():
+    for seed in range(6):
+        rng, group = np.random.default_rng(seed), np.arange(60) // 2
+        size, mean = (
+            rng.integers(3, 60, 60),
+            rng.lognormal(0, 0.9, 30)[group] * rng.choice([0.1, 1, 1, 1], 60),
+        )
+        samples = [rng.gamma(0.3, each / 0.3, n) for each, n in zip(mean, size, strict=True)]
+        fit = sw.shrink(sw.Grouped(np.concatenate(samples), unit=np.repeat(np.arange(60), size)))
+        draws, lift = fit.draws(10_000), fit.lift(np.arange(60) % 2 == 0, within=group, relative=True)
+        shares = draws[:, 1::2] / draws[:, ::2] - 1
+        assert_allclose((shares < lift.lower[1::2]).mean(axis=0), 0.025, atol=0.016)
+        assert_allclose((shares > lift.upper[1::2]).mean(axis=0), 0.025, atol=0.016)

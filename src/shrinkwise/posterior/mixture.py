@@ -11,7 +11,7 @@ from shrinkwise.core.parallel import unlocked_property
 from shrinkwise.families import Family, ScaledFamily
 from shrinkwise.families.special import special
 from shrinkwise.posterior.draws import by_parts, by_quantiles
-from shrinkwise.posterior.quantiles import mixture_quantiles
+from shrinkwise.posterior.quantiles import mixture_cdf, mixture_quantiles
 from shrinkwise.posterior.search import add_up
 from shrinkwise.posterior.skewed import SkewedMixture, conjugate_skewness, from_powers, normal_nodes
 from shrinkwise.posterior.student import student_parts
@@ -57,9 +57,10 @@ class Posterior:
         """How far the mean moves if every part moves by 1. Bounds hold it back."""
         return 1
 
+    @np.errstate(all="ignore")
     def cdf(self, x: Values) -> Array:
         """The probability that each true value is at most `x`, which is a number or has one for each row."""
-        return add_up(self.weights, self.family.cdf(x, self.means, self.variances))
+        return mixture_cdf(self.family, *self.cells, x)
 
     def quantile(self, probability: Values) -> Array:
         return self.quantiles(probability)[0]

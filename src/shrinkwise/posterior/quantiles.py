@@ -1,18 +1,37 @@
-"""Quantiles of mixtures of a family's conjugate distributions."""
+"""Probabilities and quantiles of mixtures of a family's conjugate distributions."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Mask, Selection, Values
+from shrinkwise.core.arrays import Array, Codes, Selection, Values
 from shrinkwise.core.newton import find_roots
 from shrinkwise.families import Family, ScaledFamily
+from shrinkwise.families.special import special
 from shrinkwise.posterior.search import LEAST_TAIL, Cells, add_up, single
 from shrinkwise.posterior.skewed import SkewedMixture
 
 # Single precision can't resolve a part with less than this share of its row's variance.
 _FINEST = 1e-9
+# Up to these roughnesses, the score of a log ratio is good to 0.002 and to 0.0004 in probability.
+_ROUGH_QUANTILE, _ROUGH_CDF = 3, 0.01
+_WORTH_A_SCORE = 2**14
+
+
+def mixture_cdf(family: Family, weights: Array, means: Array, variances: Array, x: Values) -> Array:
+    """SciPy's incomplete beta and gamma functions are kept for the rows that need them."""
+    low, high = family.range
+    if means.size < _WORTH_A_SCORE or len(means) == 1 or not family.has_likelihood or low == -np.inf:
+        return add_up(weights, family.cdf(x, means, variances))
+    logs, (score, *parameters), roughness = _log_ratios(family, weights, means, variances)
+    x = np.broadcast_to(x, len(roughness))
+    standard = (np.log(x - low if high == np.inf else (x - low) / (high - x)) - logs.mean) / logs.sd
+    found = add_up(weights, special().ndtr(score(single(standard), *parameters)[0], dtype=float))
+    is_fine = (roughness < _ROUGH_CDF) & (logs.variances.min(axis=0) > 1e-6) & (abs(standard) < 1e3)
+    at = np.flatnonzero(~is_fine)
+    found[at] = add_up(weights[:, at], family.cdf(x[at], means[:, at], variances[:, at]))
+    return found
 
 
 def mixture_quantiles(
@@ -21,13 +40,13 @@ def mixture_quantiles(
     """Each `wanted` probability is a number, or has one for each row. `exact` rows take no short cut."""
     (low, high), is_normal = family.range, family.has_constant_variance or not family.has_likelihood
     if is_normal:
-        parts, score, is_rough = SkewedMixture.of(weights, means, variances), (), np.zeros(1, bool)
+        parts, score, roughness = SkewedMixture.of(weights, means, variances), (), np.zeros(1)
     elif low > -np.inf:
-        parts, score, is_rough = _log_ratios(family, weights, means, variances)
+        parts, score, roughness = _log_ratios(family, weights, means, variances)
     else:
         mirrored, opposites = ScaledFamily(family, 0, -1), [1 - each for each in wanted]
         return [-each for each in mixture_quantiles(mirrored, weights, -means, variances, opposites, exact)]
-    exact = exact | is_rough | (parts.variances.min(axis=0) < _FINEST)
+    exact = exact | (roughness > _ROUGH_QUANTILE) | (parts.variances.min(axis=0) < _FINEST)
 
     def value(x: Array, at: Selection) -> Array:
         x = parts.mean[at] + parts.sd[at] * x
@@ -68,12 +87,12 @@ def _refined(cdf: Callable[[Array, Codes], Array], rows: Codes, probability: Arr
 
 def _log_ratios(
     family: Family, weights: Array, means: Array, variances: Array
-) -> tuple[SkewedMixture, Any, Mask]:
+) -> tuple[SkewedMixture, Any, Array]:
     """Each conjugate distribution but the normal is that of a ratio of gamma variables, with shapes a and b.
 
     The ratio is of a beta's odds, or of the distance from the end of the range. One shape may be infinite.
-    This gives rough moments of its log, a score with its parameters, and the rows for which that score is not
-    good to 0.002 in probability.
+    This gives rough moments of its log, a score with its parameters, and each row's mean (1/a + 1/b)², which
+    the score's error grows with.
     """
     (low, high), (_, v1, v2) = family.range, family.coefficients
     spread, height = family.spread_of(means, variances), np.maximum(means - low, 1e-300)
@@ -91,7 +110,7 @@ def _log_ratios(
     share, lean = np.maximum(np.minimum(share, 1 - share), 1e-9), sign * np.maximum(width, 1e-3)
     gain, shift, bend = lean / width, lean * (1 - 2 * share) / 3, lean * (1 + 5 * share * (1 - share)) / 45
     parameters = gain * single(logs.sd), gain * single(centres - logs.mean), share, 1 / lean, shift, bend
-    return logs, (_ratio_score, *parameters), add_up(logs.weights, np.minimum(squared, 20) ** 2) > 3
+    return logs, (_ratio_score, *parameters), add_up(logs.weights, np.minimum(squared, 20) ** 2)
 
 
 def _ratio_score(

@@ -49,7 +49,8 @@ class Truncated(Posterior):
 
     def cdf(self, x: Values) -> Array:
         below, inside = self._masses
-        return np.clip((self._whole.cdf(np.clip(x, self.low, self.high)) - below) / inside, 0, 1)
+        under = self.family.cdf(np.clip(x, self.low, self.high), self.means, self.variances)
+        return np.clip((add_up(self.weights, under) - below) / inside, 0, 1)
 
     def quantiles(self, *probabilities: Values, exact: Values = False) -> list[Array]:
         (below, inside), (low, high) = self._masses, np.clip(self.family.range, self.low, self.high)

@@ -108,17 +108,18 @@ def _compare(joint: Joint, arms: Codes, controls: Codes, is_share: bool) -> Arra
     """For each pair: a mean, an sd, two limits, and the probability that the arm is ahead."""
     tails = (1 + np.array([-1, 1]) * joint.result.settings.level) / 2
     found, covariance = np.empty((5, len(arms))), joint.shared.covariance(arms, controls)
+    is_hard = joint.need_draws(arms, controls)
     for block in slices(len(arms), _BLOCK_ROWS):
         distinct, which = np.unique(controls[block], return_inverse=True)
         pairs = _Pairs(joint.parts(arms[block]), joint.parts(distinct)[which], covariance[block])
         step = _PAIRS_AT_ONCE // (len(pairs.arms.weights) * len(pairs.controls.weights))
         for some in slices(len(which), step):
             found[:, block][:, some] = pairs[some].compare(tails, is_share)
-    # Near the end of a range, moments can't say which row is ahead, nor how small a control may be.
-    is_hard = joint.need_draws(arms, controls)
-    if is_share and joint.result.range[0] >= 0:
-        is_hard |= joint.is_pressed[arms] | (joint.variance[controls] > joint.mean[controls] ** 2 / 2)
-        found[2] = np.maximum(found[2], -1)
+        if is_share and joint.result.range[0] >= 0:
+            # Moments can't say how small a value near 0 may be, least of all if they let it pass 0.
+            for each in pairs.arms, pairs.controls:
+                is_hard[block] |= (each.sd**2 > each.mean**2 / 2) | (each.cdf(0) > tails[0] / 25)
+            found[2, block] = np.maximum(found[2, block], -1)
     if is_hard.any():
         batches = simulated(joint, [np.column_stack([arms, controls])[is_hard]])
         drawn = np.vstack([each for _, each, _ in batches])
