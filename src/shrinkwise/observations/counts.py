@@ -4,12 +4,13 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
+from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
 from shrinkwise.errors import InputError
 from shrinkwise.families import BinomialFamily, Family, NegativeBinomialFamily, PoissonFamily
 from shrinkwise.models.settings import Scale
 from shrinkwise.observations.base import Observed, as_rows, exactly_one, number, one_number
-from shrinkwise.tables.columns import Column, Columns
+from shrinkwise.tables.columns import Column, Columns, Numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,15 +47,17 @@ class Binomial(Observed):
     def read(self, columns: Columns, scale: Scale) -> Rows:
         trials = columns.numbers(self.trials, "trials")
         size = trials.amount("a number of trials")
+        return as_rows(columns, self._rate(columns, scale, trials), 1 / size)
+
+    def _rate(self, columns: Columns, scale: Scale, trials: Numbers) -> Array:
         if self.rate is not None:
             advice = f"is not a rate from 0 to {scale.per:g}; for percentages, set per to 100"
-            rate = scale.from_user(columns.numbers(self.rate, "rate").within(0, scale.per, advice))
-        else:
-            successes = columns.numbers(self.successes, "successes")
-            rate = successes.not_negative("a count") / size
-            if not rate.max(initial=0) <= 1:
-                successes.refuse(successes.values > size, f"is more than its trials in {trials.where}")
-        return as_rows(columns, rate, 1 / size)
+            return scale.from_user(columns.numbers(self.rate, "rate").within(0, scale.per, advice))
+        successes = columns.numbers(self.successes, "successes")
+        rate = successes.not_negative("a count") / trials.values
+        if not rate.max(initial=0) <= 1:
+            successes.refuse(successes.values > trials.values, f"is more than its trials in {trials.where}")
+        return rate
 
 
 @dataclass(frozen=True, eq=False)
