@@ -71,23 +71,3 @@ class Labels:
         each = np.split(places, np.cumsum([len(part.names) for part in parts[:-1]], dtype=int))
         codes = [np.append(own, -1)[part.codes] for own, part in zip(each, parts, strict=True)]
         return Labels(np.concatenate(codes), names)
-
-
-class Lookup:
-    """`Labels.locate` among very many names. The chunks of a table share their names, and so one search."""
-
-    def __init__(self, known: Names) -> None:
-        self.known = known
-        self._last: tuple[Names, Codes] | None = None
-
-    def __reduce__(self) -> tuple[type, tuple[Names]]:
-        return Lookup, (self.known,)
-
-    def locate(self, labels: Labels) -> Codes:
-        if len(labels.names) > 4 * len(self.known):
-            return labels.locate(self.known)
-        last = self._last
-        if last is None or last[0] is not labels.names:
-            every = Labels(np.append(np.arange(len(labels.names)), -1), labels.names)
-            last = self._last = labels.names, every.locate(self.known)
-        return last[1][labels.codes]

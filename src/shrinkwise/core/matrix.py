@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, pairwise
-from typing import Any
 
 import numpy as np
 
@@ -134,13 +133,6 @@ def log_determinant(gram: Array) -> Array:
         return np.log(gram).sum(axis=(-2, -1))
     balanced, scale = _balance(gram)
     return np.linalg.slogdet(balanced)[1] + 2 * np.log(scale).sum(axis=-1)
-
-
-def sparse_factor(precision: Any) -> Any:
-    """With no pivoting, L and the diagonal of U are the LDLᵀ factors of the reordered matrix."""
-    from scipy.sparse.linalg import splu
-
-    return splu(precision.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
 
 
 def _balance(gram: Array) -> tuple[Array, Array]:

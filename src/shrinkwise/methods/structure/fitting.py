@@ -14,7 +14,8 @@ from shrinkwise.methods.curves.basis import curve_terms
 from shrinkwise.methods.structure.mixed import MixedModel, Units
 from shrinkwise.methods.structure.variances import Criterion
 from shrinkwise.prior.predictor import Predictor
-from shrinkwise.prior.terms.base import LevelTerm, by_blocks
+from shrinkwise.prior.terms.base import LevelTerm
+from shrinkwise.prior.terms.blocks import by_blocks
 from shrinkwise.prior.terms.choice import useful_terms
 from shrinkwise.prior.terms.factor import Factor
 from shrinkwise.prior.terms.layout import MODEST

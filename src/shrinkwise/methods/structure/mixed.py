@@ -13,7 +13,8 @@ from shrinkwise.core.parallel import in_parallel, one_blas_thread
 from shrinkwise.core.rows import Rows
 from shrinkwise.methods.structure.variances import Criterion, Likelihood
 from shrinkwise.prior.predictor import Predictor
-from shrinkwise.prior.terms.base import BLOCK, LevelTerm, by_blocks
+from shrinkwise.prior.terms.base import LevelTerm
+from shrinkwise.prior.terms.blocks import BLOCK, by_blocks
 from shrinkwise.prior.terms.factor import Factor
 from shrinkwise.prior.terms.layout import GREATEST, LEAST, MODEST, Layout
 from shrinkwise.prior.terms.series import Series

@@ -9,7 +9,8 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.core.parallel import one_blas_thread
 from shrinkwise.core.rows import Structure
 from shrinkwise.methods.structure.mixed import MixedModel
-from shrinkwise.prior.terms.base import LevelTerm, by_blocks
+from shrinkwise.prior.terms.base import LevelTerm
+from shrinkwise.prior.terms.blocks import by_blocks
 from shrinkwise.prior.terms.effects import SLIGHT, Effects
 from shrinkwise.prior.terms.seen import Seen
 from shrinkwise.prior.terms.sites import Sites

@@ -13,7 +13,8 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes, Values
 from shrinkwise.core.matrix import inverse
 from shrinkwise.core.newton import Expansion, Newton, Optimum
-from shrinkwise.prior.terms.base import Correlation, Covariance, Independent, Term, by_blocks
+from shrinkwise.prior.terms.base import Correlation, Covariance, Independent, Term
+from shrinkwise.prior.terms.blocks import by_blocks
 from shrinkwise.prior.terms.layout import Layout
 from shrinkwise.prior.terms.sites import Sites
 from shrinkwise.prior.terms.system import System

@@ -14,10 +14,10 @@ from scipy.sparse.linalg import spsolve_triangular
 
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Labels, Names
-from shrinkwise.core.matrix import sparse_factor
 from shrinkwise.prior.terms.base import AREA, Conditional, Correlation, LevelEffects, Levels, LevelTerm
 from shrinkwise.prior.terms.factor import FactorEffects
 from shrinkwise.prior.terms.field import PATCH
+from shrinkwise.prior.terms.solvers import sparse_factor
 
 # Areas with no row of their own get an effect if they are within this many borders of one that has.
 _HALO = 3

@@ -8,30 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Values, slices, sum_by
-from shrinkwise.core.labels import Labels, Lookup, Names
+from shrinkwise.core.arrays import Array, Codes, Values, sum_by
+from shrinkwise.core.labels import Labels, Names
 from shrinkwise.core.matrix import Matrix
-from shrinkwise.core.parallel import in_parallel
 from shrinkwise.core.rows import Rows
+from shrinkwise.prior.terms.blocks import remembered
 
-# Arrays of this many rows stay in cache, and are long enough for threads.
-BLOCK = 2**15
 WITHIN, AREA = -1, -2
 """The sources of labels that are `rows.within` and `rows.area`. Any other is a position in `rows.factors`."""
-
-
-def by_blocks(function: Callable[[slice], Any], count: int, step: int = BLOCK) -> Any:
-    """An array with the rows on its last axis, or a tuple of like ones, made with no long temporaries."""
-    if count <= step:
-        return function(slice(None))
-    first = np.asarray(function(slice(step)))
-    found = np.empty((*first.shape[:-1], count), first.dtype)
-
-    def fill(at: slice) -> None:
-        found[..., at] = function(at) if at.start else first
-
-    list(in_parallel(fill, slices(count, step), count))
-    return found
 
 
 class Conditional(NamedTuple):
@@ -194,12 +178,15 @@ class Levels:
     names: Names
     """Sorted."""
 
-    @cached_property
-    def _lookup(self) -> Lookup:
-        return Lookup(self.names)
-
     def locate(self, rows: Rows) -> Codes:
-        return self._lookup.locate(labels_of(rows, self.source))
+        labels = labels_of(rows, self.source)
+        is_few = 4 * len(self.names) < len(labels.names)
+        return labels.locate(self.names) if is_few else self._places(labels.names)[labels.codes]
+
+    @remembered
+    def _places(self, names: Names) -> Codes:
+        """The chunks of a table share their names, and so one search."""
+        return Labels(np.append(np.arange(len(names)), -1), names).locate(self.names)
 
 
 @dataclass(frozen=True, kw_only=True)

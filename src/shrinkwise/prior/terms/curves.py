@@ -11,6 +11,7 @@ from shrinkwise.core.labels import Names
 from shrinkwise.core.rows import Rows
 from shrinkwise.posterior.shared import RegressionError, Summed
 from shrinkwise.prior.predictor import Predictor
+from shrinkwise.prior.terms.blocks import remembered
 from shrinkwise.prior.terms.effects import effects_table
 from shrinkwise.prior.terms.seen import Seen
 from shrinkwise.prior.terms.slopes import SlopeEffects
@@ -87,6 +88,7 @@ class CurveEffects:
     """What the curves were given, against a straight line."""
     seen: Seen
 
+    @remembered
     def predict(self, rows: Rows) -> tuple[Array, Array]:
         """A row of the fit is predicted from the others."""
         return self.seen.recall(rows, self._forecast)

@@ -14,6 +14,7 @@ from shrinkwise.posterior import SharedError
 from shrinkwise.posterior.shared import Scaled, Summed
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.terms.base import AREA, WITHIN, Covariance, Independent, LevelEffects, Term
+from shrinkwise.prior.terms.blocks import remembered
 from shrinkwise.prior.terms.choice import candidates
 from shrinkwise.prior.terms.layout import Layout
 from shrinkwise.prior.terms.seen import Seen
@@ -60,6 +61,7 @@ class Effects:
         mean = mean_moments(self.predictor, linear, variance + self.variance)[0]
         return self.predictor.to_linear(mean), variance
 
+    @remembered
     def left_out(self, rows: Rows) -> tuple[Array, Array]:
         """Each row's sum of terms and its variance, from the rows of the fit other than itself."""
         if self.seen is None:

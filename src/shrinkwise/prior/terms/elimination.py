@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
-from shrinkwise.prior.terms.base import Columns, Covariance, Independent, Indicator, Term, by_blocks
+from shrinkwise.prior.terms.base import Columns, Covariance, Independent, Indicator, Term
+from shrinkwise.prior.terms.blocks import by_blocks
 from shrinkwise.prior.terms.layout import Layout, Nest
 
 Covariances = Mapping[Term, Covariance]

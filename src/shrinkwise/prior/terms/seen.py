@@ -1,6 +1,5 @@
 """Recognise the rows that were in the fit, which need predictions that leave them out. A new row doesn't."""
 
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Labels, Names
 from shrinkwise.core.rows import Rows
-from shrinkwise.prior.terms.base import by_blocks
+from shrinkwise.prior.terms.blocks import by_blocks, remembered
 from shrinkwise.prior.terms.factor import find_keys
 
 Bits = NDArray[np.uint64]
@@ -19,7 +18,6 @@ Bits = NDArray[np.uint64]
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 # One key in so many is indexed, to find where in the table a run of its rows starts.
 _STRIDE = 256
-_NAME_BITS: dict[int, Bits] = {}
 
 
 @dataclass(frozen=True)
@@ -113,7 +111,8 @@ def _rounded(numbers: Array) -> Array:
 def _hash(bits: Bits, *columns: Labels | Array | None) -> Bits:
     for column in columns:
         if column is not None:
-            bits = scramble(bits + (_label_bits(column) if isinstance(column, Labels) else _bits(column)))
+            own = _name_bits(column.names)[column.codes] if isinstance(column, Labels) else _bits(column)
+            bits = scramble(bits + own)
     return bits
 
 
@@ -128,16 +127,12 @@ def _bits(numbers: Array) -> Bits:
     return np.fmax(numbers + 0.0, -np.inf).view(np.uint64)
 
 
-def _label_bits(labels: Labels) -> Bits:
-    """The chunks of one table share their names, which are hashed once and for as long as they live."""
-    names = labels.names
-    if (bits := _NAME_BITS.get(id(names))) is None:
-        bits = _NAME_BITS[id(names)] = np.append(_name_bits(names), np.uint64(0))
-        weakref.finalize(names, _NAME_BITS.pop, id(names), None)
-    return bits[labels.codes]
-
-
+@remembered
 def _name_bits(names: Names) -> Bits:
-    """From the letters, as codes differ between tables. The zeros that pad a name add nothing."""
+    """From the letters, as codes differ between tables. The zeros that pad a name add nothing.
+
+    The last is for a missing label.
+    """
     letters = np.ascontiguousarray(names).view(np.uint32).reshape(len(names), names.itemsize // 4)
-    return letters @ (scramble(np.arange(1, letters.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)) + _ODD
+    weights = scramble(np.arange(1, letters.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    return np.append(letters @ weights + _ODD, np.uint64(0))

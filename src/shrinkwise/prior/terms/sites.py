@@ -12,7 +12,7 @@ from shrinkwise.core.arrays import Array, Selection, Values
 from shrinkwise.core.newton import iterations
 from shrinkwise.core.rows import Rows
 from shrinkwise.prior.predictor import Predictor
-from shrinkwise.prior.terms.base import by_blocks
+from shrinkwise.prior.terms.blocks import by_blocks
 
 FAR = 9
 """In variances. A row or a level that is further from what the others predict is given a wider prior."""

@@ -12,7 +12,8 @@ from shrinkwise.core.parallel import one_blas_thread
 from shrinkwise.core.rows import Rows
 from shrinkwise.posterior import Loadings
 from shrinkwise.prior.predictor import Predictor
-from shrinkwise.prior.terms.base import Columns, by_blocks
+from shrinkwise.prior.terms.base import Columns
+from shrinkwise.prior.terms.blocks import by_blocks
 
 # The columns of this many rows stay in a core's cache.
 _BLOCK = 1024

@@ -14,10 +14,11 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes, Values, slices
 from shrinkwise.core.newton import iterations
 from shrinkwise.posterior import Loadings
-from shrinkwise.prior.terms.base import BLOCK, Covariance, Term, by_blocks
-from shrinkwise.prior.terms.conjugate_gradients import conjugate_gradients
+from shrinkwise.prior.terms.base import Covariance, Term
+from shrinkwise.prior.terms.blocks import BLOCK, by_blocks
 from shrinkwise.prior.terms.elimination import Bordered, Covariances, Tree
 from shrinkwise.prior.terms.layout import Layout
+from shrinkwise.prior.terms.solvers import conjugate_gradients
 
 # The change in a part's noise, as a root mean square share, at which belief propagation has settled.
 _SETTLED = 0.01

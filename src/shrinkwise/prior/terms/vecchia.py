@@ -13,13 +13,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse, spatial
-from scipy.sparse.linalg import spsolve_triangular
 
 from shrinkwise.core.arrays import Array, Codes, Mask, slices
-from shrinkwise.core.matrix import sparse_factor
 from shrinkwise.prior.terms.base import Conditional, Correlation
-from shrinkwise.prior.terms.conjugate_gradients import conjugate_gradients
 from shrinkwise.prior.terms.field import POINTS, kriging, likely_covariance, pair_distances
+from shrinkwise.prior.terms.solvers import conjugate_gradients, sparse_factor
 
 # The effects themselves are free of noise, so a few screen off the others.
 PARENTS = 10
@@ -112,13 +110,13 @@ class _Regressions:
     def precision(self) -> sparse.csr_array:
         return self._matrix.T @ sparse.diags_array(self.precisions) @ self._matrix
 
-    def solve(self, columns: Array) -> Array:
-        passed = spsolve_triangular(self._matrix.T, columns, lower=False, unit_diagonal=True)
-        return self.accumulate(passed / self.precisions[:, None])
+    @cached_property
+    def triangle(self) -> Any:
+        """Solves with L. It is its own factor, and has no dense panels to look for."""
+        return sparse_factor(self._matrix, "NATURAL", relax=1, panel_size=1)
 
-    def accumulate(self, innovations: Array) -> Array:
-        """L⁻¹·innovations."""
-        return spsolve_triangular(self._matrix, innovations, unit_diagonal=True)
+    def solve(self, columns: Array) -> Array:
+        return self.triangle.solve(self.triangle.solve(columns, "T") / self.precisions[:, None])
 
 
 class Vecchia(Correlation):
@@ -139,7 +137,7 @@ class Vecchia(Correlation):
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         innovations = rng.standard_normal((self.graph.size, count)) / np.sqrt(self.prior.precisions)[:, None]
-        return self.prior.accumulate(innovations)[self.graph.rank]
+        return self.prior.triangle.solve(innovations)[self.graph.rank]
 
     @cached_property
     def precision(self) -> Array:

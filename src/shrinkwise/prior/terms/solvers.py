@@ -1,11 +1,19 @@
-"""Solve large positive definite equations for several right sides at once."""
+"""Solve large positive definite equations, by a sparse factorisation or by iteration."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.newton import iterations
+
+
+def sparse_factor(precision: Any, order: str = "MMD_AT_PLUS_A", **tuning: int) -> Any:
+    """With no pivoting, L and the diagonal of U are the LDLᵀ factors of the reordered matrix."""
+    from scipy.sparse.linalg import splu
+
+    return splu(precision.tocsc(), order, diag_pivot_thresh=0, options={"SymmetricMode": True}, **tuning)
 
 
 def conjugate_gradients(
