@@ -198,7 +198,10 @@ class ShrinkageEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
         if isinstance(self.cv, Integral):
             if self.cv < 2 or metadata:
                 raise InputError("cv must be 2 or more, or a splitter if arguments such as groups are passed")
-            return check_random_state(self.random_state).randint(self.cv, size=rows)
+            # To seed a RandomState would take a tenth of the time on a small table.
+            seed = self.random_state
+            seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
+            return np.random.default_rng(seed).integers(self.cv, size=rows)
         fold, times = np.zeros(rows, np.intp), np.zeros(rows, np.intp)
         for k, (train, test) in enumerate(check_cv(self.cv).split(X, y, **metadata)):
             fold[test] = k

@@ -43,13 +43,16 @@ class Encoding(ABC):
 
     def fit(self, method: MethodName) -> Array:
         """Fit the prior, and encode each category."""
-        observed = self.observe(self._count, self._total)
-        result = shrink(observed, method=self.conjugate_method if method == "auto" else method)
-        if method == "auto" and not self._suffices(result, observed):
-            result = shrink(observed)
+        result = self._shrunk(self.conjugate_method if method == "auto" else method)
+        if method == "auto" and not self._suffices(result):
+            result = self._shrunk("auto")
         # Too few categories have no prior.
         self._model = None if np.isnan(result.model.spread) else result.model
         return self.centre + (result.estimate if self._model else self._estimate(self._count, self._total))
+
+    def _shrunk(self, method: MethodName) -> Result:
+        self._method = method
+        return shrink(self.observe(self._count, self._total), method=method)
 
     def by_row(self, fold: Codes) -> Array:
         """Encode each row from its category's rows in the other folds. All folds share the prior."""
@@ -74,8 +77,8 @@ class Encoding(ABC):
         return self._model.apply(self.observe(count[at], total[at])).estimate[codes]
 
     @np.errstate(all="ignore")
-    def _suffices(self, result: Result, observed: Observed) -> bool:
-        family, mean, variance = observed.distribution, result.estimate[-1], result.model.spread
+    def _suffices(self, result: Result) -> bool:
+        family, mean, variance = result._estimates.family, result.estimate[-1], result.model.spread
         # A beta prior that is worth less than one row would leave 1 success in 1 row all but unshrunk.
         if not (self.noise * family.variance(mean) > 0 and 0 <= variance < family.widest(mean) / 2):
             return False
@@ -113,7 +116,9 @@ class Amounts(Encoding):
         self.noise = (within + squares / count.sum()) / (np.maximum(count - 1, 0).sum() + 1)
 
     def observe(self, count: Array, total: Array) -> Observed:
-        return Normal(total / _or_one(count), variance=self.noise / _or_one(count), n=count)
+        variance = np.where(count > 0, self.noise / _or_one(count), np.inf)
+        # The variances are pooled already, so only a trend with size has a use for the counts.
+        return Normal(total / _or_one(count), variance=variance, n=count if self._method == "auto" else None)
 
 
 def _or_one(count: Array) -> Array:

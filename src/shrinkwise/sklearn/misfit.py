@@ -47,11 +47,12 @@ def _shape_gain(
     means = family.inside(mean + np.sqrt(unit) * _PART_MEANS, 1e-3 * family.variance(mean))
     variances = unit * _PART_VARIANCES
     variances[0] = max(variance, 1e-6 * unit)
-    log_density = family.log_marginal(
-        value, noise, means, np.minimum(family.spread_of(means, variances), 1e3)
-    )
+    spreads = np.minimum(family.spread_of(means, variances), 1e3)
+    # Small counts repeat.
+    pairs, repeats = np.unique(value + 1j * noise, return_counts=True)
+    log_density = family.log_marginal(pairs.real, pairs.imag, means, spreads)
     ratios = np.exp(np.clip(log_density - log_density[0], -50, 50))
-    return float(np.log(_RIVALS @ ratios).sum(axis=1).max())
+    return float((np.log(_RIVALS @ ratios) @ repeats).max())
 
 
 def _trend_gain(residual: Array, precision: Array, noise: Array) -> float:
