@@ -84,8 +84,7 @@ class Delimited:
         headed = f"{self.separator.join(self._schema)}\n{block}".encode()
         with suppress(pl.exceptions.PolarsError):
             cells = pl.read_csv(headed, separator=self.separator, schema=self._schema)
-            is_full = '"' not in block and block.count(self.separator) == len(cells) * (cells.width - 1)
-            if not cells[str(self._width - 1)].has_nulls() or (is_full and self.separator != " "):
+            if not cells[str(self._width - 1)].has_nulls():
                 return cells.with_columns(pl.lit(False).alias(SHORT))
             if self.separator != " ":
                 bare = pl.Series([block.removesuffix("\n")]).str.replace_all('"[^"]*"', "")
