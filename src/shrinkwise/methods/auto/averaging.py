@@ -9,7 +9,6 @@ from shrinkwise.core.design import Design
 from shrinkwise.methods.auto.candidates import Candidate
 from shrinkwise.methods.auto.condense import Condensed
 from shrinkwise.methods.auto.deviations import Deviations
-from shrinkwise.methods.auto.sample import quantile
 from shrinkwise.methods.auto.weights import from_logs
 from shrinkwise.prior.mixture import Component
 from shrinkwise.prior.shape import Shape
@@ -18,7 +17,6 @@ from shrinkwise.prior.shape import Shape
 _MOST_GAIN = 2
 # How many rows of a table are expected to have a wrong covariate.
 _MISTYPED_ROWS = 0.3
-_MOST_PARTS = 20
 # A candidate with less weight than this is not worth its time.
 _NEGLIGIBLE = 0.01
 
@@ -53,14 +51,9 @@ def average(table: Condensed, candidates: list[Candidate], weights: Array) -> tu
     components: list[Component] = []
     for deviations, members in about.items():
         shape = Shape.mix([candidates[i].fitted.shape for i in members], weights[members])
-        shape = shape[shape.weights > 1e-3 * shape.weights.sum() / deviations.sample.size]
-        sample, unit = deviations.sample, deviations.centre.variance
-        # An offset's error widens every part, while noise only makes parts hard to tell apart.
-        blur = quantile(deviations.residuals.noise / 10 + sample.offset_variance, sample.count, 0.1) / unit
-        shape = shape.thinned(blur, _MOST_PARTS * (1 + shape.has_rough_noise))
         # One tail serves them all.
         tail = None if components else deviations.tail
-        components.append(table.complete(deviations.centre).component(shape, tail))
+        components.append(table.complete(deviations.centre).component(deviations.thinned(shape), tail))
     if table.whole is None and (components[0].predictor.design or Design()).width > 1:
         components.append(_without_covariates(candidates[0].deviations))
     return tuple(components)

@@ -56,8 +56,8 @@ def fit_candidates(table: Condensed, about_mean: Deviations, barred_skew: float)
     found = [Candidate("conjugate", about_mean, shapes.conjugate(about_mean), 0)]
     if not can_learn_shape(family):
         return found
-    # The test is too weak for skewed families, and where selection has set the noisy rows to one side.
-    probes = shapes.Probes(about_mean) if family.has_constant_variance and not barred_skew else None
+    # In a skewed family, the test misses shapes that are worth having.
+    probes = shapes.Probes(about_mean) if family.has_constant_variance else None
     misfit = probes.misfit(found[0].fitted.held_out) if probes else shapes.Misfit()
     found += _peaked(table, about_mean, misfit.overall)
     if probes and len(found) > 1:
@@ -92,7 +92,7 @@ def _free(deviations: Deviations, misfit: float) -> list[Candidate]:
     odds, found = _earned(_FREE - math.log(len(sizes) or 1), misfit), list[Candidate]()
     for parts in sizes:
         if len(found) == 2:
-            odds *= min(max((found[1].score - found[0].score) / 2, 0), 1)
+            odds *= min(max((found[1].score - found[0].score - 1) / 2, 0), 1)
         if odds:
             found.append(Candidate("free", deviations, shapes.free(deviations, parts), math.log(odds)))
     return found

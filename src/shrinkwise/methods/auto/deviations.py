@@ -8,13 +8,14 @@ import numpy as np
 from shrinkwise.core.arrays import Array, slices
 from shrinkwise.families import Family
 from shrinkwise.methods.auto.centre import Loss, fit_centre, leverage
-from shrinkwise.methods.auto.sample import Centre, Residuals, Sample, natural_variance
+from shrinkwise.methods.auto.sample import Centre, Residuals, Sample, natural_variance, quantile
 from shrinkwise.prior.shape import Location, Shape, Tail, far_tail
 
 # In units of a typical row's total variance.
 _TAIL_WIDTH = 30
 # This many parts × rows fit in a core's cache.
 _BLOCK = 2**14
+_MOST_PARTS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,13 @@ class Deviations:
         likelihood = np.exp(np.maximum(logs, -200, out=logs), out=logs)
         likelihood += np.exp(self.tail_fit - scale)
         return likelihood, scale
+
+    def thinned(self, shape: Shape) -> Shape:
+        """With few enough parts to be quick, and nearly the same posteriors for these rows."""
+        sample, shape = self.sample, shape[shape.weights > 1e-3 * shape.weights.sum() / self.sample.size]
+        # An offset's error widens every part, while noise only makes parts hard to tell apart.
+        blur = quantile(self.residuals.noise / 10 + sample.offset_variance, sample.count, 0.1)
+        return shape.thinned(blur / self.centre.variance, _MOST_PARTS * (1 + shape.has_rough_noise))
 
     @cached_property
     def extent(self) -> Array:

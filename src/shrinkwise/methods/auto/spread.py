@@ -56,7 +56,10 @@ def unproven_variance(candidates: list[Candidate], weights: Array) -> float:
 def _posterior_variance(candidate: Candidate) -> tuple[float, float]:
     """Its sum over the rows, and how much that grows for a unit of variance in the predictor."""
     deviations = candidate.deviations
-    sample, prior = deviations.sample, Prior((deviations.centre.component(candidate.fitted.shape),))
+    sample, prior = (
+        deviations.sample,
+        Prior((deviations.centre.component(deviations.thinned(candidate.fitted.shape)),)),
+    )
     weights, means, shrinkage, spreads = prior.update(sample.value, sample.noise, [deviations.location])
     variances = part_variance(prior.family, means, spreads) + (means - (weights * means).sum(axis=0)) ** 2
     reach = np.square(shrinkage * prior.family.link.slope(means))
