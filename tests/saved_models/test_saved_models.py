@@ -136,3 +136,8 @@ def test_a_model_over_the_limit_is_neither_read_nor_written(tmp_path, monkeypatc
     with pytest.raises(sw.InputError, match="limit"):
         model.save(tmp_path / "model.json")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_version_1_model_pools_large_variances_as_it_did():
+    result = sw.load(HERE / "auto-steadied.model.json").apply(sw.Normal([9, 20, 30], se=[3, 5, 8], n=8))
+    assert_allclose(result.estimate, [1.289, 5.887, 14.259], atol=1e-3)

@@ -192,7 +192,7 @@ def _steadied(old: Saved) -> Saved:
     """The mean of a conjugate rule and a mixture, both on partly pooled variances."""
     shaped, linear, steadying = old["shaped"], old["linear"], old["steadying"]
     noise = _record("noise", steadying, "variance", df=0, pooled_df=0)
-    noise |= {"pooling": steadying["share"], "pooled": steadying["variance"]}
+    noise |= {"pooling": steadying["share"], "pooled": steadying["variance"], "wild": as_saved(math.inf)}
     conjugate = _centred(linear["target"] | {"linked": False}, linear["shrinkage"]["spread"], [1], [1])
     return shaped | {
         "priors": [prior | {"noise": noise} for prior in (conjugate, shaped["priors"][0])],

@@ -13,8 +13,6 @@ _MOST_ERROR = 6
 # A single wild observation puts a mean one of its own standard errors off. A variance is lowered by at most
 # this factor, so that such a mean never looks far from the rest. A count's likelihood has the thinner tail.
 _MOST_LOWERED, _MOST_LOWERED_COUNT = 7, 2
-# The wilder the observation, the further off the mean, so that fades at this multiple of the pooled variance.
-_WILD = 5
 # The error of an amount from a sample of unknown size is worth this, and half its effective count besides.
 _LEAST_DF = 5.0
 # Where V is below this share of its typical size, a stated error of 0 is only to be expected.
@@ -43,6 +41,8 @@ class NoiseModel:
     pooling: float = 0.0
     """The share of the way that each φ then moves to `pooled`, as far as luck can explain."""
     pooled: float = 0.0
+    wild: float = 5.0
+    """A wilder observation puts its mean further off, so lowering fades at this multiple of `pooled`."""
 
     def family(self, declared: Family) -> Family:
         return self.learnt or declared
@@ -126,7 +126,7 @@ class NoiseModel:
             events = min((self.typical - self.learnt.origin) ** 2 / self.variance, 1) if self.learnt else 1
             limit = np.exp(_MOST_ERROR / np.sqrt(np.fmax(size * events, 1)))
             moved = noise + self.pooling * (self.pooled / np.fmax(size, 1e-9) - noise)
-            most = 1 + (self.most_lowered - 1) / (1 + np.square(noise * size / (_WILD * self.pooled)))
+            most = 1 + (self.most_lowered - 1) / (1 + np.square(noise * size / (self.wild * self.pooled)))
             moved = moved.clip(noise / np.minimum(limit, most), noise * limit)
             noise = np.where((size > 0) & (noise < np.inf), moved, noise)
         return replace(rows, noise=noise, size=size)
