@@ -139,5 +139,5 @@ def test_a_model_over_the_limit_is_neither_read_nor_written(tmp_path, monkeypatc
 
 
 def test_a_version_1_model_pools_large_variances_as_it_did():
-    result = sw.load(HERE / "auto-steadied.model.json").apply(sw.Normal([9, 20, 30], se=[3, 5, 8], n=8))
-    assert_allclose(result.estimate, [1.289, 5.887, 14.259], atol=1e-3)
+    result = sw.load(HERE / "auto-steadied.model.json").apply(sw.Normal([9, 30, 60], se=[3, 12, 20], n=8))
+    assert_allclose(result.estimate, [1.289, 3.6203, 28.3496], atol=1e-3)
