@@ -82,7 +82,8 @@ def _peaked(table: Condensed, deviations: Deviations, misfit: float) -> list[Can
     if not odds or sample.size < 8:
         return []
     if has_mode:
-        deviations = Deviations.fit(table.start, sample, MODE, deviations.tail.weight * sample.size)
+        start = table.start._replace(growth=deviations.centre.growth)
+        deviations = Deviations.fit(start, sample, MODE, deviations.tail.weight * sample.size)
     return [Candidate("peaked", deviations, shapes.peaked(deviations), math.log(odds))]
 
 

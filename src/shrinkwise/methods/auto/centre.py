@@ -39,7 +39,8 @@ class Loss:
 
 # Skewed noise averages to 0 only under a loss that is very nearly squared error.
 MEAN = Loss(cutoff=6**2, power=0.5, normal_mean=1.0, most_growth=2.5)
-# This one finds the peak, even if a third of the rows are far from it. They would pass for growth.
+# This one finds the peak, even if a third of the rows are far from it. They would pass for growth,
+# so it keeps the growth that it starts with.
 MODE = Loss(cutoff=1.5**2, power=1, normal_mean=0.778, most_growth=0)
 
 
@@ -114,7 +115,7 @@ def _rescale(centre: Centre, sample: Sample, loss: Loss, noise: float, length: f
     # On a log scale, growth would multiply a long tail until the prior had no sensible mean.
     is_logarithmic = family.link is not IDENTITY and not np.isfinite(family.range).all()
     if centre.specification.trend is None or not loss.most_growth or is_logarithmic:
-        return centre._replace(variance=variance, growth=0.0)
+        return centre._replace(variance=variance)
 
     middle = float(weights @ sample.position) / (2 * information)
     position = sample.position - middle
