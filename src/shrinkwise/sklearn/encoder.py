@@ -200,8 +200,8 @@ class ShrinkageEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
                 raise InputError("cv must be 2 or more, or a splitter if arguments such as groups are passed")
             # To seed a RandomState would take a tenth of the time on a small table.
             seed = self.random_state
-            seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-            return np.random.default_rng(seed).integers(self.cv, size=rows)
+            seed = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)
+            return np.random.default_rng(seed).integers(int(self.cv), size=rows)
         fold, times = np.zeros(rows, np.intp), np.zeros(rows, np.intp)
         for k, (train, test) in enumerate(check_cv(self.cv).split(X, y, **metadata)):
             fold[test] = k
