@@ -12,7 +12,7 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes, Values
 from shrinkwise.core.labels import Labels, Names
 from shrinkwise.families import Family, PoissonFamily
-from shrinkwise.methods.structure.crossed import Cells, Offsets, fit_crossed, without_own_unit
+from shrinkwise.methods.structure.crossed import Cells, Crossed, Offsets
 from shrinkwise.observations.unit_sums import Moments
 
 # Enough points to average a smooth link over.
@@ -91,8 +91,8 @@ def fit_adjustment(ratings: Ratings) -> Adjustment:
     order = np.lexsort([*levels, unit])
     value = ratings.value[np.flatnonzero(used)[order]]
     cells = Cells(ratings.family, value.mean, value.weight, unit[order], [each[order] for each in levels])
-    fit = fit_crossed(cells, value.squares.sum(), value.count.sum())
-    offsets = without_own_unit(cells, fit)
+    fit = Crossed(cells, value.squares.sum(), value.count.sum())
+    offsets = fit.without_own_unit()
     standard = Standard(*_typical(cells, offsets.effect), fit.centre, fit.variances[0], fit.dispersion)
     if cells.family == PoissonFamily():
         sampling, unknown = _noises(cells, standard, offsets)

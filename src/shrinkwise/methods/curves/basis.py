@@ -39,20 +39,17 @@ class Bends:
         sd = self.positions.std(axis=1)
         shares = 1 / count if relevance is None else relevance / relevance.sum()
         centres = _centres(self.positions, sd, min(most_bumps, numbers.shape[1] // 2) * (count > 1))
-        self.basis = basis = replace(
-            basis, stretch=np.sqrt(shares) / np.where(sd > 0, sd, np.inf), centres=centres
-        )
+        stretch = np.sqrt(shares) / np.where(sd > 0, sd, np.inf)
+        self.basis = basis = replace(basis, stretch=stretch, centres=centres)
         # A spectrum between those of Brownian motion and of a cubic spline.
         scales = np.repeat(np.arange(1, basis.waves + 1) ** -1.5, count) / np.sqrt(count)
         # With this root, the bumps have the covariance that they also have as a kernel (Nyström).
         root = np.linalg.inv(np.linalg.cholesky(basis.bumps(centres.T) + 1e-6 * np.eye(len(centres))))
         *cosines, self.bumps = basis.columns(self.positions)
         self.columns = np.vstack([np.vstack(cosines) * scales[:, None], root @ self.bumps])
-        self.cosines, self.blocks = (
-            len(scales),
-            np.append(np.tile(range(count), basis.waves), [count] * len(root)).astype(int),
-        )
-        """How many there are; and the covariate of each, or the next number for a bump."""
+        self.cosines = len(scales)
+        self.blocks = np.append(np.tile(np.arange(count), basis.waves), np.full(len(root), count))
+        """The covariate of each cosine, or the next number for a bump."""
         self.mixing = np.pad(root, (len(scales), 0)) + np.diag(np.pad(scales, (0, len(root))))
 
     def less_line(self, weights: Array) -> tuple[Array, Array]:

@@ -137,7 +137,5 @@ def _average(line: Ridge, bent: Ridge, weight: float, bends: Bends) -> tuple[Pre
     gram = columns @ columns.T / columns.shape[1]
     sizes, directions = np.linalg.eigh(root.T @ gram @ root)
     variance, other = max(float(mean[:size] @ gram @ mean[:size]), 0), float(sizes[:-_LOADINGS].clip(0).sum())
-    weights = with_edge(
-        np.vstack([mean[:size], (root @ directions[:, -_LOADINGS:]).T]) @ recipe, variance**0.5
-    )
-    return straight, SlopeEffects("curves", variance, bends.basis, weights, other)
+    weights = np.vstack([mean[:size], (root @ directions[:, -_LOADINGS:]).T]) @ recipe
+    return straight, SlopeEffects("curves", variance, bends.basis, with_edge(weights, variance**0.5), other)

@@ -24,10 +24,8 @@ class Ridge:
         self.predictor, self.rows, self.copies = predictor, rows, copies
         self.offset, self._line = predictor.offset_of(rows), predictor.matrix(rows)
         # Each row starts on its own, held a little toward the middle so that it has a logarithm.
-        middle, share = (
-            np.average(rows.value, weights=copies / rows.noise),
-            0.1 * (predictor.link is not IDENTITY),
-        )
+        middle = np.average(rows.value, weights=copies / rows.noise)
+        share = 0 if predictor.link is IDENTITY else 0.1
         self._linearise(predictor.to_linear(rows.value + share * (middle - rows.value)) - self.offset)
         spread = np.square(self.linear - np.median(self.linear))
         self._reweigh(float(2 * np.median(spread) or spread.mean()))
@@ -39,11 +37,8 @@ class Ridge:
         """Find the normal model that stands in for the rows, about a predictor that is without the offset."""
         family, mean = self.predictor.family, self.predictor.to_mean(self.offset + linear)
         gap, slope, variance = self.rows.value - mean, family.link.slope(mean), family.variance(mean)
-        self.linear, self.residual, self.noise = (
-            linear,
-            gap / slope,
-            self.rows.noise * (variance / slope) / slope,
-        )
+        self.linear, self.residual = linear, gap / slope
+        self.noise = self.rows.noise * (variance / slope) / slope
         # A single binomial trial has the same variance however the true rates scatter.
         self._exposure = np.maximum(1 + family.coefficients[2] * self.rows.noise, 0)
         # The variance a third of the way to the value makes a skewed family's residual fair to both sides.

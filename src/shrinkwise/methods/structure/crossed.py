@@ -5,7 +5,7 @@ so it comes from fitting tables that are drawn from that model (Papandreou & Yui
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,28 +78,7 @@ class Cells:
         return np.sum([self.shares(precision, codes).power(2) @ each for codes, each in factors], axis=0)
 
 
-class Crossed(NamedTuple):
-    """A fit, on the link scale. Each factor's effects have mean 0 over its levels."""
-
-    centre: float
-    variances: Array
-    """Of the units, then of each factor."""
-    dispersion: float
-    """For normal values, the variance of one of weight 1; else 1."""
-    working: Array
-    precision: Array
-    residual: Array
-    """Of each cell: its working value, the precision of that, and what the fit leaves of it."""
-    left_out_variance: Array
-    """Of each cell's unit and effects together, given the other cells."""
-    effects: list[Array]
-    effect_variances: list[Array]
-    mean_effect_variance: Array
-    """The posterior variance of each unit's mean effect."""
-
-
-@dataclass(frozen=True)
-class Offsets:
+class Offsets(NamedTuple):
     """What is known of each cell's total effect without its unit's rows."""
 
     effect: Array
@@ -111,95 +90,95 @@ class Offsets:
         """Move each effect to where it gives the mean over its uncertainty, to second order."""
         _, v1, v2 = family.coefficients
         curvature = v1 + 2 * v2 * family.link.inverse(centre + self.effect)
-        return replace(self, effect=self.effect + curvature * self.variance / (2 - v2 * self.variance / 2))
+        return self._replace(effect=self.effect + curvature * self.variance / (2 - v2 * self.variance / 2))
 
 
-def without_own_unit(cells: Cells, fit: Crossed) -> Offsets:
-    """Divide each unit's own evidence out of the posterior of its effects, which leaves the other units'."""
-    effect, posterior = (
-        np.sum([each[codes] for each, codes in zip(of_levels, cells.levels, strict=True)], axis=0)
-        for of_levels in (fit.effects, fit.effect_variances)
-    )
-    working, precision = fit.working, fit.precision
-    share = precision / (np.bincount(cells.unit, precision) + 1 / fit.variances[0])[cells.unit]
-    variance = np.minimum(_divided(posterior, precision * (1 - share)), fit.variances[1:].sum())
-    # Where a cell has most of the say, that division magnifies the error of the draws without limit.
-    variance = np.minimum(variance, fit.left_out_variance)
-    cavity = effect - variance * precision * fit.residual
-    # The unit's mean effect allows, as single cells can't, for levels whose errors go together.
-    own = fit.variances[0] + 1 / np.bincount(cells.unit, precision)
-    priors = [np.full(len(each), prior) for each, prior in zip(fit.effects, fit.variances[1:], strict=True)]
-    of_unit = np.minimum(
-        _divided(fit.mean_effect_variance, 1 / own), cells.effect_variance(precision, priors)
-    )
-    pull = of_unit / own * (cells.unit_means(precision, working - effect) - fit.centre)
-    cavity += (cells.unit_means(precision, effect - cavity) - pull)[cells.unit]
-    # Where a unit shares no level with another, the answer is known without the error of the draws.
-    shared = sum((cells.shares(precision, codes) > 0).sum(axis=0)[codes] > 1 for codes in cells.levels)
-    alone = np.bincount(cells.unit, shared) == 0
-    cavity[alone[cells.unit]], variance[alone[cells.unit]] = 0, fit.variances[1:].sum()
-    of_unit[alone] = cells.effect_variance(cells.weight, priors)[alone]
-    return Offsets(cavity, variance, of_unit).averaged(cells.family, fit.centre)
+class Crossed:
+    """A fit, on the link scale, of `count` raw rows that have this sum of `squares` within their cells."""
+
+    def __init__(self, cells: Cells, squares: float, count: float) -> None:
+        self.cells, self.dispersion = cells, 1.0
+        """For normal values, the variance of one of weight 1."""
+        model = self._fit_normal(squares, count) if cells.family.has_constant_variance else self._fit()
+        self.model, unit, factors = model, model.units.unit, model.terms[1:]
+        self.centre = model.units.origin + unit * model.solution.effects[model.layout.regression][0][0]
+        self.variances = unit**2 * model.variances[1:]
+        """Of the units, then of each factor."""
+        self.effects = [unit * model.solution.effects[term][0] for term in factors]
+        """Each factor's have mean 0."""
+        *self.effect_variances, self._of_units = (unit**2 * each for each in self._posterior_variances())
+
+    def _fit(self) -> MixedModel:
+        cells = self.cells
+        predictor = Predictor(cells.family, 0.5 / (cells.weight.sum() + 1), design=Design(), linked=True)
+        terms = [Factor(FactorEffects(name=""), codes, 0) for codes in (cells.unit, *cells.levels)]
+        rows = Rows(cells.mean, self.dispersion / cells.weight)
+        return fit_by_samples(MixedModel(predictor, rows, terms, _CRITERION, Units.of(predictor, rows)))
+
+    def _fit_normal(self, squares: float, count: float) -> MixedModel:
+        mean, weight = self.cells.mean, self.cells.weight
+        total = squares + weight @ (mean - np.average(mean, weights=weight)) ** 2
+        self.dispersion = float(0.3 * total / count or weight.mean())
+        least, move, last = 1e-6 * self.dispersion, 0.0, np.inf
+        for _ in iterations(100, "the adjustment for factors that vary within units"):
+            model = self._fit()
+            weights, pulls = model.weights_and_pulls(slice(None))
+            # As if there were one more row, with the variance that the others were thought to have.
+            residual = 1 + squares / self.dispersion + model.noise @ pulls**2
+            found = self.dispersion * residual / (1 + count - weights @ model.solution.variance)
+            if abs(gap := np.log(max(found, least) / self.dispersion)) < 0.01:
+                break
+            # The secant method, as levels that are seldom seen take up most of each change.
+            move, last = gap * np.clip(move / (last - gap or 1), 1, 5), gap
+            self.dispersion = max(self.dispersion * np.exp(move), least)
+        return model
+
+    @one_blas_thread()
+    def _posterior_variances(self) -> list[Array]:
+        """Of each level's effect about its factor's mean, and last of each unit's mean of those."""
+        model, (units, *factors) = self.model, self.model.terms
+        system, rng = model.likelihood.system(model.parameters, model.noise), np.random.default_rng(0)
+        shares = [self.cells.shares(system.weights, codes) for codes in self.cells.levels]
+        variances = [np.zeros(term.size) for term in (*factors, units)]
+        blocks = int(np.clip(_WORK / len(model.rows), _FEWEST_DRAWS, _MOST_DRAWS)) // _DRAWS
+        for _ in range(blocks):
+            truths, weighted = system.simulate(rng, _DRAWS)[1:]
+            means = system.means(weighted, 0.02)[1]
+            errors = [truths[term] - means[term] for term in factors]
+            errors = [each - each.mean(axis=0) for each in errors]
+            errors.append(np.sum([share @ each for share, each in zip(shares, errors, strict=True)], axis=0))
+            for total, each in zip(variances, errors, strict=True):
+                total += np.square(each).mean(axis=1) / blocks
+        return variances
+
+    def without_own_unit(self) -> Offsets:
+        """Divide each unit's own evidence out of the posterior of its effects, which leaves the others'."""
+        cells, model, unit, prior = self.cells, self.model, self.model.units.unit, self.variances[1:].sum()
+        effect, posterior = (
+            np.sum([each[codes] for each, codes in zip(of_levels, cells.levels, strict=True)], axis=0)
+            for of_levels in (self.effects, self.effect_variances)
+        )
+        working, precision = model.units.origin + unit * model.values, 1 / (unit**2 * model.noise)
+        information = np.bincount(cells.unit, precision)
+        share = precision / (information + 1 / self.variances[0])[cells.unit]
+        # Where a cell has most of the say, the division magnifies the error of the draws without limit.
+        most = np.minimum(unit**2 * model.solution.variance, prior)
+        variance = np.minimum(_divided(posterior, precision * (1 - share)), most)
+        cavity = effect - variance * model.weights_and_pulls(slice(None))[1] / unit
+        # The unit's mean effect allows, as single cells can't, for levels whose errors go together.
+        own = self.variances[0] + 1 / information
+        priors = list(map(np.full, map(len, self.effects), self.variances[1:]))
+        of_unit = np.minimum(_divided(self._of_units, 1 / own), cells.effect_variance(precision, priors))
+        pull = of_unit / own * (cells.unit_means(precision, working - effect) - self.centre)
+        cavity += (cells.unit_means(precision, effect - cavity) - pull)[cells.unit]
+        # Where a unit shares no level with another, the answer is known without the error of the draws.
+        shared = sum((cells.shares(precision, codes) > 0).sum(axis=0)[codes] > 1 for codes in cells.levels)
+        alone = np.bincount(cells.unit, shared) == 0
+        cavity[alone[cells.unit]], variance[alone[cells.unit]] = 0, prior
+        of_unit[alone] = cells.effect_variance(cells.weight, priors)[alone]
+        return Offsets(cavity, variance, of_unit).averaged(cells.family, self.centre)
 
 
 def _divided(variance: Array, precision: Array) -> Array:
     """What a posterior variance was before evidence of this precision."""
     return variance / np.maximum(1 - variance * precision, 1e-12)
-
-
-def fit_crossed(cells: Cells, squares: float, count: float) -> Crossed:
-    """Fit `count` raw rows, which have this sum of `squares` within cells."""
-    predictor = Predictor(cells.family, 0.5 / (cells.weight.sum() + 1), design=Design(), linked=True)
-    terms = [Factor(FactorEffects(name=""), codes, 0) for codes in (cells.unit, *cells.levels)]
-    is_normal, dispersion = cells.family.has_constant_variance, 1.0
-    if is_normal:
-        deviations = cells.mean - np.average(cells.mean, weights=cells.weight)
-        dispersion = float(0.3 * (squares + cells.weight @ deviations**2) / count or cells.weight.mean())
-    least, move, last = 1e-6 * dispersion, 0.0, np.inf
-    for _ in iterations(100, "the adjustment for factors that vary within units"):
-        rows = Rows(cells.mean, dispersion / cells.weight)
-        model = fit_by_samples(MixedModel(predictor, rows, terms, _CRITERION, Units.of(predictor, rows)))
-        unit, (linear, variance, effects) = model.units.unit, model.solution
-        kept = 1 / (1 + variance / model.noise)
-        residual = unit * kept * (model.values - linear)
-        # As if there were one more row, with the variance that the others were thought to have.
-        found = max(
-            (dispersion + squares + cells.weight @ residual**2) / (count + 1 - np.sum(1 - kept)), least
-        )
-        gap = np.log(found / dispersion)
-        if not is_normal or abs(gap) < 0.01:
-            break
-        # The secant method, as levels that are seldom seen take up most of each change.
-        move, last = gap * np.clip(move / (last - gap or 1), 1, 5), gap
-        dispersion = max(dispersion * np.exp(move), least)
-    *of_levels, of_units = (unit**2 * each for each in _posterior_variances(cells, model))
-    return Crossed(
-        model.units.origin + unit * effects[model.layout.regression][0][0],
-        unit**2 * model.variances[1:],
-        dispersion,
-        model.units.origin + unit * model.values,
-        1 / (unit**2 * model.noise),
-        residual,
-        unit**2 * variance,
-        [unit * effects[term][0] for term in terms[1:]],
-        of_levels,
-        of_units,
-    )
-
-
-@one_blas_thread()
-def _posterior_variances(cells: Cells, model: MixedModel) -> list[Array]:
-    """Of each level's effect about its factor's mean, and last of each unit's mean of those."""
-    system, rng = model.likelihood.system(model.parameters, model.noise), np.random.default_rng(0)
-    shares = [cells.shares(system.weights, codes) for codes in cells.levels]
-    variances = [np.zeros(term.size) for term in (*model.terms[1:], model.terms[0])]
-    blocks = int(np.clip(_WORK / len(cells.unit), _FEWEST_DRAWS, _MOST_DRAWS)) // _DRAWS
-    for _ in range(blocks):
-        truths, weighted = system.simulate(rng, _DRAWS)[1:]
-        means = system.means(weighted, 0.02)[1]
-        errors = [truths[term] - means[term] for term in model.terms[1:]]
-        errors = [each - each.mean(axis=0) for each in errors]
-        errors.append(np.sum([share @ each for share, each in zip(shares, errors, strict=True)], axis=0))
-        for total, each in zip(variances, errors, strict=True):
-            total += np.square(each).mean(axis=1) / blocks
-    return variances

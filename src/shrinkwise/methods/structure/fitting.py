@@ -91,17 +91,12 @@ def fit_by_samples(model: MixedModel) -> MixedModel:
     with one_blas_thread():
         while 2 * size < len(model.rows) and not is_known:
             sample, size = model.at(_sample(model, size)), 5 * size
-            sample.fit(
-                sample.likelihood.parameters(model.likelihood.variances(parameters), parameters[count:])
-            )
+            start = sample.likelihood.parameters(model.likelihood.variances(parameters), parameters[count:])
+            sample.fit(start)
             parameters = model.likelihood.parameters(sample.variances, sample.parameters[count:])
             model.optimum = replace(sample.optimum, parameters=parameters)
-            is_known = (
-                is_slow
-                or sample.layout.border.size > MODEST[0]
-                or goes_on
-                or _regret(sample, model) < _NEGLIGIBLE
-            )
+            is_slow |= sample.layout.border.size > MODEST[0]
+            is_known = is_slow or goes_on or _regret(sample, model) < _NEGLIGIBLE
         model.fit(parameters, fixed=is_known and not goes_on)
     return model
 
@@ -158,6 +153,5 @@ def _spaced(keys: Bits, share: float) -> Codes:
     # With the positions in their low bits, the keys need only a sort, which is far quicker than an argsort.
     low = np.uint64(2 ** len(keys).bit_length() - 1)
     order = np.sort(keys & ~low | np.arange(len(keys), dtype=np.uint64)) & low
-    return np.sort(
-        order[np.linspace(0, len(keys) - 1, math.ceil(min(share, 1) * len(keys))).astype(int)]
-    ).view(np.intp)
+    taken = np.linspace(0, len(keys) - 1, math.ceil(min(share, 1) * len(keys)), dtype=int)
+    return np.sort(order[taken]).view(np.intp)

@@ -50,15 +50,8 @@ def _most_likely(restricted: bool, problem: Problem) -> Plan[Rule]:
     return MixedRule(effects, integrated, np.quantile(own * unit**2, [0.1, 0.9]), float(typical))
 
 
-STRUCTURED = {
-    method.name: method
-    for method in (
-        Method("auto", _auto),
-        Method("reml", partial(_most_likely, True)),
-        Method("ml", partial(_most_likely, False)),
-        METHODS["naive"],
-    )
-}
+_REML, _ML = Method("reml", partial(_most_likely, True)), Method("ml", partial(_most_likely, False))
+STRUCTURED = {method.name: method for method in (Method("auto", _auto), _REML, _ML, METHODS["naive"])}
 
 
 def structured_form(method: Method) -> Method:
@@ -73,9 +66,8 @@ def structured_form(method: Method) -> Method:
 
 def _structure(problem: Problem) -> Structure:
     named = problem.structure or Structure()
-    return (
-        named if problem.overview.anchor.within is None else replace(named, within=named.within or "within")
-    )
+    has_groups = problem.overview.anchor.within is not None
+    return replace(named, within="within") if has_groups and not named.within else named
 
 
 def _fit(problem: Problem, criterion: Criterion) -> Plan[tuple[MixedModel, Effects | None]]:

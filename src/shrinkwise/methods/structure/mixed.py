@@ -73,16 +73,16 @@ class MixedModel:
         # Belief propagation serves factors well, but can't tell a group's series from those of its units.
         if sum(isinstance(term, Series) for term in self.terms) > 2:
             limits = GREATEST
-        self.layout = Layout(self.terms, self.predictor.matrix(self.rows), limits)
-        sizes = [
-            count,
-            *(min(term.size, 10) if isinstance(term, Slopes) else term.size for term in self.terms),
-        ]
+        self.layout = Layout(
+            self.terms, self.predictor.matrix(self.rows), limits, not self.criterion.restricted
+        )
+        sizes = [min(term.size, 10) if isinstance(term, Slopes) else term.size for term in self.terms]
+        scales = units.noise * np.array([count, *sizes]) / count
         # Levels with no events would send a coefficient, or a variance, to infinity.
         flat, most = (100 if self.criterion.resistant else 1000), 100.0
         if self.predictor.link.name == "identity":
             flat, most = 10**9, 1e13
-        self.likelihood = Likelihood(self.layout, self.criterion, units.noise * np.array(sizes) / count, most)
+        self.likelihood = Likelihood(self.layout, self.criterion, scales, most)
         self.likelihood.widths[self.layout.regression] = np.full(self.predictor.width, float(flat))
         self.offset = np.broadcast_to(self.predictor.offset_of(self.rows) + units.origin, count)
         # The rows' sites; and their noise again, which is greater for a far row.
@@ -97,6 +97,10 @@ class MixedModel:
     def _in_units(self, sites: Sites, at: slice) -> tuple[Array, Array]:
         unit = self.units.unit
         return (sites.values - self.offset[at]) / unit, np.maximum(sites.noise / unit**2, _LEAST_NOISE)
+
+    @property
+    def sites(self) -> Sites:
+        return Sites(self.values, self.widened)
 
     def first_guess(self) -> Array:
         signal = max(self.units.variance - self.units.noise, self.units.noise / 4)
@@ -118,9 +122,7 @@ class MixedModel:
         is_settled = is_linear and not self.criterion.resistant
         for turn in iterations(200, "the terms"):
             if not fixed and (turn or is_linear):
-                self.optimum = self.likelihood.maximise(
-                    parameters, Sites(self.values, self.widened), tolerance
-                )
+                self.optimum = self.likelihood.maximise(parameters, self.sites, tolerance)
                 parameters = self.optimum.parameters
             self.parameters, self.variances = parameters, self.likelihood.variances(parameters)
             if turn:
@@ -163,21 +165,18 @@ class MixedModel:
                 if isinstance(term, Factor):
                     change, blamed[term] = self._widen_levels(term, variance, pace)
                     changes.append(change)
-        finest, reweighted = self.layout.nests[0].finest, 0.0
+        finest, count, reweighted = self.layout.nests[0].finest, len(self.rows), 0.0
         level_pulls, level_weights = np.zeros((2, finest.size))
-        revise, blocks = partial(self._revise_rows, pace, blamed), slices(len(self.rows), BLOCK)
-        for at, (pulls, weights, change) in zip(
-            blocks, in_parallel(revise, blocks, len(self.rows)), strict=True
-        ):
+        revised = in_parallel(partial(self._revise_rows, pace, blamed), slices(count, BLOCK), count)
+        for at, (pulls, weights, change) in zip(slices(count, BLOCK), revised, strict=True):
             np.add.at(level_pulls, finest.codes[at], pulls)
             np.add.at(level_weights, finest.codes[at], weights)
             reweighted += change
-        return np.max(
-            [*changes, np.mean(level_pulls**2 / (level_weights + 1e-300)), reweighted / len(self.rows)]
-        )
+        return np.max([*changes, np.mean(level_pulls**2 / (level_weights + 1e-300)), reweighted / count])
 
     def weights_and_pulls(self, at: slice) -> tuple[Array, Array]:
-        weights = 1 / (self.widened[at] + self.solution.variance[at] + self.variances[0])
+        own = self.variances[0] * self.criterion.has_own_variance
+        weights = 1 / (self.widened[at] + self.solution.variance[at] + own)
         return weights, weights * (self.values[at] - self.solution.linear[at])
 
     def _revise_rows(self, pace: float, blamed: dict[Factor, Mask], at: slice) -> tuple[Array, Array, float]:
@@ -208,12 +207,9 @@ class MixedModel:
         Also gives the levels whose priors have just grown much. Their rows wait to be judged against them.
         """
         means, posterior = self.solution.effects[term]
-        widths, is_blamed = (
-            self.likelihood.widths.setdefault(term, np.ones(term.size)),
-            np.zeros(term.size, bool),
-        )
+        widths = self.likelihood.widths.setdefault(term, np.ones(term.size))
         at = np.flatnonzero((means**2 > FAR * (variance - posterior)) | (widths > 1))
-        old = widths[at]
+        old, is_blamed = widths[at], np.zeros(term.size, bool)
         learnt = np.maximum(1 - posterior[at] / (variance * old), 1e-6)
         raw, noise = means[at] / learnt, posterior[at] / learnt
         # Of this many normal effects, the furthest is seldom beyond `far` variances.
@@ -249,6 +245,6 @@ class MixedModel:
         model.values, model.noise, model.widened = self.values, self.noise, self.widened
         variances = np.maximum(self.variances, self.likelihood.scales / 4)
         start = model.likelihood.parameters(variances, self.parameters[len(variances) :])
-        model.optimum = model.likelihood.maximise(start, Sites(self.values, self.widened), 0.02)
+        model.optimum = model.likelihood.maximise(start, self.sites, 0.02)
         model.parameters = model.optimum.parameters
         return model

@@ -13,7 +13,6 @@ from shrinkwise.prior.terms.base import LevelTerm
 from shrinkwise.prior.terms.blocks import by_blocks
 from shrinkwise.prior.terms.effects import SLIGHT, Effects
 from shrinkwise.prior.terms.seen import Seen
-from shrinkwise.prior.terms.sites import Sites
 from shrinkwise.prior.terms.slopes import Slopes
 from shrinkwise.prior.terms.system import Solution
 
@@ -25,11 +24,7 @@ _LISTED_ROWS = 100_000
 def integrate(model: MixedModel) -> Array:
     """Average the model's solution over the posterior of the variances. Gives equally likely sets of them."""
     likelihood = model.likelihood
-    shares = (
-        likelihood.plausibility(model.parameters, Sites(model.values, model.widened))
-        if model.criterion.resistant
-        else 1.0
-    )
+    shares = likelihood.plausibility(model.parameters, model.sites) if model.criterion.resistant else 1.0
     points = likelihood.spread_points(model.optimum, shares)
     solutions = [model.solve(point) for point in points]
     effects = {term: _mixture(each.effects[term] for each in solutions) for term in solutions[0].effects}
@@ -86,12 +81,10 @@ def with_seen_rows(model: MixedModel, structure: Structure) -> Effects:
     """
     rows, unit, effects = model.rows, model.units.unit, effects_of(model, structure)
     linear, variance, _ = model.solution
+    has_say = by_blocks(lambda at: variance[at] > SLIGHT * (model.noise[at] + model.variances[0]), len(rows))
     linear *= unit
     linear += model.offset
     variance *= unit**2
-    has_say = by_blocks(
-        lambda at: variance[at] > SLIGHT * (unit**2 * model.noise[at] + effects.variance), len(rows)
-    )
     if len(rows) <= _LISTED_ROWS or has_say.mean() > 0.1:
         return replace(effects, seen=Seen.of(rows, linear, variance))
     listed = np.concatenate([at.start + effects.without_own(chunk)[2] for at, chunk in rows.chunks])

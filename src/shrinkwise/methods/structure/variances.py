@@ -74,7 +74,7 @@ class Likelihood:
         terms = zip([self.layout.regression, *self.layout.terms], [1, *variances], strict=True)
         covariances = {term: Covariance(each, self.correlation(term, parameters)) for term, each in terms}
         weights = by_blocks(lambda at: 1 / (noise[at] + own), len(noise))
-        system = System(self.layout, covariances, weights, self.criterion.restricted, self._beliefs)
+        system = System(self.layout, covariances, weights, self._beliefs)
         self._beliefs = system.beliefs
         return system
 

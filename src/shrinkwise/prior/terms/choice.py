@@ -27,12 +27,12 @@ def useful_terms(
     for term, is_named in candidates(rows, structure, plain, bool(pooled)):
         if (term.size == 1 and has_intercept) or (not is_named and term.size > (1 - _REPEATS) * count):
             continue
+        # A series in which no unit was seen twice is only a factor.
         is_still = isinstance(term, Series) and not term.has_gaps
         if is_still and not is_named:
             continue
-        if not (is_still or isinstance(term, Factor)) or (
-            term.size < count and not _is_repeated(term, terms)
-        ):
+        is_factor = is_still or isinstance(term, Factor)
+        if not is_factor or (term.size < count and not _is_repeated(term, terms)):
             terms.append(term)
     return terms
 

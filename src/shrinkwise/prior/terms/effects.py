@@ -132,9 +132,8 @@ class Effects:
         scales = self.predictor.covariance.diagonal() / unit * (1e6 if were_fitted else 1)
         covariances[layout.regression] = Covariance(1, Independent(len(scales), scales))
         if were_fitted:
-            return Scaled(
-                System(layout, covariances, unit / (noise + excess)), unit**0.5 / (1 + excess / noise)
-            )
+            error = System(layout, covariances, unit / (noise + excess))
+            return Scaled(error, unit**0.5 / (1 + excess / noise))
         error = System(layout, covariances, np.zeros(len(rows)))
         return Scaled(error, np.sqrt(variance / (1 + variance / noise) / np.maximum(error.variance, 1e-300)))
 

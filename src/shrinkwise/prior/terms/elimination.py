@@ -102,15 +102,10 @@ class Tree:
 
 
 class Bordered:
-    """The first nest and the border. If `restricted`, the determinant has the regression's part too."""
+    """The first nest and the border."""
 
     def __init__(
-        self,
-        layout: Layout,
-        covariances: Covariances,
-        weights: Array,
-        restricted: bool,
-        like: "Bordered | None" = None,
+        self, layout: Layout, covariances: Covariances, weights: Array, like: "Bordered | None" = None
     ) -> None:
         """`like` differs only in the covariances of terms in the border."""
         from scipy.linalg.lapack import dpotrf
@@ -122,9 +117,8 @@ class Bordered:
         self.cross, self.reduced = (like.cross, like.reduced) if like else self._eliminate(weights)
 
         # The terms' effects are in units of their prior sd, which may then be 0.
-        self.sd = np.concatenate(
-            [np.full(term.size, covariances[term].variance ** 0.5) for term in layout.blocks]
-        )
+        sds = [covariances[term].variance ** 0.5 for term in layout.blocks]
+        self.sd = np.repeat(sds, [term.size for term in layout.blocks])
         schur = self.reduced * self.sd * self.sd[:, None]
         for term, block in layout.blocks.items():
             schur[block, block] += covariances[term].correlation.precision
@@ -134,7 +128,7 @@ class Bordered:
         self.log_determinant = self.tree.log_determinant + sum(
             2 * np.log(self.root.diagonal()[block]).sum() + covariances[term].correlation.log_determinant
             for term, block in layout.blocks.items()
-            if restricted or term is not layout.regression
+            if not (layout.ml and term is layout.regression)
         )
 
     @cached_property
@@ -145,20 +139,14 @@ class Bordered:
     def _eliminate(self, weights: Array) -> tuple[Any, Array]:
         """The border's weighted sums by effect, and the precision that the nest leaves it."""
         layout, border, finest = self.layout, self.layout.border.matrix, self.finest
-        if layout.is_intercept:
-            self.cross, gram = self.tree.weights[:, None], self.tree.weights.sum(keepdims=True)[None]
-        elif layout.runs is None:
-            self.cross, gram = border.cross_by(finest.codes, finest.size, weights), border.gram(weights)
+        gram = self.tree.weights.sum(keepdims=True)[None] if layout.is_intercept else border.gram(weights)
+        if layout.runs is not None:
+            self.cross = finest.transposed.multiply(weights).tocsr() @ layout.border.sparse
+            reduced = gram - self.tree.sparse_gram(self.cross, layout.runs)
         else:
-            self.cross, gram = (
-                finest.transposed.multiply(weights).tocsr() @ layout.border.sparse,
-                border.gram(weights),
-            )
-        reduced = gram - (
-            self.cross.T @ self.absorbed
-            if layout.runs is None
-            else self.tree.sparse_gram(self.cross, layout.runs)
-        )
+            sums = self.tree.weights[:, None]
+            self.cross = sums if layout.is_intercept else border.cross_by(finest.codes, finest.size, weights)
+            reduced = gram - self.cross.T @ self.absorbed
         # The subtraction is no more exact than this, and must not leave a negative variance.
         np.einsum("ii->i", reduced)[:] += 1e-13 * gram.diagonal()
         return self.cross, reduced.take(layout.order, 0).take(layout.order, 1)

@@ -34,7 +34,11 @@ class Layout:
     The first nest and the border are solved together. If there is no other nest, that is the whole solution.
     """
 
-    def __init__(self, terms: Sequence[Term], regression: Matrix, limits: Limits = GREATEST) -> None:
+    def __init__(
+        self, terms: Sequence[Term], regression: Matrix, limits: Limits = GREATEST, ml: bool = False
+    ) -> None:
+        """With `ml`, determinants leave out the regression's part, which REML has."""
+        self.ml = ml
         self.terms, self.regression, self.count = terms, Columns(regression), regression.numbers.shape[1]
         left = sorted((term for term in terms if isinstance(term, LevelTerm)), key=lambda term: -term.size)
         dense = [term for term in terms if isinstance(term, Columns)]
@@ -64,10 +68,9 @@ class Layout:
         if border.width < _WIDE or not isinstance(finest, Factor | Series):
             return None
         run = finest.components()
-        touched = len(border.numbers) + len(border.slots) * max(
-            self.count / (run[-1] + 1), np.bincount(run).max()
-        )
-        return np.searchsorted(run, run) if touched < border.width / 2 else None
+        rows = max(self.count / (run[-1] + 1), np.bincount(run).max())
+        is_sparse = len(border.numbers) + rows * len(border.slots) < border.width / 2
+        return np.searchsorted(run, run) if is_sparse else None
 
     def _fits(self, border: list[Term], limits: Limits) -> bool:
         width, size = self.regression.size + sum(term.size for term in border), self.nests[0].finest.size

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,38 +48,29 @@ class Seen:
     def find(self, rows: Rows) -> Codes | slice:
         """Each row's position, or -1. Rows that come as they came to the fit need no search."""
         keys, *occasions = _hashes(rows)
-        landmarks = self._landmarks(keys[:_STRIDE])
+        landmarks = _search(self.keys, keys[:_STRIDE], _STRIDE)
         for at in np.flatnonzero(landmarks >= 0)[:8]:
-            start = landmarks[at] * _STRIDE - at
+            start = landmarks[at] - at
             if start >= 0 and np.array_equal(self.keys[run := slice(start, start + len(keys))], keys):
                 return run
-        found = self._by_key(keys)
+        found = _search(self.keys, keys)
         if rows.time is not None and self.occasions is not None:
             revised = np.flatnonzero((found < 0) & np.isfinite(rows.value + rows.noise + rows.time))
             if len(revised):
-                found[revised] = self._by_occasion(occasions[0][revised])
+                found[revised] = _search(self.occasions, occasions[0][revised])
         return found
 
-    @cached_property
-    def _landmarks(self) -> "_Index":
-        return _Index(self.keys[::_STRIDE])
 
-    @cached_property
-    def _by_key(self) -> "_Index":
-        return _Index(self.keys)
-
-    @cached_property
-    def _by_occasion(self) -> "_Index":
-        return _Index(np.asarray(self.occasions))
+@remembered
+def _sorted(step: int, keys: Codes) -> tuple[Codes, Codes]:
+    order = np.argsort(keys[::step]) * step
+    return keys[order], np.append(order, -1)
 
 
-class _Index:
-    def __init__(self, keys: Codes) -> None:
-        self.order = np.append(np.argsort(keys), -1)
-        self.sorted = keys[self.order[:-1]]
-
-    def __call__(self, keys: Codes) -> Codes:
-        return self.order[find_keys(self.sorted, keys)]
+def _search(known: Codes, keys: Codes, step: int = 1) -> Codes:
+    """Each key's position among one in `step` of those `known`, or -1."""
+    in_order, positions = _sorted(step, known)
+    return positions[find_keys(in_order, keys)]
 
 
 def cell_keys(rows: Rows) -> Codes:

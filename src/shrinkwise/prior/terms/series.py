@@ -113,10 +113,8 @@ class Series(LevelTerm):
         """`period` is each row's place among `times`, or -1."""
         keys = pair_keys(units.labelled(), period, len(times)) if units else period
         cells, codes = number_keys(keys, len(times) * (units.known if units else 1))
-        unfitted = SeriesEffects(
-            times, dates, cells, name=name, levels=units.unfitted.levels if units else ()
-        )
-        series = Series(unfitted, codes, cells)
+        levels = units.unfitted.levels if units else ()
+        series = Series(SeriesEffects(times, dates, cells, name=name, levels=levels), codes, cells)
         gaps = series.gaps[np.isfinite(series.gaps)]
         gap, span = np.log([np.median(gaps), times[-1] - times[0]]) if len(gaps) else (0, 0)
         series.shape = ((gap - 3, (gap + span) / 2, span + 6),)

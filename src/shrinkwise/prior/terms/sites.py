@@ -51,9 +51,8 @@ class Sites:
         if predictor.family.has_constant_variance:
             return Sites(rows.value, rows.noise)
         rows = Rows(rows.value, rows.noise)
-        return Sites(
-            *by_blocks(lambda at: _settled(predictor, rows[at], linear[at], variance[at]), len(rows))
-        )
+        found = by_blocks(lambda at: _settled(predictor, rows[at], linear[at], variance[at]), len(rows))
+        return Sites(*found)
 
     def __getitem__(self, rows: Selection) -> "Sites":
         return Sites(self.values[rows], self.noise[rows])
@@ -101,13 +100,8 @@ def _settled(predictor: Predictor, rows: Rows, linear: Array, variance: Array) -
         going = np.flatnonzero((after - before) ** 2 * variance * (1 + variance / sites.noise) > 2e-3)
         if not len(going):
             break
-        sites, rows, at, linear, variance = (
-            sites[going],
-            rows[going],
-            at[going],
-            linear[going],
-            variance[going],
-        )
+        sites, rows, at = sites[going], rows[going], at[going]
+        linear, variance = linear[going], variance[going]
     return found
 
 

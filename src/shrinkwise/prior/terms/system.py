@@ -40,21 +40,11 @@ class System:
     """As a `SharedError`, it is the joint error of the rows' sums of terms."""
 
     def __init__(
-        self,
-        layout: Layout,
-        covariances: Covariances,
-        weights: Array,
-        restricted: bool = True,
-        beliefs: list[Values] | None = None,
+        self, layout: Layout, covariances: Covariances, weights: Array, beliefs: Values = None
     ) -> None:
         """A row's weight is 1/noise, or 0 if it was not observed. `beliefs` are a like system's."""
-        self.layout, self.covariances, self.weights, self.restricted = (
-            layout,
-            covariances,
-            weights,
-            restricted,
-        )
-        self.first, count = Bordered(layout, covariances, weights, restricted), len(layout.nests)
+        self.layout, self.covariances, self.weights = layout, covariances, weights
+        self.first, count = Bordered(layout, covariances, weights), len(layout.nests)
         self.is_exact = count == 1
         self.beliefs: list[Any] = list(beliefs or [0.0] * count)
         self.parts: list[Bordered | Tree] = [self.first] * count
@@ -66,7 +56,7 @@ class System:
     def _part(self, index: int, covariances: Covariances, weights: Array) -> Bordered | Tree:
         if index:
             return Tree(self.layout.nests[index], covariances, weights)
-        return Bordered(self.layout, covariances, weights, self.restricted)
+        return Bordered(self.layout, covariances, weights)
 
     def _propagate(self) -> None:
         for _ in iterations(100, "the leave-one-out variances"):
@@ -90,33 +80,29 @@ class System:
 
     @property
     def log_determinant(self) -> float:
-        """Of the rows' covariance, and if `restricted` of the coefficients' precision too."""
+        """Of the rows' covariance, and unless for `ml` of the coefficients' precision too."""
         return sum(part.log_determinant for part in self.parts) + self._of_noise(np.log)
 
     def _of_noise(self, function: Callable[[Array], Array]) -> float:
         """Minus a sum over the weights, with Bethe's correction for counting each row in every part."""
         total = -sum(function(weights).sum() for weights in self._part_weights)
-        return (
-            total
-            if self.is_exact
-            else total + len(self._trees) * function(_noisier(self.weights, self.variance)).sum()
-        )
+        if self.is_exact:
+            return total
+        return total + len(self._trees) * function(_noisier(self.weights, self.variance)).sum()
 
-    def change_with_noise(self, step: Values) -> float:
+    def change_with_noise(self, step: float) -> float:
         """How `log_determinant` changes if the rows' noise grows by a small step."""
-        parts = (
-            self._part(k, self.covariances, _noisier(each, step)) for k, each in enumerate(self._part_weights)
-        )
-        change = sum(
-            new.log_determinant - old.log_determinant for new, old in zip(parts, self.parts, strict=True)
-        )
-        return change - self._of_noise(lambda weights: np.log1p(step * weights))
+        change = -self._of_noise(lambda weights: np.log1p(step * weights))
+        for index, (part, weights) in enumerate(zip(self.parts, self._part_weights, strict=True)):
+            changed = self._part(index, self.covariances, _noisier(weights, step))
+            change += changed.log_determinant - part.log_determinant
+        return change
 
     def change_with_term(self, term: Term, covariance: Covariance) -> float:
         """The same for a small change in one term's covariance. The beliefs are stationary, so they stay."""
         covariances, first = {**self.covariances, term: covariance}, self.parts[0]
         if term in self.layout.blocks and isinstance(first, Bordered):
-            changed = Bordered(self.layout, covariances, self.weights, self.restricted, like=first)
+            changed = Bordered(self.layout, covariances, self.weights, like=first)
             return changed.log_determinant - first.log_determinant
         index = [term in (nest.finest, *nest.parents) for nest in self.layout.nests].index(True)
         part = self._part(index, covariances, self._part_weights[index])
@@ -204,9 +190,8 @@ class System:
     @cached_property
     def _sampled(self) -> Loadings:
         draws = self.draw(np.random.default_rng(0), int(np.clip(8 * _DRAWN // self.layout.count, 16, _DRAWS)))
-        return Loadings(
-            (draws * np.sqrt(self._posterior_variance / (np.vecdot(draws.T, draws.T) + 1e-300))).T
-        )
+        scale = np.sqrt(self._posterior_variance / (np.vecdot(draws.T, draws.T) + 1e-300))
+        return Loadings((draws * scale).T)
 
 
 def _noisier(weights: Array, variance: Values) -> Array:

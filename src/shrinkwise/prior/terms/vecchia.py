@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse, spatial
 
-from shrinkwise.core.arrays import Array, Codes, Mask, slices
+from shrinkwise.core.arrays import Array, Codes, slices
 from shrinkwise.prior.terms.base import Conditional, Correlation
 from shrinkwise.prior.terms.field import POINTS, kriging, likely_covariance, pair_distances
 from shrinkwise.prior.terms.solvers import conjugate_gradients, sparse_factor
@@ -49,14 +49,6 @@ class Graph:
         padded = np.pad(self.parents, ((0, 1), (0, 0)), constant_values=-1)
         self.slots = np.vstack([self._slots(padded, self.parents[at]) for at in slices(size, POINTS)])
         """Where in the flattened table each pair of a point's parents is, or else `spare`."""
-
-    @cached_property
-    def pattern(self) -> tuple[Mask, Any, Any]:
-        """Which entries of a table are real; then their columns and each row's start, for a sparse matrix."""
-        columns = np.column_stack([self.parents, np.arange(self.size)])
-        entries = columns < self.size
-        starts = np.append(0, entries.sum(axis=1)).cumsum(dtype=np.int32)
-        return entries, columns[entries].astype(np.int32), starts
 
     def _slots(self, padded: Codes, parents: Codes) -> Codes:
         later, earlier = parents.T[_LATER], parents.T[_EARLIER]
@@ -99,9 +91,11 @@ class _Regressions:
     @cached_property
     def _matrix(self) -> sparse.csr_array:
         """L."""
-        entries, columns, starts = self.graph.pattern
-        values = np.pad(-self.slopes, ((0, 0), (0, 1)), constant_values=1)[entries]
-        return sparse.csr_array((values, columns, starts), (self.graph.size,) * 2)
+        own = np.arange(self.graph.size + 1, dtype=np.int32)
+        # A missing parent has a slope of 0, which may as well be on the diagonal.
+        columns = np.column_stack([np.minimum(self.graph.parents, own[:-1, None], dtype=np.int32), own[:-1]])
+        values = np.pad(-self.slopes, ((0, 0), (0, 1)), constant_values=1)
+        return sparse.csr_array((values.ravel(), columns.ravel(), own * (PARENTS + 1)))
 
     def times(self, columns: Array) -> Array:
         return self._matrix.T @ (self._matrix @ columns * self.precisions[:, None])
