@@ -21,8 +21,8 @@ def test_only_the_points_near_a_step_or_beyond_the_axes_are_missed(rng):
     assert_allclose(np.delete(columns, missed, axis=1), smooth_and_stepped(*kept)[0], atol=0.0005)
 
 
-def test_each_point_may_have_a_column_of_its_own():
-    points = np.array([[0.51, 0.51], [0, 1], [1, 0.5]])
-    (found,), missed = Lattice(smooth_and_stepped, AXES, 2).read(points, [np.array([0, 1])])
-    assert_allclose(found[0], np.sin(0.51), atol=0.0005)
-    assert_array_equal(missed, [1])
+def test_each_column_has_its_own_verdict():
+    lattice = Lattice(smooth_and_stepped, AXES, 2)
+    entries, shares = lattice.locate(np.array([[0.51], [0], [1]]))
+    assert_allclose(lattice.blend(entries, shares), np.sin(0.51), atol=0.0005)
+    assert_array_equal(lattice.is_unsound(entries + np.arange(2)), [False, True])

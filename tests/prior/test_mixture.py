@@ -45,16 +45,17 @@ def test_the_posterior_is_bayes_rule_by_brute_force(rng, family, mean, log_likel
 
 
 ATOMS = Shape.of([0.5, 0.3, 0.19, 0.01], [0, 0.3, -2, 30], 1e-6)
+NEEDLES = Shape.of([0.4, 0.3, 0.3], [0, 1.3, -0.7], [1, 1e-12, 1e-7])
 COMB = Shape.of(np.full(20, 0.05), np.linspace(-3, 3, 20), 0.002)
 
 
-@pytest.mark.parametrize("shape", [SHAPE, ATOMS, COMB], ids=["smooth", "atoms", "comb"])
+@pytest.mark.parametrize("shape", [SHAPE, ATOMS, COMB, NEEDLES], ids=["smooth", "atoms", "comb", "needles"])
 @pytest.mark.parametrize("family", [NormalFamily(), PoissonFamily(), GammaFamily(2.0)], ids=repr)
 def test_the_table_of_means_is_within_a_hundredth_of_an_sd_under_any_prior(family, shape, rng):
-    noise = rng.lognormal(-6, 4, 30_000)
-    values = rng.normal(1 + 0.3 * rng.standard_t(2, len(noise)), np.sqrt(noise))
-    rows = Rows(np.clip(values, family.range[0] + 1e-6, None), noise)
     exact, tabled = (rule_of(family, 1.0, Tail(1e-4, 10), shape, table=each) for each in (None, TableAxes()))
+    noise, own = rng.lognormal(-8, 5, 30_000), exact.prior(Rows(np.ones(1), np.ones(1))).draw(rng, 15_000)
+    values = rng.normal(np.append(own, 1 + 0.3 * rng.standard_t(2, 15_000)), np.sqrt(noise))
+    rows = Rows(np.clip(values, family.range[0] + 1e-6, None), noise)
     estimate = tabled.estimate(rows)
     error = (estimate - exact.estimate(rows)) / np.sqrt(exact.infer(rows).posterior.variance)
     assert np.abs(error).max() < 0.01

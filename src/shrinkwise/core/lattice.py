@@ -2,16 +2,17 @@
 
 import math
 import mmap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Mask, Values
+from shrinkwise.core.arrays import Array, Codes, Mask, Values, slices
 
 _UNCHECKED, _SOUND, _UNSOUND = range(3)
+_NODES_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,9 @@ class Lattice:
 
     Given a coordinate for each axis, `function` returns its columns, then a tolerance for each. A cell is
     sound if no corner is farther than that from the chords between its neighbours, summed over the axes.
-    The error is then about a quarter of the tolerance if the function is smooth, and at most twice it at a
-    kink or a step. An answer doesn't depend on what was read before, so threads need no lock.
+    The error is then about a quarter of the tolerance if the function is smooth, and at most all of it at a
+    kink. A peak narrower than a cell can't be seen, so there `function` must give a tolerance below 0.
+    An answer doesn't depend on what was read before, so threads need no lock.
     """
 
     def __init__(self, function: Callable[..., Sequence[Values]], axes: Sequence[Axis], columns: int):
@@ -59,24 +61,32 @@ class Lattice:
         self._is_known = np.zeros(len(self._values), bool)
         self._verdicts = np.zeros(self._values.shape, np.int8)
 
-    def read(self, points: Sequence[Array], columns: Iterable[Values]) -> tuple[list[Array], Codes]:
-        """Each of `columns`, which may differ by point; and the points that the caller must work out."""
+    def read(self, points: Sequence[Array], columns: Sequence[int]) -> tuple[list[Array], Codes]:
+        """Each of `columns`, and the points that the caller must work out."""
+        entries, shares = self.locate(points)
+        missed = np.any([self.is_unsound(entries + each) for each in columns], axis=0)
+        return [self.blend(entries + each, shares) for each in columns], np.flatnonzero(missed)
+
+    def locate(self, points: Sequence[Array]) -> tuple[Codes, list[Array]]:
+        """Each point's entry for the first column, which the others follow, and its place in its cell."""
         cell, *shares = self._axes[0].locate(points[0])
         for axis, x in zip(self._axes[1:], points[1:], strict=True):
             knot, share = axis.locate(x)
             cell = cell * axis.size + knot
             shares.append(share)
-        entries = [cell * self._values.shape[1] + column for column in columns]
-        if not (verdicts := self._verdicts.take(entries[0])).all():
-            self.check(np.unique(cell[verdicts == _UNCHECKED]))
-        is_missed = np.any([self._verdicts.take(each) == _UNSOUND for each in entries], axis=0)
-        return [self._blend(each, shares) for each in entries], np.flatnonzero(is_missed)
+        entries = cell * self._values.shape[1]
+        if not (verdicts := self._verdicts.take(entries)).all():
+            self.check(_distinct(cell[verdicts == _UNCHECKED]))
+        return entries, shares
 
-    def _blend(self, entries: Codes, shares: Sequence[Array], corner: int = 0) -> Array:
+    def is_unsound(self, entries: Codes) -> Mask:
+        return self._verdicts.take(entries) == _UNSOUND
+
+    def blend(self, entries: Codes, shares: Sequence[Array], corner: int = 0) -> Array:
         if not shares:
             return self._values[corner:].take(entries, mode="clip")
         stride = self._strides[-len(shares)]
-        near, far = (self._blend(entries, shares[1:], corner + step) for step in (0, stride))
+        near, far = (self.blend(entries, shares[1:], corner + step) for step in (0, stride))
         far -= near
         far *= shares[0]
         far += near
@@ -84,32 +94,38 @@ class Lattice:
 
     def check(self, cells: Codes) -> None:
         """Cells are numbered by their first corners."""
-        knots = np.transpose(np.unravel_index(cells, self._shape))
-        is_inner = ((knots > 0) & (knots < np.subtract(self._shape, 2))).all(axis=1)
+        knots = np.array(np.unravel_index(cells, self._shape))
+        is_inner = ((knots > 0) & (knots < np.subtract(self._shape, 2)[:, None])).all(axis=0)
         self._verdicts[cells[~is_inner]] = _UNSOUND
-        if is_inner.any():
-            steps = np.dot(list(product((0, 1), repeat=len(self._axes))), self._strides)
-            corners = cells[is_inner, None] + steps
-            nodes, where = np.unique(corners, return_inverse=True)
-            is_sound = self._is_straight(nodes)[where.reshape(corners.shape)].all(axis=1)
-            self._verdicts[cells[is_inner]] = np.where(is_sound, _SOUND, _UNSOUND)
+        steps = np.dot(list(product((0, 1), repeat=len(knots))), self._strides)
+        corners = cells[is_inner] + steps[:, None]
+        nodes = _distinct(corners)
+        is_sound = self._is_straight(nodes).take(nodes.searchsorted(corners), axis=0).all(axis=0)
+        self._verdicts[corners[0]] = np.where(is_sound, _SOUND, _UNSOUND)
 
     def _is_straight(self, nodes: Codes) -> Mask:
         ends, shares, knots = [], [], np.unravel_index(nodes, self._shape)
         for axis, stride, knot in zip(self._axes, self._strides, knots, strict=True):
             back, on, x = knot > 1, knot < axis.size - 2, axis.knots
-            ends.append((nodes - stride * back, nodes + stride * on))
+            ends += [nodes - stride * back, nodes + stride * on]
             shares.append((x[knot] - x[knot - back]) / (x[knot + on] - x[knot - back]))
-        self._work_out(np.append(nodes, ends))
-        before, after = self._values[np.swapaxes(ends, 0, 1)]
-        bend = np.abs(before - self._values[nodes] + np.array(shares)[..., None] * (after - before)).sum(
-            axis=0
-        )
-        return (bend <= self._tolerances[nodes]) | (self._tolerances[nodes] == np.inf)
+        values = self._at(np.array([nodes, *ends]))
+        own, before, after = values[0], values[1::2], values[2::2]
+        bend = np.abs(before - own + np.array(shares)[..., None] * (after - before)).sum(axis=0)
+        tolerances = self._tolerances.take(nodes, axis=0)
+        return (bend <= tolerances) | (tolerances == np.inf)
 
-    def _work_out(self, nodes: Codes) -> None:
-        if len(new := np.unique(nodes[~self._is_known[nodes]])):
-            knots = zip(self._axes, np.unravel_index(new, self._shape), strict=True)
+    def _at(self, nodes: Codes) -> Array:
+        new = _distinct(nodes[~self._is_known[nodes]])
+        for some in (new[run] for run in slices(len(new), _NODES_AT_ONCE)):
+            knots = zip(self._axes, np.unravel_index(some, self._shape), strict=True)
             found = self._function(*(axis.knots[knot] for axis, knot in knots))
-            self._values[new], self._tolerances[new] = map(np.transpose, found)
-            self._is_known[new] = True
+            self._values[some], self._tolerances[some] = map(np.transpose, found)
+            self._is_known[some] = True
+        return self._values.take(nodes, axis=0)
+
+
+def _distinct(codes: Codes) -> Codes:
+    """Several times as quick as the hash table of `np.unique`."""
+    ordered = np.sort(codes, axis=None)
+    return ordered[np.diff(ordered, prepend=-1) > 0]

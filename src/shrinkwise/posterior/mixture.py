@@ -131,6 +131,11 @@ class Posterior:
         cells[1:, :, rough] = mean + np.sqrt(variance) * offsets, variance * spreads, skewness
         return SkewedMixture.of(*cells.reshape(4, -1, rough.shape[1]))
 
+    def has_peak_near(self, value: Array, noise: Array, step: Values) -> Mask:
+        """Of a prior: whether a part could lie unseen between values `step` apart, for all the noise."""
+        is_narrow = self.variances + noise * self.family.variance(self.means) < (step / 2) ** 2
+        return np.any(is_narrow & (np.abs(value - self.means) < 6 * step), axis=0)
+
     def stretched(self, factor: Array) -> Self:
         """The same beliefs, `factor` times as wide about each row's mean."""
         means = self.mean + factor * (self.means - self.mean)

@@ -14,7 +14,7 @@ from shrinkwise.prior.shape import Location
 
 # In standard errors. A row that is further from the prior's mean is measured from its own value.
 _FAR = 6
-_RATIOS, _RESIDUALS = Axis(-25, 0.0625, 801), Axis(-7.5, 0.0125, 1201)
+_RATIOS, _RESIDUALS = Axis(-25, 0.125, 401), Axis(-7.5, 0.025, 601)
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class MeanTable:
 
     Those are its value and noise; or about one normal predictor, its residual and noise in the prior's units.
     The table holds the mean's departure from that under a normal prior, or for a far row from the value
-    itself, in standard errors. That is small and smooth at any precision.
+    itself, in standard errors. That is small and smooth at any precision, unless the prior has sharp peaks.
+    Rows then stick to those, so the table also holds the mean itself.
     """
 
     def __init__(self, prior: Prior, axes: TableAxes) -> None:
@@ -48,18 +49,20 @@ class MeanTable:
             mean = first.predictor.to_mean(first.predictor.coefficients[-1])
             self._centre = Location(mean, first.variance * family.link.slope(mean) ** 2)
         self._unit = family.variance(self._centre.linear)
-        self._lattice = Lattice(self._departures, (axes.ratio, axes.residual), 2)
+        self._lattice = Lattice(self._columns, (axes.ratio, axes.residual), 3)
 
     def __reduce__(self) -> tuple[type, tuple[Prior, TableAxes]]:
         return MeanTable, (self._prior, self._axes)
 
     @staticmethod
     def suits(prior: Prior, has_term: bool) -> bool:
+        if len(prior.components[0].shape.weights) == 1:
+            return False
         if prior.family.has_constant_variance and len(prior.components) == 1:
-            return prior.parts > 1 and not (has_term and prior.components[0].shape.has_rough_noise)
+            return not (has_term and prior.components[0].shape.has_rough_noise)
         widths = (each.predictor.width - (each.trend.width if each.trend else 0) for each in prior.components)
         is_plain = set(widths) == {1} and prior.predictor.offset == "none"
-        return prior.parts > 1 and is_plain and not has_term and not prior.reads_size
+        return is_plain and not has_term and not prior.reads_size
 
     def posterior_mean(self, value: Array, noise: Array, locations: list[Location]) -> Array:
         at = self._centre if self._tabled is self._prior else locations[0]
@@ -73,19 +76,30 @@ class MeanTable:
         gap, se, ratio = value - at.linear, np.sqrt(noise), noise / at.variance
         half_z = 0.5 * gap / se
         is_far = np.abs(half_z) > _FAR / 2
-        (departure,), missed = self._lattice.read((np.log(ratio), np.arcsinh(half_z, out=half_z)), [is_far])
+        entries, shares = self._lattice.locate((np.log(ratio), np.arcsinh(half_z, out=half_z)))
+        entries += is_far
+        stuck = np.flatnonzero(self._lattice.is_unsound(entries))
+        entries[stuck] += 2 - is_far[stuck]
+        found = self._lattice.blend(entries, shares)
         ratio *= ~is_far
         total = 1 + ratio
-        move = (np.sqrt(total) * se * departure - gap * ratio) / total
+        move = (np.sqrt(total) * se * found - gap * ratio) / total
+        move[stuck] = np.sqrt(at.of_rows(stuck).variance) * found[stuck] - gap[stuck]
+        missed = stuck[self._lattice.is_unsound(entries[stuck])]
         return value + (move if noise is own_noise else move * (own_noise / noise)), missed
 
-    def _departures(self, log_ratio: Array, residual: Array) -> tuple[Array, Array]:
-        """For near rows and for far ones."""
+    def _columns(self, log_ratio: Array, residual: Array) -> tuple[Array, Array]:
+        """For near rows, for far ones, and for those that stick."""
         ratio, prior, (centre, variance, _) = np.exp(log_ratio), self._tabled, self._centre
-        se, kept = np.sqrt(ratio * variance), np.array([1 / (1 + ratio), np.ones(len(ratio))])
-        gap, unit = 2 * np.sinh(residual) * se, np.sqrt(kept) * se
-        rows = Rows(centre + gap, se * se / self._unit)
-        weights, means, _, spreads = prior.update(rows.value, rows.noise, prior.predict(rows, 0.0, 0.0)[1])
+        se, kept = np.sqrt(ratio * variance), np.array(np.broadcast_arrays(1 / (1 + ratio), 1, 0))
+        gap, unit = 2 * np.sinh(residual) * se, np.where(kept, np.sqrt(kept) * se, np.sqrt(variance))
+        value, noise = centre + gap, se * se / self._unit
+        locations = prior.predict(Rows(value, noise), 0.0, 0.0)[1]
+        weights, means, _, spreads = prior.update(value, noise, locations)
         exact = Posterior(prior.family, weights, means, part_variance(prior.family, means, spreads))
-        tolerance = self._axes.tolerance / 2 * np.sqrt(exact.variance)
-        return (exact.mean - centre - kept * gap) / unit, tolerance / unit
+        step = self._axes.residual.step * np.abs(gap)
+        is_blind = prior.unobserved(len(value), locations).has_peak_near(value, noise, step)
+        tolerance = self._axes.tolerance * np.sqrt(exact.variance) / unit
+        return (exact.mean - centre - kept * gap) / unit, np.where(
+            is_blind & (tolerance < np.inf), -1, tolerance
+        )

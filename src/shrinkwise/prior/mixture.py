@@ -11,6 +11,7 @@ from shrinkwise.core.arrays import Array, Values, slices
 from shrinkwise.core.rows import Rows
 from shrinkwise.families import Family
 from shrinkwise.noise.model import NoiseModel
+from shrinkwise.posterior import Posterior
 from shrinkwise.prior.predictor import Prediction, Predictor
 from shrinkwise.prior.shape import Location, Parts, Shape, Tail, far_tail
 from shrinkwise.prior.trend import OwnErrors, Trend
@@ -53,8 +54,7 @@ class Component:
 
     def true_variance(self, linear: float) -> float:
         """The variance of the true values, in their own units, where the predictor is `linear`."""
-        weights, means, variances = Prior((self,)).moments(1, [Location(linear, self.variance)])
-        return float(weights @ (variances + (means - weights @ means) ** 2)[:, 0])
+        return float(Prior((self,)).unobserved(1, [Location(linear, self.variance)]).variance[0])
 
 
 class Update(NamedTuple):
@@ -154,15 +154,16 @@ class Prior:
             total, mean = total + weight, mean + weight * own
         return mean / total
 
-    def moments(self, size: int, locations: list[Location]) -> tuple[Array, Array, Array]:
-        """Before any value is seen: the weights, means and variances of the parts, the far tail aside."""
+    def unobserved(self, size: int, locations: list[Location]) -> Posterior:
+        """What is believed before any value is seen, the far tail aside."""
         means, spreads = [], []
         for each, at in zip(self.components, locations, strict=True):
             mean, spread = each.shape.priors(each.predictor, at)
             means.append(np.broadcast_to(mean, (len(spread), size)))
             spreads.append(np.broadcast_to(spread, (len(spread), size)))
         weights, mean = np.concatenate([each.shape.weights for each in self.components]), np.vstack(means)
-        return weights / weights.sum(), mean, part_variance(self.family, mean, np.vstack(spreads))
+        weights = np.broadcast_to(weights[:, None] / weights.sum(), mean.shape)
+        return Posterior(self.family, weights, mean, part_variance(self.family, mean, np.vstack(spreads)))
 
 
 def part_variance(family: Family, mean: Array, spread: Array) -> Array:

@@ -87,14 +87,13 @@ class Interpolated:
         first = self.function(sample[:1])
         varying = [i for i, each in enumerate(first) if np.ndim(each)]
 
-        def with_tolerances(block: Part) -> list[Array]:
-            columns = np.array(np.broadcast_arrays(*self.function(block)))
-            return [*columns[varying], *self.tolerance(block, columns)[varying]]
-
-        def at_nodes(value: Array, *points: Array) -> list[Array]:
+        def at_nodes(value: Array, *points: Array) -> tuple[Array, Array]:
             nodes = sample[np.zeros(len(value), np.intp)]
             rows = replace(nodes.rows, value=value, **dict(zip(logs, np.exp(points), strict=True)))
-            return np.split(np.array(by_blocks(with_tolerances, replace(nodes, rows=rows))), 2)
+            nodes, step = replace(nodes, rows=rows), axes[0].widths[axes[0].cell(value)]
+            columns = np.array(np.broadcast_arrays(*self.function(nodes)))
+            is_blind = nodes.prior().has_peak_near(value, rows.noise, step)
+            return columns[varying], np.where(is_blind, -1, self.tolerance(nodes, columns)[varying])
 
         def read(part: Part) -> list[Any]:
             points = part.rows.value, *(np.log(getattr(part.rows, name)) for name in logs)

@@ -117,9 +117,9 @@ class BayesRule(Rule):
                 # The predictor only corrects the terms for a row's size, which a forecast doesn't have.
                 is_seen = rows.noise < np.inf
                 locations = [at._replace(linear=np.where(is_seen, at.linear, offset)) for at in locations]
-            weights, means, variances = prior.moments(len(rows), locations)
+            weights, means, variances = prior.unobserved(len(rows), locations).cells
             variances += self.family.link.slope(means) ** 2 * (centre.linear_variance + unseen)
-            parts.append((np.broadcast_to(weight * weights[:, None], means.shape), means, variances))
+            parts.append((weight * weights, means, variances))
         return self._mixed(parts)
 
     def shared_error(self, rows: Rows) -> SharedError:
