@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Mask, Values
+from shrinkwise.core.arrays import Array, Mask, Values, slices
 from shrinkwise.core.design import Coefficients
-from shrinkwise.core.rows import Rows
+from shrinkwise.core.rows import CHUNK_ROWS, Rows
 from shrinkwise.families import Family
 from shrinkwise.posterior import Loadings, Posterior, RegressionError, SharedError, Summed
 from shrinkwise.prior.mean_table import MeanTable, TableAxes
@@ -69,6 +69,8 @@ class BayesRule(Rule):
         return any(prior.reads_size for prior in self.priors)
 
     def estimate(self, rows: Rows) -> Array:
+        if len(rows) > CHUNK_ROWS:
+            return np.concatenate([self.estimate(rows[run]) for run in slices(len(rows), CHUNK_ROWS)])
         means = self._means(rows)
         return means[0] if len(means) == 1 else np.dot(self.weights, means)
 
