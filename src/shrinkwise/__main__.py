@@ -1,3 +1,4 @@
+import atexit
 import gc
 
 from shrinkwise.cli import main
@@ -5,8 +6,9 @@ from shrinkwise.cli import main
 
 def run() -> None:
     """Run the command line as a process of its own."""
-    # The modules live until the end, and to search them for garbage is a tenth of a short run.
+    # To search the modules for garbage, as the run goes and as it ends, is a tenth of a short one.
     gc.freeze()
+    atexit.register(gc.freeze)
     main(prog_name="shrinkwise")
 
 

@@ -218,3 +218,11 @@ def test_a_row_with_a_bound_gets_no_estimate(units, printed):
     )
     last = printed(f"{ESTIMATES} --skip-bounds").row(-1, named=True)
     assert (last["y"], last["shrunk"], last["shrunk_status"]) == ("250+", None, "bound")
+
+
+def test_the_total_of_a_long_table_with_no_labels_is_found(rng, units, run):
+    n = rng.integers(1, 500, 300_000)
+    table = pl.DataFrame({"n": n, "k": rng.binomial(n, 0.2)})
+    stacked(table, table.sum()).write_parquet("in.parquet")
+    said = run("shrink in.parquet --successes k --trials n --method naive -q -o out.parquet").stderr
+    assert "totals of other rows: row 300001." in said

@@ -18,7 +18,7 @@ from shrinkwise.tables.factorise import joint_codes
 # False discovery rates under which a match is a total, and under which it is worth a question.
 _CERTAIN, _POSSIBLE = 1e-3, 0.02
 # In a longer table only so many of the largest rows can be totals. The others are summed by their labels.
-MAX_CANDIDATES = 2**17
+MAX_CANDIDATES, _FEW_CANDIDATES = 2**17, 2**11
 # A row that weighs as much as so many equal ones stands out by that alone.
 _MANY_PARTS = 5
 _MOST_STUDIES = 1000
@@ -91,9 +91,11 @@ def _extended(table: pl.DataFrame | None, new: pl.LazyFrame) -> pl.DataFrame:
     sizes = rows.select(size).collect().to_series().to_numpy()
     if len(sizes) <= 2 * MAX_CANDIDATES:
         return rows.collect()
-    is_large = size > np.partition(sizes, -MAX_CANDIDATES)[-MAX_CANDIDATES]
+    labels = _labels(new.head(0).collect() if table is None else table)
+    # With no labels there can be only totals of the whole table.
+    kept = MAX_CANDIDATES if labels else min(MAX_CANDIDATES, _FEW_CANDIDATES)
+    is_large = size > np.partition(sizes, -kept)[-kept]
     large = rows.filter(is_large).collect()
-    labels = _labels(large if table is None else table)
     while len(sums := _summed(rows.filter(~is_large), labels)) > MAX_CANDIDATES / 2:
         labels.remove(max(labels, key=lambda name: sums[name].n_unique()))
     return pl.concat([large, sums.with_columns(row=pl.lit(0, pl.Int64))], how="diagonal")
