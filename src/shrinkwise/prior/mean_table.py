@@ -56,10 +56,11 @@ class MeanTable:
 
     @staticmethod
     def suits(prior: Prior, has_term: bool) -> bool:
-        if len(prior.components[0].shape.weights) == 1:
+        """A single part and its tail are quicker to work out than to read."""
+        if len((shape := prior.components[0].shape).weights) == 1:
             return False
         if prior.family.has_constant_variance and len(prior.components) == 1:
-            return not (has_term and prior.components[0].shape.has_rough_noise)
+            return not (has_term and shape.has_rough_noise)
         widths = (each.predictor.width - (each.trend.width if each.trend else 0) for each in prior.components)
         is_plain = set(widths) == {1} and prior.predictor.offset == "none"
         return is_plain and not has_term and not prior.reads_size
@@ -77,6 +78,7 @@ class MeanTable:
         half_z = 0.5 * gap / se
         is_far = np.abs(half_z) > _FAR / 2
         entries, shares = self._lattice.locate((np.log(ratio), np.arcsinh(half_z, out=half_z)))
+        # The columns are those of `_columns`. A row whose own is unsound tries the last.
         entries += is_far
         stuck = np.flatnonzero(self._lattice.is_unsound(entries))
         entries[stuck] += 2 - is_far[stuck]
@@ -100,6 +102,5 @@ class MeanTable:
         step = self._axes.residual.step * np.abs(gap)
         is_blind = prior.unobserved(len(value), locations).has_peak_near(value, noise, step)
         tolerance = self._axes.tolerance * np.sqrt(exact.variance) / unit
-        return (exact.mean - centre - kept * gap) / unit, np.where(
-            is_blind & (tolerance < np.inf), -1, tolerance
-        )
+        tolerance[is_blind & (tolerance < np.inf)] = -1
+        return (exact.mean - centre - kept * gap) / unit, tolerance

@@ -22,8 +22,9 @@ Reader: TypeAlias = Callable[[Part], Sequence[Any]]
 """It gives some columns: arrays with an entry for each row, or numbers."""
 
 _BLOCK_CELLS, _LEAST_BLOCK = 2**17, 4096
-_INTERPOLATED_ROWS, _INTERPOLATED_PARTS, _SAMPLE = 2**15, 4, 2**14
+_INTERPOLATED_ROWS, _SAMPLE = 2**15, 2**14
 _VALUE_STEPS, _MOST_LOG_STEPS, _MOST_NODES = 200, 96, 2**20
+# A step of this much in the log of each column leaves few cells too bent to use.
 _LOG_STEPS = {"noise": 0.125, "df": 0.25, "size": 0.25}
 _MAY_VARY = "value", *_LOG_STEPS, "loss_weight", "truth", "skip"
 
@@ -59,7 +60,7 @@ class Interpolated:
     rows: Rows
 
     def __call__(self, part: Part) -> Sequence[Any]:
-        is_many = len(part.rows) > _LEAST_BLOCK and part.rule.parts >= _INTERPOLATED_PARTS
+        is_many = len(part.rows) > _LEAST_BLOCK and part.rule.parts > 1
         if not is_many or part.status != Status.OK or id(part.rule) not in self._readers:
             return by_blocks(self.function, part)
         return self._readers[id(part.rule)](part)
