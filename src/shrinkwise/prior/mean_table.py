@@ -56,14 +56,13 @@ class MeanTable:
 
     @staticmethod
     def suits(prior: Prior, has_term: bool) -> bool:
-        """A single part and its tail are quicker to work out than to read."""
-        if len((shape := prior.components[0].shape).weights) == 1:
-            return False
         if prior.family.has_constant_variance and len(prior.components) == 1:
-            return not (has_term and shape.has_rough_noise)
+            # One normal part and its tail are quicker to work out than to read.
+            shape = prior.components[0].shape
+            return len(shape.weights) > 1 and not (has_term and shape.has_rough_noise)
         widths = (each.predictor.width - (each.trend.width if each.trend else 0) for each in prior.components)
         is_plain = set(widths) == {1} and prior.predictor.offset == "none"
-        return is_plain and not has_term and not prior.reads_size
+        return is_plain and prior.parts > 1 and not has_term and not prior.reads_size
 
     def posterior_mean(self, value: Array, noise: Array, locations: list[Location]) -> Array:
         at = self._centre if self._tabled is self._prior else locations[0]

@@ -91,7 +91,7 @@ class Interpolated:
         def at_nodes(value: Array, *points: Array) -> tuple[Array, Array]:
             nodes = sample[np.zeros(len(value), np.intp)]
             rows = replace(nodes.rows, value=value, **dict(zip(logs, np.exp(points), strict=True)))
-            nodes, step = replace(nodes, rows=rows), axes[0].widths[axes[0].cell(value)]
+            nodes, step = replace(nodes, rows=rows), values.widths[values.cell(value)]
             columns = np.array(np.broadcast_arrays(*self.function(nodes)))
             is_blind = nodes.prior().has_peak_near(value, rows.noise, step)
             return columns[varying], np.where(is_blind, -1, self.tolerance(nodes, columns)[varying])
@@ -104,10 +104,10 @@ class Interpolated:
                 column[missed], columns[i] = exact[i], column
             return columns
 
-        axes = ValueAxis.of(sample.rows.value, _VALUE_STEPS), *logs.values()
-        lattice = Lattice(at_nodes, axes, len(varying))
+        values = ValueAxis.of(sample.rows.value, _VALUE_STEPS)
+        lattice = Lattice(at_nodes, (values, *logs.values()), len(varying))
         if in_full:
-            lattice.check(np.arange(math.prod(axis.size for axis in axes)))
+            lattice.check(np.arange(values.size * math.prod(axis.size for axis in logs.values())))
         return read
 
 
