@@ -68,3 +68,12 @@ def test_a_saved_model_gives_the_same_answers(rng, tmp_path, method, problem):
     fit.model.save(tmp_path / "model.json")
     again = sw.load(tmp_path / "model.json").apply(draw.observed)
     np.testing.assert_array_equal([again.estimate, again.upper], [fit.estimate, fit.upper])
+
+
+@pytest.mark.parametrize("has_covariate", [False, True])
+@pytest.mark.parametrize(("rows", "rate"), [(6000, 3e-4), (100_000, 1e-5)])
+def test_rare_events_are_not_taken_for_outliers(rng, rows, rate, has_covariate):
+    x = rng.normal(size=rows)
+    events = rng.binomial(100, rate * np.exp(0.6 * x))
+    fit = sw.shrink(sw.Binomial(events, 100), covariates={"x": x} if has_covariate else None)
+    assert 100 * fit.estimate.sum() == pytest.approx(events.sum(), rel=0.1)

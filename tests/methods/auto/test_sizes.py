@@ -115,3 +115,10 @@ def test_single_trials_in_groups_do_as_well_as_the_plain_mixed_model(rng):
         np.mean((sw.shrink(observed, method=m, **tables).estimate - truth) ** 2) for m in ("auto", "ml")
     )
     assert auto < 1.1 * ml
+
+
+def test_biased_estimates_that_are_all_zero_do_no_harm(rng):
+    truth, trials = rng.beta(2, 30, 300), rng.integers(20, 300, 300)
+    observed = sw.Binomial(rng.binomial(trials, truth), trials)
+    fit, alone = sw.combine(observed, np.zeros(300)), sw.shrink(observed)
+    assert np.mean(fit.upper - fit.lower) < 1.15 * np.mean(alone.upper - alone.lower)

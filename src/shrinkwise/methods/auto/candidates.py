@@ -56,8 +56,9 @@ def fit_candidates(table: Condensed, about_mean: Deviations, barred_skew: float)
     found = [Candidate("conjugate", about_mean, shapes.conjugate(about_mean), 0)]
     if not can_learn_shape(family):
         return found
-    # In a skewed family, the test misses shapes that are worth having.
-    probes = shapes.Probes(about_mean) if family.has_constant_variance else None
+    # In a skewed family, or about uncertain terms, the test misses shapes that are worth having.
+    is_testable = family.has_constant_variance and specification.term is None
+    probes = shapes.Probes(about_mean) if is_testable else None
     misfit = probes.misfit(found[0].fitted.held_out) if probes else shapes.Misfit()
     found += _peaked(table, about_mean, misfit.overall)
     if probes and len(found) > 1:

@@ -87,7 +87,9 @@ def move(centre: Centre, sums: Sums, typical: float, length: float = 1.0) -> Cen
 
 def change(before: Centre, after: Centre, sums: Sums, typical: float) -> float:
     """How far a step moved the mean and the variance, in a typical row's total standard deviations."""
-    step = (after.coefficients - before.coefficients) / math.sqrt(typical)
+    # With rare events, a row's deviation on the log scale is far too coarse a measure.
+    unit = min(typical, natural_variance(after.specification.family))
+    step = (after.coefficients - before.coefficients) / math.sqrt(unit)
     moved = math.sqrt(max(float(step @ sums.gram @ step), 0) / sums.count)
     widened = abs(after.variance - before.variance) / typical + abs(after.growth - before.growth) / 2
     return moved + widened / 2

@@ -96,7 +96,7 @@ def condense(problem: Problem, look: FirstLook, specification: Specification) ->
         and specification.term is None
         and _moved(sample, binned_about, fitted) < 1
     ):
-        return replace(last, start=fitted)
+        return last
     centre = last.complete(fitted)
     for step in iterations(60, "the prior's mean"):
         length = 0.7 ** max(step - _FULL_PASSES, 0)

@@ -19,6 +19,8 @@ from shrinkwise.prior.trend import Trend
 
 # On a skewed family's long side, a residual's surprise is at least this share of its square.
 _LEAST_SURPRISE = 0.25
+# A count is no more surprising than it would be if this many more events were expected.
+_LEAST_EVENTS = 1 / 8
 
 
 class Term(Protocol):
@@ -196,6 +198,8 @@ class Sample:
         # Taking the variance a third of the way to the value brings Pearson's residual close to the deviance.
         nearer = family.variance(family.inside(mean + gap * slope / 3, predictor.margin))
         surprise = squared * np.maximum(variance / nearer, _LEAST_SURPRISE)
+        # However rare events are, some row must have one, and it is no outlier.
+        surprise *= variance / (variance + _LEAST_EVENTS * family.coefficients[1] ** 2 * self.noise)
         return Residuals(family.link.forward(mean), gap, noise, exposure, total, squared, surprise)
 
 

@@ -39,7 +39,7 @@ def allow_for_ends(problem: Problem) -> Plan[Problem]:
     (at_ends, missed, room), least_rooms = yield sums
     rounded = float(min(least_rooms) / 2 if at_ends < count else problem.margin)
     moved = replace(problem, end_room=max(float(missed / max(at_ends, 1)), rounded))
-    if not at_ends or family.is_quasi or problem.structure is not None:
+    if at_ends in (0, count) or family.is_quasi or problem.structure is not None:
         return moved
     softening = float(min(10 * at_ends / count, 1) * room / count)
     if problem.toward == "given":
