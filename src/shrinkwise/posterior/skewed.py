@@ -159,9 +159,13 @@ class SkewedMixture:
         if len(self.weights) <= _MOST_PARTS:
             return self
         powers, rows = self._powers(), len(self.mean)
-        rings = sum((powers[1] > ring).view(np.int8) for ring in _RINGS) * np.int8(2) + (powers[0] > 1e-6)
-        cell = (rings * np.intp(rows) + np.arange(rows)).ravel()
-        sums = [np.bincount(cell, (self.weights * each).ravel(), _MOST_PARTS * rows) for each in (1, *powers)]
+        rings = sum((powers[1] > ring).view(np.uint8) for ring in _RINGS) * np.uint8(2) + (powers[0] > 1e-6)
+        # A row's rings are numbered without the empty ones. A negligible part joins the next, or the last.
+        bits = np.uint8(1) << rings
+        used = np.bitwise_or.reduce(bits * (self.weights * (1 + powers[1]) > 1e-5), axis=0, initial=0)
+        place = np.minimum(np.bitwise_count(used & (bits - 1)), np.maximum(np.bitwise_count(used), 1) - 1)
+        cell, size = (place * np.intp(rows) + np.arange(rows)).ravel(), (int(place.max()) + 1) * rows
+        sums = [np.bincount(cell, (self.weights * each).ravel(), size) for each in (1, *powers)]
         table: Values = np.reshape(sums, (4, -1, rows))
         offsets, variances, skewness = from_powers(*table[1:] / (table[0] + 1e-300))
         coarse = SkewedMixture.of(table[0], offsets, np.where(table[0] > 0, variances, 1), skewness)
