@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -42,3 +43,9 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
 
 def quoted(names: Iterable[object], separator: str = ", ") -> str:
     return separator.join(f'"{name}"' for name in names)
+
+
+def whole_number(name: str, number: object, least: int) -> int:
+    if isinstance(number, bool) or not isinstance(number, Integral) or int(number) < least:
+        raise InputError(f"{name} must be a whole number, {least} or more, not {number!r}")
+    return int(number)

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask, Values
-from shrinkwise.errors import InputError
+from shrinkwise.errors import whole_number
 from shrinkwise.models.group import GroupModel, moderated
 from shrinkwise.models.incomplete import filled
 from shrinkwise.models.part import CERTAIN, Part
@@ -165,9 +164,3 @@ def draws(result: Estimates, count: Any, seed: Any) -> Array:
     """Joint draws of the true values in the user's units, as count × rows."""
     count, sequence = whole_number("count", count, 1), np.random.SeedSequence(whole_number("seed", seed, 0))
     return result.settings.scale.to_user(Joint.of(result).draw(sequence, count, np.arange(len(result))))
-
-
-def whole_number(name: str, number: Any, least: int) -> int:
-    if isinstance(number, bool) or not isinstance(number, Integral) or number < least:
-        raise InputError(f"{name} must be a whole number, {least} or more, not {number!r}")
-    return int(number)

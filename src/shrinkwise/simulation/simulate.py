@@ -12,12 +12,11 @@ from shrinkwise.api.options import FITTED, Bounds, Sizes, Target
 from shrinkwise.api.oracle import ORACLES, oracle_request
 from shrinkwise.api.regress import PRIOR_OPTIONS, REGRESSIONS, named_request
 from shrinkwise.core.arrays import Array
-from shrinkwise.errors import InputError, unknown
+from shrinkwise.errors import InputError, unknown, whole_number
 from shrinkwise.methods.registry import METHODS
 from shrinkwise.observations.base import Observed, number
 from shrinkwise.observations.places import Near
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.joint import whole_number
 from shrinkwise.simulation.own_table import like
 from shrinkwise.simulation.problems import PROBLEMS, Draw
 from shrinkwise.tables.columns import Column
