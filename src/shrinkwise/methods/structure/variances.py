@@ -92,7 +92,7 @@ class Likelihood:
             is_free = np.where(gradient < 0, parameters > low, parameters < high)
             return height, gradient, _bounding_steps(information, gradient, np.flatnonzero(is_free))
 
-        return Newton("the terms' variances", low, high, tolerance, most_steps=200).maximise(expand, start)
+        return Newton("the terms' variances", low, high, tolerance, most_steps=500).maximise(expand, start)
 
     def _evaluate(self, parameters: Array, sites: Sites) -> tuple[float, System, Array]:
         """The log likelihood, the system, and the rows' precision matrix times their values."""

@@ -15,7 +15,7 @@ from shrinkwise.prior.terms.series import Series
 Limits = tuple[float, float, float]
 """The most effects in the dense border, the most numbers in its product with the first nest, and the most
 multiplications in eliminating that nest. The least limits hold once there is a second nest."""
-GREATEST, MODEST, LEAST = (2000, 2e7, 1e10), (500, 1e7, 3e8), (200, 4e6, 1e8)
+GREATEST, MODEST, LEAST = (2000, 2e7, 1e10), (500, 2e7, 3e8), (200, 4e6, 1e8)
 # In a narrower border, sparse products can't pay for themselves.
 _WIDE = 100
 
@@ -43,7 +43,7 @@ class Layout:
         left = sorted((term for term in terms if isinstance(term, LevelTerm)), key=lambda term: -term.size)
         dense = [term for term in terms if isinstance(term, Columns)]
         self.nests = [_take_nest(left) if left else Nest(Indicator(np.zeros(self.count, np.intp), 1), {})]
-        while left and not self._fits([*left, *dense], LEAST if self.nests[1:] else limits):
+        while left and not self._fits(left, dense, LEAST if self.nests[1:] else limits):
             self.nests.append(_take_nest(left))
 
         border = regression.after(*(term.matrix.numbers for term in dense)) if dense else regression
@@ -72,9 +72,12 @@ class Layout:
         is_sparse = len(border.numbers) + rows * len(border.slots) < border.width / 2
         return np.searchsorted(run, run) if is_sparse else None
 
-    def _fits(self, border: list[Term], limits: Limits) -> bool:
-        width, size = self.regression.size + sum(term.size for term in border), self.nests[0].finest.size
-        return width <= limits[0] and size * width <= limits[1] and size * width**2 <= limits[2]
+    def _fits(self, levels: Sequence[Term], dense: Sequence[Term], limits: Limits) -> bool:
+        """A few levels cost a border less than a nest of their own would, however large it is already."""
+        added, size = sum(term.size for term in levels), self.nests[0].finest.size
+        width = added + self.regression.size + sum(term.size for term in dense)
+        is_small = width <= limits[0] and size * width <= limits[1] and size * width**2 <= limits[2]
+        return is_small or added < min(width / 3, limits[0])
 
 
 def _take_nest(left: list[LevelTerm]) -> Nest:
