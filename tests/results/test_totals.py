@@ -54,6 +54,16 @@ def test_the_default_allows_for_a_given_target_that_is_off(mean, rng):
     assert total.lower < truth.sum() < total.upper
 
 
+@pytest.mark.parametrize("skew", [1, 1.4])
+def test_an_interval_allows_for_the_lean_of_many_skewed_samples(skew, rng):
+    truth = 50 * np.exp(rng.normal(0, 0.2, 20_000))
+    unit = np.repeat(np.arange(len(truth)), rng.integers(6, 30, len(truth)))
+    amounts = truth[unit] * rng.lognormal(-(skew**2) / 2, skew, len(unit))
+    mean = sw.shrink(sw.Grouped(amounts, unit=unit)).mean()
+    assert covers(mean, truth.mean())
+    assert mean.se < 0.04 * truth.mean()
+
+
 def test_rows_of_one_group_share_its_error(rng):
     group, hits = np.repeat(np.arange(40), 8), []
     for _ in range(60):

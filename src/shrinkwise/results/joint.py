@@ -17,7 +17,7 @@ from shrinkwise.posterior.search import add_up
 from shrinkwise.posterior.shared import Separate
 from shrinkwise.posterior.skewed import SkewedMixture
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.prior_error import Reliance, centre_errors, reliance, shape_error
+from shrinkwise.results.prior_error import Reliance, centre_errors, reliance, shape_error, skew_bias
 
 # Up to this product of two skewnesses and a correlation, a normal shared error keeps chances to about 0.03.
 _MOST_SHARED_SKEW = 0.35
@@ -123,6 +123,8 @@ class Joint:
             sampling, bias = centre_errors(model.design.matrix(rows), relying, counts)
             # A plain or given centre may be off, and only the rows that it was fitted to can show that.
             errors += [sampling] * (own is None) + [bias] * (result.in_sample and rows.move is None)
+        elif model.variances and model.variances.pooling and rows.size is not None and result.in_sample:
+            errors += [skew_bias(relying, value - self.mean[at], rows.size * seen)] * (rows.move is None)
         room = MOST_SHARED_BY_PART * self.core_variance[at] if is_flexible else self.variance[at]
         centre, taken = _capped(Summed(tuple(errors)), room)
         # The delta method overshoots in far rows. Half of what the centre leaves is still a row's own.

@@ -73,6 +73,17 @@ def centre_errors(design: Matrix, rows: Reliance, counts: Array) -> tuple[Shared
     return Scaled(RegressionError(matrix, covariance), factor), Loadings((factor * bias)[:, None])
 
 
+def skew_bias(rows: Reliance, moves: Array, sizes: Array) -> SharedError:
+    """Skewed samples that came out high look noisy and are shrunk most, so all the estimates lean one way.
+
+    `moves` are the values less their posterior means. Weighted by size, the values are unbiased under any
+    stopping rule (Wald's identity), so the moves should add up to 0 but for chance.
+    """
+    moves, factor = np.nan_to_num(sizes * moves), rows.trust * rows.slope
+    bias = np.sqrt(max(moves.sum() ** 2 - moves @ moves, 0))
+    return Loadings((factor * bias / max(np.nansum(sizes * factor), 1e-300))[:, None])
+
+
 def _with_trend(design: Matrix, log_noise: Array) -> Matrix:
     seen = np.isfinite(log_noise)
     level = log_noise[seen]
