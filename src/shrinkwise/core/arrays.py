@@ -1,6 +1,7 @@
 """The array types, and the kernels that all summaries are built from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,17 @@ Values: TypeAlias = Any
 def slices(size: int, step: int) -> list[slice]:
     """Cut `size` positions into runs of `step`."""
     return [slice(start, start + step) for start in range(0, size, step)]
+
+
+def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """`numpy.concatenate`, but consecutive slices of one array give a view of it, and cost no memory."""
+    first, count = parts[0], sum(map(len, parts))
+    for part, following in pairwise(parts):
+        is_alike = following.base is first.base and following.strides == first.strides
+        end = part.ctypes.data + len(part) * part.strides[0]
+        if first.base is None or not is_alike or following.ctypes.data != end:
+            return np.concatenate(parts)
+    return np.lib.stride_tricks.as_strided(first, (count, *first.shape[1:]), first.strides, writeable=False)
 
 
 def sum_by(codes: Codes, values: Values, size: int) -> Array:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkwise.core.arrays import Codes, Selection
+from shrinkwise.core.arrays import Codes, Selection, joined
 
 Names: TypeAlias = NDArray[np.str_]
 
@@ -65,7 +65,7 @@ class Labels:
     def concatenate(parts: Sequence["Labels"]) -> "Labels":
         """Unless the parts share their names, the result's are sorted."""
         if all(part.names is parts[0].names for part in parts):
-            return Labels(np.concatenate([part.codes for part in parts]), parts[0].names)
+            return Labels(joined([part.codes for part in parts]), parts[0].names)
         parts = [part.compact() for part in parts]
         names, places = np.unique(np.concatenate([part.names for part in parts]), return_inverse=True)
         each = np.split(places, np.cumsum([len(part.names) for part in parts[:-1]], dtype=int))

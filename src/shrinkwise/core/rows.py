@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkwise.core.arrays import Array, Codes, Mask, Selection, slices
+from shrinkwise.core.arrays import Array, Codes, Mask, Selection, joined, slices
 from shrinkwise.core.labels import Labels, Names
 from shrinkwise.core.parallel import unlocked_property
 
@@ -42,7 +42,7 @@ class Covariates:
     @staticmethod
     def concatenate(parts: Sequence["Covariates"]) -> "Covariates":
         categories = zip(*(part.categories for part in parts), strict=True)
-        numbers = np.concatenate([part.numbers for part in parts])
+        numbers = joined([part.numbers for part in parts])
         return Covariates(parts[0].names, numbers, tuple(map(Labels.concatenate, categories)))
 
 
@@ -164,8 +164,8 @@ class Rows:
     def concatenate(parts: Sequence["Rows"]) -> "Rows":
         if len(parts) == 1:
             return parts[0]
-        joined: dict[str, Any] = {
-            name: getattr(column, "concatenate", np.concatenate)([getattr(part, name) for part in parts])
+        columns: dict[str, Any] = {
+            name: getattr(column, "concatenate", joined)([getattr(part, name) for part in parts])
             for name, column in parts[0].columns().items()
         }
-        return Rows(**joined)
+        return Rows(**columns)

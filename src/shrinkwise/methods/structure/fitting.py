@@ -131,19 +131,20 @@ def _sample(model: MixedModel, size: int) -> Codes:
     coarse_first = sorted(model.terms, key=lambda term: term.size)
     others = [term.codes for term in coarse_first if isinstance(term, LevelTerm) and term is not finest]
     for codes in *regression.slots, *others:
-        keys = scramble(keys + _sums(codes, keys)[codes])
-    clusters = finest.clusters()[finest.codes] if isinstance(finest, LevelTerm) else finest.codes
-    of_clusters = _sums(clusters, keys)
+        keys = scramble(keys + _sums(codes, keys, codes.max() + 1)[codes])
+    clusters = finest.clusters() if isinstance(finest, LevelTerm) else np.zeros(1, np.intp)
+    of_clusters = _sums(clusters, _sums(finest.codes, keys, finest.size), clusters.max() + 1)
     is_taken = np.zeros(len(of_clusters), bool)
     is_taken[_spaced(of_clusters, max(size / count, _ENOUGH_EFFECTS / finest.size))] = True
-    positions = np.flatnonzero(is_taken[clusters])
+    positions = np.flatnonzero(is_taken[clusters][finest.codes])
     if len(positions) < 1.5 * size:
         return positions
-    return positions[_spaced(keys[positions] + of_clusters[clusters[positions]], size / len(positions))]
+    keys = keys[positions] + of_clusters[clusters[finest.codes[positions]]]
+    return positions[_spaced(keys, size / len(positions))]
 
 
-def _sums(codes: Codes, keys: Bits) -> Bits:
-    sums = np.zeros(codes.max() + 1, np.uint64)
+def _sums(codes: Codes, keys: Bits, size: int) -> Bits:
+    sums = np.zeros(size, np.uint64)
     np.add.at(sums, codes, keys)
     return sums
 

@@ -143,9 +143,9 @@ class MixedModel:
         widths, is_far, regression = self.likelihood.widths, self.widened > self.noise, layout.regression
         for term in factors:
             is_far |= (widths[term] > 1)[term.codes]
-        groups = min(factors, key=lambda term: term.size).codes
-        at = np.flatnonzero(np.isin(groups, groups[is_far]))
-        if not 0 < len(at) < len(groups) / 4:
+        groups = min(factors, key=lambda term: term.size)
+        at = np.flatnonzero((np.bincount(groups.codes[is_far], minlength=groups.size) > 0)[groups.codes])
+        if not 0 < len(at) < len(is_far) / 4:
             return False
         terms, bare = [term.at(at) for term in factors], replace(self.predictor, design=None)
         part = replace(self, predictor=bare, rows=self.rows[at], terms=terms)

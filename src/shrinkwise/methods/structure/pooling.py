@@ -68,6 +68,9 @@ def fit_pooled(
     anchor = overview.anchor
     if overview.count <= _MOST_GATHERED or anchor.place is not None or anchor.area is not None:
         return None
+    # If the groups alone are too many, no pass need count the cells.
+    if anchor.within is not None and len(anchor.within.names) * _ROWS_IN_A_CELL > overview.count:
+        return None
     least = yield lambda rows: _LeastKeys(cell_keys(rows))
     if len(least.keys) / least.share * _ROWS_IN_A_CELL > overview.count:
         return None
