@@ -96,9 +96,12 @@ class BayesRule(Rule):
             shrinkage += weight * np.clip(1 - exact.variance / (noise * unit), 0, 1)
             target += weight * prior.mean(locations)
             own_variances.append(exact.variance)
-            # An error in the predictor reaches an estimate in proportion to its shrinkage (Morris 1983).
-            moved = np.square(moved * family.link.slope(means)) * (centre.linear_variance + unseen)
-            parts.append((weight * weights, means, (moved + variances) * self.caution))
+            # An error in the predictor reaches an estimate in proportion to its shrinkage (Morris 1983),
+            # though a row that lies in a narrow part would itself fix that part to within its noise.
+            reach = moved * family.link.slope(means) ** 2
+            error = np.minimum(reach * centre.linear_variance, noise * family.variance(means))
+            variances = variances + moved * (error + reach * unseen)
+            parts.append((weight * weights, means, variances * self.caution))
         # Luck and a real trend can act together, so the trend has not earned all of its precision.
         if len(parts) > 1:
             parts[0][2][:] += self.caution * _UNEARNED * np.maximum(own_variances[1] - own_variances[0], 0)

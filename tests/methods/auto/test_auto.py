@@ -98,6 +98,15 @@ def test_a_far_row_is_left_where_it_is(rng):
     assert sw.shrink(sw.Normal(value, se=np.append(np.ones(199), 5))).estimate[-1] > 35
 
 
+@pytest.mark.parametrize("covariates", [0, 1, 3])
+def test_a_far_row_leaves_the_precise_rows_of_a_small_table_their_precision(rng, covariates):
+    for _ in range(20):
+        design, se = rng.normal(size=(12, covariates)), rng.lognormal(-2, 0.4, 12)
+        truth = design.sum(axis=1) + np.append(30, rng.normal(0, 0.5, 11))
+        fit = sw.shrink(sw.Normal(rng.normal(truth, se), se=se), covariates=design if covariates else None)
+        assert fit.risk < 2 * np.mean(se**2)
+
+
 def test_a_mistyped_covariate_does_not_carry_its_row_away(rng):
     x = rng.normal(size=100)
     value, variance = rng.normal(2 * x, 0.3), np.append(25, np.full(99, 0.1))
