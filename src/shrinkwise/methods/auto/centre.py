@@ -11,14 +11,13 @@ from shrinkwise.families.links import IDENTITY
 from shrinkwise.methods.auto.regression import Sums, regress
 from shrinkwise.methods.auto.sample import Centre, Residuals, Sample, Specification, natural_variance
 
-# A step this small, in a typical row's standard deviations, ends the fit. So does one of this many
-# standard errors of the centre, as the next would be several times smaller still.
+# A step this small, in a typical row's standard deviations, ends the fit. So does one up to twice as long
+# that is within this many standard errors of the centre, as the next would be several times smaller still.
 SETTLED, _SETTLED_ERRORS = 0.02, 0.4
 # Later steps are shortened, as averaging over which columns belong can set up a cycle.
 _FULL_STEPS = 15
-# The prior of the variance's growth along the trend: the odds that there is any, and then its variance.
-# The odds are lower in proportion under 200 rows, where a few large residuals could pass for growth.
-_GROWTH_ODDS, _GROWTH_VARIANCE = 0.5, 2.0
+# If the variance grows along the trend at all, this is the prior variance of its growth.
+_GROWTH_VARIANCE = 2.0
 _MEDIAN_CHI_SQUARED = 0.455
 
 
@@ -54,7 +53,8 @@ def starting_centre(specification: Specification, sample: Sample) -> Centre:
 
 def fit_centre(centre: Centre, sample: Sample, loss: Loss) -> Centre:
     at = sample.against(centre)
-    noise, settled = sample.typical(at.noise), max(SETTLED, _SETTLED_ERRORS / math.sqrt(sample.size))
+    noise = sample.typical(at.noise)
+    settled = min(max(_SETTLED_ERRORS / math.sqrt(sample.size), SETTLED), 2 * SETTLED)
     for step in iterations(200, "the prior's mean and variance"):
         before, typical, length = centre, noise + centre.variance, 0.9 ** max(step - _FULL_STEPS, 0)
         sums = regression_sums(sample, at, loss, typical)
@@ -125,15 +125,17 @@ def _rescale(centre: Centre, sample: Sample, loss: Loss, noise: float, length: f
     caution = 2 * max(1.0, float(sample.count @ excess**2) / (2 * sample.size))
     precision = float(weights @ position**2) / caution
     pull = centre.growth * precision + float(score @ position) / caution
-    # A given rate is often an earlier estimate, which was noisier where the trials were few.
-    odds = (
-        2
-        if centre.specification.is_fixed and centre.specification.predictor.end_room
-        else _GROWTH_ODDS * min(sample.size / 200, 1)
-    )
-    growth = _spike_and_slab(pull, precision, odds)
+    growth = _spike_and_slab(pull, precision, _odds_of_growth(centre.specification, sample))
     step = length * (min(max(growth, -loss.most_growth), loss.most_growth) - centre.growth) / 2
     return centre._replace(variance=variance * math.exp(-step * middle), growth=centre.growth + step)
+
+
+def _odds_of_growth(specification: Specification, sample: Sample) -> float:
+    if specification.is_fixed and specification.family.link is not IDENTITY:
+        # A given rate is often an earlier estimate, which was noisier where the trials were few.
+        return 2.0
+    # Under 200 rows, a few large residuals could pass for growth.
+    return 0.5 * min(sample.size / 200, 1)
 
 
 def _spike_and_slab(pull: float, precision: float, odds: float) -> float:

@@ -80,14 +80,10 @@ def about(problem: Problem, effects: Effects) -> Plan[BayesRule]:
     look = yield from prepared(plan, lambda rows: replace(rows, target=None, biased=None))
     specification = replace(look.specification, term=effects, term_holds_mean=True)
     # The effects know a row by all its columns.
-    rows = (
-        look.rows
-        if look.count is not None or problem.overview.anchor.target is None
-        else (yield from gather())
-    )
-    return replace(
-        (yield from _fit(problem, replace(look, rows=rows, specification=specification))), terms=effects
-    )
+    if look.count is None and problem.overview.anchor.target is not None:
+        look = replace(look, rows=(yield from gather()))
+    rule = yield from _fit(problem, replace(look, specification=specification))
+    return replace(rule, terms=effects)
 
 
 def npmle(problem: Problem) -> Plan[BayesRule]:
@@ -169,5 +165,5 @@ def _account(
         spread_quantiles(candidates, weights, conjugate.shape),
         tuple(findings(table.complete(deviations.centre), candidates, weights, sizes.weight)),
         rough,
-        suspicion and suspicion * unproven_variance(candidates, weights),
+        suspicion * unproven_variance(candidates, weights) if suspicion else 0.0,
     )
