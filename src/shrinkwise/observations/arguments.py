@@ -84,4 +84,7 @@ def columns_of(data: Any) -> Columns:
             f"this {type(data).__name__} is not in memory. Use model = sw.fit_model(observed, table), then "
             "model.transform(observed, table), or collect the table first"
         )
-    return Columns(None if data is None else as_frame(data))
+    columns = Columns(None if data is None else as_frame(data))
+    for name, column in data.items() if isinstance(data, Mapping) else ():
+        columns.require_order(column, f'column "{name}"')
+    return columns

@@ -36,8 +36,6 @@ def unit_table(sums: UnitSums, raw: RawRows, table: Columns) -> tuple[Frame, Cod
 
     If `sums` has periods and `table` has none, each of its rows stands for every period.
     """
-    import narwhals as nw
-
     periods = {name: column for name, column in sums.ids.items() if not table.has(name)}
     columns = {**periods, **{name: each.mean for name, each in sums.numbers.items()}, **sums.labels}
     if table.frame is None:
@@ -52,7 +50,10 @@ def unit_table(sums: UnitSums, raw: RawRows, table: Columns) -> tuple[Frame, Cod
     alone = np.flatnonzero(np.bincount(owners[entries], minlength=len(table)) == 0)
     rows, at = np.append(owners[entries], alone), np.append(entries, np.full(len(alone), -1))
     order = np.argsort(rows, kind="stable")
-    frame = nw.maybe_reset_index(table.frame[rows[order]]) if periods else table.frame
+    frame = table.frame
+    if periods:
+        repeated = {each.name: taken(each.to_native(), rows[order]) for each in frame.iter_columns()}
+        frame = frame_of(repeated, frame)
     require_free(frame.columns, columns)
     return (_joined(frame, columns, at[order]) if columns else frame), at[order]
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from shrinkwise.core.arrays import Array, Codes
 from shrinkwise.core.labels import Labels
 from shrinkwise.tables.columns import Column
-from shrinkwise.tables.frames import as_series, is_missing
+from shrinkwise.tables.frames import as_series, is_missing, taken
 
 Namer: TypeAlias = Callable[[Codes], list[str]]
 """Gives the text for the rows at some positions, so that only those that are shown are read."""
@@ -20,9 +20,8 @@ Namer: TypeAlias = Callable[[Codes], list[str]]
 def cells(column: Column, at: Codes) -> list[str]:
     if isinstance(column, Labels):
         return [as_text(column.names[code]) if code >= 0 else "" for code in column.codes[at]]
-    series = as_series(column)
-    found = np.asarray(column)[at].tolist() if series is None else series[at].to_list()
-    return list(map(as_text, found))
+    found = taken(column, at)
+    return list(map(as_text, found.tolist() if isinstance(found, np.ndarray) else as_series(found).to_list()))
 
 
 def time_cells(times: Array, dates: bool, at: Codes) -> list[str]:

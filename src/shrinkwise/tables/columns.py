@@ -201,7 +201,10 @@ class Columns:
                 f'{argument} is {value}, which is also the name of a column; give "{value}" in quotes for '
                 f"that column, or {constant} for the same number in every row"
             )
-        # Rows are matched by position, and not by index.
+        self.require_order(value, argument)
+
+    def require_order(self, value: Column, argument: str) -> None:
+        """Rows are matched by position, and not by index."""
         if (index := _index_of(value)) is not None:
             first, where = self._index = self._index or (index, argument)
             if len(index) == len(first) and not index.equals(first) and set(index) == set(first):
@@ -214,6 +217,8 @@ class Columns:
         if self.frame is None:
             raise InputError(f'"{name}" is taken as the name of a column, but no table was passed as data')
         if not self.has(name):
+            if name in getattr(_index_of(self.frame.to_native()), "names", ()):
+                raise InputError(f'"{name}" is in the index, not a column; pass the table\'s reset_index()')
             raise unknown("column", name, list(self.names))
         return self.frame.get_column(self.names[name])
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from numbers import Number
+from types import NoneType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -32,7 +34,7 @@ def as_frame(data: Any) -> Frame:
         if isinstance(data, Mapping):
             import polars as pl
 
-            data = pl.DataFrame(dict(data), strict=False)
+            data = pl.DataFrame({str(name): _of_one_kind(each) for name, each in data.items()}, strict=False)
         elif nw.dependencies.is_pandas_like_dataframe(data):
             data = data.copy(deep=int(nw.get_native_namespace(data).__version__.split(".")[0]) < 3)
         elif nw.dependencies.is_polars_dataframe(data):
@@ -45,6 +47,17 @@ def as_frame(data: Any) -> Frame:
             f"data must be a pandas, Polars or Arrow table, or a dict of columns. This {type(data).__name__} "
             f"can't be read as one ({error})"
         ) from error
+
+
+def _of_one_kind(column: Any) -> Any:
+    """Polars would make a label of NaN among text, and a number of a date among numbers."""
+    if isinstance(column, np.ndarray) and column.dtype.kind == "O":
+        column = column.tolist()
+    if not isinstance(column, list | tuple) or len(set(map(type, column)) - {NoneType}) < 2:
+        return column
+    cells = [None if is_missing(each) else each for each in column]
+    are_numbers = {issubclass(kind, Number | np.bool_) for kind in set(map(type, cells)) - {NoneType}}
+    return cells if len(are_numbers) < 2 else [None if each is None else str(each) for each in cells]
 
 
 def as_array(series: "nw.Series[Any]") -> np.ndarray:
@@ -102,6 +115,9 @@ def taken(column: Any, at: Codes) -> Any:
     """Some entries of an array, or of a pandas, Polars or Arrow column, which keep their type."""
     import narwhals as nw
 
+    # PyArrow can't take from a view, which is how Polars hands it text.
+    if (kind := str(getattr(column, "type", ""))) in ("string_view", "binary_view"):
+        column = column.cast(f"large_{kind.removesuffix('_view')}")
     series = as_series(column)
     return np.asarray(column)[at] if series is None else nw.maybe_reset_index(series[at]).to_native()
 
