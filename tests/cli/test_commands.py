@@ -48,7 +48,7 @@ def test_simulate_runs_on_a_table(table, printed):
 
 
 @pytest.mark.parametrize(
-    ("command", "missing"), [("combine", "--biased"), ("regress", "covariates"), ("oracle", "true")]
+    ("command", "missing"), [("combine", "--biased"), ("regress", "covariates"), ("oracle", "--truth")]
 )
 def test_a_command_says_what_it_lacks(command, missing, table, refused):
     assert missing in refused(f"{command} in.csv --estimate y --se se")

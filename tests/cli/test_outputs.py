@@ -28,6 +28,7 @@ def files():
         ("--save model.json --plot pie a.png", 'unknown plot "pie"'),
         ("-o absent/out.csv", "does not exist"),
         ("-o out.json", "format"),
+        ("-o out.csv --summary -", "--summary needs a path"),
         ("-o old.csv --save model.json --name y", "already has a column"),
     ],
 )

@@ -134,6 +134,17 @@ def test_files_with_different_columns_are_refused(tmp_path, values):
         values(tmp_path)
 
 
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_files_whose_types_were_guessed_one_by_one_are_read_together(names, tmp_path, values):
+    save(tmp_path / names[0], y=[1], id=[2**53 - 1], note=[None])
+    save(tmp_path / names[1], y=[2.5], id=[3.0], note=["late"])
+    read = values(tmp_path, named(numbers=["y", "id"], labels=["note"]))
+    assert set(zip(*read.values(), strict=True)) == {(1, 2**53 - 1, None), (2.5, 3, "late")}
+    save(tmp_path / names[0], y=[1], id=[2**53 + 1], note=[None])
+    with pytest.raises(InputError, match='"id" has long integers'):
+        values(tmp_path, named(numbers=["y"]))
+
+
 def test_a_damaged_file_is_refused(saved, values):
     with pytest.raises(InputError, match="damaged"):
         values(saved(b"PAR1" + bytes(40), "in.parquet"))

@@ -112,7 +112,9 @@ def oracle(given: Given, outputs: Outputs) -> None:
     \b
     shrinkwise oracle simulated.csv --estimate y --se se --truth theta
     """
-    _fit({"truth": None} | given, outputs, sw.oracle, None)
+    if "truth" not in given:
+        raise sw.InputError("an oracle needs a column of true values; give --truth")
+    _fit(given, outputs, sw.oracle, None)
 
 
 def _fit(

@@ -50,6 +50,8 @@ class Outputs:
             if _same(path, other):
                 raise InputError(f'{flag} and {other_flag} are both "{path}"; give each its own file')
         for flag, path in paths:
+            if path == Path("-"):
+                raise InputError(f'{flag} needs a path; only --output takes "-", for standard output')
             if not path.resolve().parent.is_dir() and not is_stream(path):
                 raise InputError(f'{flag}: the folder "{path.parent}" does not exist')
             for source in filter(None, inputs):

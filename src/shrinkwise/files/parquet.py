@@ -76,18 +76,29 @@ def _copy_in_utc(file: Path, copy: Path) -> Path:
 
 def _scan(files: list[Path]) -> pl.LazyFrame:
     scan = partial(pl.scan_parquet, files, glob=False, hive_partitioning=False)
-    schema = scan().collect_schema()
-    for place, (name, dtype) in enumerate(schema.items()):
+    own = [pl.scan_parquet(file, glob=False).collect_schema() for file in files]
+    for name, dtype in own[0].items():
         if isinstance(dtype, pl.Decimal) and (dtype.precision or 0) > 38:
             raise InputError(f'column "{name}" has decimals of over 38 digits; save it as text, or drop it')
+    # pandas types each file alone: an empty column has no type, and integers with a gap are floats.
+    schema = pl.concat((each.to_frame() for each in own), how="diagonal_relaxed").schema
+    casts = pl.ScanCastOptions(
+        integer_cast=["upcast", "allow-float"], float_cast="upcast", datetime_cast="nanosecond-downcast"
+    )
+    scan = partial(scan, schema=schema, cast_options=casts)
+    for place, (name, dtype) in enumerate(schema.items()):
+        was_whole = dtype.is_float() and any(each.get(name, dtype).is_integer() for each in own)
+        if was_whole and scan().select((pl.nth(place).abs() >= 2**53).any()).collect().item():
+            raise InputError(
+                f'column "{name}" has long integers in some files and floats in others; save it as text'
+            )
         # Spark's INT96 is read as nanoseconds, and any time outside 1677 to 2262 as the last of them.
         latest = pl.nth(place).max().to_physical()
         if dtype == pl.Datetime("ns") and scan().select(latest).collect().item() == 2**63 - 1:
             if pl.__version__.startswith("1."):
                 raise InputError(f'column "{name}" has times outside 1677 to 2262, which need Polars 2')
             schema[name] = pl.Datetime("us")
-    casts = pl.ScanCastOptions(datetime_cast="nanosecond-downcast")
-    return scan(schema=schema, cast_options=casts, include_file_paths=_FILE)
+    return scan(schema=schema, include_file_paths=_FILE)
 
 
 def _partitions(folder: Path, files: list[Path]) -> pl.DataFrame:
