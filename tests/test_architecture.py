@@ -10,7 +10,6 @@ PACKAGE = Path(shrinkwise.__file__).parent
 # Each may import only from those before it.
 LAYERS = [
     "errors",
-    "limits",
     "atomic",
     "core",
     "families",
@@ -28,6 +27,8 @@ LAYERS = [
     "observations",
     "model_files",
     "results",
+    "decisions",
+    "diagnostics",
     "present",
     "api",
     "simulation",

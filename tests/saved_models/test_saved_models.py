@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkwise as sw
-from shrinkwise import limits
 from tests.saved_models.answers import answers, first_table, results, second_table
 
 HERE = Path(__file__).parent
@@ -130,7 +129,7 @@ def test_a_reformatted_file_still_opens(tmp_path):
 
 def test_a_model_over_the_limit_is_neither_read_nor_written(tmp_path, monkeypatch):
     model = sw.load(HERE / "ure.model.json")
-    monkeypatch.setattr(limits, "MODEL_FILE_BYTES", 100)
+    monkeypatch.setattr("shrinkwise.model_files.file.MOST_BYTES", 100)
     with pytest.raises(sw.InputError, match="limit"):
         sw.load(HERE / "ure.model.json")
     with pytest.raises(sw.InputError, match="limit"):

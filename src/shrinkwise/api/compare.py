@@ -11,6 +11,7 @@ from shrinkwise.api.fitting import Request
 from shrinkwise.api.options import FITTED, Bounds, MethodName, Sizes, Target
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.rows import Rows
+from shrinkwise.diagnostics.scores import cross_fitted, holdout_errors, stein_errors
 from shrinkwise.errors import InputError
 from shrinkwise.families.special import special
 from shrinkwise.methods.registry import Method, find_method, usable_methods
@@ -23,7 +24,6 @@ from shrinkwise.observations.places import Near
 from shrinkwise.observations.units import find_units
 from shrinkwise.results.benchmark import benchmark, shares
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.scores import cross_fitted, holdout_errors, stein_errors
 from shrinkwise.tables.columns import Column
 from shrinkwise.tables.frames import new_frame
 

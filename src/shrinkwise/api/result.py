@@ -10,6 +10,14 @@ from numpy.typing import NDArray
 
 from shrinkwise.atomic import replacing
 from shrinkwise.core.arrays import Array
+from shrinkwise.decisions.best import contest
+from shrinkwise.decisions.joint import draws
+from shrinkwise.decisions.lift import Lift, lift
+from shrinkwise.decisions.probability import probability
+from shrinkwise.decisions.ranks import rank_columns
+from shrinkwise.decisions.totals import Total, mean, total
+from shrinkwise.diagnostics.heterogeneity import heterogeneity
+from shrinkwise.diagnostics.risk import risks
 from shrinkwise.errors import InputError
 from shrinkwise.estimators.heterogeneity import Heterogeneity
 from shrinkwise.models.status import Status
@@ -20,16 +28,8 @@ from shrinkwise.present.pages import notebook_table, write_report
 from shrinkwise.present.subject import Subject
 from shrinkwise.present.summary import record
 from shrinkwise.results.benchmark import benchmark, moved_table
-from shrinkwise.results.best import contest
 from shrinkwise.results.effects import effect_columns
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.heterogeneity import heterogeneity
-from shrinkwise.results.joint import draws
-from shrinkwise.results.lift import Lift, lift
-from shrinkwise.results.probability import probability
-from shrinkwise.results.ranks import rank_columns
-from shrinkwise.results.risk import risks
-from shrinkwise.results.totals import Total, mean, total
 from shrinkwise.tables.columns import Column
 from shrinkwise.tables.frames import Coded, new_frame, with_columns
 

@@ -19,6 +19,7 @@ from shrinkwise.cli.options import QUESTIONS
 from shrinkwise.cli.outputs import Files, Outputs, Rows, alone
 from shrinkwise.cli.questions import Questions
 from shrinkwise.cli.sections import Given, picked
+from shrinkwise.diagnostics.review import Review
 from shrinkwise.files import Batch, write_table
 from shrinkwise.observations.layout import Layout
 from shrinkwise.observations.table import read_table
@@ -28,7 +29,6 @@ from shrinkwise.present.pages import write_report
 from shrinkwise.present.subject import Subject
 from shrinkwise.present.summary import failed_checks, left_out, record, summary
 from shrinkwise.results.effects import effect_columns
-from shrinkwise.results.review import Review
 from shrinkwise.tables.columns import Columns
 from shrinkwise.tables.frames import as_frame, new_frame, with_columns
 

@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-from shrinkwise import limits
 from shrinkwise.atomic import replacing
 from shrinkwise.errors import InputError
 from shrinkwise.model_files.migration import from_version_1
@@ -15,6 +14,8 @@ from shrinkwise.model_files.types import SchemaError, as_saved
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.layout import Layout
 
+MOST_BYTES = 512 * 2**20
+"""A larger file is far likelier to be a mistake than a model."""
 _FORMAT = "shrinkwise model"
 _VERSION = 2
 _PARTS = {1: ("layout", "fitted"), 2: ("columns", "model")}
@@ -64,8 +65,8 @@ def _read(content: dict[str, Any]) -> tuple[TableModel, Layout]:
 
 
 def _require_within_limit(what: object, size: int) -> None:
-    if size > limits.MODEL_FILE_BYTES:
-        raise InputError(f"{what} is over the limit for a model file, {limits.MODEL_FILE_BYTES >> 20} MB")
+    if size > MOST_BYTES:
+        raise InputError(f"{what} is over the limit for a model file, {MOST_BYTES >> 20} MB")
 
 
 def _checksum(content: dict[str, Any]) -> str:

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.decisions.best import contest
+from shrinkwise.decisions.lift import lift
+from shrinkwise.decisions.probability import probability
+from shrinkwise.decisions.ranks import rank_columns
 from shrinkwise.errors import InputError
 from shrinkwise.observations.base import one_number
 from shrinkwise.present.subject import Subject
 from shrinkwise.present.table import Field, numbers, spans
-from shrinkwise.results.best import contest
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.lift import lift
-from shrinkwise.results.probability import probability
-from shrinkwise.results.ranks import rank_columns
 from shrinkwise.tables.columns import Column
 
 

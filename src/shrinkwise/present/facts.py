@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.core.rows import Rows
+from shrinkwise.diagnostics.checks import Failure, NamedRows, beyond_chance, failures
+from shrinkwise.diagnostics.heterogeneity import heterogeneity
+from shrinkwise.diagnostics.review import Review, Span
+from shrinkwise.diagnostics.risk import Gain
 from shrinkwise.estimators.heterogeneity import Heterogeneity
 from shrinkwise.families import Family
 from shrinkwise.families.links import IDENTITY
@@ -14,10 +18,6 @@ from shrinkwise.models.settings import Scale
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.prior.conjugate import conjugate_name, conjugate_parameters
-from shrinkwise.results.checks import Failure, NamedRows, beyond_chance, failures
-from shrinkwise.results.heterogeneity import heterogeneity
-from shrinkwise.results.review import Review, Span
-from shrinkwise.results.risk import Gain
 from shrinkwise.rules.base import Rule
 
 _FIT_KEYS = (

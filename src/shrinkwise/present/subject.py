@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkwise.core.arrays import Codes
+from shrinkwise.diagnostics.review import Review
 from shrinkwise.observations.base import one_number
 from shrinkwise.observations.layout import Layout
 from shrinkwise.present.facts import MOST_STUDIES, Facts
 from shrinkwise.present.names import Namer, cells, shortened, time_cells
 from shrinkwise.present.summary import about_units, summary
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.review import Review
 from shrinkwise.tables.columns import Column
 
 LONGEST_NAME = 80

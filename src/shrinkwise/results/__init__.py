@@ -1,1 +1,1 @@
-"""What a model says about some rows: estimates, errors, and the decisions that rest on them."""
+"""What a model says of each of some rows: an estimate, its error and its interval."""

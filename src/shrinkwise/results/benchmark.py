@@ -21,8 +21,7 @@ from shrinkwise.observations.base import full
 from shrinkwise.observations.layout import KnownTotal
 from shrinkwise.observations.table import Table
 from shrinkwise.posterior.mixture import stepped
-from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.totals import require_all
+from shrinkwise.results.estimates import Estimates, require_all
 from shrinkwise.tables.columns import Column, Columns
 
 _TOLERANCE = 1e-13

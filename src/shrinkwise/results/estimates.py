@@ -166,6 +166,12 @@ def some_rows(result: Estimates, at: Codes) -> Estimates:
     return Estimates(result.fitted, table, in_sample=result.in_sample)
 
 
+def require_all(values: Array, at: Codes, complaint: str) -> None:
+    if (missing := np.isnan(values[at])).any():
+        row = int(at[missing.argmax()]) + 1
+        raise InputError(f"row {row} {complaint}", row)
+
+
 def _read(level: float, part: Part) -> tuple[Any, ...]:
     """The se is the root of sd² + (mean − estimate)². One that is published has no mean."""
     found = part.infer()

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from shrinkwise.core.arrays import Array
+from shrinkwise.decisions.joint import draws
 from shrinkwise.errors import InputError
 from shrinkwise.families import BinomialFamily, Family
 from shrinkwise.observations.base import Observed
@@ -16,7 +17,6 @@ from shrinkwise.observations.grouped import Grouped
 from shrinkwise.observations.means import Gamma, Quadratic
 from shrinkwise.observations.normal import Normal, Ratio
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.joint import draws
 from shrinkwise.simulation.problems import Draw
 
 

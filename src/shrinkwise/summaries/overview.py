@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise import limits
 from shrinkwise.core.arrays import Array, Mask, Values
 from shrinkwise.core.design import Category, Design
 from shrinkwise.core.plan import Plan, merge
@@ -13,6 +12,8 @@ from shrinkwise.errors import InputError
 
 # A column is dropped if the earlier ones explain all but this share of its sum of squares.
 _COLLINEAR = 1e-11
+# More are far likelier to be a mistake, such as an id among the covariates, than a design.
+_MOST_COLUMNS = 2_000
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,9 @@ def _magnitudes(numbers: Array) -> Array:
 def _check_width(covariates: Covariates, levels: tuple[dict[str, int], ...]) -> None:
     numeric = covariates.numbers.shape[1]
     width = numeric + sum(map(len, levels))
-    if width <= limits.COVARIATE_COLUMNS:
+    if width <= _MOST_COLUMNS:
         return
-    message = f"the covariates make {width:,} columns or more, and the limit is {limits.COVARIATE_COLUMNS:,}"
+    message = f"the covariates make {width:,} columns or more, and the limit is {_MOST_COLUMNS:,}"
     if levels:
         count, name = max(zip(map(len, levels), covariates.names[numeric:], strict=True))
         message += (

@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from shrinkwise.diagnostics.curves import prior_shares, risk_curve
 from shrinkwise.present.plots import style
 from shrinkwise.present.plots.style import INK, RAW, SHRUNK
 from shrinkwise.present.selection import sample
 from shrinkwise.present.subject import Subject
-from shrinkwise.results.curves import prior_shares, risk_curve
 from shrinkwise.results.estimates import some_rows
 
 _MOST_PRIORS = 150

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.diagnostics.curves import funnel_limits
 from shrinkwise.present.plots import style
 from shrinkwise.present.plots.style import INK, RAW, RAW_MARKS, SHRUNK
 from shrinkwise.present.selection import both_ends, ranked, sample
 from shrinkwise.present.subject import Subject
-from shrinkwise.results.curves import funnel_limits
 from shrinkwise.results.estimates import Estimates, some_rows
 
 _MOST_LINES = 150

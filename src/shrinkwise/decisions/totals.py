@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask, sum_by
+from shrinkwise.decisions.joint import Joint
 from shrinkwise.errors import InputError
 from shrinkwise.models.part import CERTAIN
 from shrinkwise.observations.base import full
 from shrinkwise.posterior.skewed import MOST_SKEWNESS, SkewedMixture, conjugate_skewness
 from shrinkwise.results.digits import counted, written
-from shrinkwise.results.estimates import Estimates, some_rows
-from shrinkwise.results.joint import Joint
+from shrinkwise.results.estimates import Estimates, require_all, some_rows
 from shrinkwise.tables.columns import Column, Columns
 
 # The shapes of this many rows' posteriors are kept. The sum of the others is near enough to a gamma.
@@ -73,12 +73,6 @@ def _summed(result: Estimates, kind: str, chosen: Codes, weight: Array) -> Total
     estimate, lower, upper, raw = (float(scale.to_user(each)) for each in (estimate, *ends))
     se = float(error * scale.slope(estimate))
     return Total(kind, len(chosen), estimate, se, lower, upper, result.settings.level, raw)
-
-
-def require_all(values: Array, at: Codes, complaint: str) -> None:
-    if (missing := np.isnan(values[at])).any():
-        row = int(at[missing.argmax()]) + 1
-        raise InputError(f"row {row} {complaint}", row)
 
 
 def _error_and_limits(result: Estimates, at: Codes, weight: Array, estimate: float) -> tuple[float, ...]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask, Values
+from shrinkwise.decisions.prior_error import Reliance, centre_errors, reliance, shape_error, skew_bias
 from shrinkwise.errors import whole_number
 from shrinkwise.models.group import GroupModel, moderated
 from shrinkwise.models.incomplete import filled
@@ -17,7 +18,6 @@ from shrinkwise.posterior.search import add_up
 from shrinkwise.posterior.shared import Separate
 from shrinkwise.posterior.skewed import SkewedMixture
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.prior_error import Reliance, centre_errors, reliance, shape_error, skew_bias
 
 # Up to this product of two skewnesses and a correlation, a normal shared error keeps chances to about 0.03.
 _MOST_SHARED_SKEW = 0.35

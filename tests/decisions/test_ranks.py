@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import shrinkwise as sw
-from shrinkwise.results import ranks
+from shrinkwise.decisions import ranks
 from tests.drawn import FAMILIES, awkward, draw
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask, slices
 from shrinkwise.core.labels import Labels
+from shrinkwise.decisions.joint import Joint
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.joint import Joint
 from shrinkwise.tables.columns import Column
 
 _DRAWN_AT_ONCE = 10_000_000

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 import shrinkwise as sw
+from shrinkwise.diagnostics.review import Review
 from shrinkwise.present.facts import Facts
 from shrinkwise.present.summary import summary
-from shrinkwise.results.review import Review
 from tests.drawn import FAMILIES, draw
 
 

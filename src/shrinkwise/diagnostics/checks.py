@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.core.arrays import Codes
+from shrinkwise.diagnostics.evidence import Z_BINS, Z_STEP, Evidence, Extremes
 from shrinkwise.models.table import TableModel
-from shrinkwise.results.evidence import Z_BINS, Z_STEP, Evidence, Extremes
 
 FALSE_ALARM = 0.002
 """The chance that any one check may fail on data that meet the assumptions."""

@@ -7,11 +7,11 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array
 from shrinkwise.core.plan import merge
+from shrinkwise.diagnostics.evidence import Evidence
+from shrinkwise.diagnostics.risk import GainSums, RiskSums
 from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.evidence import Evidence
-from shrinkwise.results.risk import GainSums, RiskSums
 
 
 @dataclass(frozen=True)

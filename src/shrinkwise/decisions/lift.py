@@ -7,14 +7,14 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Codes, Values, slices
 from shrinkwise.core.labels import Labels
 from shrinkwise.core.newton import find_roots
+from shrinkwise.decisions.joint import Joint
+from shrinkwise.decisions.rivals import rival_groups, simulated
 from shrinkwise.errors import InputError
 from shrinkwise.families.special import special
 from shrinkwise.observations.base import full
 from shrinkwise.posterior.skewed import SkewedMixture
 from shrinkwise.results.digits import counted, written
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.joint import Joint
-from shrinkwise.results.rivals import rival_groups, simulated
 from shrinkwise.tables.columns import Column
 
 _BLOCK_ROWS, _PAIRS_AT_ONCE = 2**15, 2**17

@@ -11,6 +11,8 @@ import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Values, sum_by
 from shrinkwise.core.newton import find_roots
+from shrinkwise.decisions.joint import Joint
+from shrinkwise.decisions.rivals import equal_groups, one_group, simulated
 from shrinkwise.errors import whole_number
 from shrinkwise.families.special import special
 from shrinkwise.models.part import Part
@@ -18,8 +20,6 @@ from shrinkwise.models.status import Status
 from shrinkwise.posterior.skewed import SkewedMixture, from_normal, normal_nodes
 from shrinkwise.results.blocks import Interpolated, ValueAxis
 from shrinkwise.results.estimates import Estimates, some_rows
-from shrinkwise.results.joint import Joint
-from shrinkwise.results.rivals import equal_groups, one_group, simulated
 from shrinkwise.tables.columns import Column
 
 SIMULATED_ROWS = 1000

@@ -7,13 +7,13 @@ has the distribution function ΠF, and quadrature does the rest. Series and rare
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Mask
+from shrinkwise.decisions.joint import Joint
+from shrinkwise.decisions.rivals import draw_count, equal_groups, rival_groups, simulated
 from shrinkwise.families.special import special
 from shrinkwise.models.part import CERTAIN
 from shrinkwise.models.settings import Scale
 from shrinkwise.posterior.skewed import SkewedMixture, normal_nodes
 from shrinkwise.results.estimates import Estimates
-from shrinkwise.results.joint import Joint
-from shrinkwise.results.rivals import draw_count, equal_groups, rival_groups, simulated
 from shrinkwise.tables.columns import Column
 
 _BLOCK_ROWS = 2**14

@@ -1,0 +1,1 @@
+"""Questions about the fit: what it gained, how much the rows differ, and whether its assumptions hold."""
