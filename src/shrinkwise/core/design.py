@@ -1,6 +1,7 @@
 """How covariates become the columns of a regression, and how its coefficients get their names."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Design:
     """The numeric covariates that have a column."""
     categories: tuple[Category, ...] = ()
 
-    @property
+    @cached_property
     def width(self) -> int:
         return 1 + len(self.kept) + sum(int(category.kept.sum()) for category in self.categories)
 

@@ -75,16 +75,23 @@ def one_blas_thread(rows: int = _LEAST_BLAS_ROWS) -> Iterator[None]:
     if rows < _LEAST_BLAS_ROWS or not _LIMITING.acquire(blocking=False):
         yield
         return
+    # threadpoolctl's own `limit` describes every library afresh, which takes several times as long.
+    counts = {}
     try:
-        with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
-            yield
+        for library in _blas_libraries("scipy.linalg" in sys.modules):
+            if (count := library.get_num_threads() or 1) > 1:
+                counts[library] = count
+                library.set_num_threads(1)
+        yield
     finally:
+        for library, count in counts.items():
+            library.set_num_threads(count)
         _LIMITING.release()
 
 
 @cache
-def _thread_pools(with_scipy: bool) -> Any:
-    """Those of the libraries loaded so far. SciPy brings a BLAS of its own."""
+def _blas_libraries(with_scipy: bool) -> list[Any]:
+    """Those loaded so far. SciPy brings a BLAS of its own."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas").lib_controllers

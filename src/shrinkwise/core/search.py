@@ -6,6 +6,7 @@ If `least` and `most` are arrays, so many searches run at once, along the last a
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -19,10 +20,8 @@ _FINE_STEP = _STEP / 25
 _MOST_BASINS = 3
 _CELLS_PER_CALL = 2**15
 
-_NODES = (1 - np.cos(np.linspace(0, np.pi, 9))) / 2
-_DENSE = np.linspace(-1, 1, 257)
-# The polynomial through values at _NODES, as a matrix that evaluates it at _DENSE.
-_INTERPOLATE = (np.vander(_DENSE, len(_NODES)) @ np.linalg.inv(np.vander(2 * _NODES - 1))).T
+# A polynomial through so many nodes follows a criterion over a step, and over a fine one, to about 10⁻¹⁰.
+_NODES, _FINE_NODES = 9, 5
 
 
 def minimise(criterion: Criterion, least: Values, most: Values, sketch: Criterion | None = None) -> Values:
@@ -39,8 +38,8 @@ def minimise(criterion: Criterion, least: Values, most: Values, sketch: Criterio
     lowest, best, is_astray = np.inf, 0 * floor, np.array(False)
     for basin in basins[: min(np.isfinite(heights).sum(axis=0).max(), _MOST_BASINS)]:
         start = pick(grid, np.where(np.isfinite(pick(heights, basin)), basin, basins[0]))
-        near = _polish(rough, floor, start, _STEP)[1]
-        low, place = _polish(criterion, floor, near, _FINE_STEP)
+        near = _polish(rough, floor, start, _STEP, _NODES)[1]
+        low, place = _polish(criterion, floor, near, _FINE_STEP, _FINE_NODES)
         is_astray = np.where(low < lowest, np.abs(place - near) > 0.99 * _FINE_STEP, is_astray)
         lowest, best = np.minimum(low, lowest), np.where(low < lowest, place, best)
     # Where the criterion is nearly flat, the sketch's minimum may be far from its own.
@@ -66,7 +65,13 @@ def first_root(function: Criterion, least: Values, most: Values) -> Values:
 def in_batches(criterion: Criterion, cells: int) -> Criterion:
     """Evaluate few spreads at a time, so that work on `cells` numbers for each stays in cache."""
     size = max(1, _CELLS_PER_CALL // cells)
-    return lambda spreads: np.concatenate([criterion(spreads[at]) for at in slices(len(spreads), size)])
+
+    def batched(spreads: Array) -> Array:
+        if len(spreads) <= size:
+            return criterion(spreads)
+        return np.concatenate([criterion(spreads[at]) for at in slices(len(spreads), size)])
+
+    return batched
 
 
 def _grid(least: Values, most: Values) -> tuple[Values, Array]:
@@ -80,12 +85,21 @@ def _first_past_zero(values: Array) -> Values:
     return np.minimum(np.logical_and.accumulate(values[1:] > 0).sum(axis=0) + 1, len(values) - 1)
 
 
-def _polish(criterion: Criterion, floor: Values, centre: Values, reach: float) -> tuple[Values, Values]:
+@cache
+def _chebyshev(count: int) -> tuple[Array, Array]:
+    """Nodes from 0 to 1, and the matrix that takes values there to their polynomial's on a dense grid."""
+    nodes, dense = -np.cos(np.linspace(0, np.pi, count)), np.linspace(-1, 1, 257)
+    return (1 + nodes) / 2, (np.vander(dense, count) @ np.linalg.inv(np.vander(nodes))).T
+
+
+def _polish(
+    criterion: Criterion, floor: Values, centre: Values, reach: float, count: int
+) -> tuple[Values, Values]:
     """The least height within `reach` of `centre`, and where it is, by polynomial interpolation."""
-    low = np.maximum(centre - reach, 0)
+    low, (nodes, interpolate) = np.maximum(centre - reach, 0), _chebyshev(count)
     width = centre + reach - low
-    heights = criterion(floor * np.sinh(low + np.multiply.outer(_NODES, width)))
-    dense = ((heights - heights[0]).T @ _INTERPOLATE).T
+    heights = criterion(floor * np.sinh(low + np.multiply.outer(nodes, width)))
+    dense = ((heights - heights[0]).T @ interpolate).T
     best = dense.argmin(axis=0)
     middle = np.minimum(np.maximum(best, 1), len(dense) - 2)
     left, mid, right = pick(dense, middle - 1), pick(dense, middle), pick(dense, middle + 1)

@@ -10,15 +10,19 @@ from shrinkwise.summaries.bins import Bins
 
 def deviance(bins: Bins, spreads: Array) -> Array:
     """−2 log likelihood at the best β for each λ: Σ[log(A + λ) + r²/(A + λ)]."""
-    weights = 1 / (bins.noise + spreads[:, None])
-    return bins.regress(weights).squares - dot(np.log(weights), bins.count)
+    return _deviance_and_gram(bins, spreads)[0]
 
 
 def restricted_deviance(bins: Bins, spreads: Array) -> Array:
     """The same with β integrated out, which adds log det XᵀWX."""
-    weights = 1 / (bins.noise + spreads[:, None])
-    fit = bins.regress(weights)
-    return fit.squares - dot(np.log(weights), bins.count) + log_determinant(fit.gram)
+    plain, gram = _deviance_and_gram(bins, spreads)
+    return plain + log_determinant(gram)
+
+
+def _deviance_and_gram(bins: Bins, spreads: Array) -> tuple[Array, Array]:
+    weights = bins.noise + spreads[:, None]
+    fit = bins.regress(np.reciprocal(weights, out=weights))
+    return fit.squares - dot(np.log(weights, out=weights), bins.count), fit.gram
 
 
 def ml(bins: Bins) -> Solution:

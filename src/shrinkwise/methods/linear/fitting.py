@@ -7,7 +7,7 @@ from typing import TypeAlias, cast
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.arrays import Array, Values, dot
 from shrinkwise.core.matrix import inverse
 from shrinkwise.core.newton import iterations
 from shrinkwise.core.plan import Plan, gather
@@ -180,16 +180,30 @@ def assemble(problem: Problem, fitted: Fitted) -> Plan[LinearRule]:
     spread = solution.shrinkage.spread if isinstance(solution.shrinkage, Conjugate) else median
     finite = np.where(np.isfinite(spread), spread, median)
 
-    # Each tuned parameter costs what James-Stein's one does: 4·shrinkage·variance.
-    leaks, count = 4 * solution.tuned, np.maximum(bins.count, 1)
+    leverage: Values = 0
     if bins.width:
         bread = inverse(bins.grams.weighted(solution.weights))
-        leaks = leaks + 2 * solution.weights * bins.grams.traces(bread)
-        variance = family.marginal_variance(bins.noise, typical, finite) * bins.weight / count
-        # Biased estimates are columns in the data's own units, so their sums could overflow with a variance.
-        unit = variance.max(axis=0)
-        meat = bins.grams.weighted(solution.weights**2 * (variance / unit))
-        target = replace(target, covariance=bread @ meat @ bread * unit[..., None, None])
-    fitting_bias = (leaks * solution.factors * bins.variance / count).sum(axis=0) / bins.weight.sum(axis=0)
+        variance = family.marginal_variance(bins.noise, typical, finite)
+        target = replace(target, covariance=_sandwich(fitted, bread, variance))
+        leverage = solution.weights * bins.grams.traces(bread)
     between = np.where(np.isinf(spread), family.widest(typical), family.prior_variance(typical, finite))
-    return LinearRule(target, solution.shrinkage, working, cast(float, between[()]), fitting_bias)
+    return LinearRule(target, solution.shrinkage, working, cast(float, between[()]), _optimism(fitted, leverage))
+
+
+def _sandwich(fitted: Fitted, bread: Array, variance: Array) -> Array:
+    """The covariance of the target's coefficients, if a row of each bin has this variance about it."""
+    bins = fitted.bins
+    # Biased estimates are columns in the data's own units, so their sums could overflow with a variance.
+    scaled = variance * bins.weight / np.maximum(bins.count, 1)
+    scaled /= (unit := scaled.max(axis=0))
+    scaled *= fitted.solution.weights**2
+    return bread @ bins.grams.weighted(scaled) @ bread * unit[..., None, None]
+
+
+def _optimism(fitted: Fitted, leverage: Values) -> Values:
+    """A tuned parameter costs what James-Stein's does, 4·shrinkage·variance; a row's leverage, half that."""
+    bins, solution = fitted.bins, fitted.solution
+    leaks = 2 * solution.tuned + leverage
+    leaks *= solution.factors
+    leaks /= np.maximum(bins.count, 1)
+    return 2 * dot(leaks, bins.variance) / bins.weight.sum(axis=0)
