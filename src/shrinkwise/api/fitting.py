@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from shrinkwise.api.model import Model
-from shrinkwise.api.options import FITTED, Bounds, Sizes, checked_bounds, checked_sizes, kind_of_target
+from shrinkwise.api.options import Bounds, Sizes, checked_bounds, checked_sizes, given_options, kind_of_target
 from shrinkwise.api.result import Result
 from shrinkwise.core.plan import Summarise, scan_rows
 from shrinkwise.errors import InputError, unknown
+from shrinkwise.methods.problem import Fit
 from shrinkwise.methods.registry import Method
 from shrinkwise.methods.structure.methods import structured_form
 from shrinkwise.models.settings import Scale, Settings
@@ -45,12 +46,11 @@ class Request:
 
     @staticmethod
     def of(method: Method, arguments: Mapping[str, Any]) -> "Request":
-        """Sort a public function's `locals()` into columns and settings. None is an option not given."""
-        given = {name: value for name, value in arguments.items() if value is not None}
-        settings = [field.name for field in fields(Request)[2:]]
+        """Sort a public function's `locals()` into columns and settings."""
+        given, settings = given_options(arguments), Request.__match_args__[2:]
         for name in given.keys() - {"observed", "data", "method", *PARTS, *settings}:
             raise unknown("option", name, [*PARTS, *settings])
-        if "biased" in given and given.get("toward", FITTED) is not FITTED:
+        if "biased" in given and "toward" in given:
             raise InputError("the biased estimate is the target, so toward can't be given too")
         if "total" not in given and given.keys() & {"total_weights", "total_by"}:
             raise InputError('total_weights and total_by need the total itself, or total="raw"')
@@ -64,10 +64,9 @@ class Request:
     def result(self, data: Any) -> Result:
         """Fit a table in memory, and shrink its rows."""
         layout, columns, units = opened(self.layout, data, fitting=True)
-        request = replace(self, layout=layout)
-        layout, settings = request._checked(columns)
+        layout, settings, fit = self._checked(layout, columns)
         table = read_table(layout, columns, settings.scale, units)
-        fitted = fit_in_memory(settings, request._method.fit, table.rows)
+        fitted = fit_in_memory(settings, fit, table.rows)
         result = Result(Model(fitted, table.layout), table, in_sample=True)
         if self.total is None:
             return result
@@ -81,7 +80,7 @@ class Request:
         if source is None:
             return self.result(data).model
         columns = Rehearsal(source.sample())
-        layout, settings = self._checked(columns)
+        layout, settings, fit = self._checked(self.layout, columns)
         read = partial(layout.read, scale=settings.scale)
 
         def scan(summarise: Summarise) -> Any:
@@ -93,7 +92,7 @@ class Request:
         def deal(split: Split, finish: Finish, partitions: int) -> Any:
             return source.scan_in_partitions(lambda piece: split(read(piece)), finish, partitions)
 
-        fitted = fit_in_passes(settings, self._method.fit, scan, None if layout.by is None else deal)
+        fitted = fit_in_passes(settings, fit, scan, None if layout.by is None else deal)
         return Model(fitted, layout.without_arrays(columns))
 
     def _model_with_total(self, data: Any) -> Model:
@@ -106,29 +105,25 @@ class Request:
     def _gathered(self, source: Source) -> Any:
         """The columns that the fit and its total read, in memory."""
         columns = Rehearsal(source.sample())
-        layout, settings = self._checked(columns)
+        layout, settings, _ = self._checked(self.layout, columns)
         layout.read(columns, settings.scale)
         KnownTotal(self.total_weights, self.total_by).read(columns)
         if not isinstance(self.total, Mapping) and not (isinstance(self.total, str) and self.total == "raw"):
             columns.numbers(self.total, "total")
         return gather(source, list(columns.read))
 
-    @property
-    def _method(self) -> Method:
-        return structured_form(self.method) if self.layout.has_structure else self.method
-
-    def _checked(self, columns: Columns) -> tuple[Layout, Settings]:
-        observed = self.layout.observed
+    def _checked(self, layout: Layout, columns: Columns) -> tuple[Layout, Settings, Fit]:
+        observed = layout.observed
         if not isinstance(observed, Observed):
             raise InputError(
                 "the first argument says what was observed, such as sw.Normal(estimate, se) or "
                 f"sw.Binomial(successes, trials); got a {type(observed).__name__}"
             )
-        toward = kind_of_target(self.layout, columns)
-        target = self.layout.toward if toward == "given" else None
-        layout = replace(self.layout, toward=target).resolved(columns)
-        family = observed.distribution
-        self._method.check(family, toward)
+        toward, family = kind_of_target(layout, columns), observed.distribution
+        is_keyword = toward != "given" and layout.toward is not None
+        layout = (replace(layout, toward=None) if is_keyword else layout).resolved(columns)
+        method = structured_form(self.method) if layout.has_structure else self.method
+        method.check(family, toward)
         if toward == "given" and layout.has_covariates:
             raise InputError("a given target leaves nothing for covariates to fit; drop one, or use combine")
         if layout.error_covariance is not None and not family.has_constant_variance:
@@ -138,7 +133,7 @@ class Request:
         if self.per is not None and not observed.is_rate:
             raise InputError("per is for counts, whose results are rates")
         scale = Scale(1 if self.per is None else number(self.per, "per"), observed.is_ratio)
-        return layout, Settings(
+        settings = Settings(
             family,
             self.method.name,
             toward,
@@ -152,3 +147,4 @@ class Request:
             checked_sizes(self.sizes),
             layout.structure(columns),
         )
+        return layout, settings, method.fit

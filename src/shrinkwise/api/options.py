@@ -1,6 +1,7 @@
 """The types of the options that several calls share, and the checks that need no rows."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias, cast, get_args
 
 from shrinkwise.errors import InputError, unknown
@@ -33,7 +34,7 @@ Sizes: TypeAlias = Literal["fixed", "adaptive"]
 Bounds: TypeAlias = tuple[float | None, float | None]
 
 
-class DefaultTarget(str):
+class _DefaultTarget(str):
     """The word "fitted" when the caller didn't say it, and so can't have meant a column."""
 
 
@@ -42,15 +43,19 @@ class _AsFitted:
         return "<as in the fit>"
 
 
-FITTED = DefaultTarget("fitted")
+FITTED = _DefaultTarget("fitted")
 AS_FITTED: Any = _AsFitted()
+
+
+def given_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a public function's `locals()` that the caller set."""
+    return {name: value for name, value in arguments.items() if value is not None and value is not FITTED}
 
 
 def kind_of_target(layout: Layout, columns: Columns) -> Toward:
     if layout.biased is not None:
         return "biased"
-    # The default must work whatever the table's columns are called.
-    if layout.toward is None or isinstance(layout.toward, DefaultTarget):
+    if layout.toward is None:
         return "fitted"
     if isinstance(layout.toward, str) and layout.toward in get_args(Target):
         if columns.has(layout.toward):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from shrinkwise.api.fitting import Request
-from shrinkwise.api.options import FITTED, Bounds, RegressionName, Target
+from shrinkwise.api.options import FITTED, Bounds, RegressionName, Target, given_options
 from shrinkwise.api.regress import REGRESSIONS, named_request
 from shrinkwise.api.result import Result
 from shrinkwise.core.plan import Plan
@@ -83,7 +83,7 @@ def oracle_request(name: str, arguments: Mapping[str, Any]) -> Request:
         raise unknown("class of rules", name, ORACLES)
     if arguments["truth"] is None:
         raise InputError("an oracle needs the true values")
-    if name in REGRESSIONS and arguments.get("toward", FITTED) is not FITTED:
+    if name in REGRESSIONS and "toward" in given_options(arguments):
         raise InputError("a regression is shrunk toward prior_mean, so toward can't be given")
     asked = named_request(name, arguments)
     fit = partial(_knowing_every_truth, _MEANS.get(name, asked.method.fit))

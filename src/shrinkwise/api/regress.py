@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Literal
 
 from shrinkwise.api.fitting import Request
-from shrinkwise.api.options import FITTED, Bounds, RegressionName
+from shrinkwise.api.options import Bounds, RegressionName, given_options
 from shrinkwise.api.result import Result
 from shrinkwise.errors import InputError, quoted, unknown
 from shrinkwise.estimators.ure_coefficients import conjugate, monotone
@@ -95,7 +95,7 @@ def regression_name(method: str) -> RegressionName:
 
 def named_request(name: str, arguments: Mapping[str, Any]) -> Request:
     """The request for any method of `shrink` or `regress`."""
-    options = {key: value for key, value in arguments.items() if value is not None and value is not FITTED}
+    options = given_options(arguments)
     mean, covariance, intercept = (options.pop(key, None) for key in PRIOR_OPTIONS)
     intercept, options["observed"] = intercept is None or bool(intercept), arguments["observed"]
     if str(name) not in REGRESSIONS:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from shrinkwise.api.options import FITTED, Bounds, Sizes, Target
+from shrinkwise.api.options import FITTED, Bounds, Sizes, Target, given_options
 from shrinkwise.api.oracle import ORACLES, oracle_request
 from shrinkwise.api.regress import PRIOR_OPTIONS, REGRESSIONS, named_request
 from shrinkwise.core.arrays import Array
@@ -106,8 +106,7 @@ def simulate(
     >>> risks["relative_risk"].round(1).to_list()
     [1.0, 0.7]
     """
-    given = {name: value for name, value in locals().items() if value is not None and value is not FITTED}
-    options = {name: value for name, value in given.items() if name not in _OWN_OPTIONS}
+    options = {name: value for name, value in given_options(locals()).items() if name not in _OWN_OPTIONS}
     from tqdm import tqdm
 
     rules = _rules(_USUAL_FOR.get(str(problem), _USUAL) if methods is None else methods)
