@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, Values, summing_by
+from shrinkwise.core.arrays import Array, Codes, Selection, Values, dot, summing_by
 
 # With more numeric columns than this, one call to BLAS beats a product for each pair.
 _FEW_COLUMNS = 8
@@ -30,6 +30,9 @@ class Matrix:
             product += np.append(coefficients, 0)[slot]
         return product
 
+    def __getitem__(self, rows: Selection) -> "Matrix":
+        return Matrix(self.numbers[:, rows], tuple(slot[rows] for slot in self.slots), self.width)
+
     def after(self, *columns: Array) -> "Matrix":
         """With more numeric columns in front."""
         numbers = np.vstack([*columns, self.numbers])
@@ -44,13 +47,15 @@ class Matrix:
             columns[slot, np.arange(len(slot))] = 1
         return columns[:-1].T
 
-    def quadratic(self, inner: Array) -> Array:
-        """xᵀ·inner·x for each row x, with `inner` symmetric."""
+    def quadratic(self, inner: Array, other: "Matrix | None" = None) -> Array:
+        """xᵀ·inner·z for each row x, where z is that row of `other`, or else x. `inner` is symmetric."""
         numeric, padded = len(self.numbers), np.pad(inner, (0, 1)) if self.slots else inner
-        total = np.einsum("ji,ji->i", inner[:numeric, :numeric] @ self.numbers, self.numbers)
-        for slot in self.slots:
-            total += 2 * np.einsum("ji,ji->i", padded[:numeric, slot], self.numbers)
-            total += sum(padded[slot, other] for other in self.slots)
+        other = other or self
+        total = dot(inner[:numeric, :numeric] @ self.numbers, other.numbers)
+        for slot, theirs in zip(self.slots, other.slots, strict=True):
+            mixed = dot(padded[:numeric, slot], other.numbers)
+            total += mixed + (mixed if other is self else dot(padded[:numeric, theirs], self.numbers))
+            total += sum(padded[slot, each] for each in other.slots)
         return total
 
     def cross(self, values: Array) -> Array:

@@ -65,14 +65,7 @@ class RegressionError:
         return float(pull @ self.coefficient_covariance @ pull)
 
     def covariance(self, first: Codes, second: Codes) -> Array:
-        numbers, inner = self.matrix.numbers, np.pad(self.coefficient_covariance, (0, 1))
-        numeric, left, right = slice(len(numbers)), numbers[:, first], numbers[:, second]
-        total = np.einsum("ji,ji->i", inner[numeric, numeric] @ left, right)
-        for slot in self.matrix.slots:
-            total += np.einsum("ji,ji->i", inner[numeric, slot[first]], right)
-            total += np.einsum("ji,ji->i", inner[numeric, slot[second]], left)
-            total += sum(inner[slot[first], other[second]] for other in self.matrix.slots)
-        return total
+        return self.matrix[first].quadratic(self.coefficient_covariance, self.matrix[second])
 
 
 @dataclass(frozen=True)

@@ -149,7 +149,7 @@ class MixedModel:
             return False
         terms, bare = [term.at(at) for term in factors], replace(self.predictor, design=None)
         part = replace(self, predictor=bare, rows=self.rows[at], terms=terms)
-        part.values -= regression.rows(at) @ self.solution.effects[regression][0]
+        part.values -= regression.matrix[at] @ self.solution.effects[regression][0]
         part.fit(part.likelihood.parameters(self.variances), fixed=True)
         self.widened[at] = part.widened
         for term, own in zip(factors, terms, strict=True):

@@ -160,9 +160,6 @@ class Columns(Term):
         numbers.resize((self.size + 1, numbers.shape[1]))
         return sum((slot.transposed for slot in self._slots), numbers)[:-1].T.tocsr()
 
-    def rows(self, at: slice | Codes) -> Matrix:
-        return Matrix(self.matrix.numbers[:, at], tuple(slot[at] for slot in self.matrix.slots), self.size)
-
 
 def labels_of(rows: Rows, source: int) -> Labels:
     labels = (*(rows.factors.labels if rows.factors else ()), rows.area, rows.within)[source]

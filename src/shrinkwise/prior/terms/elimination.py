@@ -203,7 +203,7 @@ class Bordered:
         (of_effects, shared), codes = self._of_effects, self.finest.codes[at]
         if self.layout.is_intercept:
             return of_effects.take(codes)
-        border = self.layout.border.rows(at)
+        border = self.layout.border.matrix[at]
         variances = of_effects[codes] + border.quadratic(self._covariance)
         variances -= 2 * np.einsum("ij,ji->i", shared[codes, : len(border.numbers)], border.numbers)
         for slot in border.slots:
@@ -215,7 +215,7 @@ class Bordered:
         border, codes = self.layout.border, self.finest.codes
 
         def of_border(at: slice) -> Array:
-            one, other = (border.rows(i).dense() - self.absorbed[codes[i]] for i in (first[at], second[at]))
+            one, other = (border.matrix[i].dense() - self.absorbed[codes[i]] for i in (first[at], second[at]))
             return np.vecdot(one @ self._covariance, other)
 
         total = by_blocks(of_border, len(first), 2**22 // (border.size + 1))
