@@ -8,11 +8,10 @@ Every risk is a mean squared error per unit, like `Result.risk`. That of X alone
 """
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from shrinkwise.core.arrays import Array
 from shrinkwise.errors import InputError
-
-Array = NDArray[np.float64]
 
 
 def inverse_variance_risk(bias: ArrayLike, *, se: float = 1, biased_se: float = 1) -> Array:

@@ -23,5 +23,5 @@ def test_a_sample_that_caught_one_wild_value_is_not_taken_at_its_word(rng):
 def test_every_method_gets_the_same_prior_of_the_variances(rng):
     unit = np.repeat(np.arange(200), 6)
     observed = sw.Grouped(rng.lognormal(0, 1, 1200) - 2, unit=unit)
-    auto, ure = (sw.shrink(observed, method=each).model._fitted.overall.variances for each in ("auto", "ure"))
+    auto, ure = (sw.shrink(observed, method=each).model._fitted.overall.noise for each in ("auto", "ure"))
     assert (auto.variance, auto.df, auto.pooling) == pytest.approx((ure.variance, ure.df, ure.pooling))

@@ -5,7 +5,7 @@ import shrinkwise as sw
 
 
 def learnt(observed, **options):
-    noise = sw.shrink(observed, **options).model._fitted.overall.variances
+    noise = sw.shrink(observed, **options).model._fitted.overall.noise
     return noise and noise.learnt
 
 

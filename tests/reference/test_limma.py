@@ -14,6 +14,6 @@ def test_estimated_variances_are_moderated_as_by_squeezevar(rng, name):
     case = CASES[name]
     observed = sw.Normal(rng.normal(size=40), variance=case["variance"], df=case["df"])
     fit = sw.shrink(observed, method="naive")
-    prior = fit.model._fitted.overall.variances
+    prior = fit.model._fitted.overall.noise
     assert [prior.df, prior.variance] == pytest.approx([float(case["prior_df"]), case["prior_variance"]])
     assert np.square(fit.se) == pytest.approx(case["moderated"])

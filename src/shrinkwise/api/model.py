@@ -64,8 +64,8 @@ class Model:
     @property
     def within_variance(self) -> float:
         """If variances were estimated, that of a typical value of weight 1 about its unit's mean."""
-        variances = self._fitted.overall.variances
-        return variances.variance if variances else math.nan
+        noise = self._fitted.overall.noise
+        return noise.variance if noise else math.nan
 
     @property
     def coefficients(self) -> dict[str, float]:

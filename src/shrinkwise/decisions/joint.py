@@ -108,7 +108,7 @@ class Joint:
     def _error_of_fit(self, model: GroupModel, at: Codes) -> tuple[SharedError, Array]:
         assert model.rule is not None
         result, relying = self.result, self.reliance[at]
-        rows, seen = moderated(model.variances, result.rows[at]), np.isfinite(relying.log_noise)
+        rows, seen = moderated(model.noise, result.rows[at]), np.isfinite(relying.log_noise)
         value, noise = np.where(seen, rows.value, np.nan), np.where(seen, rows.noise, np.inf)
         rows = replace(rows, value=value, noise=noise)
         rows = filled(model.design, rows) if model.design.names else rows
@@ -123,7 +123,7 @@ class Joint:
             sampling, bias = centre_errors(model.design.matrix(rows), relying, counts)
             # A plain or given centre may be off, and only the rows that it was fitted to can show that.
             errors += [sampling] * (own is None) + [bias] * (result.in_sample and rows.move is None)
-        elif model.variances and model.variances.pooling and rows.size is not None and result.in_sample:
+        elif model.noise and model.noise.pooling and rows.size is not None and result.in_sample:
             errors += [skew_bias(relying, value - self.mean[at], rows.size * seen)] * (rows.move is None)
         room = MOST_SHARED_BY_PART * self.core_variance[at] if is_flexible else self.variance[at]
         centre, taken = _capped(Summed(tuple(errors)), room)

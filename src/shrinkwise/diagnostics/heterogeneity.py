@@ -35,7 +35,7 @@ def heterogeneity(
         return None
     # A variance that was found to follow the mean is no variance of a row's own, so the stated ones serve.
     is_constant = model.family(settings.family).has_constant_variance
-    rows = complete(informative(moderated(model.variances if is_constant else None, rows)))
+    rows = complete(informative(moderated(model.noise if is_constant else None, rows)))
     estimator = _OWN_TAU_SQUARED.get(
         settings.method, partial(dersimonian_laird, family=settings.family, mean=0)
     )

@@ -74,7 +74,7 @@ class Solution:
     """The shrinkage of each bin."""
     weights: Array
     """The weights of the regression that gives the target."""
-    tuned: Values = 0
+    tuned: Array
     """How many tuned parameters of the shrinkage each bin answers for."""
 
     @staticmethod

@@ -27,7 +27,7 @@ _WIDEST = 20
 
 
 @dataclass(frozen=True)
-class Residuals:
+class CoarseBins:
     """Sums in wide bins, some of them empty. Spreads are tried at places u, where spread = floor·sinh(u)."""
 
     family: Family
@@ -41,14 +41,14 @@ class Residuals:
     squares: Array
 
     @staticmethod
-    def of(bins: Bins, family: Family, typical: Values, coefficients: float) -> "Residuals":
+    def of(bins: Bins, family: Family, typical: Values, coefficients: float) -> "CoarseBins":
         """Merge the bins to about four an octave. So many `coefficients` were fitted to them."""
         cell = ((np.log(bins.noise) - np.log(bins.noise[0])) * 5.77).astype(np.intp)
         add = summing_by(cell, cell.max() + 1)
         count, total, squares = add(bins.count), add(bins.total), add(bins.squares)
         noise = np.maximum.accumulate(add(bins.noise * bins.count) / np.maximum(count, 1))
         free_share = np.maximum(bins.rows - coefficients, 1) / bins.rows
-        return Residuals(family, typical, free_share, noise, count, total, squares)
+        return CoarseBins(family, typical, free_share, noise, count, total, squares)
 
     @cached_property
     def median_noise(self) -> Values:
@@ -59,21 +59,25 @@ class Residuals:
         return noise / (1 + max(self.family.coefficients[2], 0) * noise)
 
     @cached_property
+    def floor(self) -> Values:
+        return self.noticeable(self.noise[0]) / 4
+
+    @cached_property
     def farthest(self) -> Values:
         """The place of a spread far above any that these residuals could call for."""
         v2, worst = self.family.coefficients[2], (self.squares / np.maximum(self.count, 1)).max(axis=0)
         most = 1e3 * np.maximum(self.median_noise, worst / self.family.variance(self.typical))
         # A beta prior this wide has all its mass at the ends; a heavy-tailed one has long had no variance.
         most = min(most, _WIDEST / -v2) if v2 < 0 else max(most, _WIDEST / v2) if v2 else most
-        return np.maximum(np.log(8) + np.log(most) - np.log(self.noticeable(self.noise[0])), 1)
+        return np.maximum(np.log(2) + np.log(most) - np.log(self.floor), 1)
 
     def spreads(self, places: Array) -> Array:
-        return self.noticeable(self.noise[0]) / 4 * np.sinh(places)
+        return self.floor * np.sinh(places)
 
     def margins(self, spreads: Values) -> Values:
         """A lopsided prior may suit the table as a whole, so the typical mean is held back far less."""
         margins, (low, high) = self.family.margin_for(spreads), self.family.range
-        return np.clip(min(self.typical - low, high - self.typical) / 2, margins / 10, margins)
+        return np.minimum(np.maximum(min(self.typical - low, high - self.typical) / 2, margins / 10), margins)
 
     def log_prior(self, spreads: Array, power: int) -> Array:
         return -power * np.log1p(spreads / self.noticeable(self.median_noise))
@@ -83,7 +87,7 @@ class Residuals:
         return self.family.marginal_variance(self.noise, self.typical, spreads[:, None])
 
 
-def normal_spreads(residuals: Residuals) -> Array:
+def normal_spreads(residuals: CoarseBins) -> Array:
     """The spread's `QUANTILES`. A skewed value's square is noisier than a normal one's, and counts less."""
     trust = 1 / (1 + residuals.family.skewness(residuals.typical, residuals.noise) ** 2 / 2)
     df, squares = trust * residuals.count * residuals.free_share, trust * residuals.squares
@@ -96,7 +100,7 @@ def normal_spreads(residuals: Residuals) -> Array:
     return _quantiles(residuals, in_batches(log_density, residuals.noise.size))
 
 
-def conjugate_spreads(residuals: Residuals, value: Array, noise: Array, mean: Values, count: Array) -> Array:
+def conjugate_spreads(residuals: CoarseBins, value: Array, noise: Array, mean: Values, count: Array) -> Array:
     """The same by the family's own likelihood, for `count` rows at each value, noise and target.
 
     That is costly, so it is a cubic through the four nearest of a few nodes. Rows with no events suit any
@@ -125,7 +129,7 @@ def conjugate_spreads(residuals: Residuals, value: Array, noise: Array, mean: Va
     return _quantiles(residuals, log_density)
 
 
-def _quantiles(residuals: Residuals, log_density: Callable[[Array], Array]) -> Array:
+def _quantiles(residuals: CoarseBins, log_density: Callable[[Array], Array]) -> Array:
     """Zoom in until a grid of places resolves the posterior."""
     start, step = 0 * residuals.farthest, residuals.farthest / _POINTS
     for _ in iterations(30, "the posterior of the spread"):
@@ -146,7 +150,7 @@ def _quantiles(residuals: Residuals, log_density: Callable[[Array], Array]) -> A
     return residuals.spreads(start + step * (cell + 1 - (pick(below, cell) - wanted) / pick(mass, cell)))
 
 
-def extra_spreads(residuals: Residuals, spread: Values) -> tuple[Array, Array]:
+def extra_spreads(residuals: CoarseBins, spread: Values) -> tuple[Array, Array]:
     """Each third of the rows' typical noise, and the spread that its mean residual calls for.
 
     That is the squared mean, less two standard errors.

@@ -21,7 +21,7 @@ from shrinkwise.noise.variance_function import fit_variance_function
 from shrinkwise.summaries.overview import Overview, find_design
 
 
-def find_variances(settings: Settings) -> Plan[NoiseModel | None]:
+def fit_noise(settings: Settings) -> Plan[NoiseModel | None]:
     """The noise model, unless the stated errors are to be taken as they are."""
     is_bayes = settings.method in ("auto", "npmle")
     may_learn = is_bayes and settings.family == NormalFamily() and settings.common_df == math.inf
@@ -36,32 +36,32 @@ def find_variances(settings: Settings) -> Plan[NoiseModel | None]:
 
 
 def fit_group(
-    settings: Settings, fit: Fit, whole_table: bool, table_variances: NoiseModel | None = None
+    settings: Settings, fit: Fit, whole_table: bool, table_noise: NoiseModel | None = None
 ) -> Plan[GroupModel]:
-    """A `by` group whose rows show no variance of their own borrows `table_variances`."""
-    variances = yield from find_variances(settings)
-    if variances and not variances.variance:
-        variances = table_variances or variances
-    if variances and not variances.variance and not variances.pooled_df:
+    """A `by` group whose rows show no variance of their own borrows `table_noise`."""
+    noise = yield from fit_noise(settings)
+    if noise and not noise.variance:
+        noise = table_noise or noise
+    if noise and not noise.variance and not noise.pooled_df:
         return GroupModel(None, Design(), (yield from bound_variance()), 0)
 
     def usable(rows: Rows) -> Rows:
-        return informative(moderated(variances, rows))
+        return informative(moderated(noise, rows))
 
     def fit_usable() -> Plan[GroupModel]:
         overview = yield Overview.of
         if overview is None:
-            return GroupModel(None, Design(), variances, 0)
+            return GroupModel(None, Design(), noise, 0)
         if whole_table:
             _reject_ids(overview)
         design = yield from find_design(overview)
         try:
-            family = variances.family(settings.family) if variances else settings.family
+            family = noise.family(settings.family) if noise else settings.family
             known = settings.common_df, settings.sizes, settings.structure
             rule = yield from fit(Problem(family, settings.toward, overview, design, *known))
         except TooFewRows:
-            return GroupModel(None, Design(), variances, overview.count)
-        return GroupModel(rule, design, variances, overview.count)
+            return GroupModel(None, Design(), noise, overview.count)
+        return GroupModel(rule, design, noise, overview.count)
 
     model = yield from prepared(fit_usable(), lambda rows: complete(usable(rows)))
     if model.count:

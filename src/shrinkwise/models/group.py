@@ -22,17 +22,17 @@ class GroupModel:
     rule: Rule | None
     """None if there were too few rows."""
     design: Design
-    variances: NoiseModel | None
+    noise: NoiseModel | None
     count: int
     """How many rows the fit learnt from."""
 
     def family(self, declared: Family) -> Family:
         """The family that the rule was fitted in."""
-        return self.variances.family(declared) if self.variances else declared
+        return self.noise.family(declared) if self.noise else declared
 
     def parts(self, family: Family, rows: Rows) -> Iterator[Part]:
         """A learnt range was only inferred, so a new row that is plainly beyond it keeps its own value."""
-        if self.variances is None or not (is_beyond := self.variances.refutes(rows)).any():
+        if self.noise is None or not (is_beyond := self.noise.refutes(rows)).any():
             yield from self._parts(family, rows)
             return
         beyond, inside = np.flatnonzero(is_beyond), np.flatnonzero(~is_beyond)
@@ -41,7 +41,7 @@ class GroupModel:
             yield replace(part, at=inside[part.at])
 
     def _parts(self, family: Family, rows: Rows) -> Iterator[Part]:
-        rows, family = moderated(self.variances, rows), self.family(family)
+        rows, family = moderated(self.noise, rows), self.family(family)
         cause = Status.TOO_FEW if self.rule is None else Status.OK
         unseen = [(Status.UNSEEN_GROUP, ~self.rule.knows(rows))] if self.rule else []
         unseen += [(Status.UNSEEN_CATEGORY, levels < 0) for levels in self.design.levels_of(rows)]
@@ -81,7 +81,7 @@ class GroupModel:
     def _observed(self, at: Selection, status: Status, rule: Rule, rows: Rows, family: Family) -> Part:
         if rows.shared_noise is not None:
             rows = replace(rows, shared_noise=None) if isinstance(rule, RawRule) else unshared(rows)
-        return Part(at, status, rule, rows, family, common_scale=self.variances is None)
+        return Part(at, status, rule, rows, family, common_scale=self.noise is None)
 
     def _rule_for(self, cause: Status, family: Family) -> Rule:
         if self.rule is None or cause == Status.NO_TARGET:
@@ -93,8 +93,8 @@ class GroupModel:
         return Incomplete(self.rule, self.design)
 
 
-def moderated(variances: NoiseModel | None, rows: Rows) -> Rows:
-    return variances.moderate(rows) if variances else rows
+def moderated(noise: NoiseModel | None, rows: Rows) -> Rows:
+    return noise.moderate(rows) if noise else rows
 
 
 def is_observed(rows: Rows) -> Mask:

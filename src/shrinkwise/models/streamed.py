@@ -11,7 +11,7 @@ from shrinkwise.core.labels import Labels, Names
 from shrinkwise.core.plan import Plan, Scan, Summarise, run
 from shrinkwise.core.rows import Rows
 from shrinkwise.methods.problem import Fit
-from shrinkwise.models.fitting import find_variances, fit_group
+from shrinkwise.models.fitting import fit_group, fit_noise
 from shrinkwise.models.group import GroupModel
 from shrinkwise.models.settings import Settings
 from shrinkwise.models.table import TableModel, fit_groups
@@ -40,8 +40,8 @@ def fit_in_passes(settings: Settings, fit: Fit, scan: Scan, deal: ScanInPartitio
     counts = scan(lambda rows: rows.by and rows.by.counts())
     most_in_a_partition = min(PARTITION_ROWS, _LARGE_SHARE * sum(counts.values()))
     small = {name: count for name, count in counts.items() if count <= most_in_a_partition}
-    variances = run(find_variances(settings), scan)
-    large = {name: fit_group(settings, fit, False, variances) for name in counts.keys() - small}
+    noise = run(fit_noise(settings), scan)
+    large = {name: fit_group(settings, fit, False, noise) for name in counts.keys() - small}
     fits = _in_step({None: overall} | large, scan)
     if small:
         names = np.array(sorted(small))
@@ -49,7 +49,7 @@ def fit_in_passes(settings: Settings, fit: Fit, scan: Scan, deal: ScanInPartitio
         partitions = (np.cumsum(shares) - shares) // PARTITION_ROWS
         fits |= deal(
             partial(_split, names, partitions),
-            lambda parts: fit_groups(settings, fit, variances, Rows.concatenate(parts)),
+            lambda parts: fit_groups(settings, fit, noise, Rows.concatenate(parts)),
             int(partitions[-1]) + 1,
         )
     return TableModel(settings, fits[None], {name: fits[name] for name in sorted(counts)})

@@ -74,14 +74,12 @@ def fit_in_memory(settings: Settings, fit: Fit, rows: Rows) -> TableModel:
     with one_blas_thread(len(rows)):
         overall = run(fit_group(settings, fit, whole_table=True), partial(scan_rows, rows))
     # A fit that learnt from no rows holds at most a bound on the variance, which is no estimate to lend.
-    variances = overall.variances if overall.count else None
-    return TableModel(settings, overall, fit_groups(settings, fit, variances, rows))
+    noise = overall.noise if overall.count else None
+    return TableModel(settings, overall, fit_groups(settings, fit, noise, rows))
 
 
 @np.errstate(all="ignore")
-def fit_groups(
-    settings: Settings, fit: Fit, variances: NoiseModel | None, rows: Rows
-) -> dict[str, GroupModel]:
+def fit_groups(settings: Settings, fit: Fit, noise: NoiseModel | None, rows: Rows) -> dict[str, GroupModel]:
     """Fit each `by` group of rows that are at hand. One sort splits them for every pass."""
     if rows.by is None:
         return {}
@@ -89,7 +87,7 @@ def fit_groups(
     from tqdm import tqdm
 
     def fit_rows(part: Rows) -> GroupModel:
-        return run(fit_group(settings, fit, False, variances), partial(scan_rows, part))
+        return run(fit_group(settings, fit, False, noise), partial(scan_rows, part))
 
     models = fit_stacks(settings, fit, rows)
     others = [(name, at) for name, at in rows.by.groups() if name is not None and name not in models]

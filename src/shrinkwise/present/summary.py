@@ -228,7 +228,7 @@ def rows_to_look_at(facts: Facts, names: Namer | None) -> Iterator[str]:
 
 def about_units(result: Estimates) -> Iterator[str]:
     """How raw rows were gathered into units, if they were."""
-    units, noise = result.table.units, result.fitted.overall.variances
+    units, noise = result.table.units, result.fitted.overall.noise
     if not units:
         return
     held = f"{int(units.count.sum()):,} of {units.census['rows']:,}"

@@ -34,7 +34,7 @@ def blocks(part: Part) -> list[Part]:
     return [part[at] for at in slices(len(part.rows), size)] if len(part.rows) > size else [part]
 
 
-def by_blocks(function: Reader, part: Part, reads: Sequence[Array] = ()) -> Sequence[Any]:
+def in_blocks(function: Reader, part: Part, reads: Sequence[Array] = ()) -> Sequence[Any]:
     """What `function(part)` gives. `reads` lists any other columns that it tells rows apart by."""
     if len(part.rows) <= _LEAST_BLOCK:
         return function(part)
@@ -62,7 +62,7 @@ class Interpolated:
     def __call__(self, part: Part) -> Sequence[Any]:
         is_many = len(part.rows) > _LEAST_BLOCK and part.rule.parts > 1
         if not is_many or part.status != Status.OK or id(part.rule) not in self._readers:
-            return by_blocks(self.function, part)
+            return in_blocks(self.function, part)
         return self._readers[id(part.rule)](part)
 
     @cached_property
@@ -99,7 +99,7 @@ class Interpolated:
         def read(part: Part) -> list[Any]:
             points = part.rows.value, *(np.log(getattr(part.rows, name)) for name in logs)
             (found, missed), columns = lattice.read(points, range(len(varying))), list(first)
-            exact = by_blocks(self.function, part[missed]) if len(missed) else first
+            exact = in_blocks(self.function, part[missed]) if len(missed) else first
             for i, column in zip(varying, found, strict=True):
                 column[missed], columns[i] = exact[i], column
             return columns

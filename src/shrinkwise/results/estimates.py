@@ -17,7 +17,7 @@ from shrinkwise.models.settings import Settings
 from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.observations.table import Table
-from shrinkwise.results.blocks import Interpolated, Reader, blocks, by_blocks
+from shrinkwise.results.blocks import Interpolated, Reader, blocks, in_blocks
 
 T = TypeVar("T")
 
@@ -58,7 +58,7 @@ class Estimates:
         """The least and greatest possible true value, on the scale that is shrunk."""
         models = self.fitted.overall, *self.fitted.groups.values()
         ranges = [each.family(self.settings.family).range for each in models]
-        if any(each.variances and each.variances.refutes(self.rows).any() for each in models):
+        if any(each.noise and each.noise.refutes(self.rows).any() for each in models):
             ranges.append(self.settings.family.range)
         lows, highs = zip(*ranges, strict=True)
         low, high = np.clip([min(lows), max(highs)], *self.settings.bounds)
@@ -93,8 +93,8 @@ class Estimates:
         return list(map(_read_only, outputs))
 
     def collect_blocks(self, function: Reader, count: int, reads: Sequence[Array] = ()) -> list[Array]:
-        """`collect`, for a function that looks at posteriors. `reads` is as for `by_blocks`."""
-        return self.collect(partial(by_blocks, function, reads=reads), count)
+        """`collect`, for a function that looks at posteriors. `reads` is as for `in_blocks`."""
+        return self.collect(partial(in_blocks, function, reads=reads), count)
 
     @cached_property
     def _inferred(self) -> list[Array]:

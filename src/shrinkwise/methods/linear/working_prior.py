@@ -7,7 +7,12 @@ import numpy as np
 from shrinkwise.core.arrays import Array, Values
 from shrinkwise.core.plan import Plan, gather
 from shrinkwise.core.rows import Rows
-from shrinkwise.estimators.spread_posterior import Residuals, conjugate_spreads, extra_spreads, normal_spreads
+from shrinkwise.estimators.spread_posterior import (
+    CoarseBins,
+    conjugate_spreads,
+    extra_spreads,
+    normal_spreads,
+)
 from shrinkwise.families import Family
 from shrinkwise.methods.problem import Problem
 from shrinkwise.prior.predictor import Predictor
@@ -27,7 +32,7 @@ _LEAST_RATIO = 1e-9
 def working_prior(problem: Problem, target: Predictor, bins: Bins, coefficients: float) -> Plan[WorkingPrior]:
     """`bins` hold the residuals about the fitted `target`, with no loss weights."""
     family = problem.family
-    residuals = Residuals.of(bins, family, (yield from _typical(target, bins)), coefficients)
+    residuals = CoarseBins.of(bins, family, (yield from _typical(target, bins)), coefficients)
     if _is_too_skewed(residuals):
         spreads = conjugate_spreads(residuals, *(yield from _cells(problem, target)))
     else:
@@ -48,7 +53,7 @@ def _typical(target: Predictor, bins: Bins) -> Plan[float]:
     return float(max(means, key=family.variance))
 
 
-def _is_too_skewed(residuals: Residuals) -> bool:
+def _is_too_skewed(residuals: CoarseBins) -> bool:
     """Whether a few values could decide a sum of squares. Where v₂ > 0, no number of rows rules that out."""
     family = residuals.family
     if family.has_constant_variance or not family.has_likelihood:

@@ -12,7 +12,7 @@ from shrinkwise.errors import InputError, quoted, unknown
 
 
 @dataclass(frozen=True)
-class Prior:
+class CoefficientPrior:
     """Coefficients of `design` = `mean` + `root`·u, where u is normal with an unknown multiple of I."""
 
     design: Design
@@ -35,7 +35,7 @@ class PriorOptions:
     def is_fitted(self) -> bool:
         return isinstance(self.mean, str) and self.mean == "fitted"
 
-    def resolve(self, clean: Design, rows: int) -> Prior:
+    def resolve(self, clean: Design, rows: int) -> CoefficientPrior:
         """`clean` lacks the redundant columns. They stay out unless the user's prior might name them."""
         design = _every_column(clean)
         if self.intercept and rows > clean.width and self.covariance is None and self.mean is None:
@@ -49,7 +49,7 @@ class PriorOptions:
         free = self.intercept and len(root) < design.width
         root = np.pad(root, ((design.width - len(root), 0), (0, 0)))
         own = np.linalg.solve(design.to_user_units(), np.column_stack([mean, root])).astype(float)
-        return Prior(design, own[:, 0], own[:, 1:], free)
+        return CoefficientPrior(design, own[:, 0], own[:, 1:], free)
 
     def _root(self, design: Design, names: list[str]) -> Array:
         """A square root of the covariance of the slopes, or of the intercept and the slopes."""

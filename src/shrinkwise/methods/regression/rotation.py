@@ -10,7 +10,7 @@ from shrinkwise.core.matrix import solve
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
 from shrinkwise.methods.problem import Problem
-from shrinkwise.methods.regression.prior import Prior
+from shrinkwise.methods.regression.prior import CoefficientPrior
 from shrinkwise.summaries.overview import Overview
 
 _BLOCK_ROWS = 4096
@@ -66,7 +66,7 @@ class Rotation:
         return directions @ error @ directions.T + unseen @ unseen.T
 
 
-def rotate(problem: Problem, prior: Prior) -> Plan[Rotation]:
+def rotate(problem: Problem, prior: CoefficientPrior) -> Plan[Rotation]:
     overview, names = problem.overview, prior.design.column_names()
     basis = np.array([0, *(names.index(name, 1) for name in problem.design.column_names()[1:])])
     gram, factor, projected = yield from _factorise(overview, prior.design, basis)
