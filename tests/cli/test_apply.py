@@ -57,3 +57,13 @@ def test_rows_with_only_covariates_are_predicted(table, printed):
     table.select("guess", "id").write_csv("new.csv")
     predicted = printed("apply model.json new.csv --predict")
     assert predicted["shrunk"].to_numpy() == pytest.approx(fitted["shrunk_target"].to_numpy())
+
+
+@pytest.mark.parametrize("in_passes", [False, True])
+def test_a_model_that_reads_no_column_predicts_every_row(in_passes, table, printed, request):
+    fitted = printed(FIT)
+    if in_passes:
+        request.getfixturevalue("streamed")
+    predicted = printed("apply model.json in.csv --predict")
+    assert predicted["id"].equals(table["id"])
+    assert predicted["shrunk"].to_numpy() == pytest.approx(fitted["shrunk_target"].to_numpy())

@@ -71,7 +71,9 @@ class Parser:
     def parse(self, rows: pl.Series, cells: pl.DataFrame) -> pl.DataFrame:
         """Give the named columns, under the user's names: floats or labels, with null for missing."""
         values, problems = {}, []
-        skip = pl.repeat(None, len(cells) * self.has_bounds, dtype=pl.String, eager=True)
+        # With no column at all, the values would have no rows.
+        has_skip = self.has_bounds or not self._header.places
+        skip = pl.repeat(None, len(cells) * has_skip, dtype=pl.String, eager=True)
         for name, place in self._header.places.items():
             column = cells[place].alias(name)
             if name not in self._numeric:
@@ -88,7 +90,7 @@ class Parser:
         if problems:
             raise InputError("\n".join(problems))
         require_one_unit(self.percent)
-        return pl.DataFrame(values | ({SKIP: skip} if self.has_bounds else {}))
+        return pl.DataFrame(values | ({SKIP: skip} if has_skip else {}))
 
     def _decimal_mark(self, first: pl.DataFrame, separator: str) -> str | None:
         written = {name: _written(first[self._header.places[name]].alias(name)) for name in self._numeric}
