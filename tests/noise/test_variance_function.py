@@ -50,6 +50,32 @@ def test_rates_with_their_own_errors_come_close_to_the_fit_of_their_counts(rng, 
     assert np.mean(np.abs(stated.estimate - counts.estimate) / counts.se) < 0.15
 
 
+@pytest.mark.parametrize(("p", "events", "most"), [(6000, 2, 1.1), (1000, 6, 1.02), (1000, 20, 1.02)])
+def test_rates_of_events_with_their_errors_come_close_to_the_fit_of_their_counts(rng, p, events, most):
+    truth = np.exp(((rng.gamma(2, size=p) - 2) * min(0.9 / events**0.5, 0.5)).clip(max=3))
+    exposure = events * rng.lognormal(0, 0.5, p)
+    count = rng.poisson(truth * exposure)
+    exact = sw.shrink(sw.Poisson(count, exposure))
+    fit = sw.shrink(sw.Normal(count / exposure, se=count**0.5 / exposure))
+    assert np.mean((fit.estimate - truth) ** 2) < most * np.mean((exact.estimate - truth) ** 2)
+    assert fit.estimate.mean() == pytest.approx(exact.estimate.mean(), rel=0.02)
+    assert np.mean((fit.lower < truth) & (truth < fit.upper)) > 0.88
+
+
+def test_means_of_waiting_times_do_not_pass_for_counts(rng):
+    truth, n = rng.lognormal(0, 0.4, 1000), rng.integers(10, 15, 1000)
+    mean = rng.gamma(n, truth / n)
+    exact, fit = sw.shrink(sw.Gamma(mean, n, shape=1)), sw.shrink(sw.Normal(mean, se=mean / n**0.5))
+    assert np.mean((fit.estimate - truth) ** 2) < 1.03 * np.mean((exact.estimate - truth) ** 2)
+
+
+def test_round_values_with_round_errors_do_not_pass_for_counts(rng):
+    se = rng.choice([0.5, 1], 300)
+    value = rng.normal(rng.normal(12, 2, 300), se).round()
+    fits = [sw.shrink(sw.Normal(value + shift, se=se)).estimate - shift for shift in (0, -12)]
+    np.testing.assert_allclose(*fits, atol=1e-6)
+
+
 def test_an_error_of_zero_stays_exact_where_the_variance_function_expects_one(rng):
     value = rng.gamma(10, rng.lognormal(0, 0.5, 100) / 10)
     fit = sw.shrink(sw.Normal(value, se=np.append(0, value[1:] / 10**0.5)))

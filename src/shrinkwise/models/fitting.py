@@ -30,8 +30,7 @@ def fit_noise(settings: Settings) -> Plan[NoiseModel | None]:
     found = (yield from fit_variance_function(settings.toward)) if has_origin else None
     if not settings.estimated_variances and found is None:
         return None
-    learnt, typical = found or (None, 0.0)
-    start = NoiseModel(0.0, math.inf, 0.0, learnt, typical, from_samples=may_learn)
+    start = replace(found or NoiseModel(0.0, math.inf, 0.0), from_samples=may_learn)
     return (yield from pool(start, completely=settings.method == "buhlmann-straub"))
 
 

@@ -44,6 +44,9 @@ class NoiseModel:
     wild: float = 5.0
     """A wilder observation puts its mean further off, so lowering fades at this multiple of `pooled`."""
 
+    counted: bool = False
+    """Whether the errors were worked out from whole counts, and so give the exposures exactly."""
+
     def family(self, declared: Family) -> Family:
         return self.learnt or declared
 
@@ -91,7 +94,7 @@ class NoiseModel:
             noise = noise * np.maximum(bias, 0.5)
             if df is not None:
                 df = np.where(np.isinf(df), df, df * np.nan_to_num(self._reliability(rows, learnt), nan=1))
-        else:
+        elif not self.counted:
             # A sample that rests on a few large amounts has usually missed larger ones.
             missed = np.interp(np.sign(learnt.coefficients[2]), [-1, 0, 1], [0, 0.4, 1])
             noise = noise * (1 + missed * np.fmin(np.square(stated / (rows.value - learnt.origin)), 1))
@@ -141,7 +144,7 @@ class NoiseModel:
             moved = np.maximum((self.pooled / noise) ** (odds / (1 + odds)), 1 / self.most_lowered)
             noise = np.where((noise > 0) & (noise < np.inf), noise * moved, noise)
         df = None if rows.df is None else np.maximum(rows.df, _LEAST_DF)
-        if df is None and learnt.coefficients[2] >= 0:
+        if df is None and learnt.coefficients[2] >= 0 and not self.counted:
             variance = np.maximum(noise, self.pooled) * learnt.variance(rows.value)
             df = _LEAST_DF + np.nan_to_num(np.square(rows.value - learnt.origin) / variance) / 2
         return replace(rows, noise=noise, df=df)

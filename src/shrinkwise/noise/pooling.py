@@ -20,8 +20,6 @@ _MOST_RAISE = 20
 _LUCK_OF_AMOUNTS, _LARGE_ERROR = 4, 0.15
 # The log variance of a skewed sample is up to this many times as noisy as that of a normal one.
 _MOST_LUCK = 6
-# A sample with no event is smaller still than one with a single event, by about this factor.
-_EMPTIER = 1.6
 # When means explain this share of the differences between variances, those are pooled completely.
 _ALL_LUCK = 0.25
 
@@ -80,25 +78,32 @@ def _dispersion(start: NoiseModel, family: ScaledFamily) -> Plan[NoiseModel]:
 
 
 def _without_sizes(start: NoiseModel) -> Plan[NoiseModel]:
-    """With no sample sizes, a row of 0 takes the noise of the rows with the fewest events."""
+    """With no sample sizes, a row of 0 takes the noise of the rows with the fewest events.
+
+    A row is likelier to have one event than none in proportion to its exposure. So the mean exposure of the
+    rows with none is the inverse of the mean noise of those with one.
+    """
     assert start.learnt is not None
     family, usual = start.learnt, start.learnt.variance(start.typical)
 
     def sums(rows: Rows) -> Array:
         noise = start.standardised(rows).noise
         is_known = (noise > 0) & (noise < np.inf)
-        logs, counts = np.log(noise[is_known]), (np.square(rows.value - family.origin) / rows.noise)[is_known]
-        likeness = np.exp(-np.minimum(counts, 30))
-        relative = noise[is_known] * (usual / (start.typical - family.origin) ** 2)
-        return np.array([likeness.sum(), likeness @ logs, len(logs), logs.sum(), logs @ logs, relative.sum()])
+        noise, counts = noise[is_known], (np.square(rows.value - family.origin) / rows.noise)[is_known]
+        logs, likeness = np.log(noise), np.exp(-3 * np.minimum(counts, 30))
+        of_zeros = likeness.sum(), likeness @ likeness, likeness @ noise
+        return np.array([*of_zeros, len(logs), logs.sum(), logs @ logs, noise.sum()])
 
-    weight, of_zeros, count, total, squares, relative = (yield sums).tolist()
-    model = replace(start, variance=usual * math.exp(of_zeros / weight) * _EMPTIER)
+    weight, weight_squares, of_zeros, count, total, squares, noises = (yield sums).tolist()
+    # It is safer to trust a 0 too little than too much, so the mean is raised by more than its own error.
+    raised = 1 + 1.5 * math.sqrt(weight_squares) / weight
+    model = replace(start, variance=usual * of_zeros / weight * raised)
     if family.coefficients[2] <= 0 or count < 2:
         return model
     # The relative errors of amounts are themselves noisy, the more so the larger they are.
     variance = (squares - total**2 / count) / (count - 1)
-    share = min(_LUCK_OF_AMOUNTS * min(relative / count, _LARGE_ERROR) / max(variance, 1e-9), 0.9)
+    relative = noises / count * usual / (start.typical - family.origin) ** 2
+    share = min(_LUCK_OF_AMOUNTS * min(relative, _LARGE_ERROR) / max(variance, 1e-9), 0.9)
     return replace(model, pooling=share, pooled=math.exp(total / count + share * variance / 2))
 
 

@@ -11,12 +11,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from shrinkwise import families
-from shrinkwise.core.arrays import Array, Mask
+from shrinkwise.core.arrays import Array, Mask, Selection, Values
 from shrinkwise.core.plan import Plan, gather, prepared
 from shrinkwise.core.rows import Rows
 from shrinkwise.families import ScaledFamily
 from shrinkwise.families.special import special
-from shrinkwise.noise.model import rounding
+from shrinkwise.noise.model import NoiseModel, rounding
 from shrinkwise.summaries.histogram import MOST_GATHERED, Histogram
 
 _FEWEST_ROWS = 3
@@ -41,7 +41,8 @@ _EXACT, _LOW, _NEGATIVE = 0.02, 0.03, 0.003
 # By how much the elasticity of a sample's variance in its own luck may exceed that of V.
 _SKEW_EXCESS = np.array([0, 0.4, 0.8, 1.3])
 # How near a count must come to a whole number, from exact errors and from rounded ones.
-_WHOLE = np.array([0.02, 0.17])[:, None, None, None]
+# Rounding blurs all but the small counts.
+_WHOLE, _MOST_COUNTED = np.array([0.02, 0.17]), np.array([1e6, 11])
 # Where V returns to 0, in units of the largest value; and where it turns from θ to θ², in those of the mean.
 _CEILINGS = np.array([1, 1.03, 1.1, 1.25, 1.5, 2, 3, 6])
 _KNEES = np.array([10, 3, 1, 0.3, 0.1, 0.02])
@@ -55,10 +56,12 @@ class _Stated:
     variance: Array
     size: Array | None
     count: Array
+    off_whole: Array
+    """How far value²/variance is from a whole number. For a rate of events, it is their count."""
 
-    def __getitem__(self, rows: Mask) -> "_Stated":
+    def __getitem__(self, rows: Selection) -> "_Stated":
         size = None if self.size is None else self.size[rows]
-        return _Stated(self.value[rows], self.variance[rows], size, self.count[rows])
+        return _Stated(self.value[rows], self.variance[rows], size, self.count[rows], self.off_whole[rows])
 
     @property
     def is_low(self) -> Mask:
@@ -69,8 +72,8 @@ class _Stated:
         return float(np.maximum(self.value, 0) @ self.count / self.count.sum())
 
 
-def fit_variance_function(toward: str) -> Plan[tuple[ScaledFamily, float] | None]:
-    """The family and a typical value in it; None if the variance doesn't follow the mean."""
+def fit_variance_function(toward: str) -> Plan[NoiseModel | None]:
+    """A noise model that has yet to pool anything; None if the variance doesn't follow the mean."""
     signs = yield partial(_signs, toward)
     origin = (yield from _origin()) if signs[-1] > 1 else 0.0
     if not origin:
@@ -82,7 +85,10 @@ def fit_variance_function(toward: str) -> Plan[tuple[ScaledFamily, float] | None
 
     signs = yield lambda rows: _signs(toward, moved(rows))
     found = yield from prepared(_fit(signs, toward), moved)
-    return found and (replace(found[0], origin=found[0].origin + origin), found[1] + origin)
+    if found is None or found.learnt is None:
+        return None
+    learnt = replace(found.learnt, origin=found.learnt.origin + origin)
+    return replace(found, learnt=learnt, typical=found.typical + origin)
 
 
 def _origin() -> Plan[float]:
@@ -93,7 +99,7 @@ def _origin() -> Plan[float]:
     return float(ends[counts.argmax()]) if counts.max() > 1 else 0.0
 
 
-def _fit(signs: Array, toward: str) -> Plan[tuple[ScaledFamily, float] | None]:
+def _fit(signs: Array, toward: str) -> Plan[NoiseModel | None]:
     rows, positive, negative, *targets, errorless = signs.tolist()
     sign, most = 1 if positive >= negative else -1, max(positive, negative)
     strays = min(positive, negative) + targets[sign < 0]
@@ -104,7 +110,13 @@ def _fit(signs: Array, toward: str) -> Plan[tuple[ScaledFamily, float] | None]:
         return None
     curvatures, log_prior = _candidates(stated)
     evidence, of_constant = _evidence(stated, curvatures)
-    evidence += log_prior + _of_proportions(stated, curvatures)
+    # Rows that repeat, as round numbers do, are whole or not together.
+    told = stated[np.unique(stated.value + 1j * stated.variance, return_index=True)[1]]
+    told = told[(told.variance > 0) & (told.value > 0)]
+    of_counts = _of_counts(told)
+    # Rare successes are counts too; and under the gamma, the last candidate, what is counted is the sample.
+    has_counts = (curvatures <= 0) | (curvatures == curvatures[-1])
+    evidence += log_prior + np.maximum(_of_proportions(told, curvatures), of_counts * has_counts)
     log_odds = (of_constant + _LOG_ODDS_OF_CONSTANT - np.logaddexp.reduce(evidence)) / _UNDECIDED
     if not log_odds <= 0.9:
         return None
@@ -116,7 +128,7 @@ def _fit(signs: Array, toward: str) -> Plan[tuple[ScaledFamily, float] | None]:
     if toward == "biased":
         # A prediction of 0 is no more exact than any other, which it would be on a plain log scale.
         family = replace(family, softening=_SOFTENING * stated.mean / abs(family.unit))
-    return family, sign * stated.mean
+    return NoiseModel(0.0, np.inf, 0.0, family, sign * stated.mean, counted=bool(of_counts))
 
 
 def _usable(rows: Rows) -> Rows:
@@ -142,11 +154,16 @@ def _signs(toward: str, rows: Rows) -> Array:
 def _read(count: int, sign: int) -> Plan[_Stated]:
     if count <= MOST_GATHERED:
         rows = _usable((yield from gather()))
-        return _Stated(sign * rows.value, rows.noise, rows.size, np.ones(len(rows)))
+        return _Stated(sign * rows.value, rows.noise, rows.size, np.ones(len(rows)), _off_whole(rows))
     histogram = yield _cells
     cells = histogram.means
     variance = cells["variance"] / cells.get("size", 1)
-    return _Stated(sign * cells["value"], variance, cells.get("size"), histogram.counts)
+    return _Stated(sign * cells["value"], variance, cells.get("size"), histogram.counts, cells["off whole"])
+
+
+def _off_whole(rows: Rows) -> Array:
+    counts = np.fmin(np.square(rows.value) / rows.noise, _MOST_COUNTED[0])
+    return np.abs(counts - counts.round())
 
 
 def _cells(rows: Rows) -> Histogram | None:
@@ -157,7 +174,8 @@ def _cells(rows: Rows) -> Histogram | None:
     variance = rows.noise if rows.size is None else rows.noise * rows.size
     level = np.sign(rows.value) * (np.log(np.abs(rows.value) + 1e-300) + 700) / 0.1
     coordinates = [level, np.log(variance + 1e-300) / 0.2, *(np.log(each) / 0.7 for each in size)]
-    return Histogram.of(coordinates, {"value": rows.value, "variance": variance, "size": rows.size})
+    columns = {"value": rows.value, "variance": variance, "size": rows.size, "off whole": _off_whole(rows)}
+    return Histogram.of(coordinates, columns)
 
 
 def _candidates(stated: _Stated) -> tuple[Array, Array]:
@@ -219,20 +237,32 @@ def _luck(stated: _Stated, size: Array) -> Array:
     return deviation * noise / (noise + max(share @ (deviation**2 - relative), 0))
 
 
+def _of_counts(stated: _Stated) -> float:
+    """Squares prove nothing: a single amount gives a count of 1, and round numbers give the others."""
+    counts = (stated.value**2 / stated.variance).round()
+    is_told = (np.sqrt(counts) % 1 > 0) & (counts < _MOST_COUNTED[:, None])
+    hits = is_told & (stated.off_whole < _WHOLE[:, None])
+    return float(_of_whole_numbers(hits.sum(axis=1), is_told.sum(axis=1), dimensions=1))
+
+
 def _of_proportions(stated: _Stated, curvatures: Array) -> Array:
     """Under the right ceiling, proportions and their errors give back whole counts of whole samples."""
-    evidence, told = np.zeros(len(curvatures)), (stated.variance > 0) & (stated.value > 0)
-    per_ceiling = -curvatures[curvatures < 0, None]
-    rate = per_ceiling * stated.value[told]
+    evidence, per_ceiling = np.zeros(len(curvatures)), -curvatures[curvatures < 0, None]
+    rate = per_ceiling * stated.value
     # The errors may have been worked out with n or with n − 1.
-    trials = rate * (1 - rate) / (stated.variance[told] * per_ceiling**2) + np.arange(2)[:, None, None]
+    trials = rate * (1 - rate) / (stated.variance * per_ceiling**2) + np.arange(2)[:, None, None]
     whole = trials.round()
     miss = np.maximum(np.abs(trials - whole), np.abs(rate * whole - (rate * whole).round()))
-    hits = ((miss < _WHOLE) & (trials > 1) & (trials < 1e6)).sum(axis=-1, keepdims=True)
-    logs = hits * np.log(0.8 * (2 * _WHOLE) ** -1.5) + (told.sum() - hits) * np.log(0.2)
-    evidence[curvatures < 0] = logs.max(axis=(0, 1, 3))
-    # Round numbers can be whole by design, so a few rows prove nothing.
-    return np.clip(evidence - 10, 0, 30)
+    miss[(trials <= 1) | (trials >= _MOST_COUNTED[0])] = 1
+    hits = np.stack([np.count_nonzero(miss < near, axis=-1) for near in _WHOLE], axis=-1)
+    evidence[curvatures < 0] = _of_whole_numbers(hits, len(stated.value), dimensions=1.5).max(axis=0)
+    return evidence
+
+
+def _of_whole_numbers(hits: Array, rows: Values, dimensions: float) -> Array:
+    """The log odds against chance. Round numbers can be whole by design, so a few rows prove nothing."""
+    logs = hits * np.log(0.8 * (2 * _WHOLE) ** -dimensions) + (rows - hits) * np.log(0.2)
+    return np.clip(logs.max(axis=-1) - 10, 0, 30)
 
 
 def _of_low_rows(stated: _Stated) -> tuple[float, float]:
