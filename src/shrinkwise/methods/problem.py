@@ -28,6 +28,8 @@ class Problem:
     """If every row has one variance, which was estimated: its degrees of freedom."""
     sizes: Literal["fixed", "adaptive"] | None = None
     structure: Structure | None = None
+    skew: float = 0.0
+    """From 0 to 1, how clearly the samples' variances show their observations to be skewed."""
     end_room: float = 0.0
     """As in `Predictor`."""
 

@@ -55,8 +55,8 @@ def fit_group(
             _reject_ids(overview)
         design = yield from find_design(overview)
         try:
-            family = noise.family(settings.family) if noise else settings.family
-            known = settings.common_df, settings.sizes, settings.structure
+            family, skew = (noise.family(settings.family), noise.pooling) if noise else (settings.family, 0)
+            known = settings.common_df, settings.sizes, settings.structure, skew
             rule = yield from fit(Problem(family, settings.toward, overview, design, *known))
         except TooFewRows:
             return GroupModel(None, Design(), noise, overview.count)

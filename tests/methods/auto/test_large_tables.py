@@ -38,6 +38,13 @@ def test_batches_and_their_order_change_nothing(rng, covariates):
     np.testing.assert_allclose(model.apply(observed, table).estimate, whole.estimate, atol=1e-6)
 
 
+def test_many_small_skewed_samples_do_not_give_the_true_values_a_sharp_edge(rng):
+    truth = 0.26 * (rng.gamma(2, size=6000) - 2)
+    values = truth + (rng.lognormal(-0.5, 1, (10, 6000)) - 1) / 1.31
+    fit = sw.shrink(sw.Normal(values.mean(axis=0), sd=values.std(axis=0, ddof=1), n=10))
+    assert np.mean((fit.lower < truth) & (truth < fit.upper)) > 0.88
+
+
 def test_rare_large_effects_survive(rng):
     truth = np.zeros(500_000)
     truth[:5] = 9

@@ -158,7 +158,8 @@ def _account(
         candidates[0] = Candidate("conjugate", deviations, conjugate, _MISFIT * table.sample.size)
     weights = weigh(candidates, most_rough)
     rough = float(weights[-1]) if candidates[-1].name == "rough noise" else 0.0
-    suspicion = 1.0 if family.is_quasi or (family.has_constant_variance and sizes.matters) else rough
+    is_suspect = family.is_quasi or (family.has_constant_variance and sizes.matters)
+    suspicion = max(is_suspect, rough, problem.skew)
     return _Account(
         weight,
         Prior(average(table, candidates, weights), own_errors),

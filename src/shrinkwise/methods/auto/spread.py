@@ -12,6 +12,9 @@ from shrinkwise.prior.shape import Shape
 _LEVEL_ERROR = 0.12
 # The share of its gain in precision that a shape is not given credit for, if the likelihood may be wrong.
 _UNPROVEN = 0.3
+# Over about so many rows let a shape turn a small error in the noise into a sharp edge. So no detail that is
+# finer than this share of the noise is believed.
+_SHARP_ROWS, _BLUR = 1000, 0.08
 _PROBABILITIES = (np.arange(41) + 0.5) / 41
 
 
@@ -50,7 +53,9 @@ def unproven_variance(candidates: list[Candidate], weights: Array) -> float:
         return 0.0
     plain = _posterior_variance(candidates[0])[0]
     best, reach = _posterior_variance(candidates[1 + int(weights[1:].argmax())])
-    return float(_UNPROVEN * (1 - weights[0]) * max(plain - best, 0) / reach)
+    deviations = candidates[0].deviations
+    blur = _BLUR * deviations.noise * deviations.centre.variance / (1 + _SHARP_ROWS / deviations.sample.size)
+    return float((1 - weights[0]) * (_UNPROVEN * max(plain - best, 0) / reach + blur))
 
 
 def _posterior_variance(candidate: Candidate) -> tuple[float, float]:
