@@ -1,10 +1,14 @@
+import gc
 import json
 import re
+import weakref
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import shrinkwise as sw
+from shrinkwise.diagnostics.review import Review
 from tests.drawn import FAMILIES, draw
 from tests.present.test_plots import AWKWARD
 
@@ -115,3 +119,14 @@ def test_each_term_is_given_its_share(rng):
 
 def test_a_table_in_which_no_row_has_a_group_has_a_summary():
     assert sw.shrink(sw.Normal([0.4], [2.9]), by=[None], method="naive").summary()["groups"] == {}
+
+
+def test_a_result_is_reviewed_once_and_not_kept_alive_by_that(rng):
+    fit = sw.shrink(sw.Normal(rng.normal(0, 2, 40), 1), by=np.arange(40) % 2, method="reml")
+    with patch.object(Review, "of", wraps=Review.of) as review:
+        assert str(fit) == fit.summary()["text"]
+    assert review.call_count == 1
+    estimates = weakref.ref(fit._estimates)
+    del fit, review
+    gc.collect()
+    assert estimates() is None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -26,6 +27,8 @@ _MOST_RIVALS = 1000
 _VALUES = ("value", "estimate", "mean", "rate", "successes", "count")
 _SIZES = ("trials", "exposure", "weight", "n")
 _WORDS = {"estimate": "value", "count": "events", "n": "sample size", "": "sample size"}
+# They take a pass over every group, and a notebook asks for a result's text and its table at once.
+_FACTS: WeakKeyDictionary[Estimates, Facts] = WeakKeyDictionary()
 
 
 class Measure(NamedTuple):
@@ -53,10 +56,12 @@ class Subject:
     def layout(self) -> Layout:
         return self.result.table.layout
 
-    @cached_property
+    @property
     def facts(self) -> Facts:
-        result = self.result
-        return Facts(result.fitted, Review.of(result), result.rows if len(result) <= MOST_STUDIES else None)
+        if (result := self.result) not in _FACTS:
+            rows = result.rows if len(result) <= MOST_STUDIES else None
+            _FACTS[result] = Facts(result.fitted, Review.of(result), rows)
+        return _FACTS[result]
 
     @property
     def text(self) -> str:
