@@ -55,7 +55,7 @@ def copied(tmp_path):
     def copy(path, name="out.csv"):
         with open_table(path, NORMAL) as table:
             frames = (batch.cells.with_columns(half=batch.values["y"] / 2) for batch in table.batches())
-            write_table(tmp_path / name, table.layout(["half"]), frames)
+            write_table(tmp_path / name, table.schema(["half"]), frames)
         return tmp_path / name
 
     return copy

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from shrinkwise.errors import InputError
-from shrinkwise.files import Layout, write_table
+from shrinkwise.files import OutputSchema, write_table
 
 AWKWARD = 'id,,id,y,se\n007,1E5,1234567890123456789,1.50,1\n=1+1,"a,b",NA,3,1\n'
 
@@ -36,19 +36,21 @@ def test_a_workbook_gets_numbers_only_where_nothing_is_lost(saved, copied):
 
 @pytest.mark.parametrize("text", ["=1+1", "{=A1}", "https://example.org", "<r><t>a</t></r>", "<r>&</r>"])
 def test_text_stays_text_in_a_workbook(text, tmp_path):
-    write_table(tmp_path / "out.xlsx", Layout([text]), [pl.DataFrame({"0": [text]})])
+    write_table(tmp_path / "out.xlsx", OutputSchema([text]), [pl.DataFrame({"0": [text]})])
     for (cell,) in openpyxl.load_workbook(tmp_path / "out.xlsx").active:
         assert (cell.value, cell.data_type, cell.hyperlink) == (text, "s", None)
 
 
 def test_long_whole_numbers_keep_every_digit_in_a_workbook(tmp_path):
-    write_table(tmp_path / "out.xlsx", Layout(["id"]), [pl.DataFrame({"0": [1234567890123456789]})])
+    write_table(tmp_path / "out.xlsx", OutputSchema(["id"]), [pl.DataFrame({"0": [1234567890123456789]})])
     assert openpyxl.load_workbook(tmp_path / "out.xlsx").active["A2"].value == "1234567890123456789"
 
 
 def test_too_many_rows_for_a_sheet_are_refused(tmp_path):
     with pytest.raises(InputError, match="1,048,576 rows"):
-        write_table(tmp_path / "out.xlsx", Layout(["y"]), [pl.DataFrame({"0": pl.zeros(2**20, eager=True)})])
+        write_table(
+            tmp_path / "out.xlsx", OutputSchema(["y"]), [pl.DataFrame({"0": pl.zeros(2**20, eager=True)})]
+        )
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv.gz", "out.parquet", "out.xlsx"])
@@ -60,13 +62,13 @@ def test_a_failure_in_a_late_batch_leaves_the_old_file(name, failure, saved):
 
     old = saved("old", name)
     with pytest.raises(type(failure)):
-        write_table(old, Layout(["y"]), frames())
+        write_table(old, OutputSchema(["y"]), frames())
     assert [path.read_text() for path in old.parent.iterdir()] == ["old"]
 
 
 def test_an_unknown_extension_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"one of \.csv"):
-        write_table(tmp_path / "out.json", Layout(["y"]), [])
+        write_table(tmp_path / "out.json", OutputSchema(["y"]), [])
 
 
 def test_a_single_precision_number_keeps_its_digits_in_a_workbook(copied, tmp_path):
@@ -79,5 +81,5 @@ def test_a_single_precision_number_keeps_its_digits_in_a_workbook(copied, tmp_pa
 @pytest.mark.parametrize(("name", "read"), [("out.csv", pl.read_csv), ("out.parquet", pl.read_parquet)])
 def test_a_table_of_any_length_is_written_whole(rows, name, read, tmp_path, monkeypatch):
     monkeypatch.setattr("shrinkwise.files.writing._SLICE_CELLS", 2)
-    write_table(tmp_path / name, Layout(["y"]), [pl.DataFrame({"0": range(rows)})])
+    write_table(tmp_path / name, OutputSchema(["y"]), [pl.DataFrame({"0": range(rows)})])
     assert read(tmp_path / name).to_dict(as_series=False) == {"y": list(range(rows))}

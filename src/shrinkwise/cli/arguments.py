@@ -9,7 +9,7 @@ import shrinkwise as sw
 from shrinkwise.cli.options import NAMING_COLUMNS
 from shrinkwise.cli.sections import Given, flag_of
 from shrinkwise.errors import InputError
-from shrinkwise.files import Columns, Role
+from shrinkwise.files import Role, Roles
 from shrinkwise.observations.base import Observed
 
 _NUMBER = re.compile(r"(?i)\s*[+-]?([.,]?\d[\d.,_]*(e[+-]?\d+)?\s*%?|inf|infinity|nan)\s*")
@@ -47,8 +47,8 @@ _NEEDS = (
 )
 
 
-def columns_named(given: Given) -> Columns:
-    columns: Columns = {}
+def columns_named(given: Given) -> Roles:
+    columns: Roles = {}
     for name, role in _roles(given):
         columns[name] = columns.get(name, role) | role
     for name in given.get("categories") or ():

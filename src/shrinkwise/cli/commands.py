@@ -123,10 +123,8 @@ def _fit(
     # Options that contradict each other are reported before a large file is read.
     observed_from(picked(given, *o.OBSERVED))
     with open_input(given) as source:
-        delivery, options = (
-            Delivery(source, outputs, given),
-            source.columns(picked(given, *_COLUMNS, o.FITTING)),
-        )
+        delivery = Delivery(source, outputs, given)
+        options = source.columns(picked(given, *_COLUMNS, o.FITTING))
         if in_passes and delivery.can_stream:
             model = in_passes(source.observed, source.in_passes(), **options)
             delivery.in_batches(model, replace(model._layout, skip=options.get("skip")), in_sample=True)

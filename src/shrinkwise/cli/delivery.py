@@ -16,7 +16,7 @@ from shrinkwise.atomic import replacing
 from shrinkwise.cli.failures import with_file_rows
 from shrinkwise.cli.inputs import Input
 from shrinkwise.cli.options import QUESTIONS
-from shrinkwise.cli.outputs import Files, Outputs, Rows, alone
+from shrinkwise.cli.outputs import Files, OutputRows, Outputs, alone
 from shrinkwise.cli.questions import Questions
 from shrinkwise.cli.sections import Given, picked
 from shrinkwise.diagnostics.review import Review
@@ -83,7 +83,7 @@ class Delivery:
     def _new_columns(self, result: sw.Result, answers: Answers) -> pl.DataFrame:
         return new_frame(result._new_columns(self.outputs.name) | answers.columns(self.outputs.name), None)
 
-    def _rows(self, result: sw.Result, answers: Answers) -> Rows:
+    def _rows(self, result: sw.Result, answers: Answers) -> OutputRows:
         new, table = self._new_columns(result, answers), self.source.output_rows
         if table is None:
             units = with_columns(result._estimates.table.frame, new.to_dict())

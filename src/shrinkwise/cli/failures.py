@@ -12,7 +12,7 @@ import click
 
 from shrinkwise.cli.sections import flag_of
 from shrinkwise.errors import InputError
-from shrinkwise.files import Table
+from shrinkwise.files import FileTable
 
 # The user's own text: what is quoted, and the table of coefficients.
 _VERBATIM = r'"[^"\n]*"|(?m:^  .*)'
@@ -59,7 +59,7 @@ def _with_flags(message: str, options: Container[str | None]) -> str:
     return re.sub(f"{_VERBATIM}|(?P<name>{_ARGUMENT})", flagged, message)
 
 
-def with_file_rows(message: str, table: Table | None) -> str:
+def with_file_rows(message: str, table: FileTable | None) -> str:
     """Renumber the rows that a message names: the library counts a table's, but the user sees the file's."""
 
     def renumbered(found: re.Match[str]) -> str:

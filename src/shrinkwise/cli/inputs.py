@@ -19,7 +19,7 @@ from shrinkwise.cli.pools import pooled
 from shrinkwise.cli.sections import Given, flag_of, picked
 from shrinkwise.cli.totals import find_totals
 from shrinkwise.errors import InputError, quoted
-from shrinkwise.files import Batch, Columns, Role, Table, open_table
+from shrinkwise.files import Batch, FileTable, Role, Roles, open_table
 from shrinkwise.files.cells import as_lines
 from shrinkwise.files.parsing import SKIP, require_one_unit
 from shrinkwise.observations.base import Observed
@@ -30,7 +30,7 @@ _MOST_NAMED = 5
 
 
 @contextmanager
-def open_input(given: Given, settled: Columns | None = None) -> Iterator["Input"]:
+def open_input(given: Given, settled: Roles | None = None) -> Iterator["Input"]:
     """`settled` says what some of the columns hold, if that is not for the file to decide."""
     with ExitStack() as stack:
         source = Input(given, columns_named(given) | (settled or {}), stack)
@@ -45,7 +45,7 @@ def open_input(given: Given, settled: Columns | None = None) -> Iterator["Input"
 
 
 class Input:
-    def __init__(self, given: Given, columns: Columns, stack: ExitStack) -> None:
+    def __init__(self, given: Given, columns: Roles, stack: ExitStack) -> None:
         if given.get("skip_totals") and given.get("keep_totals"):
             raise InputError("--skip-totals and --keep-totals contradict each other; leave one out")
         self._given, self._stack, self.is_grouped = given, stack, given.get("unit") is not None
@@ -67,7 +67,7 @@ class Input:
             self.table.drop(self._totals)
 
     @property
-    def output_rows(self) -> Table | None:
+    def output_rows(self) -> FileTable | None:
         """The table that has a row for each result, if there is one."""
         # Units without times are repeated for each period.
         over = self._given.get("over")
@@ -206,7 +206,7 @@ def _named(rows: Mapping[Any, Sequence[str]]) -> str:
     return ", ".join(named) + f" and {len(rows) - len(named):,} more" * (len(rows) > len(named))
 
 
-def _of_units(given: Given) -> Columns:
+def _of_units(given: Given) -> Roles:
     """A table of units must have the ids, and may have any column that describes a unit."""
     columns = columns_named({key: value for key, value in given.items() if key not in _RAW_ROWS})
     # A position is one in the table of raw rows.

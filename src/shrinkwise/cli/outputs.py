@@ -14,10 +14,10 @@ import polars as pl
 from shrinkwise.atomic import is_stream, replacing
 from shrinkwise.cli.sections import flag_of
 from shrinkwise.errors import InputError
-from shrinkwise.files import Batch, Layout, Table, count_sheets, write_table
+from shrinkwise.files import Batch, FileTable, OutputSchema, count_sheets, write_table
 from shrinkwise.files.writing import output_format
 
-Rows = tuple[Layout, Iterable[pl.DataFrame]]
+OutputRows = tuple[OutputSchema, Iterable[pl.DataFrame]]
 Files = Mapping[Path | None, Callable[[Path], object]]
 
 
@@ -69,7 +69,7 @@ class Outputs:
         for path in filter(None, (self.output, self.save_coefficients, self.save_effects)):
             output_format(path)
 
-    def beside(self, table: Table, pieces: Iterable[tuple[Batch, pl.DataFrame]]) -> Rows:
+    def beside(self, table: FileTable, pieces: Iterable[tuple[Batch, pl.DataFrame]]) -> OutputRows:
         """Put each batch's new columns after its own cells."""
         pieces = iter(pieces)
         first = next(pieces)
@@ -85,9 +85,9 @@ class Outputs:
                 cells = table.typed_cells(batch) if typed else batch.cells
                 yield cells.hstack(new.rename(lambda name: f"new {name}"))
 
-        return table.layout(first[1].columns), frames()
+        return table.schema(first[1].columns), frames()
 
-    def write(self, rows: Rows, others: Files, meanwhile: Callable[[], object] | None = None) -> None:
+    def write(self, rows: OutputRows, others: Files, meanwhile: Callable[[], object] | None = None) -> None:
         """Write the table and the other files that were asked for: all of them, or none.
 
         Polars leaves the interpreter free as it writes, so `meanwhile` is called on another thread.
@@ -111,9 +111,9 @@ class Outputs:
             click.echo("\n".join(lines), err=True)
 
 
-def alone(frame: pl.DataFrame, decimal: str = ".") -> Rows:
+def alone(frame: pl.DataFrame, decimal: str = ".") -> OutputRows:
     """A table that is not the input's own rows."""
-    return Layout(frame.columns, decimal), [frame]
+    return OutputSchema(frame.columns, decimal), [frame]
 
 
 def _same(first: Path, second: Path) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from shrinkwise.cli.sections import Given
-from shrinkwise.files import Batch, Table
+from shrinkwise.files import Batch, FileTable
 from shrinkwise.files.cells import MIXED, as_text, is_plain
 from shrinkwise.files.numbers import read_numbers
 
@@ -53,7 +53,7 @@ class Pooling:
 
 
 def pooled(
-    batches: Iterable[Batch], table: Table, given: Given
+    batches: Iterable[Batch], table: FileTable, given: Given
 ) -> Iterator[tuple[list[Pooling], pl.DataFrame]]:
     """Give the ways that suit the options, and each batch's observations with a code for each label."""
     named = {key: name for key, name in given.items() if key in _OBSERVED and str(name) in table.places}
@@ -129,9 +129,9 @@ def _spread(given: dict[str, Rounded], stated: str, kind: str) -> tuple[pl.Expr,
         spread = (upper / own).log() if kind == "ratio" else upper - own
         return spread, 2 * error / (own if kind == "ratio" else 1) / spread
     forms = {"variance": own.sqrt(), "relative_se": own * given[kind].value}
-    return own / pl.col("n").sqrt() if stated == "sd" and "n" in given else forms.get(
-        stated, own
-    ), error / own
+    if "n" in given:
+        forms["sd"] = own / pl.col("n").sqrt()
+    return forms.get(stated, own), error / own
 
 
 def _rounded(sample: pl.Series, *, counted: bool = False) -> Rounded:

@@ -25,8 +25,8 @@ _MOST_STUDIES = 1000
 
 _SUMS = ["size", "square", "rounding", "parts", "weight", "amount", "gaps"]
 
-Array = NDArray[Any]
-Terms = dict[str, Array]
+AnyArray = NDArray[Any]
+Sums = dict[str, AnyArray]
 """The columns that `_terms` gives, for rows or summed over groups."""
 
 
@@ -125,7 +125,7 @@ def _matches(table: pl.DataFrame, pooling: Pooling, ways: int) -> Iterator[tuple
             yield from search.random_effects(groups, tries)
 
 
-def _labelled(rows: pl.DataFrame) -> Iterator[Array]:
+def _labelled(rows: pl.DataFrame) -> Iterator[AnyArray]:
     """Group by each column of labels, and by the two, three, ... that have the fewest."""
     columns = [np.unique(rows[name].to_numpy(), return_inverse=True)[1] for name in _labels(rows)]
     joint = np.zeros(len(rows), np.intp)
@@ -137,7 +137,7 @@ def _labelled(rows: pl.DataFrame) -> Iterator[Array]:
         joint = finer
 
 
-def _runs(rows: Terms, pooling: Pooling) -> Iterator[Array]:
+def _runs(rows: Sums, pooling: Pooling) -> Iterator[AnyArray]:
     """Group the rows into runs that each end with their sum, going down the table and going up it."""
     largest = rows["size"].max()
     for step in (1, -1) if rows["row"].all() else ():
@@ -157,22 +157,22 @@ def _runs(rows: Terms, pooling: Pooling) -> Iterator[Array]:
 
 
 class _Search:
-    def __init__(self, rows: Terms, pooling: Pooling) -> None:
+    def __init__(self, rows: Sums, pooling: Pooling) -> None:
         self._rows, self._pooling = rows, pooling
         self._size = np.where(rows["row"] > 0, rows["size"], 0)
 
     @cached_property
-    def _order(self) -> Array:
+    def _order(self) -> AnyArray:
         return np.argsort(self._size)
 
     @cached_property
-    def _overview(self) -> tuple[Array, Array, float, float]:
+    def _overview(self) -> tuple[AnyArray, AnyArray, float, float]:
         """The sizes and the means in order, the means' spread, and a typical size."""
         means = np.sort(self._rows["mean"][np.isfinite(self._rows["mean"])])
         spread = 1.5 * np.median(np.abs(means - np.median(means))) if len(means) else 0.0
         return np.sort(self._size), means, spread, np.median(self._rows["size"])
 
-    def inside(self, groups: Array, tries: int) -> Iterator[tuple[int, bool]]:
+    def inside(self, groups: AnyArray, tries: int) -> Iterator[tuple[int, bool]]:
         """Compare each group's largest row with the rest of it. A total may stand twice, under two names."""
         rows, size = self._rows, self._size
         largest, amount = np.zeros((2, groups.max() + 1))
@@ -216,7 +216,7 @@ class _Search:
             is_last = index[found[0]] == np.flatnonzero(groups == group[found[0]])[-1]
             yield from ((int(row), True) for row in rows["row"][pairs[:, int(is_last)]])
 
-    def outside(self, groups: Array, tries: int) -> Iterator[tuple[int, bool]]:
+    def outside(self, groups: AnyArray, tries: int) -> Iterator[tuple[int, bool]]:
         """Compare each group with the few rows of its size that have another label."""
         ordered = self._size[self._order]
         sums = {name: np.bincount(groups, self._rows[name]) for name in _SUMS}
@@ -230,7 +230,7 @@ class _Search:
         found, sure = _discoveries(exact, exact, chance * tries * rivals.sum())
         yield from zip(self._rows["row"][index[found]].tolist(), sure.tolist(), strict=True)
 
-    def random_effects(self, groups: Array, tries: int) -> Iterator[tuple[int, bool]]:
+    def random_effects(self, groups: AnyArray, tries: int) -> Iterator[tuple[int, bool]]:
         """Compare the rows at each group's ends with the pool that weights the rest by 1 / (se² + τ²).
 
         τ² is whatever gives the pool that row's precision. Any estimator's leaves Q near its degrees of
@@ -264,7 +264,7 @@ class _Search:
             found, _ = _discoveries(near, near, expected)
             yield from ((row, False) for row in rows["row"][at][end[found]].tolist())
 
-    def _compare(self, index: Array, pool: Terms) -> tuple[Array, Array, Array]:
+    def _compare(self, index: AnyArray, pool: Sums) -> tuple[AnyArray, AnyArray, AnyArray]:
         """Say whether rows are their pools, or nearly, and the chance that a unit comes as close."""
         pooling, row = self._pooling, {name: each[index] for name, each in self._rows.items()}
         excess, mean = row["size"] - pool["size"], pool["amount"] / pool["weight"]
@@ -295,11 +295,11 @@ class _Search:
         return (np.abs(excess) <= rounding) & agrees, near, chance
 
 
-def _between(ordered: Array, low: Array, high: Array) -> Array:
+def _between(ordered: AnyArray, low: AnyArray, high: AnyArray) -> AnyArray:
     return ordered.searchsorted(high, "right") - ordered.searchsorted(low)
 
 
-def _discoveries(exact: Array, near: Array, expected: Array) -> tuple[Array, Array]:
+def _discoveries(exact: AnyArray, near: AnyArray, expected: AnyArray) -> tuple[AnyArray, AnyArray]:
     """Give the matches that are unlikely to be chance, and which are sure: Benjamini and Hochberg (1995)."""
     found = np.flatnonzero(near)[np.argsort(expected[near])]
     rate = np.minimum.accumulate((expected[found] / np.arange(1, len(found) + 1))[::-1])[::-1]

@@ -6,10 +6,10 @@
 A source finds the header and yields every cell as it is. Only the columns that the user named are parsed.
 """
 
-from shrinkwise.files.cells import Batch, Layout
-from shrinkwise.files.header import Columns, Role
-from shrinkwise.files.table import Table, open_table
+from shrinkwise.files.cells import Batch, OutputSchema
+from shrinkwise.files.header import Role, Roles
+from shrinkwise.files.table import FileTable, open_table
 from shrinkwise.files.workbook import count_sheets
 from shrinkwise.files.writing import write_table
 
-__all__ = ["Batch", "Columns", "Layout", "Role", "Table", "count_sheets", "open_table", "write_table"]
+__all__ = ["Batch", "FileTable", "OutputSchema", "Role", "Roles", "count_sheets", "open_table", "write_table"]

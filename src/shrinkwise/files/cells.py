@@ -31,7 +31,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Layout:
+class OutputSchema:
     """What the frames to be written can't say for themselves."""
 
     # May hold empty and repeated names.

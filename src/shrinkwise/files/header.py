@@ -30,14 +30,14 @@ class Role(Flag):
     OPTIONAL = auto()
 
 
-Columns = dict[str, Role]
+Roles = dict[str, Role]
 
 
 @dataclass(frozen=True)
 class Reading:
     """What the user said of a file."""
 
-    columns: Columns
+    columns: Roles
     sheet: str | None = None
     encoding: str | None = None
     decimal: str | None = None

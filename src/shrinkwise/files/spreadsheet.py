@@ -11,7 +11,7 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
 from shrinkwise.errors import InputError
-from shrinkwise.files.cells import Layout, as_text
+from shrinkwise.files.cells import OutputSchema, as_text
 
 # Excel's own limits.
 MAX_ROWS = 1_048_576
@@ -27,19 +27,19 @@ _TIME_FORMATS = {
 }
 
 
-def write_sheet(stream: IO[bytes], layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
+def write_sheet(stream: IO[bytes], schema: OutputSchema, frames: Iterable[pl.DataFrame]) -> None:
     parts, packed = [], io.BytesIO()
     for frame in frames:
         parts.append(frame)
         if sum(map(len, parts)) >= MAX_ROWS or frame.width > MAX_COLUMNS:
             limits = f"{MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns"
             raise InputError(f"a sheet holds {limits}; write to .csv or .parquet")
-    table, untyped = pl.concat(parts), set(layout.untyped)
-    typed = (_numbers_if_lossless(each, layout.decimal) if each.name in untyped else each for each in table)
-    table = pl.DataFrame(list(map(_storable, typed, layout.header)))
+    table, untyped = pl.concat(parts), set(schema.untyped)
+    typed = (_numbers_if_lossless(each, schema.decimal) if each.name in untyped else each for each in table)
+    table = pl.DataFrame(list(map(_storable, typed, schema.header)))
     with TemporaryDirectory(prefix="shrinkwise-") as scratch:
         book = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
-        _fill(book, layout.header, table)
+        _fill(book, schema.header, table)
         try:
             book.close()
         except FileCreateError as error:

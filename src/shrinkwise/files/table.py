@@ -13,15 +13,15 @@ import polars as pl
 
 from shrinkwise.atomic import is_stream
 from shrinkwise.errors import InputError
-from shrinkwise.files.cells import Batch, Layout
+from shrinkwise.files.cells import Batch, OutputSchema
 from shrinkwise.files.delimited import Delimited
-from shrinkwise.files.header import Columns, Reading, signature
+from shrinkwise.files.header import Reading, Roles, signature
 from shrinkwise.files.parquet import Parquet
 from shrinkwise.files.parsing import Parser, twin_labels
 from shrinkwise.files.workbook import Workbook
 
 # Each has a header, its files, notes on what it assumed, and `read` for its cells.
-Source = Delimited | Parquet | Workbook
+Reader = Delimited | Parquet | Workbook
 
 # Up to this size the named columns are parsed once and kept, with the other cells if there is room.
 MAX_KEPT_BYTES = 2**29
@@ -29,8 +29,8 @@ MAX_KEPT_BYTES = 2**29
 _FIT_BYTES = 64
 
 
-class Table:
-    def __init__(self, source: Source) -> None:
+class FileTable:
+    def __init__(self, source: Reader) -> None:
         self._source, self._state, header = source, _state(source.files), source.header
         self.header, self.places, self.left_out = header.cells, header.places, header.left_out
         self._dropped: list[int] = []
@@ -83,10 +83,10 @@ class Table:
             index -= len(numbers)
         raise IndexError(index)
 
-    def layout(self, new_names: Sequence[str]) -> Layout:
+    def schema(self, new_names: Sequence[str]) -> OutputSchema:
         """Describe this table's cells with more columns after them."""
         untyped = self._source.header.positions if self._source.separator else []
-        return Layout([*self.header, *new_names], self.decimal, untyped)
+        return OutputSchema([*self.header, *new_names], self.decimal, untyped)
 
     def _read(self, places: Collection[str] = ()) -> Iterator[Batch]:
         try:
@@ -126,7 +126,7 @@ class Table:
 
 
 @contextmanager
-def open_table(path: Path, columns: Columns, **options: Any) -> Iterator[Table]:
+def open_table(path: Path, columns: Roles, **options: Any) -> Iterator[FileTable]:
     """Open a CSV, TSV, gzip, Parquet or xlsx file, a folder of Parquet files, or "-" for standard input."""
     with ExitStack() as stack:
         if path == Path("-") or is_stream(path):
@@ -135,10 +135,10 @@ def open_table(path: Path, columns: Columns, **options: Any) -> Iterator[Table]:
             path = Path(stack.enter_context(TemporaryDirectory(prefix="shrinkwise-")), "input")
             with path.open("wb") as spool:
                 shutil.copyfileobj(stream, spool)
-        yield Table(_source(path, Reading(columns, **options), stack))
+        yield FileTable(_source(path, Reading(columns, **options), stack))
 
 
-def _source(path: Path, reading: Reading, stack: ExitStack) -> Source:
+def _source(path: Path, reading: Reading, stack: ExitStack) -> Reader:
     """Go by the first bytes, since standard input has no extension and a file's may be wrong."""
     start = b"PAR1" if path.is_dir() else signature(path)
     if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):

@@ -16,21 +16,21 @@ from polars.io.plugins import register_io_source
 
 from shrinkwise.atomic import is_stream, replacing
 from shrinkwise.errors import InputError
-from shrinkwise.files.cells import MIXED, Layout, as_text, is_plain
+from shrinkwise.files.cells import MIXED, OutputSchema, as_text, is_plain
 
 _SLICE_CELLS = 2**20
 
 Frames = Iterable[pl.DataFrame]
-Writer = Callable[[IO[bytes], Layout, Frames], None]
+Writer = Callable[[IO[bytes], OutputSchema, Frames], None]
 
 
-def write_table(path: Path | None, layout: Layout, frames: Frames) -> None:
+def write_table(path: Path | None, schema: OutputSchema, frames: Frames) -> None:
     """Write in the format that the extension names, or as CSV to standard output if there is no path."""
     if path is None:
-        return _write_csv(sys.stdout.buffer, layout, frames)
+        return _write_csv(sys.stdout.buffer, schema, frames)
     write = output_format(path)
     with replacing(path) as temporary, _system_errors(), temporary.open("wb") as stream:
-        return write(stream, layout, frames)
+        return write(stream, schema, frames)
 
 
 def output_format(path: Path) -> Writer:
@@ -63,12 +63,12 @@ def _system_errors() -> Iterator[None]:
 
 
 def _write_csv(
-    stream: IO[bytes], layout: Layout, frames: Frames, separator: str = "", gzip: bool = False
+    stream: IO[bytes], schema: OutputSchema, frames: Frames, separator: str = "", gzip: bool = False
 ) -> None:
-    frames = _flat(frames, layout, lambda dtype: is_plain(dtype) and dtype != pl.Duration)
+    frames = _flat(frames, schema, lambda dtype: is_plain(dtype) and dtype != pl.Duration)
     # The first batch is made before the header is written, so that an error in it leaves no output.
     first = next(frames)
-    header = pl.DataFrame([[name or None for name in layout.header]], orient="row")
+    header = pl.DataFrame([[name or None for name in schema.header]], orient="row")
     # In slices, so that the memory for one's text is used again for the next.
     slices = (frame.iter_slices(_SLICE_CELLS // frame.width + 1) for frame in chain([header, first], frames))
     for frame in chain.from_iterable(slices):
@@ -77,8 +77,8 @@ def _write_csv(
         frame.write_csv(
             text,
             include_header=False,
-            separator=separator or (";" if layout.decimal == "," else ","),
-            decimal_comma=layout.decimal == ",",
+            separator=separator or (";" if schema.decimal == "," else ","),
+            decimal_comma=schema.decimal == ",",
             compression="gzip" if gzip else "uncompressed",
             compression_level=3 if gzip else None,
             check_extension=False,
@@ -87,9 +87,9 @@ def _write_csv(
         stream.flush()
 
 
-def _write_parquet(stream: IO[bytes], layout: Layout, frames: Frames) -> None:
-    names = _distinct(layout.header)
-    flat = _flat(frames, layout, lambda dtype: dtype != MIXED)
+def _write_parquet(stream: IO[bytes], schema: OutputSchema, frames: Frames) -> None:
+    names = _distinct(schema.header)
+    flat = _flat(frames, schema, lambda dtype: dtype != MIXED)
     named = (frame.rename(dict(zip(frame.columns, names, strict=True))) for frame in flat)
     first = next(named)
     failures: list[BaseException] = []
@@ -107,16 +107,18 @@ def _write_parquet(stream: IO[bytes], layout: Layout, frames: Frames) -> None:
         raise failures[0]
 
 
-def _write_xlsx(stream: IO[bytes], layout: Layout, frames: Frames) -> None:
+def _write_xlsx(stream: IO[bytes], schema: OutputSchema, frames: Frames) -> None:
     from shrinkwise.files.spreadsheet import write_sheet
 
-    write_sheet(stream, layout, _flat(frames, layout, lambda dtype: is_plain(dtype) or dtype == MIXED))
+    write_sheet(stream, schema, _flat(frames, schema, lambda dtype: is_plain(dtype) or dtype == MIXED))
 
 
-def _flat(frames: Frames, layout: Layout, fits: Callable[[pl.DataType], bool]) -> Iterator[pl.DataFrame]:
+def _flat(
+    frames: Frames, schema: OutputSchema, fits: Callable[[pl.DataType], bool]
+) -> Iterator[pl.DataFrame]:
     """Turn into text the columns that the format can't hold as they are."""
     for frame in frames:
-        unfit = (pair for pair in zip(frame, layout.header, strict=True) if not fits(pair[0].dtype))
+        unfit = (pair for pair in zip(frame, schema.header, strict=True) if not fits(pair[0].dtype))
         yield frame.with_columns(as_text(each.alias(name)).alias(each.name) for each, name in unfit)
 
 

@@ -47,7 +47,8 @@ class KnownTotal:
         """Each row's group and weight."""
         one_group = Labels(np.zeros(len(columns), np.intp), np.array([""]))
         groups = one_group if self.by is None else columns.labels(self.by, "by")
-        return groups, _weights(columns, 1.0 if self.weights is None else self.weights, "weights")
+        weights = columns.numbers(1.0 if self.weights is None else self.weights, "weights").weights()
+        return groups, full(weights, columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +147,7 @@ class Layout:
             if (column := getattr(self, name)) is not None:
                 more[name] = columns.labels(column, name)
         if self.loss_weights is not None:
-            more["loss_weight"] = _weights(columns, self.loss_weights, "loss_weights")
+            more["loss_weight"] = full(columns.numbers(self.loss_weights, "loss_weights").weights(), columns)
         if self.truth is not None:
             more["truth"] = self._means(columns, scale, self.truth, "truth")
         if factors := named_columns(self.factors):
@@ -251,13 +252,6 @@ def _refuse_numbered_columns(option: str, argument: Any, columns: Columns) -> No
             raise InputError(
                 f'one of {option} is {each}, which is also the name of a column; give "{each}" in quotes'
             )
-
-
-def _weights(columns: Columns, column: Column, argument: str) -> Array:
-    weights = columns.numbers(column, argument)
-    is_missing = np.isnan(weights.amount("a weight"))
-    weights.refuse(is_missing, "is missing; give a row that doesn't count the weight 0")
-    return full(weights.values, columns)
 
 
 def skip_codes(columns: Columns, skip: Column) -> NDArray[np.int8]:

@@ -212,12 +212,10 @@ class ShrinkageEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
 
 
 def _weights(rows: Columns, sample_weight: Any) -> Array:
-    weights = rows.numbers(np.asarray(sample_weight), "sample_weight")
-    is_missing = np.isnan(weights.amount("a weight"))
-    weights.refuse(is_missing, "is missing; give a row that doesn't count the weight 0")
-    if not weights.values.any():
+    weights = rows.numbers(np.asarray(sample_weight), "sample_weight").weights()
+    if not weights.any():
         raise InputError("every sample_weight is zero, so there are no rows to learn from")
-    return np.broadcast_to(weights.values, len(rows))
+    return np.broadcast_to(weights, len(rows))
 
 
 def _kind_and_classes(kind: str, y: np.ndarray) -> tuple[str, Any]:

@@ -59,6 +59,11 @@ class Numbers:
         self.not_negative(what)
         return self.finite(what)
 
+    def weights(self) -> Array:
+        is_missing = np.isnan(self.amount("a weight"))
+        self.refuse(is_missing, "is missing; give a row that doesn't count the weight 0")
+        return self.values
+
     def positive(self, what: str) -> Array:
         self.refuse(self.values <= 0, f"is not positive; {what} must be above 0")
         return self.amount(what)

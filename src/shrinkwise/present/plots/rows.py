@@ -87,10 +87,8 @@ def funnel(subject: Subject, ax: Axes) -> list[str]:
     ax.scatter(x, shown.estimate, color=SHRUNK, linewidth=0, label="Shrunk", zorder=3, **dots)
     if found := funnel_limits(shown):
         noise, centre, both = found
-        across, names = (
-            _across(shown, noise),
-            (f"Noise alone ({level})", f"Noise and true differences ({level})"),
-        )
+        across = _across(shown, noise)
+        names = f"Noise alone ({level})", f"Noise and true differences ({level})"
         ax.plot(across, centre, color=INK, linewidth=0.8, zorder=2)
         for limits, dashes, name in zip(both, (":", "--"), names, strict=True):
             needed.extend(limits[:, 0])

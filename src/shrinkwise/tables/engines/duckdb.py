@@ -41,7 +41,8 @@ class DuckDB(Engine):
         types = ("BIGINT" if isinstance(each, Coded) else "DOUBLE" for each in empty.values())
         gives = duckdb.struct_type(dict(zip(fields, types, strict=True)))
         # A relation has no public way to its connection. Its own `map` sends every column through pandas,
-        # which changes some types and takes three times as long.
+        # which changes some types and takes three times as long. Nor can the result scan an Arrow stream of
+        # larger batches: DuckDB refuses to run the table's query inside another on the same connection.
         self.table._con.create_function(function, on_rows, [takes], gives, type="arrow")
         rows = ", ".join(f"own{i} := #{i + 1}" for i in places)
         # Through a list of one, as a filter would otherwise compute the struct again for each of its fields.

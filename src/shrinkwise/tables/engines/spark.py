@@ -72,10 +72,8 @@ class Spark(Engine):
 
     def _mapped(self, places: list[int], function: Callable[[Iterator[pa.Table]], Any], schema: str) -> Any:
         """Hand `function` each partition, as pieces that hold the columns at `places`."""
-        names, named = (
-            [self.table.columns[i] for i in places],
-            self._by_position.select([f"c{i}" for i in places]),
-        )
+        names = [self.table.columns[i] for i in places]
+        named = self._by_position.select([f"c{i}" for i in places])
         return named.mapInArrow(lambda batches: iter(function(_pieces(batches, names))), schema)
 
 
