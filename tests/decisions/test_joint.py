@@ -124,3 +124,15 @@ def test_draws_stay_within_the_bounds(count, rng):
 def test_a_count_and_a_seed_are_whole_numbers(arguments):
     with pytest.raises(sw.InputError, match="whole number"):
         sw.shrink(sw.Normal([1, 2, 3], 1)).draws(*arguments)
+
+
+def test_new_by_groups_share_the_error_of_the_fit_to_all_rows(rng):
+    model = sw.fit_model(sw.Normal(rng.normal(0, 2, 12), 1), by=np.arange(12) % 2, method="reml")
+    one_group, many_groups = (model.predict(by=by).mean() for by in (np.full(400, 7), 7 + np.arange(400)))
+    assert many_groups.se == pytest.approx(one_group.se)
+
+
+def test_a_row_with_no_by_group_is_not_taken_for_one_whose_label_is_empty():
+    fit = sw.shrink(sw.Normal([0, 2, 5, 3, 1], 1), by=["a", "a", "a", None, ""], method="reml")
+    assert list(fit.status[3:]) == ["unseen group", "too few"]
+    assert_allclose(fit.draws(20_000)[:, 3].mean(), fit.estimate[3], atol=0.15)

@@ -95,12 +95,15 @@ class Joint:
 
     @cached_property
     def _shared(self) -> tuple[SharedError, Array]:
-        """Each `by` group has a prior of its own, and so an error of its own."""
+        """Each `by` group has a prior of its own, and so an error of its own. New ones share the overall."""
         fitted, by, every = self.result.fitted, self.result.rows.by, np.arange(len(self.mean))
         errors, variance = [], np.zeros(len(every))
+        if by is not None:
+            is_fitted = np.append(np.isin(by.names, list(fitted.groups)), False)
+            by = replace(by, codes=np.where(is_fitted[by.codes], by.codes, -1))
         for name, members in [(None, every)] if by is None else by.groups():
             if len(at := members[self.reliance.trust[members] > 0]):
-                error, variance[at] = self._error_of_fit(fitted.groups.get(name or "", fitted.overall), at)
+                error, variance[at] = self._error_of_fit(fitted.model_for(name), at)
                 errors.append((error, at))
         is_whole = len(errors) == 1 and len(errors[0][1]) == len(every)
         return errors[0][0] if is_whole else Separate(errors, len(every)), variance

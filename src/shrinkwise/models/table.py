@@ -31,6 +31,9 @@ class TableModel:
     """With `by`, it serves the rows whose group is missing or new."""
     groups: dict[str, GroupModel]
 
+    def model_for(self, group: str | None) -> GroupModel:
+        return self.overall if group is None else self.groups.get(group, self.overall)
+
     def coefficients(self, group: GroupModel) -> Coefficients | None:
         """A group's regression, for results in the user's units."""
         found, scale = group.rule and group.rule.coefficients(), self.settings.scale
@@ -58,8 +61,7 @@ class TableModel:
 
     def _parts(self, group: str | None, chunk: Selection, rows: Rows) -> Iterator[Part]:
         """`rows` are at `chunk` in the table."""
-        settings = self.settings
-        model = self.overall if group is None else self.groups.get(group, self.overall)
+        settings, model = self.settings, self.model_for(group)
         for part in model.parts(settings.family, rows):
             at: Selection = chunk
             if not isinstance(part.at, slice):
