@@ -100,3 +100,8 @@ def test_the_verdict_depends_on_neither_units_nor_order(factor, rng):
 def test_a_comparison_that_cannot_be_made_is_refused(options, message):
     with pytest.raises(sw.InputError, match=message):
         sw.compare(sw.Binomial([0, 1, 1, 0], 1), **options)
+
+
+def test_a_single_row_is_too_few_to_compare_methods_on():
+    with pytest.raises(sw.InputError, match="fewer than 2 rows can be scored"):
+        sw.compare(sw.Normal([1.0], se=1))

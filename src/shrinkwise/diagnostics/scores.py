@@ -17,7 +17,7 @@ def cross_fitted(fit: Callable[[Rows], TableModel], table: Table) -> tuple[Array
     """Each row's estimate under the fit to the other folds, and its slope in the row's own value."""
     rows = table.rows
     folds, (estimate, slope) = _folds(rows), np.full((2, len(rows)), np.nan)
-    for fold in range(folds.max() + 1):
+    for fold in range(folds.max() + 1) if len(rows) > 1 else ():
         held = np.flatnonzero(folds == fold)
         model = fit(rows[np.flatnonzero(folds != fold)])
         result = Estimates(model, replace(table, rows=rows[held], borrowed=False), in_sample=False)
