@@ -135,9 +135,10 @@ def test_a_result_is_frozen():
         fit.se[0] = 0
 
 
-def test_huge_arrays_that_change_after_the_fit_are_noticed(rng):
+@pytest.mark.parametrize("ask", [lambda fit: fit.se, lambda fit: fit.total([17]), sw.Result.heterogeneity])
+def test_huge_arrays_that_change_after_the_fit_are_noticed(ask, rng):
     y = rng.normal(0, 2, 2_200_000)
     fit = sw.shrink(sw.Normal(y, 1), method="ure")
     y[17] += 1
     with pytest.raises(sw.InputError, match="changed after the fit"):
-        _ = fit.se
+        ask(fit)

@@ -444,6 +444,7 @@ class Result:
         """
         estimates = self._estimates
         level = estimates.settings.level if level is None else number(level, "level", 0, 1)
+        estimates.require_unchanged()
         if found := heterogeneity(estimates.fitted, estimates.rows, level, group):
             return found
         raise InputError(

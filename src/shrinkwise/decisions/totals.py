@@ -78,6 +78,7 @@ def _summed(result: Estimates, kind: str, chosen: Codes, weight: Array) -> Total
 def _error_and_limits(result: Estimates, at: Codes, weight: Array, estimate: float) -> tuple[float, ...]:
     scale, level = result.settings.scale, result.settings.level
     if len(at) == 1:
+        result.require_unchanged()
         row = some_rows(result, at)
         ends = np.sort(weight * scale.from_user(np.append(row.lower, row.upper)))
         return abs(weight[0]) * (row.se / scale.slope(row.estimate))[0], *ends

@@ -76,6 +76,11 @@ class Estimates:
 
         return self.fitted.map_parts(checked if self.table.borrowed else function, self.rows)
 
+    def require_unchanged(self) -> None:
+        """For an answer that reads `rows` without going through `map_parts`."""
+        if self.table.borrowed:
+            list(self.map_parts(lambda part: None))
+
     def map_blocks(self, function: Callable[[Part], T], at: Selection) -> list[T]:
         """The same for the rows `at`, a few thousand at a time. A block's positions are among those."""
         found = self.fitted.map_parts(lambda part: list(map(function, blocks(part))), self.rows[at])

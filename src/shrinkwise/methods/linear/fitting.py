@@ -187,9 +187,8 @@ def assemble(problem: Problem, fitted: Fitted) -> Plan[LinearRule]:
         target = replace(target, covariance=_sandwich(fitted, bread, variance))
         leverage = solution.weights * bins.grams.traces(bread)
     between = np.where(np.isinf(spread), family.widest(typical), family.prior_variance(typical, finite))
-    return LinearRule(
-        target, solution.shrinkage, working, cast(float, between[()]), _optimism(fitted, leverage)
-    )
+    optimism = _optimism(fitted, leverage)
+    return LinearRule(target, solution.shrinkage, working, cast(float, between[()]), optimism)
 
 
 def _sandwich(fitted: Fitted, bread: Array, variance: Array) -> Array:
