@@ -62,6 +62,14 @@ def test_rates_of_events_with_their_errors_come_close_to_the_fit_of_their_counts
     assert np.mean((fit.lower < truth) & (truth < fit.upper)) > 0.88
 
 
+def test_a_long_table_of_proportions_is_known_by_its_whole_counts(rng):
+    truth, trials = rng.beta(10, 190, 8000), rng.lognormal(6, 0.5, 8000).round()
+    share = rng.binomial(trials.astype(int), truth) / trials
+    exact = sw.shrink(sw.Binomial((share * trials).round(), trials))
+    fit = sw.shrink(sw.Normal(share, variance=share * (1 - share) / trials))
+    assert np.mean(np.abs(fit.estimate - exact.estimate) / exact.se) < 0.03
+
+
 def test_means_of_waiting_times_do_not_pass_for_counts(rng):
     truth, n = rng.lognormal(0, 0.4, 1000), rng.integers(10, 15, 1000)
     mean = rng.gamma(n, truth / n)

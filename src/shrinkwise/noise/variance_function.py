@@ -56,12 +56,10 @@ class _Stated:
     variance: Array
     size: Array | None
     count: Array
-    off_whole: Array
-    """How far value²/variance is from a whole number. For a rate of events, it is their count."""
 
     def __getitem__(self, rows: Selection) -> "_Stated":
         size = None if self.size is None else self.size[rows]
-        return _Stated(self.value[rows], self.variance[rows], size, self.count[rows], self.off_whole[rows])
+        return _Stated(self.value[rows], self.variance[rows], size, self.count[rows])
 
     @property
     def is_low(self) -> Mask:
@@ -105,13 +103,11 @@ def _fit(signs: Array, toward: str) -> Plan[NoiseModel | None]:
     strays = min(positive, negative) + targets[sign < 0]
     if not most or most + errorless < _FEWEST_ROWS or strays > _MOST_STRAYS * rows:
         return None
-    stated = yield from _read(rows, sign)
+    stated, told = yield from _read(rows, sign)
     if not stated.variance[stated.value > 0].any():
         return None
     curvatures, log_prior = _candidates(stated)
     evidence, of_constant = _evidence(stated, curvatures)
-    # Rows that repeat, as round numbers do, are whole or not together.
-    told = stated[np.unique(stated.value + 1j * stated.variance, return_index=True)[1]]
     told = told[(told.variance > 0) & (told.value > 0)]
     of_counts = _of_counts(told)
     # Rare successes are counts too; and under the gamma, the last candidate, what is counted is the sample.
@@ -151,19 +147,17 @@ def _signs(toward: str, rows: Rows) -> Array:
     return np.array([len(rows), *map(np.count_nonzero, kinds)])
 
 
-def _read(count: int, sign: int) -> Plan[_Stated]:
+def _read(count: int, sign: int) -> Plan[tuple[_Stated, _Stated]]:
+    """All the rows, perhaps in cells; and distinct rows as they were stated, since repeats prove nothing."""
     if count <= MOST_GATHERED:
         rows = _usable((yield from gather()))
-        return _Stated(sign * rows.value, rows.noise, rows.size, np.ones(len(rows)), _off_whole(rows))
+        stated = _Stated(sign * rows.value, rows.noise, rows.size, np.ones(len(rows)))
+        return stated, stated[np.unique(rows.value + 1j * rows.noise, return_index=True)[1]]
     histogram = yield _cells
     cells = histogram.means
     variance = cells["variance"] / cells.get("size", 1)
-    return _Stated(sign * cells["value"], variance, cells.get("size"), histogram.counts, cells["off whole"])
-
-
-def _off_whole(rows: Rows) -> Array:
-    counts = np.fmin(np.square(rows.value) / rows.noise, _MOST_COUNTED[0])
-    return np.abs(counts - counts.round())
+    stated = _Stated(sign * cells["value"], variance, cells.get("size"), histogram.counts)
+    return stated, stated[cells["square"] < cells["value"] ** 2 * (1 + 1e-10)]
 
 
 def _cells(rows: Rows) -> Histogram | None:
@@ -174,7 +168,7 @@ def _cells(rows: Rows) -> Histogram | None:
     variance = rows.noise if rows.size is None else rows.noise * rows.size
     level = np.sign(rows.value) * (np.log(np.abs(rows.value) + 1e-300) + 700) / 0.1
     coordinates = [level, np.log(variance + 1e-300) / 0.2, *(np.log(each) / 0.7 for each in size)]
-    columns = {"value": rows.value, "variance": variance, "size": rows.size, "off whole": _off_whole(rows)}
+    columns = {"value": rows.value, "variance": variance, "size": rows.size, "square": rows.value**2}
     return Histogram.of(coordinates, columns)
 
 
@@ -238,10 +232,12 @@ def _luck(stated: _Stated, size: Array) -> Array:
 
 
 def _of_counts(stated: _Stated) -> float:
-    """Squares prove nothing: a single amount gives a count of 1, and round numbers give the others."""
-    counts = (stated.value**2 / stated.variance).round()
-    is_told = (np.sqrt(counts) % 1 > 0) & (counts < _MOST_COUNTED[:, None])
-    hits = is_told & (stated.off_whole < _WHOLE[:, None])
+    """A rate of events over its error, squared, is their count."""
+    counts = stated.value**2 / stated.variance
+    whole = counts.round()
+    # Squares prove nothing: a single amount gives 1, and round numbers give the others.
+    is_told = (np.sqrt(whole) % 1 > 0) & (whole < _MOST_COUNTED[:, None])
+    hits = is_told & (np.abs(counts - whole) < _WHOLE[:, None])
     return float(_of_whole_numbers(hits.sum(axis=1), is_told.sum(axis=1), dimensions=1))
 
 
