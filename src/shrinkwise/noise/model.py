@@ -42,7 +42,10 @@ class NoiseModel:
     """The share of the way that each φ then moves to `pooled`, as far as luck can explain."""
     pooled: float = 0.0
     wild: float = 5.0
-    """A wilder observation puts its mean further off, so lowering fades at this multiple of `pooled`."""
+    """A wilder observation puts its mean further off, so lowering fades at this multiple of `pooled`.
+
+    In files of format 1 it never fades.
+    """
 
     counted: bool = False
     """Whether the errors were worked out from whole counts, and so give the exposures exactly."""

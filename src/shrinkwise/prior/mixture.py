@@ -73,7 +73,7 @@ class Prior:
     components: tuple[Component, ...]
     own_errors: OwnErrors | None = None
     noise: NoiseModel | None = None
-    """If given, it moderates the rows' errors further, for this prior alone."""
+    """In files of format 1, it may moderate the rows' errors further, for this prior alone."""
 
     def observed(self, rows: Rows) -> tuple[Array, Array]:
         """The rows' values and noise, as this prior's account of them has it."""

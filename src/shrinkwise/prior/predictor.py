@@ -17,7 +17,7 @@ Offset: TypeAlias = Literal["none", "target", "biased"]
 """Nothing, the rows' `target`, or the plain mean of their `biased` estimates."""
 
 
-class Columns(Protocol):
+class Leading(Protocol):
     """Columns of a predictor that are not covariates. They are stored with it."""
 
     @property
@@ -47,7 +47,7 @@ class Predictor:
     """How far the mean stays from the ends of the family's range."""
     offset: Offset = "none"
     design: Design | None = None
-    leading: tuple[Columns, ...] = ()
+    leading: tuple[Leading, ...] = ()
     linked: bool = False
     """Whether the sum is on the family's link scale."""
     coefficients: Array = field(default_factory=lambda: np.zeros(0))

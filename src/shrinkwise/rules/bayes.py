@@ -45,13 +45,13 @@ class BayesRule(Rule):
     terms: Effects | None = None
     """Groups, time and place, with the covariates. Their prediction is added to each prior's predictor."""
     plugged_in: bool = False
-    """Whether rows had a say in their terms, whose error then widens posteriors but moves no estimate."""
+    """In files of format 1, rows had a say in their terms, whose error widens posteriors but moves none."""
     curves: CurveEffects | None = None
     """In a table with no such structure, a regression with curves, which is added likewise."""
     estimating: Prior | None = None
     """If given, estimates come from this prior, and all else from the others."""
     predicting: Prior | None = None
-    """If given, it stands for the others before a row's value is seen."""
+    """In files of format 1, it may stand for the others before a row's value is seen."""
     notes: tuple[str, ...] = ()
     table: TableAxes | None = None
     """Given if the fit saw so many rows that estimates are always read from tables."""

@@ -23,7 +23,7 @@ _LEAST_SURPRISE = 0.25
 _LEAST_EVENTS = 1 / 8
 
 
-class Term(Protocol):
+class Offset(Protocol):
     def predict(self, rows: Rows) -> tuple[Array, Array]:
         """On the link scale, a prediction in which the row itself had no part, and its variance."""
 
@@ -38,7 +38,7 @@ class Specification:
     """A typical value on the link scale. Without a target it is the offset, so that no sums cancel."""
     is_fixed: bool = False
     """Whether the target was given, so that no coefficient is to be fitted."""
-    term: Term | None = None
+    term: Offset | None = None
     """Something already fitted, whose prediction is added to the predictor."""
     term_holds_mean: bool = False
 

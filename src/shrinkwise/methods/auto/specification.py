@@ -12,7 +12,7 @@ from shrinkwise.families import ScaledFamily
 from shrinkwise.families.links import IDENTITY
 from shrinkwise.methods.auto.sample import Specification, natural_variance, quantile, with_half_event
 from shrinkwise.methods.problem import Problem
-from shrinkwise.prior.predictor import Columns, Predictor
+from shrinkwise.prior.predictor import Leading, Predictor
 from shrinkwise.prior.trend import Slopes, Trend, log_size
 
 _ROWS_FOR_TREND = 10
@@ -59,7 +59,7 @@ def biased_sums(problem: Problem, rows: Rows) -> Array:
 def specify(problem: Problem, rows: Rows, count: Array, biased: Array) -> Specification:
     """`rows` may be the cells of a histogram. `biased` holds the sums of `biased_sums`."""
     trend = None if problem.sizes == "adaptive" else _trend(rows, count)
-    leading: list[Columns] = [] if trend is None else [trend]
+    leading: list[Leading] = [] if trend is None else [trend]
     if biased.size:
         leading.append(_slopes(problem, biased / count.sum()))
     is_fixed = problem.toward == "given"
