@@ -165,3 +165,14 @@ def test_missing_covariates_and_rare_or_new_labels_are_still_estimated(case, see
     applied = fit.model.apply(FAMILIES[case.family][0]("y", "n"), table)
     assert_sound(applied, case)
     assert list(applied.status[:4]) == ["missing covariate", "unseen category", "unseen group", "ok"]
+
+
+@pytest.mark.parametrize("bounds", [None, (0.01, None)])
+def test_a_gap_makes_no_row_surer_where_its_target_is_clipped(bounds, rng):
+    z, trials = np.append(-3, rng.normal(size=300)), np.append(2, np.full(300, 20))
+    successes = np.append(0, rng.binomial(20, 1 / (1 + np.exp(2 - 1.5 * z[1:]))))
+    covariates = {"z": z, "x": np.append(np.nan, rng.normal(size=300))}
+    fit = sw.shrink(sw.Binomial(successes, trials), covariates=covariates, method="ure", bounds=bounds)
+    whole = fit.model.apply(sw.Binomial([0], [2]), covariates={"z": [-3], "x": [0]})
+    assert fit.status[0] == "missing covariate"
+    assert_allclose([fit.se[0], fit.upper[0]], [whole.se[0], whole.upper[0]], rtol=0.05)

@@ -48,8 +48,12 @@ class Incomplete(Rule):
         whole_spread = family.spread_of(prior.mean, prior.variance)
         mean, variance = family.update(rows.value, rows.noise, prior.mean, whole_spread)
         estimate = rows.value - shrinkage * (rows.value - prior.mean)
+        # So near an end, one conjugate prior has nearly all its mass on it, and no event would be proof.
+        is_pressed = family.inside(prior.mean, np.sqrt(prior.variance) / 2) != prior.mean
+        mean = np.where(is_pressed, usual.posterior.mean, mean)
+        variance = np.where(is_pressed, usual.posterior.variance + pull**2 * from_gaps, variance)
         # No conjugate distribution has its mean at an end of the range.
-        centre = np.where((low < estimate) & (estimate < high), estimate, mean)
+        centre = np.where((low < estimate) & (estimate < high) & ~is_pressed, estimate, mean)
         posterior = Posterior.single(family, centre, variance + (mean - centre) ** 2)
         return Inference(posterior, prior.mean, shrinkage, None if usual.slope is None else 1 - shrinkage)
 
