@@ -135,3 +135,10 @@ def test_a_share_of_a_control_near_nil_has_the_limits_of_its_draws():
         shares = draws[:, 1::2] / draws[:, ::2] - 1
         assert_allclose((shares < lift.lower[1::2]).mean(axis=0), 0.025, atol=0.016)
         assert_allclose((shares > lift.upper[1::2]).mean(axis=0), 0.025, atol=0.016)
+
+
+def test_a_share_of_a_control_that_is_often_drawn_as_nil_has_no_upper_limit():
+    means = sw.Quadratic([1.0, 4.0], n=[1, 9], coefficients=(0, 1, 0.3))
+    lift = sw.shrink(means, method="naive").lift([True, False], relative=True)
+    assert lift.upper[1] == np.inf
+    assert "to inf)" in str(lift)

@@ -74,7 +74,7 @@ class Lift:
     def _line(self, at: int) -> str:
         factor, unit = (100, "%") if self.relative else (1, "")
         estimate, lower, upper = (
-            written(factor * each, factor * self.se[at]) + unit if np.isfinite(each) else str(each)
+            written(factor * float(each), factor * self.se[at]) + unit if np.isfinite(each) else str(each)
             for each in (self.estimate[at], self.lower[at], self.upper[at])
         )
         interval = f"{self.level * 100:g}% interval {lower} to {upper}"
@@ -123,7 +123,7 @@ def _compare(joint: Joint, arms: Codes, controls: Codes, is_share: bool) -> Arra
     if is_hard.any():
         batches = simulated(joint, [np.column_stack([arms, controls])[is_hard]])
         drawn = np.vstack([each for _, each, _ in batches])
-        gaps = np.nan_to_num(_gap(drawn[..., 0], drawn[..., 1], is_share))
+        gaps = np.nan_to_num(_gap(drawn[..., 0], drawn[..., 1], is_share), posinf=np.inf, neginf=-np.inf)
         found[2:4, is_hard] = np.quantile(gaps, tails, axis=0, method="nearest")
         found[4, is_hard] = (1 + np.sign(gaps).mean(axis=0)) / 2
     return found
