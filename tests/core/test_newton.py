@@ -50,3 +50,8 @@ def test_a_maximum_keeps_within_its_bounds():
 def test_a_function_with_no_maximum_is_reported():
     with pytest.warns(ConvergenceWarning, match="a ramp"):
         Newton("a ramp").maximise(lambda x: (x[0], np.ones(1), np.zeros((1, 1))), np.zeros(1))
+
+
+def test_a_root_is_found_though_the_slope_is_far_overstated():
+    found = find_roots(lambda x, _: (x, np.full(len(x), 1e4)), 3.0, "the root", tolerance=1e-6)
+    assert_allclose(found, 0, atol=1e-6)

@@ -13,6 +13,8 @@ from shrinkwise.core.plan import Plan, run
 from shrinkwise.core.rows import Rows
 
 _LONGEST_STEP = 3
+# Far out on an exponential, Newton's steps are even and still sound. After so many, the slope is in doubt.
+_PATIENCE = 50
 T = TypeVar("T")
 Expansion: TypeAlias = tuple[Values, Array, Array]
 """A function's height, its gradient, and its information: minus its matrix of second derivatives."""
@@ -60,7 +62,7 @@ def find_roots(
     which: Values = np.arange(len(found))
     x: Values = np.clip(found, low, high)
     last_step: Values = np.full(len(found), np.inf)
-    for _ in iterations(200, what):
+    for step in iterations(200, what):
         found[which] = x
         value, slope = function(x, which)
         low, high = np.where(value < 0, x, low), np.where(value < 0, high, x)
@@ -73,7 +75,8 @@ def find_roots(
         with np.errstate(all="ignore"):
             newton, middle = x - value / slope, (low + high) / 2
         is_open = ~np.isfinite(middle)
-        trusted = (low < newton) & (newton < high) & (is_open | (np.abs(newton - x) <= last_step / 2))
+        may_be_slow = is_open & (step < _PATIENCE)
+        trusted = (low < newton) & (newton < high) & (may_be_slow | (np.abs(newton - x) <= last_step / 2))
         moved = np.where(trusted, newton, np.where(is_open, x - np.sign(value) * stride, middle))
         x, last_step, stride = moved, np.abs(moved - x), np.where(is_open & ~trusted, 2 * stride, stride)
     return found
