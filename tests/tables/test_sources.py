@@ -3,8 +3,10 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import ThreadpoolController
 
 import shrinkwise as sw
+from shrinkwise.tables.sources import as_source
 
 NORMAL = sw.Normal("y", "se")
 TABLE = pl.DataFrame({"y": np.arange(60) % 7 * 10, "se": 5 + np.arange(60) % 4, "g": np.arange(60) % 3})
@@ -79,3 +81,17 @@ def test_text_names_a_numbered_column_and_a_float_is_a_constant():
     assert list(frame)[:3] == list(BY_YEAR)
     found = sw.shrink(sw.Normal("2019", 1.0), BY_YEAR, by="1")
     assert_array_equal(found.estimate, sw.shrink(sw.Normal("y", 1), TABLE, by="g").estimate)
+
+
+@pytest.mark.parametrize("in_pieces", [pl.DataFrame.lazy, lambda table: sw.Batches(lambda: [table])])
+def test_linear_algebra_has_one_thread_on_a_large_piece_and_gets_the_others_back(in_pieces):
+    blas = ThreadpoolController().select(user_api="blas")
+    if not blas.info():
+        pytest.skip("this BLAS has no threads to limit")
+
+    def threads(piece=None):
+        return [min(each["num_threads"] for each in blas.info())]
+
+    with blas.limit(limits=2):
+        assert as_source(in_pieces(pl.DataFrame({"y": range(5000)}))).scan(threads) == [1]
+        assert threads() == [2]

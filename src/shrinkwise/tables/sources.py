@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from shrinkwise.core.plan import merge_all
 from shrinkwise.errors import InputError
 from shrinkwise.tables.columns import Columns
-from shrinkwise.tables.engines.base import Engine, NewColumns, Rehearsal, Source
+from shrinkwise.tables.engines.base import Engine, NewColumns, Rehearsal, Source, on_frame
 from shrinkwise.tables.frames import Frame, as_frame, with_columns
 
 __all__ = ["Batches", "Source", "as_source", "collected"]
@@ -85,7 +85,7 @@ class Batches(Source):
         for frame in self._frames():
             if not rows:
                 function(Rehearsal(frame.head(0)))
-            yield frame, function(Columns(frame, rows + 1))
+            yield frame, on_frame(function, frame, rows + 1)
             rows += len(frame)
         self._require_unchanged(rows, _AFRESH)
 

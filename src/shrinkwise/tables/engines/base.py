@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from shrinkwise.core.parallel import one_blas_thread
 from shrinkwise.core.plan import merge_all
 from shrinkwise.errors import InputError
 from shrinkwise.tables.columns import Column, Columns
@@ -145,4 +146,10 @@ class Engine(Source):
 
 def _on_piece(function: Callable[[Columns], T], piece: Any) -> T:
     """A lazy table's rows have no set order, so an error names the column and the value but no row."""
-    return function(Columns(as_frame(piece), first_row=None))
+    return on_frame(function, as_frame(piece), first_row=None)
+
+
+def on_frame(function: Callable[[Columns], T], frame: Frame, first_row: int | None) -> T:
+    """A piece's products are thin, and BLAS's threads would take the cores from whatever reads the next."""
+    with one_blas_thread(len(frame)):
+        return function(Columns(frame, first_row))
