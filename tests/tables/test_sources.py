@@ -95,3 +95,15 @@ def test_linear_algebra_has_one_thread_on_a_large_piece_and_gets_the_others_back
     with blas.limit(limits=2):
         assert as_source(in_pieces(pl.DataFrame({"y": range(5000)}))).scan(threads) == [1]
         assert threads() == [2]
+
+
+def test_a_subclass_of_batches_makes_its_own_passes():
+    passes = []
+
+    class Counted(sw.Batches):
+        def scan(self, summarise):
+            passes.append(summarise)
+            return super().scan(summarise)
+
+    sw.fit_model(NORMAL, Counted(lambda: [TABLE]), method="ure")
+    assert passes

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from importlib import import_module
 from itertools import chain, starmap
 from typing import Any, TypeVar
@@ -98,7 +99,8 @@ def as_source(data: Any) -> Source | None:
             return getattr(import_module(f"shrinkwise.tables.engines.{engine.lower()}"), engine)(data)
     if isinstance(data, Batches):
         # The table may well change between one call and the next, so each counts its rows anew.
-        return Batches(data.read)
+        data = copy(data)
+        data._rows = data._begun = None
     return data if isinstance(data, Source) else None
 
 
