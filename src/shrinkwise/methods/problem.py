@@ -11,6 +11,7 @@ from shrinkwise.core.design import Design
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Structure
 from shrinkwise.families import Family
+from shrinkwise.prior.predictor import Predictor
 from shrinkwise.rules.base import Rule
 from shrinkwise.summaries.overview import Overview
 
@@ -46,6 +47,11 @@ class Problem:
             # The variance is proportional to θ², so only the values themselves set a scale.
             return 1e-3 * (overview.least_value or 1e-3 * overview.most_value or 1)
         return 0.5 * overview.least_noise / (overview.count + overview.least_noise * (family.range[1] == 1))
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        """On the link's scale, with no offset or columns yet."""
+        return Predictor(self.family, self.margin, linked=True, end_room=self.end_room)
 
     def require_rows(self, needed: int) -> None:
         if self.overview.count < max(needed, 2):

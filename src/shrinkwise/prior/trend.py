@@ -91,6 +91,15 @@ class Slopes:
     mean: Array
     sd: Array
 
+    @classmethod
+    def of(cls, mean: Array, sd: Array, shares_noise: bool) -> "Slopes":
+        """An infinite sd leaves a slope out.
+
+        A biased estimate that is constant but for rounding has none to find. Where the target shares error
+        with the value, a slope would change how much.
+        """
+        return cls(mean, np.where((sd <= 1e-7 * np.abs(mean)) | shares_noise, np.inf, sd))
+
     @property
     def width(self) -> int:
         return len(self.mean)

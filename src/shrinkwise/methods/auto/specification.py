@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.arrays import Array
 from shrinkwise.core.design import Design
 from shrinkwise.core.plan import Plan
 from shrinkwise.core.rows import Rows
@@ -12,7 +12,7 @@ from shrinkwise.families import ScaledFamily
 from shrinkwise.families.links import IDENTITY
 from shrinkwise.methods.auto.sample import Specification, natural_variance, quantile, with_half_event
 from shrinkwise.methods.problem import Problem
-from shrinkwise.prior.predictor import Leading, Predictor
+from shrinkwise.prior.predictor import Leading
 from shrinkwise.prior.trend import Slopes, Trend, log_size
 
 _ROWS_FOR_TREND = 10
@@ -52,7 +52,8 @@ def biased_sums(problem: Problem, rows: Rows) -> Array:
     """The sums of the biased estimates and of their squares, on the link's scale, about one value."""
     if rows.biased is None:
         return np.zeros((2, 0))
-    gaps = _linear(problem, rows.biased) - _linear(problem, problem.overview.most_value)
+    linear = problem.predictor.linear_target
+    gaps = linear(rows.biased) - linear(problem.overview.most_value)
     return np.array([gaps.sum(axis=0), (gaps**2).sum(axis=0)])
 
 
@@ -63,34 +64,21 @@ def specify(problem: Problem, rows: Rows, count: Array, biased: Array) -> Specif
     if biased.size:
         leading.append(_slopes(problem, biased / count.sum()))
     is_fixed = problem.toward == "given"
-    predictor = Predictor(
-        problem.family,
-        problem.margin,
-        "none" if rows.target is None else "target",
-        Design() if is_fixed else problem.design,
-        tuple(leading),
-        linked=True,
-        end_room=problem.end_room,
+    predictor = replace(
+        problem.predictor,
+        offset="none" if rows.target is None else "target",
+        design=Design() if is_fixed else problem.design,
+        leading=tuple(leading),
     )
-    origin = float(_linear(problem, _middle(problem, rows, count)))
+    origin = float(problem.predictor.linear_target(_middle(problem, rows, count)))
     return Specification(predictor, trend, origin, is_fixed)
-
-
-def _linear(problem: Problem, mean: Values) -> Values:
-    return Predictor(problem.family, problem.margin, linked=True, end_room=problem.end_room).linear_target(
-        mean
-    )
 
 
 def _slopes(problem: Problem, moments: Array) -> Slopes:
     mean, squares = moments
     sd = np.sqrt(np.maximum(squares - mean**2, 0))
-    # A biased estimate that is constant but for rounding has no slope to find.
-    sd[sd <= 1e-7 * np.abs(mean)] = np.inf
-    if problem.overview.anchor.shared_noise is not None:
-        # A slope would change how much error the target shares with the value.
-        sd[:] = np.inf
-    return Slopes(mean + _linear(problem, problem.overview.most_value), sd)
+    slopes = Slopes.of(mean, sd, problem.overview.anchor.shared_noise is not None)
+    return replace(slopes, mean=mean + problem.predictor.linear_target(problem.overview.most_value))
 
 
 def _middle(problem: Problem, rows: Rows, count: Array) -> float:

@@ -80,16 +80,12 @@ def _fit_sample(problem: Problem, sample: Sample) -> CurveEffects | None:
 
 
 def _predictor(problem: Problem, rows: Rows) -> Predictor:
-    plain = Predictor(
-        problem.family, problem.margin, design=problem.design, linked=True, end_room=problem.end_room
-    )
+    plain = replace(problem.predictor, design=problem.design)
     if rows.biased is None:
         return plain
     biased = plain.biased(rows)
-    mean, sd = biased.mean(axis=1), biased.std(axis=1)
-    # A slope would change how much error the target shares with the value.
-    sd[(sd <= 1e-7 * np.abs(mean)) | (rows.shared_noise is not None)] = np.inf
-    return replace(plain, offset="target", leading=(Slopes(mean, sd),))
+    slopes = Slopes.of(biased.mean(axis=1), biased.std(axis=1), rows.shared_noise is not None)
+    return replace(plain, offset="target", leading=(slopes,))
 
 
 def _weight_of_curves(line: Ridge, bends: Bends) -> float:

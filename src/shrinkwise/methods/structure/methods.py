@@ -17,7 +17,7 @@ from shrinkwise.methods.structure.mixed import MixedModel
 from shrinkwise.methods.structure.pooling import fit_pooled
 from shrinkwise.methods.structure.summary import integrate, with_seen_rows
 from shrinkwise.methods.structure.variances import Criterion
-from shrinkwise.prior.predictor import Offset, Predictor
+from shrinkwise.prior.predictor import Offset
 from shrinkwise.prior.terms.effects import Effects
 from shrinkwise.rules.base import Rule
 from shrinkwise.rules.mixed import MixedRule
@@ -74,9 +74,7 @@ def _fit(problem: Problem, criterion: Criterion) -> Plan[tuple[MixedModel, Effec
     """If the table was pooled, the model is of a sample, and the table's effects come with it."""
     design = None if problem.toward == "given" else problem.design
     offset: Offset = "none" if problem.overview.anchor.target is None else "target"
-    predictor = Predictor(
-        problem.family, problem.margin, offset, design, linked=True, end_room=problem.end_room
-    )
+    predictor = replace(problem.predictor, offset=offset, design=design)
     problem.require_rows(predictor.width + 2)
     if pooled := (yield from fit_pooled(problem.overview, _structure(problem), predictor, criterion)):
         return pooled
