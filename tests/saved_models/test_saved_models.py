@@ -140,3 +140,9 @@ def test_a_model_over_the_limit_is_neither_read_nor_written(tmp_path, monkeypatc
 def test_a_version_1_model_pools_large_variances_as_it_did():
     result = sw.load(HERE / "auto-steadied.model.json").apply(sw.Normal([9, 30, 60], se=[3, 12, 20], n=8))
     assert_allclose(result.estimate, [1.289, 3.6203, 28.3496], atol=1e-3)
+
+
+def test_a_version_1_model_averages_over_a_missing_covariate_as_it_did():
+    rows = TABLES["."].head(3).with_columns(x=pl.lit(None, pl.Float64))
+    result = sw.load(HERE / "auto-gamma.model.json").apply(None, rows)
+    assert_allclose(result.estimate, [1.2010497, 1.3763969, 1.3744967], atol=1e-6)

@@ -70,7 +70,7 @@ def _record(kind: str, old: Saved | None = None, copied: str = "", /, **fields: 
 
 
 def _fit(old: Saved) -> Saved:
-    return _record("fit", old, "design rule", noise=old["variances"], rows=old["count"])
+    return _record("fit", old, "design rule", noise=old["variances"], rows=old["count"], gap_points=2)
 
 
 def _location_scale(old: Saved) -> Saved:

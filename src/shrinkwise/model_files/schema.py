@@ -195,7 +195,7 @@ RAW_RULE = record("raw", RawRule, family=FAMILY, pooled=optional(SHRINKING_RULE)
 
 FIT = record(
     "fit", GroupModel, rows=INTEGER.kept_as("count"), design=DESIGN,
-    noise=optional(NOISE), rule=optional(SHRINKING_RULE, RAW_RULE),
+    noise=optional(NOISE), rule=optional(SHRINKING_RULE, RAW_RULE), gap_points=INTEGER.or_else(9),
 )
 SETTINGS = record(
     "settings", Settings, family=FAMILY, method=TEXT,

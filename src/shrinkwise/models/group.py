@@ -9,7 +9,7 @@ from shrinkwise.core.arrays import Mask, Selection
 from shrinkwise.core.design import Design
 from shrinkwise.core.rows import SKIPS, Rows
 from shrinkwise.families import Family
-from shrinkwise.models.incomplete import Incomplete
+from shrinkwise.models.incomplete import GAP_POINTS, Incomplete
 from shrinkwise.models.part import Part
 from shrinkwise.models.status import Status
 from shrinkwise.noise.model import NoiseModel
@@ -25,6 +25,7 @@ class GroupModel:
     noise: NoiseModel | None
     count: int
     """How many rows the fit learnt from."""
+    gap_points: int = GAP_POINTS
 
     def family(self, declared: Family) -> Family:
         """The family that the rule was fitted in."""
@@ -89,8 +90,8 @@ class GroupModel:
         if cause in (Status.OK, Status.UNSEEN_GROUP):
             return self.rule
         if isinstance(self.rule, RawRule) and self.rule.pooled:
-            return RawRule(family, Incomplete(self.rule.pooled, self.design))
-        return Incomplete(self.rule, self.design)
+            return RawRule(family, Incomplete(self.rule.pooled, self.design, self.gap_points))
+        return Incomplete(self.rule, self.design, self.gap_points)
 
 
 def moderated(noise: NoiseModel | None, rows: Rows) -> Rows:

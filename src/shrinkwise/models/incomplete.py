@@ -15,10 +15,8 @@ from shrinkwise.rules.base import Inference, Rule
 
 # A missing category is averaged over this many of its commonest levels.
 _MOST_LEVELS = 20
-# A missing number is averaged over a binomial distribution, which has the covariate's mean and variance and
-# enough points to follow a bend.
-_TRIALS = 8
-_BINOMIAL = np.array([math.comb(_TRIALS, k) for k in range(_TRIALS + 1)])
+GAP_POINTS = 9
+"""Enough to follow a bend."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,8 @@ class Incomplete(Rule):
 
     complete: Rule
     design: Design
+    points: int
+    """A missing number takes so many values: binomial ones, with the covariate's mean and variance."""
 
     @property
     def parts(self) -> int:
@@ -71,7 +71,7 @@ class Incomplete(Rule):
         whole = filled(self.design, rows)
         prior = self.complete.prior(whole)
         shift, variance = np.zeros(len(rows)), np.zeros(len(rows))
-        for gaps, shares, options in _alternatives(self.design, rows, whole):
+        for gaps, shares, options in _alternatives(self.design, self.points, rows, whole):
             chosen = whole[gaps]
             means = [self.complete.prior(replace(chosen, covariates=option)).mean for option in options]
             moves, shares = np.array(means) - prior.mean[gaps], shares / shares.sum()
@@ -82,15 +82,18 @@ class Incomplete(Rule):
         return Posterior.single(prior.family, mean, prior.variance + variance), variance
 
 
-def _alternatives(design: Design, rows: Rows, whole: Rows) -> Iterator[tuple[Codes, Array, list[Covariates]]]:
+def _alternatives(
+    design: Design, points: int, rows: Rows, whole: Rows
+) -> Iterator[tuple[Codes, Array, list[Covariates]]]:
     """For each covariate: the rows that lack it, the weights of its typical values, and `whole` at each."""
     assert rows.covariates is not None
     assert whole.covariates is not None
-    scores, steps = np.linspace(-1, 1, _TRIALS + 1) * _TRIALS**0.5, np.diag(design.sd)
+    scores, steps = np.linspace(-1, 1, points) * (points - 1) ** 0.5, np.diag(design.sd)
+    binomial = np.array([math.comb(points - 1, k) for k in range(points)])
     for column, step in zip(rows.covariates.numbers.T, steps, strict=True):
         if len(gaps := np.flatnonzero(np.isnan(column))):
             own = whole.covariates[gaps]
-            yield gaps, _BINOMIAL, [replace(own, numbers=own.numbers + score * step) for score in scores]
+            yield gaps, binomial, [replace(own, numbers=own.numbers + score * step) for score in scores]
     for i, (levels, category) in enumerate(zip(design.levels_of(rows), design.categories, strict=True)):
         if len(gaps := np.flatnonzero(levels < 0)):
             own = whole.covariates[gaps]
