@@ -71,11 +71,20 @@ def test_missing_is_a_category_and_unseen_gets_the_prior(make):
     assert 2 < found[2] < 5
 
 
-def test_two_categories_are_still_shrunk():
+@pytest.mark.parametrize("y", [[1, 0, 0, 0], [1, 1, 1, 0, 0, 0, 1, 0], [0.5, 3, 1, 2, 1.5, 1]])
+def test_with_two_categories_the_mean_counts_as_a_row_of_each(y):
+    halves = np.reshape(y, (2, -1))
     found = (
-        ShrinkageEncoder().fit([["a"], ["b"], ["b"], ["b"]], [1, 0, 0, 0]).transform([["a"], ["b"], ["c"]])
+        ShrinkageEncoder().fit(np.repeat([["a"], ["b"]], len(y) // 2, axis=0), y).transform([["a"], ["b"]])
     )
-    assert 0 < found[1] < found[2] < found[0] < 1
+    assert found.ravel() == pytest.approx((halves.sum(axis=1) + np.mean(y)) / (len(y) / 2 + 1))
+
+
+@pytest.mark.parametrize("scale", [1, 2.5])
+def test_a_few_similar_categories_stay_apart(scale):
+    y = scale * (np.arange(100) < np.array([[46], [50], [54]]))
+    encoder = ShrinkageEncoder().fit(np.repeat([[0], [1], [2]], 100, axis=0), y.ravel())
+    assert (np.diff(encoder.transform([[0], [1], [2]]).ravel()) > 0.005 * scale).all()
 
 
 def test_each_class_gets_a_named_column(rng):

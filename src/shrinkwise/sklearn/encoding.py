@@ -17,6 +17,8 @@ from shrinkwise.tables.factorise import examples, joint_codes
 # So many repeats of each class, with never an exception, are not luck.
 _CONVINCING_REPEATS = 10
 _WORTH_POOLING = 1000
+# A variance of 0 erases a feature, and with fewer categories it is too often luck.
+_CATEGORIES_FOR_ZERO = 20
 
 
 class Encoding(ABC):
@@ -83,6 +85,8 @@ class Encoding(ABC):
         if not (self.noise * family.variance(mean) > 0 and 0 <= variance < family.widest(mean) / 2):
             return False
         count, total = self._count[self._count > 0], self._total[self._count > 0]
+        if len(count) < (3 if variance else _CATEGORIES_FOR_ZERO):
+            return False
         return conjugate_prior_fits(family, total / count, self.noise / count, mean, variance)
 
 
