@@ -167,3 +167,18 @@ def test_a_summary_loads_no_heavy_library():
         "assert not {'scipy.stats', 'matplotlib', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_overstated_errors_hide_no_more_than_the_values_vary(rng):
+    truth = rng.normal(0, 0.25, 200)
+    values = rng.normal(truth, 0.15)
+    fit = sw.shrink(sw.Normal(values, 1))
+    assert fit.se.max() < 2 * values.std()
+    assert ((fit.lower < truth) & (truth < fit.upper)).mean() > 0.95
+
+
+def test_equal_values_are_said_to_be_shrunk_unless_the_method_is_naive():
+    observed = sw.Normal([1, 1, 1, 1], 1)
+    assert "Shrank 4 rows" in str(sw.shrink(observed))
+    assert "nothing was shrunk" not in str(sw.shrink(observed))
+    assert "Shrank none" in str(sw.shrink(observed, method="naive"))

@@ -19,6 +19,7 @@ from shrinkwise.models.status import Status
 from shrinkwise.models.table import TableModel
 from shrinkwise.prior.conjugate import conjugate_name, conjugate_parameters
 from shrinkwise.rules.base import Rule
+from shrinkwise.rules.raw import RawRule
 
 _FIT_KEYS = (
     *("rows", "findings", "spread", "sd", "centre", "targets"),
@@ -49,12 +50,14 @@ class Facts:
 
     @cached_property
     def apparent_gain(self) -> Gain | None:
-        """None if nothing was shrunk."""
+        """None if no row moved."""
         return self.review.gain.gain(self.review.risk)
 
     @property
     def shrunk(self) -> bool:
-        return self.apparent_gain is not None
+        """Rows that were all on their target didn't move, but were shrunk all the same."""
+        shrinks = not isinstance(self.model.overall.rule, RawRule | None)
+        return self.apparent_gain is not None or (self.all_equal and shrinks)
 
     @property
     def all_equal(self) -> bool:

@@ -190,13 +190,13 @@ def limits_applied(facts: Facts) -> Iterator[str]:
 
 def _gain(facts: Facts) -> str:
     found = facts.apparent_gain
-    if found is None:
+    if not facts.shrunk:
         return "No gain: nothing was shrunk."
-    if found.upper < 0:
+    if found and found.upper < 0:
         return f"No gain: squared error is about {-found.estimate:.0%} higher than the raw values'."
     if facts.failed:
         return "No gain is claimed, because an assumption is in doubt."
-    if facts.gain is None:
+    if (found := facts.gain) is None:
         return "No gain is claimed."
     if typical := found.typical:
         many = f"the {typical.noisiest:,} noisiest rows, which hold"

@@ -44,6 +44,8 @@ def hidden_variance(deviations: Deviations) -> float:
     # Rows that vary less than their noise should show that it is overstated by at least that much.
     shortfall = 1 - sample.count @ np.minimum(at.gap**2 / at.noise, 25) / sample.size
     hidden = max(noise, 0) * (_LEVEL_ERROR + 2 * max(shortfall - 2 / sample.size**0.5, 0))
+    # Even if the rows had no noise at all, the true values would vary no more than they do.
+    hidden = min(hidden, weights @ at.gap**2 + _LEVEL_ERROR * max(noise, 0))
     return float(hidden * (hidden / (hidden + 2 * seen)))
 
 
