@@ -67,3 +67,9 @@ def test_a_model_that_reads_no_column_predicts_every_row(in_passes, table, print
     predicted = printed("apply model.json in.csv --predict")
     assert predicted["id"].equals(table["id"])
     assert predicted["shrunk"].to_numpy() == pytest.approx(fitted["shrunk_target"].to_numpy())
+
+
+def test_an_empty_line_loses_no_row_to_predict(table, printed):
+    printed(f"{FIT} --covariate region")
+    Path("new.csv").write_text("region,name\nnorth,A\n\nsouth,B\nwest,C\n\nSource: a survey\n")
+    assert printed("apply model.json new.csv --predict")["name"].to_list() == ["A", "B", "C"]

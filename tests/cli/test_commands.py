@@ -74,3 +74,8 @@ def test_compare_gives_what_python_gives(options, holdout, table, printed):
     expected = sw.compare(NORMAL, table, methods=["naive", "reml"], holdout=holdout)
     command = f"compare in.csv --estimate y --se se --method naive --method reml {options}"
     assert_frame_equal(printed(command), expected)
+
+
+def test_a_regression_can_limit_its_moves(table, printed):
+    found = printed("regress in.csv --estimate y --se se --covariate n --max-move 0.5")
+    assert ((found["shrunk"] - table["y"]).abs() / table["se"]).max() == pytest.approx(0.5)

@@ -72,3 +72,14 @@ def test_later_raw_values_serve_as_a_holdout(table, printed):
     expected = sw.compare(now, table, methods=["reml", "naive"], holdout=later)
     scores = printed(f"compare {GROUPED} --method naive --holdout-value later")
     assert_frame_equal(scores["method", "difference"], expected["method", "difference"])
+
+
+def test_whole_periods_come_out_as_they_went_in(table, printed):
+    table.with_columns(year=2019 + pl.int_range(len(table)) % 3).write_csv("in.csv")
+    years = printed(f"shrink {GROUPED} --over year")["year"]
+    assert set(years.cast(pl.String)) == {"2019", "2020", "2021"}
+
+
+def test_a_repeated_unit_is_named_by_its_rows_in_the_file(units, refused):
+    pl.concat([units, units[1]]).write_csv("units.csv")
+    assert "rows 3 and 9" in refused(f"shrink {GROUPED} --units units.csv")

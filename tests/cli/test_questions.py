@@ -70,3 +70,8 @@ def test_losses_relative_lifts_and_ranks_in_groups_are_those_of_python(table, pr
     np.testing.assert_allclose(found["lift"], fit.lift("first", within="region", relative=True).estimate)
     np.testing.assert_allclose(found["expected_rank"], fit.ranks(within="region")["expected_rank"])
     assert "--relative is for lifts" in refused(f"{SHRINK} --relative")
+
+
+def test_two_controls_are_named_by_their_rows_in_the_file(table, refused):
+    table.with_columns(control=pl.int_range(len(table)).is_in([0, 5])).write_csv("in.csv")
+    assert "rows 2 and 7" in refused("shrink in.csv --estimate y --se se --control control")

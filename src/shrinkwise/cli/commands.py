@@ -78,7 +78,7 @@ def combine(given: Given, outputs: Outputs) -> None:
     *o.OBSERVED,
     o.STRUCTURE.only("covariates", "categories", "by"),
     o.PRIOR,
-    o.FITTING.without("max_move", "sizes").replacing(o.REGRESSION_METHOD),
+    o.FITTING.without("sizes").replacing(o.REGRESSION_METHOD),
     *_TO_RESULTS,
     o.WRITING.without("save_effects"),
 )

@@ -38,7 +38,7 @@ CHECK_FAILED = 3
 
 class Delivery:
     def __init__(self, source: Input, outputs: Outputs, given: Given) -> None:
-        self.source, self.outputs = source, outputs
+        self.source, self.outputs, self._over = source, outputs, given.get("over")
         self.questions = Questions(**source.arguments(picked(given, QUESTIONS)))
 
     @property
@@ -87,6 +87,13 @@ class Delivery:
         new, table = self._new_columns(result, answers), self.source.output_rows
         if table is None:
             units = with_columns(result._estimates.table.frame, new.to_dict())
+            # Numbers are read as floats, but a year is a key, and must come out as it went in.
+            if (
+                self._over in units
+                and (times := units[self._over]).dtype.is_float()
+                and (times % 1 == 0).all()
+            ):
+                units = units.cast({self._over: pl.Int64})
             return alone(units, self.source.table.decimal)
 
         def pieces() -> Iterator[tuple[Batch, pl.DataFrame]]:

@@ -68,6 +68,8 @@ def with_file_rows(message: str, table: FileTable | None) -> str:
         return re.sub(r"\d+", lambda row: str(table.row_number(int(row[0]) - 1)), found[0])
 
     try:
-        return re.sub(rf"{_VERBATIM}|(?P<rows>\brows? \d+(, \d+)*\b)", renumbered, message)
+        return re.sub(
+            rf"{_VERBATIM}|(?P<rows>\brows? \d+(, \d+)*( and \d+(?!,\d| more))?\b)", renumbered, message
+        )
     except IndexError:
         return message  # The words were part of a name.

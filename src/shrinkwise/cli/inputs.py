@@ -41,6 +41,7 @@ def open_input(given: Given, settled: Roles | None = None) -> Iterator["Input"]:
         except InputError as error:
             about_raw_rows = any(f'column "{given.get(key)}"' in str(error) for key in _RAW_ROWS)
             table = source.table if about_raw_rows else source.output_rows
+            table = source.units if str(error).startswith("the table of units") else table
             raise InputError(with_file_rows(str(error), table if error.row else None)) from None
 
 
@@ -169,6 +170,8 @@ def with_near(given: Given) -> Given:
     if len(flags := [flag_of(key) for key in ("near", "lat_lon", "neighbours") if key in given]) > 1:
         raise InputError(f"{' and '.join(flags)} each say where the rows are; give only one")
     if "near" in given:
+        if len(set(given["near"])) < 2:
+            raise InputError("--near needs two different columns of coordinates")
         given["near"] = as_place(given["near"])
     if "lat_lon" in given:
         given["near"] = sw.LatLon(*given.pop("lat_lon"))

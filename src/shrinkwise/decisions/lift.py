@@ -199,7 +199,7 @@ def _controls(result: Estimates, groups: Labels, control: Column) -> Codes:
         row, group = int(extra[0]) + 1, codes[extra[0]]
         raise InputError(
             f"{marks.where}: rows {row} and {place[group] + 1} are both controls of the group "
-            f'"{groups.names[group]}"; mark one, or say which rows are compared with within',
+            f'"{groups.names[group]}"; mark one, or compare within smaller groups',
             row,
         )
     return place[codes]

@@ -54,6 +54,8 @@ def _lines(cells: pl.DataFrame) -> dict[int, list[str]]:
 
 def _is_note(cells: list[str], header: Header, short: bool) -> bool:
     """A note with a comma in it spills words into the columns to its right."""
+    if not (header.numbers or short) and sum(map(bool, cells)) > 1:
+        return False  # Rows to predict from their labels have no numbers to show that they are data.
     first = next((place for place, cell in enumerate(cells) if cell), None)
     named = {place: cells[int(place)] for place in header.places.values() if cells[int(place)]}
     return len(cells) > 1 and not any(

@@ -82,7 +82,8 @@ def _owners(ids: Mapping[str, Any], table: Columns) -> Codes:
         first, second = np.flatnonzero(wanted.codes == repeats.argmax())[:2] + 1
         raise InputError(
             f'the table of units has "{wanted.names[repeats.argmax()]}" in rows {first} and {second}; '
-            "give each unit one row"
+            "give each unit one row",
+            int(first),
         )
     if owners.max() < 0 and len(wanted.names):
         raise InputError(

@@ -78,7 +78,9 @@ def _rows_of(result: Estimates, unit: object) -> tuple[Codes, str]:
 def places(subject: Subject, ax: Axes) -> list[str]:
     result, place, time = subject.result, subject.result.rows.place, subject.result.rows.time
     if place is None:
-        raise InputError('the plot "map" needs coordinates; fit with near, as two columns or as LatLon')
+        raise InputError(
+            'the plot "map" needs coordinates; fit with near=COLUMNS, or with latitudes and longitudes'
+        )
     known = style.rows_where(np.isfinite(place[:, 0] + result.estimate))
     if time is not None:
         latest = known[np.argsort(-time[known], kind="stable")]
