@@ -22,6 +22,10 @@ class Labels:
     codes: Codes
     names: Names
 
+    @staticmethod
+    def alike(size: int, name: str = "") -> "Labels":
+        return Labels(np.zeros(size, np.intp), np.array([name]))
+
     def __getitem__(self, rows: Selection) -> "Labels":
         return Labels(self.codes[rows], self.names)
 
@@ -71,3 +75,8 @@ class Labels:
         each = np.split(places, np.cumsum([len(part.names) for part in parts[:-1]], dtype=int))
         codes = [np.append(own, -1)[part.codes] for own, part in zip(each, parts, strict=True)]
         return Labels(np.concatenate(codes), names)
+
+
+def pair_keys(first: Codes, second: Codes, size: int) -> Codes:
+    """One number for two codes, the second of them below `size`; -1 if either is."""
+    return np.where((first < 0) | (second < 0), -1, first * size + second)

@@ -10,9 +10,10 @@ from itertools import compress
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes, Values, sum_by
+from shrinkwise.core.labels import Labels
 from shrinkwise.core.newton import find_roots
 from shrinkwise.decisions.joint import Joint
-from shrinkwise.decisions.rivals import equal_groups, one_group, simulated
+from shrinkwise.decisions.rivals import equal_groups, simulated
 from shrinkwise.errors import whole_number
 from shrinkwise.families.special import special
 from shrinkwise.models.part import Part
@@ -37,7 +38,7 @@ def rank_columns(
 
     They are NaN for a row with no group or no posterior.
     """
-    groups = one_group(len(result)) if within is None else result.table.columns().labels(within, "within")
+    groups = Labels.alike(len(result)) if within is None else result.table.columns().labels(within, "within")
     if top is None:
         sizes = np.bincount(groups.codes + 1)[1:]
         top = min(10, max(int(np.median(sizes[sizes > 0])) // 4, 1)) if sizes.any() else 1

@@ -20,15 +20,11 @@ def rival_groups(result: Estimates, within: Column) -> Labels:
         return result.table.columns().labels(within, "within")
     by, own = result.rows.by, result.rows.within
     if by is None or own is None:
-        return by or own or one_group(len(result))
+        return by or own or Labels.alike(len(result), "all")
     # A name that recurs under `by` is another group.
     pairs = (by.codes + 1) * len(own.names) + own.codes
     _, first, codes = np.unique(pairs, return_index=True, return_inverse=True)
     return Labels(np.where(own.codes < 0, -1, codes), np.append(own.names, "")[own.codes[first]])
-
-
-def one_group(size: int) -> Labels:
-    return Labels(np.zeros(size, np.intp), np.array(["all"]))
 
 
 def equal_groups(groups: Labels, known: Mask, most_rows: int) -> Iterator[Codes]:

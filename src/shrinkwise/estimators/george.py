@@ -6,7 +6,7 @@ from shrinkwise.core.arrays import Array
 from shrinkwise.estimators.james_stein import scale_correction
 
 
-def george(distances: Array, rows: int, ceiling: float = 1, df: float = np.inf) -> Array:
+def george(distances: Array, rows: int, ceiling: float, df: float) -> Array:
     """How far to move toward each target: ρ·b, given its distance s = Σ(r²/A).
 
     b = min(ceiling, (p − 2)/s) is James-Stein's. ρ is in proportion to the marginal density that gives that

@@ -9,7 +9,7 @@ from shrinkwise.estimators.shrinkage import Solution, precisions
 from shrinkwise.summaries.bins import Bins
 
 
-def james_stein(bins: Bins, ceiling: float = 1, df: float = np.inf) -> Solution:
+def james_stein(bins: Bins, ceiling: float, df: float) -> Solution:
     """b = min(ceiling, (p − k − 2)/Σ(r²/A)), about the regression with weights 1/A."""
     weights = precisions(bins)
     distance = bins.regress(weights).squares / bins.noise[0] / scale_correction(df)

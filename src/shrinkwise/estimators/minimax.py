@@ -8,7 +8,7 @@ from shrinkwise.estimators.shrinkage import Minimax, Solution, precisions
 from shrinkwise.summaries.bins import Bins
 
 
-def minimax(bins: Bins, df: float = np.inf) -> Solution:
+def minimax(bins: Bins, df: float) -> Solution:
     """b = min(1, (p − 2)/(A·Σr²/A²)), so the precise rows move most.
 
     Under loss weights w, the bins' row weights are 1/w, and b = min(1, (p − 2)/(wA·Σr²/wA²)).

@@ -108,7 +108,7 @@ def _count_present(rows: Rows) -> Array | None:
 
 def _constant_where(blank: Mask, rows: Rows) -> Rows:
     assert rows.covariates is not None
-    given, constant = rows.covariates, Labels(np.zeros(len(rows), np.intp), np.array([""]))
+    given, constant = rows.covariates, Labels.alike(len(rows))
     numbers, categories = np.split(blank, [given.numbers.shape[1]])
     labels = tuple(constant if categories[i] else each for i, each in enumerate(given.categories))
     return replace(rows, covariates=Covariates(given.names, np.where(numbers, 0, given.numbers), labels))

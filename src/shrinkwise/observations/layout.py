@@ -45,8 +45,7 @@ class KnownTotal:
 
     def read(self, columns: Columns) -> tuple[Labels, Array]:
         """Each row's group and weight."""
-        one_group = Labels(np.zeros(len(columns), np.intp), np.array([""]))
-        groups = one_group if self.by is None else columns.labels(self.by, "by")
+        groups = Labels.alike(len(columns)) if self.by is None else columns.labels(self.by, "by")
         weights = columns.numbers(1.0 if self.weights is None else self.weights, "weights").weights()
         return groups, full(weights, columns)
 

@@ -135,7 +135,6 @@ class Estimates:
 
     @property
     def shrinkage(self) -> Array:
-        """How far each row moved toward its target, from 0 to 1; for a mixture, its posterior mean."""
         return self._inferred[4]
 
     @cached_property

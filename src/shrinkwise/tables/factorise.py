@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.core.arrays import Codes, Mask
-from shrinkwise.core.labels import Labels
+from shrinkwise.core.labels import Labels, pair_keys
 from shrinkwise.errors import InputError
 from shrinkwise.tables.frames import is_missing, is_too_wide
 
@@ -125,7 +125,7 @@ def joint_codes(columns: Sequence[Any]) -> tuple[Codes, int]:
 
 def _paired(first: Codes, second: Codes, size: int) -> tuple[Codes, Codes]:
     """Codes for pairs of codes, -1 if either is; and each one's pair, as first × size + second."""
-    codes, pairs = _factorise_array(np.where((first < 0) | (second < 0), -1, first * size + second))
+    codes, pairs = _factorise_array(pair_keys(first, second, size))
     return _without(pairs < 0, codes, pairs)
 
 

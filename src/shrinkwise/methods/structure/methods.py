@@ -65,9 +65,8 @@ def structured_form(method: Method) -> Method:
 
 
 def _structure(problem: Problem) -> Structure:
-    named = problem.structure or Structure()
-    has_groups = problem.overview.anchor.within is not None
-    return replace(named, within="within") if has_groups and not named.within else named
+    assert problem.structure is not None
+    return problem.structure
 
 
 def _fit(problem: Problem, criterion: Criterion) -> Plan[tuple[MixedModel, Effects | None]]:

@@ -150,7 +150,7 @@ class Likelihood:
             heights.append(self._evaluate(self.parameters(without, parameters[self.count :]), sites)[0])
         return np.append(1, 1 / (1 + np.exp(np.minimum(np.array(heights[1:]) - heights[0], 20)) / _ODDS))
 
-    def spread_points(self, optimum: Optimum, shares: Values = 1.0) -> Sequence[Array]:
+    def spread_points(self, optimum: Optimum, shares: Values) -> Sequence[Array]:
         """A few equally likely parameters, with the posterior's mean and covariance on the log scale.
 
         Each variance is then multiplied by its share.

@@ -201,6 +201,11 @@ class LevelEffects(ABC):
     finer: Codes = field(default_factory=lambda: np.zeros(0, np.intp))
     """The model's earlier terms that are nested in this one, and so make up for part of its error."""
 
+    @property
+    def halving(self) -> float:
+        """For a term with a range: the gap over which its correlation halves, to two digits."""
+        return float(f"{np.exp(self.shape[0]) * np.log(2):.2g}")
+
     @abstractmethod
     def predict(self, rows: Rows) -> tuple[Array, Array]:
         """The mean and variance of the effects of new rows: 0 and `variance` where nothing is known."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
-from shrinkwise.core.labels import Names
+from shrinkwise.core.labels import Names, pair_keys
 from shrinkwise.core.rows import Rows
 from shrinkwise.prior.terms.base import LevelEffects, Levels, LevelTerm, labels_of
 
@@ -36,11 +36,6 @@ def find_keys(known: Codes, keys: Codes) -> Codes:
     order, place = np.argsort(keys), np.empty(len(keys), np.intp)
     place[order] = np.minimum(np.searchsorted(known, keys[order]), len(known) - 1)
     return np.where(known[place] == keys, place, -1)
-
-
-def pair_keys(first: Codes, second: Codes, size: int) -> Codes:
-    """One number for two codes, the second of them below `size`; -1 if either is."""
-    return np.where((first < 0) | (second < 0), -1, first * size + second)
 
 
 def pair_names(keys: Codes, first: Names, second: Names) -> Names:

@@ -84,6 +84,5 @@ class Field(LevelEffects):
         return np.array([f"{a:.10g}, {b:.10g}" for a, b in shown.tolist()])
 
     def finding(self) -> str:
-        half = float(f"{np.exp(self.shape[0]) * np.log(2):.2g}")
         unit = "km" if self.places.shape[1] == 3 else "units of distance"
-        return f"the correlation of places halves about every {half:,g} {unit}"
+        return f"the correlation of places halves about every {self.halving:,g} {unit}"

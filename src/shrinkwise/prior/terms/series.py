@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Array, Codes
-from shrinkwise.core.labels import Names
+from shrinkwise.core.labels import Names, pair_keys
 from shrinkwise.core.rows import Rows
 from shrinkwise.prior.terms.base import Conditional, Correlation, LevelEffects, LevelTerm
-from shrinkwise.prior.terms.factor import Factor, number_keys, pair_keys, pair_names
+from shrinkwise.prior.terms.factor import Factor, number_keys, pair_names
 
 # As a share of the range. Effects that are any nearer would lose their own digits to their precision.
 _LEAST_GAP = 1e-6
@@ -91,8 +91,7 @@ class SeriesEffects(LevelEffects):
         return pair_names(self.cells, self.levels[0].names, times) if self.levels else times[self.cells]
 
     def finding(self) -> str:
-        half_life = float(f"{np.exp(self.shape[0]) * np.log(2):.2g}")
-        return f"a deviation in {self.name} has a half-life of about {half_life:g}{' days' * self.dates}"
+        return f"a deviation in {self.name} has a half-life of about {self.halving:g}{' days' * self.dates}"
 
 
 class Series(LevelTerm):
