@@ -218,3 +218,20 @@ def test_single_trials_have_no_variance_of_their_own_to_stretch_the_coefficients
     model = sw.shrink(sw.Binomial(won * 1, 1), within=group, covariates={"x": x}, method="ml").model
     assert model.spread == 0
     assert model.coefficients["x"] == pytest.approx(1, abs=0.08)
+
+
+@pytest.mark.parametrize(("rows", "groups", "rate"), [(20_000, 400, 0.02), (40_000, 4000, 0.01)])
+def test_rare_events_in_groups_keep_their_total_and_their_variance(rows, groups, rate, rng):
+    group = rng.integers(0, groups, rows)
+    truth = rate * np.exp(rng.normal(-0.32, 0.8, groups))[group]
+    events = rng.binomial(1, truth)
+    fit = sw.shrink(sw.Binomial(events, 1), within=group)
+    assert fit.estimate.sum() == pytest.approx(events.sum(), rel=0.05)
+    assert np.mean((fit.lower < truth) & (truth < fit.upper)) > 0.87
+    assert np.mean((fit.estimate - truth) ** 2) < truth.var()
+
+
+def test_a_group_with_a_few_rare_events_is_not_taken_to_have_them_always(rng):
+    group = np.arange(100_000) // 50
+    events = np.append([1, 1, 1], rng.poisson(0.0008, 99_997))
+    assert sw.shrink(sw.Poisson(events), within=group).estimate.max() < 0.2

@@ -31,8 +31,8 @@ _MOST_INTERACTIONS = 6
 _SAMPLE, _SLOW_SAMPLE = 12_000, 10_000
 # This many effects show their variance to within a twentieth.
 _ENOUGH_EFFECTS = 1000
-# As a share of the estimates' squared error.
-_NEGLIGIBLE = 0.005
+# As a share of the estimates' squared error, for each variance: the more there are, the dearer is each step.
+_NEGLIGIBLE = 0.0025
 
 
 def fit_rows(
@@ -96,7 +96,7 @@ def fit_by_samples(model: MixedModel) -> MixedModel:
             parameters = model.likelihood.parameters(sample.variances, sample.parameters[count:])
             model.optimum = replace(sample.optimum, parameters=parameters)
             is_slow |= sample.layout.border.size > MODEST[0]
-            is_known = is_slow or goes_on or _regret(sample, model) < _NEGLIGIBLE
+            is_known = is_slow or goes_on or _regret(sample, model) < count * _NEGLIGIBLE
         model.fit(parameters, fixed=is_known and not goes_on)
     return model
 

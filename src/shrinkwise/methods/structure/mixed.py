@@ -18,7 +18,7 @@ from shrinkwise.prior.terms.blocks import BLOCK, by_blocks
 from shrinkwise.prior.terms.factor import Factor
 from shrinkwise.prior.terms.layout import GREATEST, LEAST, MODEST, Layout
 from shrinkwise.prior.terms.series import Series
-from shrinkwise.prior.terms.sites import FAR, Sites, excess_variance
+from shrinkwise.prior.terms.sites import FAR, Sites, excess_variance, surprise
 from shrinkwise.prior.terms.slopes import Slopes
 from shrinkwise.prior.terms.system import Solution
 
@@ -26,6 +26,9 @@ from shrinkwise.prior.terms.system import Solution
 _LEAST_NOISE = 1e-9
 # Shrinking fewer than three means gains nothing (Stein 1956).
 _SHRUNK_SLOPES = 3
+# The variances are fitted only to sites whose last change moved their score by less than this, in variances.
+# Once they are fixed, it is enough that the sites' weights moved by no more than this share on average.
+_STEADY, _STEADY_SHARE = 0.25, 0.005
 
 
 class Units(NamedTuple):
@@ -37,10 +40,16 @@ class Units(NamedTuple):
     """A robust variance of the values, in these units."""
     noise: float
     """That of a typical row, in these units."""
+    usual: float | None = None
+    """On a log or logit scale, the table's rate: a row with no event can't tell how noisy it is."""
 
     @staticmethod
     def of(predictor: Predictor, rows: Rows) -> "Units":
-        sites = Sites.raw(predictor, rows)
+        usual = None
+        if predictor.link.name != "identity":
+            rate = np.average(rows.value, weights=1 / rows.noise)
+            usual = float(predictor.family.inside(rate, predictor.margin))
+        sites = Sites.raw(predictor, rows, usual)
         noise = float(np.exp(np.log(sites.noise).mean()))
         values = sites.values - predictor.offset_of(rows)
         origin = float(np.median(values, overwrite_input=True)) if predictor.design else 0.0
@@ -48,9 +57,8 @@ class Units(NamedTuple):
         # Three quarters of a normal distribution are within 1.15 sd.
         sd = float(np.quantile(np.abs(values, out=values), 0.75, overwrite_input=True)) / 1.15
         variance = max(sd**2, noise)
-        if predictor.link.name != "identity":
-            # On the scale of a log or a logit, a variance of 1 is already wide, however noisy the rows are.
-            return Units(origin, 1, variance, min(noise, 1))
+        if usual is not None:
+            return Units(origin, 1, variance, noise, usual)
         return Units(origin, variance**0.5, 1, max(noise / variance, _LEAST_NOISE))
 
 
@@ -77,7 +85,8 @@ class MixedModel:
             self.terms, self.predictor.matrix(self.rows), limits, not self.criterion.restricted
         )
         sizes = [min(term.size, 10) if isinstance(term, Slopes) else term.size for term in self.terms]
-        scales = units.noise * np.array([count, *sizes]) / count
+        # On the scale of a log or a logit, a variance of 1 is already wide, however noisy the rows are.
+        scales = np.minimum(units.noise * np.array([count, *sizes]) / count, 1)
         # Levels with no events would send a coefficient, or a variance, to infinity.
         flat, most = (100 if self.criterion.resistant else 1000), 100.0
         if self.predictor.link.name == "identity":
@@ -89,7 +98,7 @@ class MixedModel:
         self.values, self.noise, self.widened = by_blocks(self._start, count)
 
     def _start(self, at: slice) -> tuple[Array, Array, Array]:
-        values, noise = self._in_units(Sites.raw(self.predictor, self.rows[at]), at)
+        values, noise = self._in_units(Sites.raw(self.predictor, self.rows[at], self.units.usual), at)
         # Only the wildest are known before any fit, but those would hide themselves in it.
         excess = excess_variance(values / 2, noise + self.units.variance)
         return values, noise, noise + excess * self.criterion.resistant
@@ -103,7 +112,7 @@ class MixedModel:
         return Sites(self.values, self.widened)
 
     def first_guess(self) -> Array:
-        signal = max(self.units.variance - self.units.noise, self.units.noise / 4)
+        signal = max(self.units.variance - self.units.noise, min(self.units.noise, 4) / 4)
         return self.likelihood.parameters(np.full(self.likelihood.count, signal / self.likelihood.count))
 
     def solve(self, parameters: Array) -> Solution:
@@ -118,10 +127,11 @@ class MixedModel:
         least = 1e-10 if is_linear and not self.likelihood.limits.size else 1e-6
         tolerance = min(max(1e-18 * count**3.5, least), 1e-3 * count)
         if self.criterion.penalised or self.layout.nests[1:]:
-            tolerance = max(tolerance, 0.02, min(1e-4 * count, 1))
+            tolerance = max(tolerance, 0.02)
         is_settled = is_linear and not self.criterion.resistant
+        is_steady, turns = is_linear, 0.0
         for turn in iterations(200, "the terms"):
-            if not fixed and (turn or is_linear):
+            if is_maximised := is_steady and not fixed:
                 self.optimum = self.likelihood.maximise(parameters, self.sites, tolerance)
                 parameters = self.optimum.parameters
             self.parameters, self.variances = parameters, self.likelihood.variances(parameters)
@@ -131,8 +141,11 @@ class MixedModel:
             if is_settled:
                 return
             # Rows that blame each other would take turns at being far, so the steps are damped ever more.
-            if self._revise(1 / max(1, turn / 2 - 2)) < settled and (turn or is_linear):
+            move, drift = self._revise(1 / max(1, turns / 2 - 2))
+            is_steady = is_linear or drift < _STEADY + fixed * count * _STEADY_SHARE**2 / 2
+            if move < settled and (is_steady if fixed else is_maximised):
                 return
+            turns += 1 if is_steady else 1 / 4
             is_settled = fixed and is_linear and self._settled_apart()
 
     def _settled_apart(self) -> bool:
@@ -156,8 +169,12 @@ class MixedModel:
             widths[term][term.codes[at]] = part.likelihood.widths[own][own.codes]
         return True
 
-    def _revise(self, pace: float) -> float:
-        """Revise the sites and what is far. Gives the mean square move that will follow, in sds."""
+    def _revise(self, pace: float) -> tuple[float, float]:
+        """Revise the sites and what is far.
+
+        Gives the mean square move that will follow, in sds; and that of the variances' score, which a small
+        change in every weight can swamp.
+        """
         changes, blamed = [], {}
         if self.criterion.resistant:
             changes.append(self._shrink_slopes(pace))
@@ -165,22 +182,23 @@ class MixedModel:
                 if isinstance(term, Factor):
                     change, blamed[term] = self._widen_levels(term, variance, pace)
                     changes.append(change)
-        finest, count, reweighted = self.layout.nests[0].finest, len(self.rows), 0.0
+        finest, count, sums = self.layout.nests[0].finest, len(self.rows), np.zeros(3)
         level_pulls, level_weights = np.zeros((2, finest.size))
         revised = in_parallel(partial(self._revise_rows, pace, blamed), slices(count, BLOCK), count)
-        for at, (pulls, weights, change) in zip(slices(count, BLOCK), revised, strict=True):
+        for at, (pulls, weights, own) in zip(slices(count, BLOCK), revised, strict=True):
             np.add.at(level_pulls, finest.codes[at], pulls)
             np.add.at(level_weights, finest.codes[at], weights)
-            reweighted += change
-        return np.max([*changes, np.mean(level_pulls**2 / (level_weights + 1e-300)), reweighted / count])
+            sums += own
+        (reweighted, gained, squares), pulled = sums, np.mean(level_pulls**2 / (level_weights + 1e-300))
+        return np.max([*changes, pulled, reweighted / count]), gained**2 / (2 * squares + 1e-300)
 
     def weights_and_pulls(self, at: slice) -> tuple[Array, Array]:
         own = self.variances[0] * self.criterion.has_own_variance
         weights = 1 / (self.widened[at] + self.solution.variance[at] + own)
         return weights, weights * (self.values[at] - self.solution.linear[at])
 
-    def _revise_rows(self, pace: float, blamed: dict[Factor, Mask], at: slice) -> tuple[Array, Array, float]:
-        """Gives the changes in their pulls, their weights, and the sum of squared changes in those."""
+    def _revise_rows(self, pace: float, blamed: dict[Factor, Mask], at: slice) -> tuple[Array, Array, Array]:
+        """Gives the changes in their pulls; their weights w; and the sums of (Δw/w)², Δw and w²."""
         before, pulls = self.weights_and_pulls(at)
         values, noise, unit = self.values[at], self.noise[at], self.units.unit
         excess = self.widened[at] - noise
@@ -191,7 +209,7 @@ class MixedModel:
             new = old.refined(self.predictor, self.rows[at], *moments)
             values[:], noise[:] = self._in_units(new if pace == 1 else old.toward(new, max(pace, 1 / 3)), at)
         if self.criterion.resistant:
-            residual, usual = values - linear, noise + prior
+            residual, usual = surprise(self.predictor, values - linear, noise), noise + prior
             far = np.flatnonzero((residual**2 > FAR * usual) | (excess > 0))
             for term, is_blamed in blamed.items():
                 far = far[~is_blamed[term.codes[at][far]]]
@@ -199,7 +217,8 @@ class MixedModel:
             excess[far] += np.where(step < 0, 0.7, 1) * pace * step
         self.widened[at] = noise + excess
         weights, new_pulls = self.weights_and_pulls(at)
-        return new_pulls - pulls, weights, np.square(np.minimum(weights / before - 1, 1)).sum()
+        change = np.minimum(weights / before - 1, 1)
+        return new_pulls - pulls, weights, np.array([change @ change, change @ before, weights @ weights])
 
     def _widen_levels(self, term: Factor, variance: float, pace: float) -> tuple[float, Mask]:
         """A level that is far from the others gets a prior that reaches it.
@@ -212,6 +231,10 @@ class MixedModel:
         old, is_blamed = widths[at], np.zeros(term.size, bool)
         learnt = np.maximum(1 - posterior[at] / (variance * old), 1e-6)
         raw, noise = means[at] / learnt, posterior[at] / learnt
+        if self.predictor.link.name != "identity":
+            # A working residual is observed / expected - 1, of which only the logarithm is on the link scale.
+            beyond = raw - means[at]
+            raw = means[at] + np.sign(beyond) * np.log1p(np.abs(beyond))
         # Of this many normal effects, the furthest is seldom beyond `far` variances.
         far, total = FAR + 2 * np.log(term.size), variance + noise
         excess = np.maximum(excess_variance(raw, total), raw**2 - far * total)

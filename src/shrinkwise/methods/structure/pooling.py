@@ -23,7 +23,7 @@ from shrinkwise.methods.structure.variances import Criterion
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.terms.effects import Effects
 from shrinkwise.prior.terms.seen import Seen, cell_keys
-from shrinkwise.prior.terms.sites import Sites, excess_variance
+from shrinkwise.prior.terms.sites import Sites, excess_variance, surprise
 from shrinkwise.summaries.overview import Overview
 
 _MOST_GATHERED = 2**21
@@ -119,7 +119,8 @@ def _pool(regression: Effects, effects: Effects | None, rows: Rows) -> _Cells:
         linear, variance = effects.forecast(rows)
         sites = Sites.under(predictor, rows, linear, variance + effects.variance)
         if not effects.plain:
-            excess = excess_variance(sites.values - linear, sites.noise + variance + effects.variance)
+            apart = surprise(predictor, sites.values - linear, sites.noise)
+            excess = excess_variance(apart, sites.noise + variance + effects.variance)
     noise = sites.noise + regression.variance + excess
     cells = Rows(sites.values - offset, noise, within=rows.within, factors=rows.factors, time=rows.time)
     return _Cells([_Cells([cells]).merged()])

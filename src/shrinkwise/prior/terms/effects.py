@@ -18,7 +18,7 @@ from shrinkwise.prior.terms.blocks import remembered
 from shrinkwise.prior.terms.choice import candidates
 from shrinkwise.prior.terms.layout import Layout
 from shrinkwise.prior.terms.seen import Seen
-from shrinkwise.prior.terms.sites import Sites, excess_variance, mean_moments
+from shrinkwise.prior.terms.sites import Sites, excess_variance, mean_moments, surprise
 from shrinkwise.prior.terms.slopes import SlopeEffects
 from shrinkwise.prior.terms.system import System
 
@@ -100,7 +100,7 @@ class Effects:
         noise, residual = sites.noise + self.variance, sites.values - linear
         say = variance / noise
         if not self.plain:
-            noise += excess_variance(residual, noise)
+            noise += excess_variance(surprise(self.predictor, residual, sites.noise), noise)
         share = variance * (say < most) / np.maximum(noise - variance, 0.02 * noise)
         if np.isnan(residual).any() or np.isnan(share).any():
             share, residual = np.nan_to_num(share), np.nan_to_num(residual)
@@ -118,7 +118,8 @@ class Effects:
         prior = variance[at] + self.variance
         sites = Sites.under(self.predictor, observed, linear[at], prior)
         if not self.plain:
-            excess[at] = excess_variance(sites.values - linear[at], prior + sites.noise)
+            apart = surprise(self.predictor, sites.values - linear[at], sites.noise)
+            excess[at] = excess_variance(apart, prior + sites.noise)
         unit = float(variance.mean()) + self.variance
         noise[at] = np.maximum(sites.noise + self.variance, 1e-9 * unit)
 

@@ -16,7 +16,8 @@ from shrinkwise.prior.terms.blocks import by_blocks
 
 FAR = 9
 """In variances. A row or a level that is further from what the others predict is given a wider prior."""
-# Three nodes of Gauss and Hermite can't follow a log or a logit over a greater variance.
+# Three nodes of Gauss and Hermite can't follow a log or a logit over a greater variance; or twice that, if
+# they are placed for an exponential.
 _WIDEST = 3
 
 
@@ -37,12 +38,15 @@ class Sites:
         return Sites(linear + (np.clip(rows.value, *family.range) - mean) / slope, noise)
 
     @staticmethod
-    def raw(predictor: Predictor, rows: Rows) -> "Sites":
-        """About each row's own value, kept off the ends of the range."""
+    def raw(predictor: Predictor, rows: Rows, usual: float | None = None) -> "Sites":
+        """About each row's own value, kept off the ends of the range, but by no more than a `usual` one."""
         family = predictor.family
         if family.has_constant_variance:
             return Sites(rows.value, rows.noise)
-        mean = family.raw_moments(np.clip(rows.value, *family.range), rows.noise)[0]
+        value = np.clip(rows.value, *family.range)
+        mean = family.raw_moments(value, rows.noise)[0]
+        if usual is not None:
+            mean = np.where(np.abs(usual - value) < np.abs(mean - value), usual, mean)
         return Sites.about(predictor, rows, predictor.to_linear(mean))
 
     @staticmethod
@@ -74,15 +78,20 @@ class Sites:
             gain = slope / family.variance(mean)
             return (value - mean) * gain, slope * gain
 
-        reach = np.sqrt(3 * np.clip(kept * self.noise, 1e-10, _WIDEST))
+        # The nodes are placed, and the secant is scaled, to be exact for an exponential. Rare events would
+        # take an error of a percent in either for a sign of variance.
+        rise = 3 * np.expm1(np.clip(kept * self.noise, 1e-10, 2 * _WIDEST) / 2)
+        sinh = np.sqrt(rise * (rise + 2))
+        reach = np.log1p(rise + sinh)
         (below, _), (middle, information), (above, _) = score(mean - reach), score(mean), score(mean + reach)
         slope = (below + 4 * middle + above) / (6 * rows.noise)
-        curvature = np.maximum((below - above) / (2 * reach), information / 4) / rows.noise
+        curvature = (below - above) * (rise + 3) / (6 * sinh)
+        curvature = np.maximum(curvature, information / 4) / rows.noise
         # Curvature changes exponentially on the link scale, so a step of more than 2 would overshoot.
         pull = np.abs(slope - (self.values - linear) / (variance + self.noise))
         noise = 1 / np.maximum(curvature, np.maximum(pull / 2 - 1 / variance, 1e-12))
         # The wider the posterior, the more a site's width changes the next, and a full step would swing.
-        return self.toward(Sites(mean + slope * noise, noise), 1 / (1 + reach**4 / 27))
+        return self.toward(Sites(mean + slope * noise, noise), 1 / (1 + np.minimum(reach, 3) ** 4 / 27))
 
     def toward(self, other: "Sites", pace: Values) -> "Sites":
         noise = 1 / (pace / other.noise + (1 - pace) / self.noise)
@@ -113,6 +122,15 @@ def mean_moments(predictor: Predictor, linear: Array, variance: Array) -> tuple[
     below, middle, above = (predictor.link.inverse(linear + side * reach) for side in (-1, 0, 1))
     mean = (below + 4 * middle + above) / 6
     return mean, ((below - mean) ** 2 + 4 * (middle - mean) ** 2 + (above - mean) ** 2) / 6
+
+
+def surprise(predictor: Predictor, residual: Array, noise: Array) -> Array:
+    """A residual on the link scale, less what is no surprise.
+
+    A site's noise is 1 over the events that it expects, so a single rare event would be any number of sds
+    away. A count is no more surprising than it would be if an eighth of an event more were expected.
+    """
+    return residual if predictor.link.name == "identity" else residual / np.sqrt(1 + noise / 8)
 
 
 def excess_variance(residual: Array, variance: Values) -> Array:
