@@ -156,3 +156,20 @@ def test_degrees_of_freedom_change_little_for_rates(rng):
     given, plain = (sw.shrink(sw.Normal(rate, se, df=df)) for df in (trials - 1, None))
     np.testing.assert_allclose(given.estimate, plain.estimate)
     np.testing.assert_allclose(given.se, plain.se, rtol=0.15)
+
+
+@pytest.mark.parametrize("p", [1000, 10_000])
+def test_rows_with_no_event_make_no_trend_with_precision(rng, p):
+    exposure, truth = rng.lognormal(1.1, 1.2, p), rng.lognormal(0, 0.4, p)
+    events = rng.poisson(truth * exposure)
+    stated = sw.shrink(sw.Normal(events / exposure, se=events**0.5 / exposure))
+    counted = sw.shrink(sw.Poisson(events, exposure))
+    assert np.mean((stated.estimate - truth) ** 2) < 1.1 * np.mean((counted.estimate - truth) ** 2)
+
+
+def test_errors_of_amounts_that_give_back_whole_counts_are_not_pooled(rng):
+    claims, truth = rng.integers(2, 30, 20_000), rng.lognormal(4, 0.15, 20_000)
+    mean = rng.gamma(claims, truth / claims)
+    stated = sw.shrink(sw.Normal(mean, se=mean / claims**0.5))
+    counted = sw.shrink(sw.Gamma(mean, claims, shape=1))
+    assert np.mean((stated.estimate - truth) ** 2) < 1.05 * np.mean((counted.estimate - truth) ** 2)

@@ -31,6 +31,8 @@ class Problem:
     structure: Structure | None = None
     skew: float = 0.0
     """From 0 to 1, how clearly the samples' variances show their observations to be skewed."""
+    zeros_differ: float = 0.0
+    """As in `NoiseModel`."""
     end_room: float = 0.0
     """As in `Predictor`."""
 

@@ -73,7 +73,7 @@ NOISE = record(
     "noise", NoiseModel, variance=NUMBER, df=NUMBER, pooled_df=NUMBER,
     family=optional(FAMILY).kept_as("learnt"), typical_mean=NUMBER.kept_as("typical").or_else(0),
     from_samples=FLAG.or_else(False), pooling=NUMBER.or_else(0), pooled=NUMBER.or_else(0),
-    wild=NUMBER.or_else(5), counted=FLAG.or_else(False),
+    wild=NUMBER.or_else(5), counted=FLAG.or_else(False), zeros_differ=NUMBER.or_else(0),
 )
 
 # The prior's mean.

@@ -55,8 +55,9 @@ def fit_group(
             _reject_ids(overview)
         design = yield from find_design(overview)
         try:
-            family, skew = (noise.family(settings.family), noise.pooling) if noise else (settings.family, 0)
-            known = settings.common_df, settings.sizes, settings.structure, skew
+            family = noise.family(settings.family) if noise else settings.family
+            of_noise = (noise.pooling, noise.zeros_differ) if noise else (0.0, 0.0)
+            known = settings.common_df, settings.sizes, settings.structure, *of_noise
             rule = yield from fit(Problem(family, settings.toward, overview, design, *known))
         except TooFewRows:
             return GroupModel(None, Design(), noise, overview.count)

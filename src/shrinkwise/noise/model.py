@@ -49,6 +49,8 @@ class NoiseModel:
 
     counted: bool = False
     """Whether the errors were worked out from whole counts, and so give the exposures exactly."""
+    zeros_differ: float = 0.0
+    """The coefficient of variation of the exposures that the rows with no event then leave unsaid."""
 
     def family(self, declared: Family) -> Family:
         return self.learnt or declared

@@ -91,13 +91,16 @@ def _without_sizes(start: NoiseModel) -> Plan[NoiseModel]:
         is_known = (noise > 0) & (noise < np.inf)
         noise, counts = noise[is_known], (np.square(rows.value - family.origin) / rows.noise)[is_known]
         logs, likeness = np.log(noise), np.exp(-3 * np.minimum(counts, 30))
-        of_zeros = likeness.sum(), likeness @ likeness, likeness @ noise
+        of_zeros = likeness.sum(), likeness @ likeness, likeness @ noise, likeness @ (1 / noise)
         return np.array([*of_zeros, len(logs), logs.sum(), logs @ logs, noise.sum()])
 
-    weight, weight_squares, of_zeros, count, total, squares, noises = (yield sums).tolist()
+    weight, weight_squares, of_zeros, exposures, count, total, squares, noises = (yield sums).tolist()
     # It is safer to trust a 0 too little than too much, so the mean is raised by more than its own error.
     raised = 1 + 1.5 * math.sqrt(weight_squares) / weight
     model = replace(start, variance=usual * of_zeros / weight * raised)
+    if start.counted:
+        # In the same way, the mean of their squared exposures follows from the mean exposure of those rows.
+        return replace(model, zeros_differ=math.sqrt(max(of_zeros * exposures / weight**2 - 1, 0)))
     if family.coefficients[2] <= 0 or count < 2:
         return model
     # The relative errors of amounts are themselves noisy, the more so the larger they are.

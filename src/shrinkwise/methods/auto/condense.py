@@ -17,6 +17,8 @@ from shrinkwise.methods.auto.specification import biased_sums, specify
 from shrinkwise.methods.problem import Problem, TooFewRows
 from shrinkwise.summaries.histogram import MOST_GATHERED
 
+# As a share of the exposure, which must stay positive.
+_MOST_APART = 0.8
 _FEWEST_ROWS = 3
 # Later steps of a regression are shortened, as in a small table's fit.
 _FULL_PASSES = 8
@@ -80,6 +82,29 @@ def first_look(problem: Problem) -> Plan[FirstLook]:
 
 
 def condense(problem: Problem, look: FirstLook, specification: Specification) -> Plan[Condensed]:
+    table = yield from _binned(problem, look, specification)
+    return replace(table, sample=_with_zeros_apart(problem, table.sample)) if problem.zeros_differ else table
+
+
+def _with_zeros_apart(problem: Problem, sample: Sample) -> Sample:
+    """Split each row with no event into halves, whose exposures are an sd to either side of the one assumed.
+
+    Given one exposure, such rows would seem so alike that a shape would end in a wall above them.
+    """
+    family, sd = problem.family, min(problem.zeros_differ, _MOST_APART)
+    is_zero = family.inside(sample.value, problem.margin) != sample.value
+    at = np.append(np.arange(len(is_zero)), np.flatnonzero(is_zero))
+    split = replace(sample, **{name: each[at] for name, each in vars(sample).items() if _by_row(each)})
+    noise = split.noise / np.append(1 - sd * is_zero, np.full(is_zero.sum(), 1 + sd))
+    noise = np.minimum(noise, 1) if family.coefficients[2] < 0 else noise
+    return replace(split, noise=noise, count=split.count / (1 + is_zero[at]))
+
+
+def _by_row(part: object) -> bool:
+    return isinstance(part, Matrix) or (isinstance(part, np.ndarray) and part.ndim > 0)
+
+
+def _binned(problem: Problem, look: FirstLook, specification: Specification) -> Plan[Condensed]:
     """Bins are narrow only near the centre, so bin about each new centre until it stays where it is."""
     if look.count is None:
         sample = Sample.of(look.rows, specification)

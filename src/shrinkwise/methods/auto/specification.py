@@ -17,6 +17,8 @@ from shrinkwise.prior.trend import Slopes, Trend, log_size
 
 _ROWS_FOR_TREND = 10
 _ROWS_FOR_BENDS = 40
+# A row that expects so many events seldom has none.
+_EVENTS_FOR_TREND = 3
 
 
 def allow_for_ends(problem: Problem) -> Plan[Problem]:
@@ -59,7 +61,7 @@ def biased_sums(problem: Problem, rows: Rows) -> Array:
 
 def specify(problem: Problem, rows: Rows, count: Array, biased: Array) -> Specification:
     """`rows` may be the cells of a histogram. `biased` holds the sums of `biased_sums`."""
-    trend = None if problem.sizes == "adaptive" else _trend(rows, count)
+    trend = None if problem.sizes == "adaptive" else _trend(problem, rows, count)
     leading: list[Leading] = [] if trend is None else [trend]
     if biased.size:
         leading.append(_slopes(problem, biased / count.sum()))
@@ -90,13 +92,19 @@ def _middle(problem: Problem, rows: Rows, count: Array) -> float:
     return float(with_half_event(problem.family, mean, 1 / weights.sum()))
 
 
-def _trend(rows: Rows, count: Array) -> Trend | None:
-    total = count.sum()
+def _trend(problem: Problem, rows: Rows, count: Array) -> Trend | None:
+    family, overview, total = problem.family, problem.overview, count.sum()
     if total < _ROWS_FOR_TREND:
         return None
     # A unit's own standard error moves with its mean, so its sample size is the safer measure of precision.
     uses_size = rows.size is not None and bool(np.isfinite(log_size(rows, True)).all())
     sizes = log_size(rows, uses_size)
+    if not uses_size and family.is_quasi and {overview.least_value, overview.most_value} & {*family.range}:
+        # A row with no event states no error, so among small rows the result decides whose precision is
+        # known. They all get one place on the trend.
+        mean = np.average(rows.value, weights=count)
+        room = np.abs(mean - np.array(family.range)).min()
+        sizes = np.maximum(sizes, np.log(_EVENTS_FOR_TREND * family.variance(mean) / room**2))
     low, lower, upper, high = quantile(sizes, count, np.array([0.1, 0.3, 0.7, 0.9])).tolist()
     if high - low < 1e-6:
         return None
