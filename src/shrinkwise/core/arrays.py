@@ -72,3 +72,16 @@ def norm(sizes: Array) -> float:
     """The root of the sum of squares of numbers that are 0 or more, even if the squares would overflow."""
     largest = sizes.max()
     return float(largest * np.linalg.norm(sizes / largest)) if largest > 0 else 0.0
+
+
+def arcsinh(x: Array, precision: type[np.floating] = np.float64) -> Array:
+    """For finding cells: level beyond 10¹⁸, and near 0 only as exact as 1 is.
+
+    NumPy's own is several times slower than this on a processor without AVX-512.
+    """
+    x = np.clip(x, -1e18, 1e18, out=np.empty(x.shape, precision))
+    found = x * x
+    found += 1
+    np.sqrt(found, out=found)
+    found += np.abs(x)
+    return np.copysign(np.log(found, out=found), x, out=found)

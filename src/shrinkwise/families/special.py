@@ -31,8 +31,10 @@ def log_rising(start: Values, steps: Values) -> Array:
 
 
 def _by_stirling(start: Values, steps: Values, end: Values) -> Array:
-    rising: Array = np.log1p(steps / start) * (start - 0.5)
-    rising += steps * (np.log(end) - 1)
+    # A plain logarithm takes half the time, and its error is multiplied only by `start`.
+    rising: Array = np.log(end / start) if np.less(start, _PLAIN_UNDER).all() else np.log1p(steps / start)
+    rising *= end - 0.5
+    rising += steps * (np.log(start) - 1)
     rising += _stirling_remainder(end)
     rising -= _stirling_remainder(start)
     return rising

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes
+from shrinkwise.core.arrays import Array, Codes, arcsinh
 from shrinkwise.core.lattice import Axis, Lattice
 from shrinkwise.core.rows import Rows
 from shrinkwise.posterior import Posterior
@@ -76,7 +76,7 @@ class MeanTable:
         gap, se, ratio = value - at.linear, np.sqrt(noise), noise / at.variance
         half_z = 0.5 * gap / se
         is_far = np.abs(half_z) > _FAR / 2
-        entries, shares = self._lattice.locate((np.log(ratio), np.arcsinh(half_z, out=half_z)))
+        entries, shares = self._lattice.locate((np.log(ratio), arcsinh(half_z)))
         # The columns are those of `_columns`. A row whose own is unsound tries the last.
         entries += is_far
         stuck = np.flatnonzero(self._lattice.is_unsound(entries))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.arrays import Array, Values, arcsinh
 from shrinkwise.core.matrix import Matrix
 from shrinkwise.core.rows import Rows
 from shrinkwise.families import Family
@@ -116,7 +116,7 @@ def _residual_bin(family: Family, margin: float, rows: Rows, mean: Values, varia
     total = rows.noise * (4 * family.variance(mean) / slope / slope) + 4 * variance
     half = (family.link.forward(value) - family.link.forward(mean)) / np.sqrt(total, out=total)
     # Single precision is twice as quick, and plenty for choosing a bin.
-    return np.arcsinh(half.clip(-1e30, 1e30, out=half), dtype=np.float32) * (2 / _RESIDUAL_BIN)
+    return arcsinh(half, np.float32) * (2 / _RESIDUAL_BIN)
 
 
 def _centre_bin(family: Family, mean: Array) -> list[Array]:

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Values
+from shrinkwise.core.arrays import Array, Values, arcsinh
 from shrinkwise.core.plan import Plan, gather
 from shrinkwise.core.rows import Rows
 from shrinkwise.estimators.spread_posterior import (
@@ -81,11 +81,10 @@ def _histogram(target: Predictor, rows: Rows) -> Histogram:
     shift, sd = _shift_and_sd(target.family, rows.noise, mean)
     score = rows.value + shift
     score /= mean + shift
-    np.log(score, out=score)
-    score /= sd
-    # Single precision is ample for finding a row's cell, and twice as quick.
+    # Single precision is ample for a histogram, and twice as quick.
+    np.divide(np.log(score, dtype=np.float32), sd, out=score)
     log_noise = np.log(rows.noise, dtype=np.float32)
-    coordinates = [_PER_SCORE * np.arcsinh(score, dtype=np.float32), _PER_LOG_NOISE * log_noise]
+    coordinates = [_PER_SCORE * arcsinh(score, np.float32), _PER_LOG_NOISE * log_noise]
     # Where the variance is in proportion to the square of the mean, only the ratio matters.
     if np.ndim(mean) and target.family.coefficients[1]:
         coordinates.append(_PER_LOG_MEAN * np.log(mean))
