@@ -235,3 +235,9 @@ def test_a_group_with_a_few_rare_events_is_not_taken_to_have_them_always(rng):
     group = np.arange(100_000) // 50
     events = np.append([1, 1, 1], rng.poisson(0.0008, 99_997))
     assert sw.shrink(sw.Poisson(events), within=group).estimate.max() < 0.2
+
+
+@pytest.mark.parametrize("method", ["auto", "reml"])
+def test_a_table_with_no_event_allows_for_one(method):
+    fit = sw.shrink(sw.Poisson(np.zeros(30)), within=np.arange(30) // 5, method=method)
+    assert fit.upper.min() > 1 / 30 > fit.estimate.max()

@@ -91,6 +91,9 @@ class MixedModel:
         flat, most = (100 if self.criterion.resistant else 1000), 100.0
         if self.predictor.link.name == "identity":
             flat, most = 10**9, 1e13
+        elif not np.ptp(self.rows.value):
+            # With no event in the whole table, the prior alone keeps its rate near that of half an event.
+            flat = 4
         self.likelihood = Likelihood(self.layout, self.criterion, scales, most)
         self.likelihood.widths[self.layout.regression] = np.full(self.predictor.width, float(flat))
         self.offset = np.broadcast_to(self.predictor.offset_of(self.rows) + units.origin, count)
@@ -129,11 +132,15 @@ class MixedModel:
         if self.criterion.penalised or self.layout.nests[1:]:
             tolerance = max(tolerance, 0.02)
         is_settled = is_linear and not self.criterion.resistant
-        is_steady, turns = is_linear, 0.0
+        is_steady, turns, stride, step = is_linear, 0.0, 1.0, np.zeros(len(parameters))
         for turn in iterations(200, "the terms"):
             if is_maximised := is_steady and not fixed:
                 self.optimum = self.likelihood.maximise(parameters, self.sites, tolerance)
-                parameters = self.optimum.parameters
+                last, step = step, self.optimum.parameters - parameters
+                # Sites suit only the variances that they were found under, so a step can overshoot.
+                stride /= 1 if is_linear or step @ last > -(last @ last) / 2 - 1e-12 else 2
+                parameters = self.optimum.parameters - (1 - stride) * step
+                self.optimum = replace(self.optimum, parameters=parameters)
             self.parameters, self.variances = parameters, self.likelihood.variances(parameters)
             if turn:
                 del self.solution  # Its memory can serve the next.

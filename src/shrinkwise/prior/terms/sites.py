@@ -39,14 +39,14 @@ class Sites:
 
     @staticmethod
     def raw(predictor: Predictor, rows: Rows, usual: float | None = None) -> "Sites":
-        """About each row's own value, kept off the ends of the range, but by no more than a `usual` one."""
+        """About each row's own value, kept off the ends of the range, but never beyond a `usual` one."""
         family = predictor.family
         if family.has_constant_variance:
             return Sites(rows.value, rows.noise)
         value = np.clip(rows.value, *family.range)
         mean = family.raw_moments(value, rows.noise)[0]
         if usual is not None:
-            mean = np.where(np.abs(usual - value) < np.abs(mean - value), usual, mean)
+            mean = np.where((usual - value) * (mean - usual) > 0, usual, mean)
         return Sites.about(predictor, rows, predictor.to_linear(mean))
 
     @staticmethod
