@@ -15,12 +15,11 @@ from shrinkwise.families.links import IDENTITY
 from shrinkwise.prior.mixture import Component
 from shrinkwise.prior.predictor import Predictor
 from shrinkwise.prior.shape import Shape, Tail
+from shrinkwise.prior.terms.sites import LEAST_EVENTS
 from shrinkwise.prior.trend import Trend
 
 # On a skewed family's long side, a residual's surprise is at least this share of its square.
 _LEAST_SURPRISE = 0.25
-# A count is no more surprising than it would be if this many more events were expected.
-_LEAST_EVENTS = 1 / 8
 
 
 class Offset(Protocol):
@@ -199,7 +198,7 @@ class Sample:
         nearer = family.variance(family.inside(mean + gap * slope / 3, predictor.margin))
         surprise = squared * np.maximum(variance / nearer, _LEAST_SURPRISE)
         # However rare events are, some row must have one, and it is no outlier.
-        surprise *= variance / (variance + _LEAST_EVENTS * family.coefficients[1] ** 2 * self.noise)
+        surprise *= variance / (variance + LEAST_EVENTS * family.coefficients[1] ** 2 * self.noise)
         return Residuals(family.link.forward(mean), gap, noise, exposure, total, squared, surprise)
 
 

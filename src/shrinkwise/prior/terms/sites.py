@@ -16,6 +16,8 @@ from shrinkwise.prior.terms.blocks import by_blocks
 
 FAR = 9
 """In variances. A row or a level that is further from what the others predict is given a wider prior."""
+LEAST_EVENTS = 1 / 8
+"""A count is no more surprising than it would be if this many more events were expected."""
 # Three nodes of Gauss and Hermite can't follow a log or a logit over a greater variance; or twice that, if
 # they are placed for an exponential.
 _WIDEST = 3
@@ -127,10 +129,9 @@ def mean_moments(predictor: Predictor, linear: Array, variance: Array) -> tuple[
 def surprise(predictor: Predictor, residual: Array, noise: Array) -> Array:
     """A residual on the link scale, less what is no surprise.
 
-    A site's noise is 1 over the events that it expects, so a single rare event would be any number of sds
-    away. A count is no more surprising than it would be if an eighth of an event more were expected.
+    A site's noise is 1 over the events that it expects, so one rare event could be any number of sds away.
     """
-    return residual if predictor.link.name == "identity" else residual / np.sqrt(1 + noise / 8)
+    return residual if predictor.link.name == "identity" else residual / np.sqrt(1 + LEAST_EVENTS * noise)
 
 
 def excess_variance(residual: Array, variance: Values) -> Array:
