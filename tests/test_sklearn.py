@@ -71,6 +71,13 @@ def test_missing_is_a_category_and_unseen_gets_the_prior(make):
     assert 2 < found[2] < 5
 
 
+def test_two_categories_are_still_shrunk():
+    found = (
+        ShrinkageEncoder().fit([["a"], ["b"], ["b"], ["b"]], [1, 0, 0, 0]).transform([["a"], ["b"], ["c"]])
+    )
+    assert 0 < found[1] < found[2] < found[0] < 1
+
+
 @pytest.mark.parametrize("y", [[1, 0, 0, 0], [1, 1, 1, 0, 0, 0, 1, 0], [0.5, 3, 1, 2, 1.5, 1]])
 def test_with_two_categories_the_mean_counts_as_a_row_of_each(y):
     halves = np.reshape(y, (2, -1))
