@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shrinkwise.core.arrays import Array, Codes, slices
+from shrinkwise.core.arrays import Array, Codes, arcsinh, slices
 from shrinkwise.core.lattice import Axis, Lattice
 from shrinkwise.core.rows import Rows
 from shrinkwise.models.part import Part
@@ -136,7 +136,7 @@ class ValueAxis(Axis):
         return np.diff(self.knots)
 
     def cell(self, x: Array) -> Codes:
-        return super().locate(np.arcsinh((x - self.middle) / self.unit))[0]
+        return super().locate(arcsinh((x - self.middle) / self.unit))[0]
 
     def locate(self, x: Array) -> tuple[Codes, Array]:
         knot = self.cell(x)
